@@ -1,0 +1,14 @@
+"""The root of every error that Cashout raises on purpose."""
+
+
+class CashoutError(Exception):
+    """A fault whose text is safe to log: it never holds a token, an account or an amount."""
+
+
+class InvalidMessageError(CashoutError, ValueError):
+    """A message breaks the contract. `field` is the path of the offending value."""
+
+    def __init__(self, field: str, detail: str) -> None:
+        super().__init__(f"{field}: {detail}")
+        self.field = field
+        self.detail = detail

@@ -1,0 +1,1 @@
+"""The `cashout` command, the local stack, the demo and feed adapters."""

@@ -1,0 +1,3 @@
+from cashout_tools.cli import app
+
+app(prog_name="cashout")
