@@ -1,0 +1,1 @@
+"""The messages, money, reasons and topics of Cashout's public contract."""

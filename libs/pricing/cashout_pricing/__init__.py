@@ -1,0 +1,1 @@
+"""Pure pricing: no I/O, no clock, no randomness."""

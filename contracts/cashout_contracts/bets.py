@@ -1,0 +1,121 @@
+"""Registering and settling a bet."""
+
+from decimal import Decimal
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+
+from cashout_contracts.base import Incoming, Refusable, Request
+from cashout_contracts.fields import (
+    Amount,
+    AnyCase,
+    Counter,
+    Currency,
+    DecimalText,
+    Id,
+    Odds,
+    PositiveAmount,
+)
+from cashout_contracts.markets import Result
+
+MAX_LEGS = 50
+
+
+class BetState(StrEnum):
+    OPEN = "open"
+    PARTIALLY_CASHED_OUT = "partially_cashed_out"
+    CASHED_OUT = "cashed_out"
+    SETTLED = "settled"
+
+
+class Outcome(StrEnum):
+    WON = "won"
+    LOST = "lost"
+    VOID = "void"
+    REOPENED = "reopened"
+
+
+class BetStatus(StrEnum):
+    APPLIED = "applied"
+    REJECTED = "rejected"
+    PENDING = "pending"
+    INVALID = "invalid"
+
+
+class Leg(Incoming):
+    market_id: Id
+    selection_id: Id
+    odds: Odds
+    """The odds that the customer took."""
+    result: Result | None = None
+    """Overrides the market's result, for this bet alone."""
+
+
+def _one_leg_a_market(legs: tuple[Leg, ...]) -> tuple[Leg, ...]:
+    if len({leg.market_id for leg in legs}) < len(legs):
+        raise ValueError("has two legs on one market")
+    return legs
+
+
+Legs = Annotated[
+    tuple[Leg, ...], Field(min_length=1, max_length=MAX_LEGS), AfterValidator(_one_leg_a_market)
+]
+
+
+class RegisterBet(Request):
+    """Make a placed bet known. Sending the same bet again is a replay."""
+
+    type: Literal["bet.register"] = "bet.register"
+    account_id: Id
+    currency: Currency
+    stake: PositiveAmount
+    """The total over all lines."""
+    legs: Legs
+    system: tuple[Counter, ...] = ()
+    """The combination sizes of a system bet: a Yankee is [2, 3, 4]."""
+    max_payout: PositiveAmount | None = None
+    eligible: bool = True
+    """False gives no offer. Send free, each-way, banker and same-game bets that way."""
+
+    @field_validator("system")
+    @classmethod
+    def _sizes_fit(cls, sizes: tuple[int, ...], info: ValidationInfo) -> tuple[int, ...]:
+        legs = len(info.data.get("legs", ())) or MAX_LEGS
+        if not all(1 <= size <= legs for size in sizes):
+            raise ValueError("each size must be between 1 and the number of legs")
+        if len(set(sizes)) < len(sizes):
+            raise ValueError("names a size twice")
+        return tuple(sorted(sizes))
+
+
+class SettleBet(Request):
+    """Settle, resettle or reopen a bet. A higher revision replaces a lower one."""
+
+    type: Literal["bet.settle"] = "bet.settle"
+    revision: Counter
+    outcome: Annotated[Outcome, AnyCase]
+    full_return: Amount | None = Field(default=None, validate_default=True)
+    """What the whole stake would have returned, already capped. For `void`, default the stake."""
+
+    @field_validator("full_return")
+    @classmethod
+    def _fits_the_outcome(cls, value: Decimal | None, info: ValidationInfo) -> Decimal | None:
+        outcome = info.data.get("outcome")
+        if outcome is Outcome.WON and value is None:
+            raise ValueError("is required when the outcome is won")
+        if outcome is Outcome.LOST and value:
+            raise ValueError("must be 0 or absent when the outcome is lost; any return is a win")
+        return value
+
+
+class BetResult(Refusable):
+    """The answer to a `bet.*` command, or to a command whose type is not known."""
+
+    type: Literal["bet.result"] = "bet.result"
+    command: str | None = None
+    status: BetStatus
+    replayed: bool = False
+    revision: int | None = None
+    payout: DecimalText | None = None
+    """What is now due on the remaining stake. Pay from the event, never from this."""

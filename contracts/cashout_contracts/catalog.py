@@ -1,0 +1,32 @@
+"""Which messages travel on which topic."""
+
+from collections.abc import Mapping
+
+from cashout_contracts import events
+from cashout_contracts.base import Model
+from cashout_contracts.bets import BetResult, RegisterBet, SettleBet
+from cashout_contracts.cashouts import CashoutResult, CommitCashout
+from cashout_contracts.markets import MarketUpdated
+from cashout_contracts.quotes import QuoteOffered, QuoteUnavailable, RequestQuote
+from cashout_contracts.topics import Topic
+
+
+def _by_type(*models: type[Model]) -> Mapping[str, type[Model]]:
+    return {model.model_fields["type"].default: model for model in models}
+
+
+MESSAGES: Mapping[Topic, Mapping[str, type[Model]]] = {
+    Topic.MARKETS: _by_type(MarketUpdated),
+    Topic.QUOTE_REQUESTS: _by_type(RequestQuote),
+    Topic.QUOTES: _by_type(QuoteOffered, QuoteUnavailable),
+    Topic.COMMANDS: _by_type(RegisterBet, SettleBet, CommitCashout),
+    Topic.RESULTS: _by_type(BetResult, CashoutResult),
+    Topic.EVENTS: _by_type(
+        events.BetRegistered,
+        events.CashoutPending,
+        events.CashoutCommitted,
+        events.CashoutRejected,
+        events.BetSettled,
+        events.BetReopened,
+    ),
+}

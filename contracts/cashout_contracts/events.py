@@ -1,0 +1,87 @@
+"""Facts: one for each change to a bet. Money moves on these and on nothing else."""
+
+from datetime import datetime
+from typing import Literal
+
+from cashout_contracts.base import Model
+from cashout_contracts.bets import Leg, Outcome
+from cashout_contracts.cashouts import Cashout
+from cashout_contracts.fields import DecimalText
+
+
+class BetSummary(Model):
+    """The bet just after the event."""
+
+    state: str
+    stake: DecimalText
+    cashed_stake: DecimalText
+    remaining_stake: DecimalText
+    cashout_paid: DecimalText
+    settlement_paid: DecimalText
+
+
+class Event(Model):
+    """What every event has, including types that a later release adds."""
+
+    type: str
+    event_id: str
+    """The same in every copy of this event."""
+    bet_id: str
+    account_id: str
+    bet_version: int
+    """Starts at 1 and has no gaps."""
+    occurred_at: datetime
+    correlation_id: str
+    wallet_delta: DecimalText
+    """Signed; zero when nothing moves. Apply it once for each `event_id`."""
+    currency: str
+    bet: BetSummary
+
+
+class BetRegistered(Event):
+    """The bet is known and can be quoted."""
+
+    type: Literal["bet.registered"] = "bet.registered"
+    legs: tuple[Leg, ...]
+
+
+class CashoutPending(Event):
+    """A cashout has begun its in-play delay."""
+
+    type: Literal["cashout.pending"] = "cashout.pending"
+    idempotency_key: str
+    cashout_stake: DecimalText
+    due_at: datetime
+
+
+class CashoutCommitted(Event):
+    """A cashout is paid."""
+
+    type: Literal["cashout.committed"] = "cashout.committed"
+    idempotency_key: str
+    cashout: Cashout
+
+
+class CashoutRejected(Event):
+    """A pending cashout was refused."""
+
+    type: Literal["cashout.rejected"] = "cashout.rejected"
+    idempotency_key: str
+    reason: str
+    cause: str | None = None
+
+
+class BetSettled(Event):
+    """A settlement applies. `wallet_delta` is the difference from the one before."""
+
+    type: Literal["bet.settled"] = "bet.settled"
+    revision: int
+    outcome: Outcome
+    payout: DecimalText
+
+
+class BetReopened(Event):
+    """A settlement is withdrawn, and `wallet_delta` takes its payout back."""
+
+    type: Literal["bet.reopened"] = "bet.reopened"
+    revision: int

@@ -1,0 +1,89 @@
+"""From bytes to a message, or to an error that names the field at fault."""
+
+import json
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Any
+
+from pydantic import ValidationError
+
+from cashout_contracts.base import Model
+from cashout_contracts.catalog import MESSAGES
+from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.fields import read_id
+from cashout_contracts.topics import MAX_COMMAND_BYTES, MAX_MARKET_BYTES, Topic
+
+WHOLE_MESSAGE = "message"
+"""The `field` of a fault that belongs to no single value."""
+
+# A JSON number becomes a Decimal without ever being a float.
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal)
+
+_MAX_BYTES = {
+    Topic.MARKETS: MAX_MARKET_BYTES,
+    Topic.QUOTE_REQUESTS: MAX_COMMAND_BYTES,
+    Topic.COMMANDS: MAX_COMMAND_BYTES,
+}
+
+
+def parse(topic: Topic, value: bytes | None) -> Model:
+    """Read a record of `topic`. Raises `InvalidMessageError` and nothing else."""
+    limit = _MAX_BYTES.get(topic)
+    if value and limit and len(value) > limit:
+        raise InvalidMessageError(WHOLE_MESSAGE, f"is larger than {limit} bytes")
+    data = decode(value)
+    models = MESSAGES[topic]
+    data["type"] = kind = type_of(data)
+    if kind not in models:
+        raise InvalidMessageError("type", f"must be one of {', '.join(models)}")
+    try:
+        return models[kind].model_validate(data)
+    except ValidationError as error:
+        raise first_fault(error) from None
+
+
+def decode(value: bytes | None) -> dict[str, Any]:
+    """Read one UTF-8 JSON object, with exact numbers."""
+    if not value:
+        raise InvalidMessageError(WHOLE_MESSAGE, "is empty")
+    try:
+        data = _DECODER.decode(value.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InvalidMessageError(WHOLE_MESSAGE, "is not UTF-8") from None
+    except json.JSONDecodeError as error:
+        detail = f"is not JSON: {error.msg} (character {error.pos + 1})"
+        raise InvalidMessageError(WHOLE_MESSAGE, detail) from None
+    except (ValueError, ArithmeticError, RecursionError):
+        detail = "has a number too long, or nesting too deep, to read"
+        raise InvalidMessageError(WHOLE_MESSAGE, detail) from None
+    if not isinstance(data, dict):
+        raise InvalidMessageError(WHOLE_MESSAGE, "must be one JSON object")
+    return data
+
+
+def type_of(data: Mapping[str, Any]) -> str:
+    kind = data.get("type")
+    return kind.lower() if isinstance(kind, str) else ""
+
+
+def first_fault(error: ValidationError) -> InvalidMessageError:
+    """Name the first field that failed. The value itself is left out: it may be a secret."""
+    fault = error.errors(include_url=False, include_input=False)[0]
+    field = ".".join(map(str, fault["loc"])) or WHOLE_MESSAGE
+    return InvalidMessageError(field, fault["msg"].removeprefix("Value error, "))
+
+
+def salvage(value: bytes | None) -> dict[str, str]:
+    """The type and the ids that can still be read from an invalid message, to address a reply."""
+    try:
+        data = decode(value)
+    except InvalidMessageError:
+        return {}
+    data["type"] = type_of(data)
+    found = {}
+    for name in ("type", "bet_id", "market_id", "idempotency_key", "correlation_id"):
+        try:
+            found[name] = read_id(data.get(name))
+        except ValueError:
+            continue
+    return found

@@ -1,0 +1,52 @@
+"""Asking what a bet is worth."""
+
+from datetime import datetime
+from typing import Literal
+
+from cashout_contracts.base import Answer, Model, Refusable, Request
+from cashout_contracts.cashouts import Cashout
+from cashout_contracts.fields import Amount, DecimalText, Id, Seconds
+
+
+class RequestQuote(Request):
+    """Ask for a signed offer."""
+
+    type: Literal["quote.request"] = "quote.request"
+    account_id: Id
+    cashout_stake: Amount | None = None
+    """Without it, the offer is for all that remains."""
+
+
+class QuotedLeg(Model):
+    market_id: str
+    selection_id: str
+    odds: DecimalText
+    current_odds: DecimalText | None = None
+    """Absent once the leg is decided, or if the feed gives only a probability."""
+
+
+class QuoteOffered(Answer):
+    """An offer. It binds nobody until `cashout.commit` presents its token."""
+
+    type: Literal["quote.offered"] = "quote.offered"
+    bet_id: str
+    account_id: str
+    offer_token: str
+    cashout_stake: DecimalText
+    amount: DecimalText
+    currency: str
+    bet_version: int
+    issued_at: datetime
+    expires_at: datetime
+    delay_seconds: Seconds
+    legs: tuple[QuotedLeg, ...]
+
+
+class QuoteUnavailable(Refusable):
+    """There is no offer, and why."""
+
+    type: Literal["quote.unavailable"] = "quote.unavailable"
+    reason: str
+    cause: str | None = None
+    cashout: Cashout | None = None
+    """With `already_cashed_out`: the cashout that took the last of the stake."""

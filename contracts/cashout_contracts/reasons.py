@@ -1,0 +1,41 @@
+"""Why a request was refused. Each code has an entry in docs/reasons.md."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    """For a cashout, the first that applies is given, in this order."""
+
+    INVALID_MESSAGE = "invalid_message"
+    BET_NOT_FOUND = "bet_not_found"
+    IDEMPOTENCY_KEY_REUSED = "idempotency_key_reused"
+    TOKEN_INVALID = "token_invalid"
+    ALREADY_CASHED_OUT = "already_cashed_out"
+    BET_SETTLED = "bet_settled"
+    LOCK_CONFLICT = "lock_conflict"
+    BET_CHANGED = "bet_changed"
+    QUOTE_EXPIRED = "quote_expired"
+    OFFER_UNAVAILABLE = "offer_unavailable"
+    PRICE_CHANGED = "price_changed"
+
+    DEPENDENCY_FAILED = "dependency_failed"
+
+    BET_CONFLICT = "bet_conflict"
+    REVISION_CONFLICT = "revision_conflict"
+    REVISION_SUPERSEDED = "revision_superseded"
+
+
+class Cause(StrEnum):
+    """What lies behind `offer_unavailable`. The first that applies is given, in this order."""
+
+    DISABLED = "disabled"
+    NOT_ELIGIBLE = "not_eligible"
+    BET_LOST = "bet_lost"
+    BET_DECIDED = "bet_decided"
+    MARKET_UNKNOWN = "market_unknown"
+    MARKET_SUSPENDED = "market_suspended"
+    MARKET_CLOSED = "market_closed"
+    PRICE_MISSING = "price_missing"
+    PRICE_STALE = "price_stale"
+    STAKE_OUT_OF_RANGE = "stake_out_of_range"
+    BELOW_MINIMUM = "below_minimum"

@@ -1,0 +1,26 @@
+"""The Kafka topics."""
+
+from enum import StrEnum
+
+DEFAULT_PREFIX = "cashout"
+
+MAX_COMMAND_BYTES = 64 * 1024
+MAX_MARKET_BYTES = 1024 * 1024
+
+
+class Topic(StrEnum):
+    MARKETS = "markets"
+    QUOTE_REQUESTS = "quote-requests"
+    QUOTES = "quotes"
+    COMMANDS = "commands"
+    RESULTS = "results"
+    EVENTS = "events"
+    DEAD_LETTERS = "dead-letters"
+
+    def named(self, prefix: str = DEFAULT_PREFIX) -> str:
+        """The topic's name on the broker, such as `cashout.events`."""
+        return f"{prefix}.{self}"
+
+    @property
+    def compacted(self) -> bool:
+        return self is Topic.MARKETS
