@@ -13,9 +13,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     PlainSerializer,
-    SerializerFunctionWrapHandler,
     WithJsonSchema,
-    WrapSerializer,
 )
 
 MAX_DECIMALS = 30
@@ -79,8 +77,8 @@ def _write_decimal(value: Decimal) -> str:
     return format(value, "f")
 
 
-def _write_seconds(value: float, write: SerializerFunctionWrapHandler) -> float:
-    return int(value) if value == int(value) else float(write(value))
+def _write_seconds(value: float) -> int | float:
+    return int(value) if value == int(value) else value
 
 
 _DECIMAL_TEXT = {"type": "string", "pattern": r"^-?\d+(\.\d+)?$"}
@@ -99,7 +97,7 @@ Id = Annotated[
 Currency = Annotated[str, AfterValidator(_read_currency)]
 Time = Annotated[datetime, BeforeValidator(_read_time)]
 Counter = Annotated[int, Field(ge=0), _Number]
-Seconds = Annotated[float, Field(ge=0, le=3600), _Number, WrapSerializer(_write_seconds)]
+Seconds = Annotated[float, Field(ge=0, le=3600), _Number, PlainSerializer(_write_seconds)]
 
 Amount = Annotated[Decimal, Field(ge=0), _Number, _AsText, _NumberIn]
 PositiveAmount = Annotated[Decimal, Field(gt=0), _Number, _AsText, _NumberIn]

@@ -24,13 +24,12 @@ def exponent_of(currency: str, configured: Mapping[str, int] | None = None) -> i
 def to_minor(amount: Decimal, exponent: int, field: str = "amount") -> int:
     """Convert exactly. An amount finer than its currency is refused, never rounded."""
     numerator, denominator = amount.as_integer_ratio()
-    minor: int
     minor, rest = divmod(numerator * 10**exponent, denominator)
     if rest:
         raise InvalidMessageError(field, f"is finer than the currency's {exponent} decimal places")
     if abs(minor) > MAX_MINOR:
         raise InvalidMessageError(field, "is too large")
-    return minor
+    return int(minor)
 
 
 def from_minor(minor: int, exponent: int) -> Decimal:
