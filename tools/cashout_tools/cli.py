@@ -2,7 +2,7 @@
 
 import typer
 
-from cashout_tools.commands import services
+from cashout_tools.commands import services, stack
 
 app = typer.Typer(
     help="Settle a bet early, and pay exactly once.",
@@ -11,5 +11,7 @@ app = typer.Typer(
     # Locals in a traceback would show keys and passwords.
     pretty_exceptions_enable=False,
 )
+app.command()(stack.up)
+app.command()(stack.down)
 app.command()(services.migrate)
 app.command()(services.serve)

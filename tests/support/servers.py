@@ -1,0 +1,87 @@
+"""A real Kafka and a real PostgreSQL for tests, from wherever this machine can get them."""
+
+import os
+import secrets
+import tempfile
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import docker
+import yaml
+
+from cashout_tools.stack import running_stack
+from cashout_tools.stack.ports import HOST, free_port
+
+COMPOSE_FILE = Path(__file__).parents[2] / "docker-compose.yml"
+
+
+@dataclass(frozen=True)
+class Servers:
+    kafka_bootstrap: str
+    database_url: str
+    """A superuser's URL, so that a test can create a database of its own."""
+
+
+@contextmanager
+def servers():
+    """Servers named in the environment, or else containers, or else the local stack.
+
+    They are shared, so a test that stops or kills a server starts its own instead.
+    """
+    named = [os.environ.get(name) for name in ("CASHOUT_TEST_KAFKA", "CASHOUT_TEST_POSTGRES")]
+    if all(named):
+        yield Servers(*named)
+    elif any(named):
+        raise RuntimeError("set both CASHOUT_TEST_KAFKA and CASHOUT_TEST_POSTGRES, or neither")
+    else:
+        with _containers() if _docker_answers() else _local_stack() as started:
+            yield started
+
+
+def _docker_answers():
+    try:
+        with closing(docker.from_env(timeout=5)) as client:
+            return client.ping()
+    except (docker.errors.DockerException, OSError):
+        return False
+
+
+@contextmanager
+def _local_stack():
+    with (
+        tempfile.TemporaryDirectory(prefix="cashout-test-") as directory,
+        running_stack(Path(directory), services=(), migrated=False) as stack,
+    ):
+        yield Servers(stack.kafka.bootstrap, stack.postgres.url)
+
+
+@contextmanager
+def _containers():
+    """The images and the server settings of docker-compose.yml, on free ports."""
+    from testcontainers.core.container import DockerContainer
+    from testcontainers.core.wait_strategies import ExecWaitStrategy, LogMessageWaitStrategy
+
+    compose = yaml.safe_load(COMPOSE_FILE.read_text())["services"]
+    kafka_port, postgres_port, password = free_port(), free_port(), secrets.token_hex()
+    advertised = {
+        "KAFKA_ADVERTISED_LISTENERS": f"INSIDE://localhost:19092,HOST://{HOST}:{kafka_port}"
+    }
+    kafka = DockerContainer(
+        compose["kafka"]["image"],
+        env=compose["kafka"]["environment"] | advertised,
+    )
+    kafka.with_bind_ports(9092, (HOST, kafka_port))
+    kafka.waiting_for(LogMessageWaitStrategy("Kafka Server started"))
+    postgres = DockerContainer(
+        compose["postgres"]["image"],
+        command=compose["postgres"]["command"],
+        env=compose["postgres"]["environment"] | {"POSTGRES_PASSWORD": password},
+    )
+    postgres.with_bind_ports(5432, (HOST, postgres_port))
+    postgres.waiting_for(ExecWaitStrategy(compose["postgres"]["healthcheck"]["test"][1:]))
+    with kafka, postgres:
+        yield Servers(
+            f"{HOST}:{kafka_port}",
+            f"postgresql://cashout:{password}@{HOST}:{postgres_port}/cashout",
+        )

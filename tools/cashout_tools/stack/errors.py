@@ -1,0 +1,12 @@
+"""How the local stack says that it could not do something."""
+
+from cashout_contracts.errors import CashoutError
+
+
+class StackError(CashoutError):
+    """A part of the local stack could not be installed, started or stopped."""
+
+
+def last_lines(output: str, count: int = 15) -> str:
+    """The end of a program's output, indented to go under an error."""
+    return "\n".join(f"  {line}" for line in output.strip().splitlines()[-count:])

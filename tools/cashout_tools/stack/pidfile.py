@@ -1,0 +1,77 @@
+"""Finding and ending a process that an earlier command started."""
+
+import json
+import signal
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+POLL_SECONDS = 0.05
+
+
+def record(path: Path, pid: int, stop_signal: signal.Signals = signal.SIGTERM) -> None:
+    """Note a process, with its start time: the system gives old pids to new processes."""
+    entry = {"pid": pid, "started": _started(psutil.Process(pid)), "stop_signal": stop_signal}
+    path.write_text(json.dumps(entry))
+
+
+def find(path: Path) -> tuple[psutil.Process, signal.Signals] | None:
+    """The recorded process and the signal that stops it, if that very process still runs."""
+    with suppress(FileNotFoundError, ValueError, psutil.NoSuchProcess):
+        entry = json.loads(path.read_text())
+        process = psutil.Process(entry["pid"])
+        if _started(process) == entry["started"] and _is_alive(process):
+            return process, signal.Signals(entry["stop_signal"])
+    return None
+
+
+def stop(path: Path, grace_seconds: float) -> bool:
+    """End the recorded process, and say whether it was running."""
+    found = find(path)
+    if found:
+        end(*found, grace_seconds)
+    path.unlink(missing_ok=True)
+    return found is not None
+
+
+def end(process: psutil.Process, first_signal: signal.Signals, grace_seconds: float) -> None:
+    """Signal a process, then kill whatever is left of it and its children after the grace."""
+    family = [process]
+    with suppress(psutil.NoSuchProcess):
+        family += process.children(recursive=True)
+        process.send_signal(first_signal)
+        # A frozen process acts on a signal only once it runs again.
+        process.resume()
+    wait_until(lambda: not _is_alive(process), grace_seconds)
+    for member in family:
+        with suppress(psutil.NoSuchProcess):
+            member.kill()
+    wait_until(lambda: not any(map(_is_alive, family)), 10)
+
+
+def wait_until(condition: Callable[[], bool], timeout_seconds: float) -> bool:
+    """Poll a condition, and say whether it came true in time."""
+    deadline = time.monotonic() + timeout_seconds
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(POLL_SECONDS)
+    return True
+
+
+def _started(process: psutil.Process) -> float:
+    # Linux counts a start from boot, and moves the time of boot whenever the clock is set.
+    return round(process.create_time() - (psutil.boot_time() if psutil.LINUX else 0), 2)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        if not process.is_running():
+            return False
+        # A process shows as a zombie while its other threads still hold its ports and files.
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,22 @@
+"""Progress on standard error, which leaves standard output to a command's own result."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.text import Text
+
+
+@contextmanager
+def step(doing: str) -> Iterator[None]:
+    """Name a slow step: a spinner and then its time on a terminal, one line in a log."""
+    console = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
+    if not console.is_terminal:
+        console.print(f"{doing} ...")
+        yield
+        return
+    started = time.monotonic()
+    with console.status(Text(doing)):
+        yield
+    console.print(f"{doing} ({time.monotonic() - started:.0f} s)", style="dim")
