@@ -1,0 +1,72 @@
+"""Fixtures for every test that needs real servers. Nothing starts until a test asks for it."""
+
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.engine import running_engine
+from tests.support.servers import servers as start_servers
+from tests.support.webhooks import WebhookReceiver
+
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_settings_from_the_shell():
+    """A developer who has sourced a stack's settings must get the same results."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith("CASHOUT_") and not name.startswith(
+                ("CASHOUT_TEST_", "CASHOUT_CACHE")
+            ):
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def servers():
+    with start_servers() as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
+def webhooks():
+    """Where the shared engine sends its webhooks."""
+    with WebhookReceiver() as receiver:
+        yield receiver
+
+
+@pytest.fixture(scope="session")
+def engine(servers, webhooks, tmp_path_factory):
+    """The shared engine, on the contract's default terms. Use new ids, and leave it running."""
+    with running_engine(
+        servers,
+        tmp_path_factory.mktemp("engine"),
+        ("quote", "commit", "notifier"),
+        webhook_retry_seconds="0.1,0.1,0.1",
+        **webhooks.settings,
+    ) as shared:
+        yield shared
+
+
+@pytest.fixture
+def client(engine):
+    return engine.client
+
+
+@pytest.fixture
+def new_engine(servers, tmp_path_factory):
+    """Makes engines that a test may break: `new_engine("quote", "commit", margin="0")`."""
+    with ExitStack() as engines:
+        yield lambda *services, **settings: engines.enter_context(
+            running_engine(servers, tmp_path_factory.mktemp("engine"), services, **settings)
+        )

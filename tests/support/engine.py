@@ -1,0 +1,128 @@
+"""A whole engine for a test: its own database and topics, and real `cashout serve` processes.
+
+Settings are keyword arguments: `quote_ttl_seconds=1` sets CASHOUT_QUOTE_TTL_SECONDS.
+"""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from http.client import HTTPConnection
+
+from cashout_tools.stack import Service, migrate
+from cashout_tools.stack.ports import HOST
+from tests.support.client import Client
+from tests.support.database import query, scratch_database
+
+
+class Replica(Service):
+    """Has `start`, `stop`, `kill`, `send_signal` and `output`, and can be started again."""
+
+    def get(self, path):
+        """The status and the text of one of its HTTP routes."""
+        with closing(HTTPConnection(HOST, self.port, timeout=5)) as connection:
+            connection.request("GET", path)
+            with connection.getresponse() as response:
+                return response.status, response.read().decode()
+
+    def problems(self):
+        """The checks of /readyz that are not "ok", by name."""
+        checks = json.loads(self.get("/readyz")[1])["checks"]
+        return {name: state for name, state in checks.items() if state != "ok"}
+
+
+class Engine:
+    def __init__(self, directory, settings, client):
+        self.directory = directory
+        self.settings = settings
+        self.client = client
+        self.database_url = settings["CASHOUT_DATABASE_URL"]
+        self.replicas = {}
+        """By service, in the order added."""
+
+    def add(self, service, **settings):
+        """One more replica, not yet started, with these settings on top of the engine's."""
+        siblings = self.replicas.setdefault(service, [])
+        label = f"{service}-{len(siblings) + 1}"
+        environment = self.settings | as_environment(settings)
+        siblings.append(Replica(self.directory, service, environment, label=label))
+        return siblings[-1]
+
+    def start(self, *services, **settings):
+        """Start a replica for each name, all at once, and return them when they are ready."""
+        started = [self.add(service, **settings) for service in services]
+        for replica in started:
+            replica.launch()
+        for replica in started:
+            replica.wait_ready()
+        return started
+
+    def replica(self, service):
+        """The service's first replica."""
+        return self.replicas[service][0]
+
+    def all_replicas(self):
+        return [replica for siblings in self.replicas.values() for replica in siblings]
+
+    def query(self, statement, *arguments):
+        return query(self.database_url, statement, *arguments)
+
+    def run(self, *arguments, **settings):
+        """Run a `cashout` command to its end. A setting given as None is left unset."""
+        environment = {**os.environ, **self.settings, **as_environment(settings)}
+        return subprocess.run(
+            [sys.executable, "-P", "-m", "cashout_tools", *arguments],
+            env={name: value for name, value in environment.items() if value is not None},
+            capture_output=True,
+            text=True,
+            timeout=90,
+        )
+
+    def stop(self):
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda replica: replica.stop(10), self.all_replicas()))
+
+
+def as_environment(settings):
+    return {
+        f"CASHOUT_{name.upper()}": None if value is None else str(value)
+        for name, value in settings.items()
+    }
+
+
+@contextmanager
+def running_engine(servers, directory, services=("quote", "commit"), **settings):
+    """A migrated engine. Name a service twice for two replicas. Logs stay in `directory`/logs."""
+    name = f"test{secrets.token_hex(6)}"
+    with ExitStack() as cleanup:
+        settings = {
+            "kafka_bootstrap": servers.kafka_bootstrap,
+            "database_url": cleanup.enter_context(scratch_database(servers.database_url, name)),
+            "topic_prefix": name,
+            "topic_partitions": 2,
+            "topic_replication": 1,
+            "kafka_session_timeout_seconds": 6,
+            "offer_keys": secrets.token_hex(32),
+            **settings,
+        }
+        environment = as_environment(settings)
+        migrate(environment)
+        client = Client(
+            settings["kafka_bootstrap"], settings["topic_prefix"], int(settings["topic_partitions"])
+        )
+        cleanup.callback(_delete_topics, client)
+        cleanup.callback(client.close)
+        engine = Engine(directory, environment, client)
+        cleanup.callback(engine.stop)
+        engine.start(*services)
+        yield engine
+
+
+def _delete_topics(client):
+    topics = client.admin.list_topics(timeout=10).topics
+    ours = [topic for topic in topics if topic.startswith(client.named(""))]
+    for deletion in client.admin.delete_topics(ours).values():
+        deletion.result()

@@ -1,0 +1,77 @@
+"""Builders for the contract's messages, as plain dicts. Keyword arguments override fields."""
+
+import itertools
+import secrets
+import time
+from datetime import UTC, datetime, timedelta
+
+_sequences = itertools.count(time.time_ns() // 1_000_000)
+
+
+def new_id(kind):
+    return f"{kind}-{secrets.token_hex(6)}"
+
+
+def timestamp(seconds_from_now=0):
+    return (datetime.now(UTC) + timedelta(seconds=seconds_from_now)).isoformat()
+
+
+def market(market_id=None, odds="2.00", *, result=None, **fields):
+    """An open market whose selection `home` is at `odds`. Each one built is newer than the last."""
+    home = {"selection_id": "home", "odds": odds} | ({"result": result} if result else {})
+    return {
+        "type": "market.updated",
+        "market_id": market_id or new_id("market"),
+        "sequence": next(_sequences),
+        "as_of": timestamp(),
+        "status": "open",
+        "selections": [home, {"selection_id": "away", "odds": "2.10"}],
+        **fields,
+    }
+
+
+def leg(market_id, odds="4.00", **fields):
+    return {"market_id": market_id, "selection_id": "home", "odds": odds, **fields}
+
+
+def bet(*market_ids, odds="4.00", **fields):
+    """10.00 EUR on `home` in each market. As a single on a default market it fetches 19.00."""
+    return {
+        "type": "bet.register",
+        "bet_id": new_id("bet"),
+        "account_id": new_id("account"),
+        "currency": "EUR",
+        "stake": "10.00",
+        "legs": [leg(market_id, odds) for market_id in market_ids or [new_id("market")]],
+        **fields,
+    }
+
+
+def quote_request(bet, **fields):
+    return {"type": "quote.request", **_owner(bet), **fields}
+
+
+def cashout(offer, **fields):
+    """Take an offer, under a new key."""
+    return {
+        "type": "cashout.commit",
+        **_owner(offer),
+        "idempotency_key": new_id("key"),
+        "offer_token": offer["offer_token"],
+        **fields,
+    }
+
+
+def settlement(bet, outcome, full_return=None, *, revision=1, **fields):
+    return {
+        "type": "bet.settle",
+        "bet_id": bet["bet_id"],
+        "revision": revision,
+        "outcome": outcome,
+        **({} if full_return is None else {"full_return": full_return}),
+        **fields,
+    }
+
+
+def _owner(message):
+    return {"bet_id": message["bet_id"], "account_id": message["account_id"]}
