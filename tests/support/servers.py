@@ -71,14 +71,15 @@ def _containers():
         compose["kafka"]["image"],
         env=compose["kafka"]["environment"] | advertised,
     )
-    kafka.with_bind_ports(9092, (HOST, kafka_port))
+    # Set directly, since `with_bind_ports` would open the port on every address.
+    kafka.ports["9092/tcp"] = (HOST, kafka_port)
     kafka.waiting_for(LogMessageWaitStrategy("Kafka Server started"))
     postgres = DockerContainer(
         compose["postgres"]["image"],
         command=compose["postgres"]["command"],
         env=compose["postgres"]["environment"] | {"POSTGRES_PASSWORD": password},
     )
-    postgres.with_bind_ports(5432, (HOST, postgres_port))
+    postgres.ports["5432/tcp"] = (HOST, postgres_port)
     postgres.waiting_for(ExecWaitStrategy(compose["postgres"]["healthcheck"]["test"][1:]))
     with kafka, postgres:
         yield Servers(

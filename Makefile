@@ -1,0 +1,48 @@
+# Needs only Python 3.11 or later: every target builds .venv first.
+PYTHON ?= python3
+BIN := .venv/bin
+ENV := .venv/.installed
+COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
+	--generate-hashes --custom-compile-command "make lock"
+
+.PHONY: help install demo test test-install lint generate lock
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
+
+install: $(ENV) ## Put the cashout command in .venv/bin
+
+demo: $(ENV) ## Follow a few cashouts through real Kafka and PostgreSQL
+	$(BIN)/cashout demo
+
+test: $(ENV) ## Run the tests; ARGS="-k relay" goes to pytest
+	$(BIN)/pytest --ignore tests/e2e/test_install.py $(ARGS)
+
+test-install: $(ENV) ## Install from a wheel and from git, and run the demo from each
+	$(BIN)/pytest tests/e2e/test_install.py $(ARGS)
+
+lint: $(ENV) ## Check style, types, layers and that the schemas are current
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python -m cashout_tools.schemas --check
+
+generate: $(ENV) ## Write the JSON Schemas and the AsyncAPI document from the models
+	$(BIN)/python -m cashout_tools.schemas
+
+lock: $(BIN)/uv ## Pin what pyproject.toml asks for; ARGS=--upgrade takes newer releases
+	$(COMPILE) --all-extras --output-file requirements/dev.txt $(ARGS)
+	$(COMPILE) --constraint requirements/dev.txt --output-file requirements/runtime.txt
+
+$(BIN)/uv:
+	$(MAKE) install
+
+$(ENV): pyproject.toml requirements/dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Cashout needs Python 3.11 or later. Name one: make PYTHON=python3.12"; exit 1; }
+	@echo "Installing the pinned Python packages into .venv ..."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install --quiet --no-compile --no-deps --require-hashes -r requirements/dev.txt
+	@$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@
