@@ -20,7 +20,7 @@ def record(path: Path, pid: int, stop_signal: signal.Signals = signal.SIGTERM) -
 
 def find(path: Path) -> tuple[psutil.Process, signal.Signals] | None:
     """The recorded process and the signal that stops it, if that very process still runs."""
-    with suppress(FileNotFoundError, ValueError, psutil.NoSuchProcess):
+    with suppress(FileNotFoundError, ValueError, TypeError, KeyError, psutil.NoSuchProcess):
         entry = json.loads(path.read_text())
         process = psutil.Process(entry["pid"])
         if _started(process) == entry["started"] and _is_alive(process):
@@ -33,7 +33,7 @@ def stop(path: Path, grace_seconds: float) -> bool:
     found = find(path)
     if found:
         end(*found, grace_seconds)
-    path.unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
     return found is not None
 
 

@@ -129,7 +129,10 @@ def _owning(directory: Path) -> Iterator[None]:
     )
     lock = FileLock(directory / "run/lock")
     try:
-        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not directory.is_dir():
+            directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # It will hold secrets, and is often inside somebody's repository.
+            (directory / ".gitignore").write_text("*\n")
         lock.acquire(blocking=False)
     except Timeout:
         raise taken from None
