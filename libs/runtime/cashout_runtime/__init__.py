@@ -1,0 +1,1 @@
+"""What every service runs on: settings, loops, Kafka, health and telemetry."""

@@ -1,0 +1,1 @@
+"""PostgreSQL: connections, migrations, and the views that services read each other through."""

@@ -1,0 +1,1 @@
+"""Kafka, with every default that can lose a message overridden in one place."""

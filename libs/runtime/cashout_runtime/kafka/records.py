@@ -1,0 +1,90 @@
+"""Records on their way in and out."""
+
+import uuid
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.topics import Topic
+
+Headers = Sequence[tuple[str, bytes]]
+
+DEAD_LETTER_TYPE = "dead-letter"
+MAX_DEAD_LETTER_BYTES = 4 * 1024 * 1024
+_MAX_DEAD_KEY_BYTES = 1024 * 1024
+
+
+class Record(Protocol):
+    """What we use of a consumed record."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    timestamp_type: int
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[tuple[str, bytes | None]]
+
+
+class Outgoing(NamedTuple):
+    topic: Topic
+    key: bytes | None
+    value: bytes | None
+    headers: Headers = ()
+
+
+def cloud_event(
+    source: str, kind: str, message_id: str, traceparent: str
+) -> list[tuple[str, bytes]]:
+    """The headers of a CloudEvent in binary mode."""
+    return [
+        ("ce_specversion", b"1.0"),
+        ("ce_id", message_id.encode()),
+        ("ce_source", b"/cashout/" + source.encode()),
+        ("ce_type", kind.encode()),
+        ("content-type", b"application/json"),
+        ("traceparent", traceparent.encode()),
+    ]
+
+
+def record_id(record: Record) -> str:
+    """An id that is the same however often the record is read."""
+    place = f"{record.topic}/{record.partition}/{record.offset}/{record.timestamp}"
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, place))
+
+
+class DeadLetter(NamedTuple):
+    """A record's original bytes, with the cause and the origin as headers."""
+
+    key: bytes | None
+    value: bytes | None
+    message_id: str
+    headers: dict[str, str]
+
+    @classmethod
+    def of(cls, record: Record, error: InvalidMessageError) -> "DeadLetter":
+        headers = cause_headers(error, record.topic) | {
+            "dead_letter_partition": str(record.partition),
+            "dead_letter_offset": str(record.offset),
+        }
+        # A compressed record can unpack to more than any broker takes. Its origin still has it.
+        key = record.key and record.key[:_MAX_DEAD_KEY_BYTES]
+        value = record.value and record.value[:MAX_DEAD_LETTER_BYTES]
+        if (key, value) != (record.key, record.value):
+            headers["dead_letter_truncated"] = "true"
+        return cls(key, value, record_id(record), headers)
+
+    def outgoing(self, source: str, traceparent: str) -> Outgoing:
+        headers = cloud_event(source, DEAD_LETTER_TYPE, self.message_id, traceparent)
+        headers += [(name, value.encode()) for name, value in self.headers.items()]
+        return Outgoing(Topic.DEAD_LETTERS, self.key, self.value, headers)
+
+
+def cause_headers(error: InvalidMessageError, topic: str) -> dict[str, str]:
+    return {
+        "dead_letter_reason": "invalid_message",
+        "dead_letter_field": error.field,
+        "dead_letter_detail": error.detail,
+        "dead_letter_topic": topic,
+    }

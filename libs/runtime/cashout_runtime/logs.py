@@ -1,0 +1,69 @@
+"""One JSON object a line on stderr. A line never holds a token, an account or an amount."""
+
+import logging
+import sys
+import time
+import traceback
+
+import structlog
+from structlog.typing import EventDict, FilteringBoundLogger, Processor, WrappedLogger
+
+from cashout_contracts.errors import CashoutError
+
+log: FilteringBoundLogger = structlog.get_logger()
+
+_REPEAT_SECONDS = 10
+
+
+def configure(service: str, level: str) -> None:
+    def add_service(_: WrappedLogger, __: str, line: EventDict) -> EventDict:
+        return {"service": service, **line}
+
+    stamps: list[Processor] = [
+        add_service,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+    ]
+    render = structlog.processors.JSONRenderer()
+    structlog.configure(
+        processors=[*stamps, render],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
+    )
+    # Libraries are heard from warnings up only: below that they print messages whole.
+    handler = logging.StreamHandler()
+    handler.addFilter(_Quieter())
+    handler.setFormatter(
+        structlog.stdlib.ProcessorFormatter(
+            processor=render, foreign_pre_chain=[*stamps, structlog.stdlib.add_logger_name]
+        )
+    )
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+
+
+def describe(error: BaseException) -> str:
+    """Our own errors are safe to show. Another's text may quote data, so give its place."""
+    if isinstance(error, CashoutError):
+        return str(error)
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    places = " < ".join(f"{frame.name}:{frame.lineno}" for frame in reversed(frames))
+    return f"{type(error).__name__} in {places}"
+
+
+class _Quieter(logging.Filter):
+    """Drops a library's repeats, which come ten a second in an outage, and its exceptions' text."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last_seen: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        place, now = (record.pathname, record.lineno), time.monotonic()
+        if now - self._last_seen.get(place, -_REPEAT_SECONDS) < _REPEAT_SECONDS:
+            return False
+        self._last_seen[place] = now
+        if record.exc_info and record.exc_info[1]:
+            record.msg, record.args = f"{record.getMessage()}: {describe(record.exc_info[1])}", ()
+        record.exc_info = None
+        return True

@@ -1,0 +1,29 @@
+"""Counting and logging answers, once they are certain."""
+
+import logging
+from collections import Counter as Tally
+from collections.abc import Iterable
+
+from prometheus_client import Counter
+
+from cashout_contracts.base import Answer
+from cashout_runtime.logs import log
+
+_LABELS = ("type", "status", "reason", "cause", "replayed")
+_ANSWERS = Counter("cashout_answers", "Answers given", _LABELS)
+
+
+def report(answers: Iterable[Answer]) -> None:
+    """A refusal is logged at info. The rest, which may be thousands a second, at debug."""
+    tally: Tally[tuple[object, ...]] = Tally()
+    verbose = log.is_enabled_for(logging.DEBUG)
+    for answer in answers:
+        fields = vars(answer)
+        outcome = tuple(map(fields.get, _LABELS))
+        tally[outcome] += 1
+        if (refused := fields.get("reason")) or verbose:
+            named = {label: value for label, value in zip(_LABELS, outcome, strict=True) if value}
+            write = log.info if refused else log.debug
+            write("answered", correlation_id=answer.correlation_id, bet_id=answer.bet_id, **named)
+    for outcome, count in tally.items():
+        _ANSWERS.labels(*(str(value or "").lower() for value in outcome)).inc(count)

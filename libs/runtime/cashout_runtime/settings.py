@@ -1,0 +1,161 @@
+"""Settings come from the environment and are checked at start. See docs/settings.md."""
+
+import ssl
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    FilePath,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from cashout_contracts.errors import CashoutError
+from cashout_contracts.topics import DEFAULT_PREFIX, Topic
+
+
+class SettingsError(CashoutError):
+    """A setting is missing or wrong. The text names it, and never shows its value."""
+
+
+def split_commas(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return [part.strip() for part in value.split(",") if part.strip()]
+
+
+Commas = BeforeValidator(split_commas)
+Upper = BeforeValidator(lambda value: str(value).strip().upper())
+
+
+class EnvironmentSettings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="CASHOUT_",
+        env_ignore_empty=True,
+        enable_decoding=False,
+        str_strip_whitespace=True,
+        frozen=True,
+    )
+
+    log_level: Annotated[Literal["DEBUG", "INFO", "WARNING", "ERROR"], Upper] = "INFO"
+
+    @classmethod
+    def load(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            faults = [_describe(fault) for fault in error.errors(include_input=False)]
+            raise SettingsError("; ".join(faults)) from None
+
+
+def _describe(fault: Any) -> str:
+    detail = str(fault["msg"]).removeprefix("Value error, ")
+    if not fault["loc"]:
+        return detail
+    name = f"CASHOUT_{fault['loc'][0]}".upper()
+    return f"{name} is not set" if fault["type"] == "missing" else f"{name}: {detail}"
+
+
+class KafkaSettings(EnvironmentSettings):
+    kafka_bootstrap: Annotated[list[str], Commas, Field(min_length=1)]
+    kafka_security_protocol: Annotated[
+        Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"], Upper
+    ] = "PLAINTEXT"
+    kafka_sasl_mechanism: Annotated[Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], Upper] = (
+        "SCRAM-SHA-512"
+    )
+    kafka_sasl_username: str | None = None
+    kafka_sasl_password: SecretStr | None = None
+    kafka_ssl_ca_file: FilePath | None = None
+    kafka_ssl_cert_file: FilePath | None = None
+    kafka_ssl_key_file: FilePath | None = None
+    kafka_session_timeout_seconds: float = Field(default=6, ge=1, le=300)
+    topic_prefix: str = Field(default=DEFAULT_PREFIX, pattern=r"^[A-Za-z0-9._-]{1,200}$")
+    topic_partitions: int = Field(default=6, ge=1, le=1000)
+    topic_replication: int | None = Field(default=None, ge=1, le=10)
+
+    @field_validator("kafka_bootstrap")
+    @classmethod
+    def _are_addresses(cls, servers: list[str]) -> list[str]:
+        for server in servers:
+            address = urlsplit(f"//{server}")
+            if "/" in server or not address.hostname or address.port == 0:
+                raise ValueError("must be host:port, or several with commas, and no scheme")
+        return servers
+
+    @model_validator(mode="after")
+    def _security_is_whole(self) -> Self:
+        protocol = self.kafka_security_protocol
+        credentials = (self.kafka_sasl_username, self.kafka_sasl_password)
+        if "SASL" in protocol and not all(credentials):
+            raise ValueError(
+                f"{protocol} needs CASHOUT_KAFKA_SASL_USERNAME and CASHOUT_KAFKA_SASL_PASSWORD"
+            )
+        # Someone who gave these believes the connection to be protected.
+        if "SASL" not in protocol and any(credentials):
+            raise ValueError("SASL credentials need CASHOUT_KAFKA_SECURITY_PROTOCOL=SASL_SSL")
+        if "SSL" not in protocol and (self.kafka_ssl_ca_file or self.kafka_ssl_cert_file):
+            raise ValueError("TLS files need CASHOUT_KAFKA_SECURITY_PROTOCOL=SSL or SASL_SSL")
+        try:
+            self._tls()
+        except ssl.SSLError:
+            raise ValueError(
+                "a CASHOUT_KAFKA_SSL_*_FILE is not the PEM file it should be"
+            ) from None
+        return self
+
+    def topic(self, topic: Topic) -> str:
+        return topic.named(self.topic_prefix)
+
+    def group(self, name: str) -> str:
+        return f"{self.topic_prefix}.{name}"
+
+    def client_options(self) -> dict[str, Any]:
+        """How any aiokafka client reaches the cluster."""
+        password = self.kafka_sasl_password
+        return {
+            "bootstrap_servers": self.kafka_bootstrap,
+            "security_protocol": self.kafka_security_protocol,
+            "ssl_context": self._tls(),
+            "sasl_mechanism": self.kafka_sasl_mechanism,
+            "sasl_plain_username": self.kafka_sasl_username,
+            "sasl_plain_password": password.get_secret_value() if password else None,
+        }
+
+    def _tls(self) -> ssl.SSLContext | None:
+        if "SSL" not in self.kafka_security_protocol:
+            return None
+        context = ssl.create_default_context(cafile=self.kafka_ssl_ca_file)
+        if self.kafka_ssl_cert_file:
+            context.load_cert_chain(self.kafka_ssl_cert_file, self.kafka_ssl_key_file)
+        return context
+
+
+class StoreSettings(EnvironmentSettings):
+    database_url: SecretStr
+
+    @field_validator("database_url")
+    @classmethod
+    def _is_postgresql(cls, url: SecretStr) -> SecretStr:
+        try:
+            address = urlsplit(url.get_secret_value())
+            valid = address.scheme in ("postgresql", "postgres") and (
+                "," in address.netloc or address.port != 0
+            )
+        except ValueError:  # Its text would quote part of the URL.
+            valid = False
+        if not valid:
+            raise ValueError("must be like postgresql://user:password@host:5432/name")
+        return url
+
+
+class Settings(KafkaSettings, StoreSettings):
+    """What every service needs."""
+
+    # Batch size × replicas must fit PostgreSQL's lock table.
+    batch_size: int = Field(default=500, ge=1, le=5000)

@@ -1,0 +1,74 @@
+"""The settings that decide a price. Every service that prices must be given the same ones."""
+
+from datetime import timedelta
+from decimal import Decimal
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, SecretStr, model_validator
+
+from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.fields import Currency, PositiveAmount, Proportion
+from cashout_contracts.money import exponent_of, to_minor
+from cashout_pricing.model import Terms
+from cashout_pricing.tokens import Keyring
+from cashout_runtime.settings import Commas, Settings, split_commas
+
+
+def _split_pairs(value: object) -> object:
+    if not isinstance(parts := split_commas(value), list):
+        return value
+    if not all(part.count("=") == 1 for part in parts):
+        raise ValueError("must be CODE=value pairs with commas between, such as EUR=1,JPY=100")
+    return dict(map(str.strip, part.split("=")) for part in parts)
+
+
+_Pairs = BeforeValidator(_split_pairs)
+_Lifetime = Annotated[float, Field(gt=0, le=30 * 86400)]
+
+
+class PricingSettings(Settings):
+    margin: Annotated[Proportion, Field(lt=1)] = Decimal("0.05")
+    price_tolerance: Proportion = Decimal("0.02")
+    quote_ttl_seconds: _Lifetime = 10
+    max_price_age_seconds: _Lifetime = 600
+    max_live_price_age_seconds: _Lifetime = 20
+    min_stake: Annotated[dict[Currency, PositiveAmount], _Pairs] = {}
+    min_amount: Annotated[dict[Currency, PositiveAmount], _Pairs] = {}
+    currencies: Annotated[dict[Currency, Annotated[int, Field(ge=0, le=12)]], _Pairs] = {}
+
+    @model_validator(mode="after")
+    def _minimums_are_amounts(self) -> Self:
+        for name, minimums in (("STAKE", self.min_stake), ("AMOUNT", self.min_amount)):
+            for currency, minimum in minimums.items():
+                try:
+                    to_minor(minimum, exponent_of(currency, self.currencies))
+                except InvalidMessageError as error:
+                    raise ValueError(f"CASHOUT_MIN_{name}: {currency} {error.detail}") from None
+        return self
+
+    def terms(self) -> Terms:
+        return Terms(
+            margin=self.margin,
+            tolerance=self.price_tolerance,
+            quote_ttl=timedelta(seconds=self.quote_ttl_seconds),
+            max_price_age=timedelta(seconds=self.max_price_age_seconds),
+            max_live_price_age=timedelta(seconds=self.max_live_price_age_seconds),
+            min_stake=self.min_stake,
+            min_amount=self.min_amount,
+            currencies=self.currencies,
+        )
+
+
+class OfferSettings(PricingSettings):
+    """For the two services that sign or check offers."""
+
+    offer_keys: Annotated[list[SecretStr], Commas, Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _keys_are_long(self) -> Self:
+        if min(map(len, self.offer_keys)) < 32:
+            raise ValueError("CASHOUT_OFFER_KEYS: each key needs at least 32 characters")
+        return self
+
+    def keyring(self) -> Keyring:
+        return Keyring([key.get_secret_value() for key in self.offer_keys])

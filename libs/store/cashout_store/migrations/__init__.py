@@ -1,0 +1,1 @@
+"""Alembic migrations. Each expands first; what it outdates is dropped a release later."""
