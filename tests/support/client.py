@@ -75,7 +75,8 @@ class Client:
         if isinstance(message, dict):
             fields = {"correlation_id": messages.new_id("c"), **message}
             value = json.dumps(fields).encode()
-            options.setdefault("key", str(fields.get("bet_id") or fields.get("market_id")))
+            key = str(fields.get("bet_id") or fields.get("market_id"))
+            options.setdefault("key", key.encode(errors="replace"))
         topic = topic or _TOPIC_OF_TYPE.get(fields.get("type"), "commands")
         reports = []
         self._producer.produce(
@@ -124,12 +125,14 @@ class Client:
         """What a consumer that applies each event once has paid for a bet."""
         return sum(Decimal(event["wallet_delta"]) for event in self.events(bet, through_version))
 
-    def dead_letter(self, value):
-        """The dead letter that holds exactly these bytes."""
-        return eventually(
-            lambda: [record for record in self.records("dead-letters") if record.value == value],
-            "a dead letter",
-        )[0]
+    def dead_letter(self, value, *, key=None):
+        """The dead letter that holds exactly these bytes, and this key if one is given."""
+
+        def matches():
+            letters = self.records("dead-letters")
+            return [each for each in letters if each.value == value and key in (None, each.key)]
+
+        return eventually(matches, "a dead letter")[0]
 
     # Offsets
 
@@ -154,6 +157,16 @@ class Client:
             f"the acknowledgement of {sent}",
             every=0.01,
         )
+
+    def shares(self, topic):
+        """How many of a topic's partitions each replica that reads it holds just now."""
+        groups = self.admin.describe_consumer_groups(self._engine_groups()).values()
+        held = [
+            [position.topic for position in member.assignment.topic_partitions]
+            for group in groups
+            for member in group.result().members
+        ]
+        return [count for topics in held if (count := topics.count(self.named(topic)))]
 
     def _engine_groups(self):
         groups = self.admin.list_consumer_groups().result().valid

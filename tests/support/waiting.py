@@ -1,6 +1,7 @@
 """Tests wait on conditions, never for a length of time."""
 
 import time
+from datetime import datetime
 
 PATIENCE_SECONDS = 30
 
@@ -13,3 +14,9 @@ def eventually(probe, what="the condition", *, timeout=PATIENCE_SECONDS, every=0
             raise AssertionError(f"waited {timeout} seconds for {what}")
         time.sleep(every)
     return found
+
+
+def until_past(moment, *, by_seconds=0):
+    """Wait for a time that the engine named, such as an offer's `expires_at`."""
+    target = datetime.fromisoformat(moment).timestamp() + by_seconds
+    eventually(lambda: time.time() > target, f"{moment} to pass")
