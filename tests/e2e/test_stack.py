@@ -101,7 +101,8 @@ async def receive(bootstrap, count):
 
 
 async def test_a_detached_stack_serves_until_down_and_comes_back_with_its_data(home):
-    started = cashout(home, "up", "--detach", CASHOUT_MARGIN="0.07", CASHOUT_DATABASE_URL="other")
+    elsewhere = {"CASHOUT_DATABASE_URL": "other", "CASHOUT_KAFKA_SECURITY_PROTOCOL": "SASL_SSL"}
+    started = cashout(home, "up", "--detach", CASHOUT_MARGIN="0.07", **elsewhere)
     assert started.returncode == 0, started.stderr
     first = stack_env(home)
     database, bootstrap = first["CASHOUT_DATABASE_URL"], first["CASHOUT_KAFKA_BOOTSTRAP"]

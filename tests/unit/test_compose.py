@@ -60,8 +60,9 @@ def test_a_service_accepts_its_environment(services, name, monkeypatch):
 
     settings = import_module(f"cashout_{name}.settings").Settings.load()
 
+    [bootstrap] = settings.kafka_bootstrap
     listeners = services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
-    assert f"INSIDE://{settings.kafka_bootstrap}" in listeners.split(",")
+    assert f"INSIDE://{bootstrap}" in listeners.split(",")
 
 
 def test_every_variable_is_a_setting_of_some_service(services):

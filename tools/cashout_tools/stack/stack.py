@@ -36,7 +36,7 @@ class Stack:
         self.kafka = Kafka(directory)
         self.settings = {
             "CASHOUT_TOPIC_PARTITIONS": "4",
-            **{name: value for name, value in os.environ.items() if name.startswith("CASHOUT_")},
+            **_inherited_settings(),
             "CASHOUT_KAFKA_BOOTSTRAP": self.kafka.bootstrap,
             "CASHOUT_DATABASE_URL": self.postgres.url,
             "CASHOUT_OFFER_KEYS": state.remembered(directory, "offer-key", secrets.token_hex),
@@ -146,6 +146,16 @@ def _owning(directory: Path) -> Iterator[None]:
     finally:
         (directory / _OWNER).unlink(missing_ok=True)
         lock.release()
+
+
+def _inherited_settings() -> dict[str, str]:
+    # Credentials for another cluster would not work on this one. An empty setting counts as unset.
+    foreign = ("CASHOUT_KAFKA_SECURITY_", "CASHOUT_KAFKA_SASL_", "CASHOUT_KAFKA_SSL_")
+    return {
+        name: "" if name.startswith(foreign) else value
+        for name, value in os.environ.items()
+        if name.startswith("CASHOUT_")
+    }
 
 
 def _start_together(parts: Sequence[Server]) -> None:
