@@ -84,7 +84,9 @@ def _write_seconds(value: float) -> int | float:
 _DECIMAL_TEXT = {"type": "string", "pattern": r"^-?\d+(\.\d+)?$"}
 _AsText = PlainSerializer(_write_decimal, when_used="json")
 _Number = BeforeValidator(_read_number)
-_NumberIn = WithJsonSchema({"anyOf": [_DECIMAL_TEXT, {"type": "number"}]})
+_NumberIn = WithJsonSchema(
+    {"type": ["string", "number"], "pattern": r"^\d+(\.\d+)?$", "minimum": 0}
+)
 
 AnyCase = BeforeValidator(_lower)
 """Marks an enumerated value, which is read in either case."""
