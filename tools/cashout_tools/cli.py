@@ -2,7 +2,7 @@
 
 import typer
 
-from cashout_tools.commands import services, stack
+from cashout_tools.commands import demo, feed, services, stack
 
 app = typer.Typer(
     help="Settle a bet early, and pay exactly once.",
@@ -15,3 +15,5 @@ app.command()(stack.up)
 app.command()(stack.down)
 app.command()(services.migrate)
 app.command()(services.serve)
+app.command()(demo.demo)
+app.add_typer(feed.app, name="feed")

@@ -1,0 +1,68 @@
+import asyncio
+from datetime import UTC, datetime
+from itertools import pairwise
+
+import pytest
+
+from cashout_contracts.markets import MarketUpdated
+from cashout_tools.feeds.replay import Replay
+from cashout_tools.feeds.ticks import FeedError, Tick
+from tests.support import messages
+
+
+def tick(at_ms, odds="2.00", market_id="m", **fields):
+    market = messages.market(market_id, odds, as_of="2001-01-01T00:00:00Z", **fields)
+    return Tick(at_ms, (MarketUpdated.model_validate(market),))
+
+
+class Sink(list):
+    async def __call__(self, updates):
+        self.extend(updates)
+
+
+async def test_sequences_rise_flat_out_and_across_a_restart():
+    ticks, sent = [tick(0, 2 + n) for n in range(2000)], Sink()
+    for _ in range(2):
+        await Replay(sent, refresh_seconds=3600).run(ticks, speed=0)
+    assert len(sent) == 4000
+    assert all(earlier.sequence < later.sequence for earlier, later in pairwise(sent))
+
+
+async def test_only_changes_are_sent_and_they_carry_the_present_time():
+    started, replay = datetime.now(UTC), Replay(sent := Sink(), refresh_seconds=3600)
+    await replay.run([tick(0), tick(1), Tick(), tick(2, status="suspended"), tick(10**9)], speed=0)
+    assert [update.status for update in sent] == ["open", "suspended", "open"]
+    assert all(update.as_of >= started for update in sent)
+    assert (replay.progress.messages, replay.progress.updates) == (5, 3)
+
+
+async def test_a_silence_repeats_open_markets_and_holds_back_what_comes_after_it():
+    sent = asyncio.Queue()
+
+    async def send(updates):
+        for update in updates:
+            sent.put_nowait(update)
+
+    ticks = [tick(0, market_id="over", status="closed"), tick(0), tick(10**9, "9.00")]
+    playing = asyncio.create_task(Replay(send, refresh_seconds=0.01).run(ticks, speed=1))
+    _closed, first, *repeats = [await sent.get() for _ in range(5)]
+    playing.cancel()
+    for earlier, later in pairwise([first, *repeats]):
+        assert later.as_of > earlier.as_of
+        assert later.model_copy(update={"as_of": first.as_of}) == first
+
+
+async def test_speed_divides_the_recorded_gaps():
+    started = datetime.now(UTC)
+    await Replay(sent := Sink()).run([tick(5000), tick(3_605_000, "3.00")], speed=36_000)
+    assert (sent[-1].as_of - started).total_seconds() >= 0.099
+
+
+async def test_what_came_before_a_bad_line_is_still_sent():
+    def ticks():
+        yield tick(0, status="suspended")
+        raise FeedError("line 2")
+
+    with pytest.raises(FeedError):
+        await Replay(sent := Sink()).run(ticks(), speed=0)
+    assert [update.status for update in sent] == ["suspended"]

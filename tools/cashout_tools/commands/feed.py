@@ -1,0 +1,46 @@
+"""`cashout feed`."""
+
+import math
+from importlib.util import find_spec
+from itertools import chain, islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cashout_contracts.errors import CashoutError
+from cashout_tools.commands.errors import plain_errors
+
+app = typer.Typer(help="Publish market prices from another system.", no_args_is_help=True)
+
+
+@app.command()
+def betfair(
+    file: Annotated[Path, typer.Argument(help="A recorded Exchange Stream: plain, .bz2 or .gz.")],
+    speed: Annotated[
+        float, typer.Option(min=0, help="A multiple of the recorded pace; 0 is flat out.")
+    ] = 1,
+    stop_after: Annotated[
+        int | None,
+        typer.Option(min=1, max=2**62, metavar="N", help="Stop after the file's Nth message."),
+    ] = None,
+) -> None:
+    """Publish a recorded Betfair stream, stamped with the present time."""
+    if not math.isfinite(speed):
+        raise typer.BadParameter("must be a number; 0 is flat out", param_hint="--speed")
+    with plain_errors():
+        if find_spec("betfairlightweight") is None:
+            raise CashoutError(
+                "this feed needs the `betfair` extra. In a checkout: pip install '.[betfair]'"
+            )
+        import asyncio
+
+        from cashout_runtime.settings import KafkaSettings
+        from cashout_tools.feeds.betfair import read_ticks
+        from cashout_tools.feeds.kafka import publish
+
+        ticks = islice(read_ticks(file), stop_after)
+        # A wrong file is reported without waiting for a broker.
+        first = next(ticks)
+        done = asyncio.run(publish(KafkaSettings.load(), chain([first], ticks), speed))
+    typer.echo(f"Read {done.messages} messages and published {done.updates} market updates.")

@@ -1,0 +1,1 @@
+"""`cashout demo`: a few cashouts on a real stack, with every answer checked."""

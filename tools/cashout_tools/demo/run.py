@@ -1,0 +1,50 @@
+"""Starts a stack of its own, tells the story on it, and removes it."""
+
+import asyncio
+import base64
+import os
+import secrets
+import socket
+import tempfile
+from pathlib import Path
+
+from rich.console import Console
+
+from cashout_tools.demo.narrator import Narrator
+from cashout_tools.demo.sportsbook import connected
+from cashout_tools.demo.story import QUOTE_TTL_SECONDS, Story
+from cashout_tools.stack import running_stack
+from cashout_tools.stack.ports import HOST
+
+
+def run() -> None:
+    """Raises `WrongAnswerError` at the first answer that is wrong or missing."""
+    _forget_settings()
+    console = Console(highlight=False, markup=False, soft_wrap=True)
+    narrator = Narrator(console)
+    secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
+
+    async def tell(bootstrap: str) -> None:
+        async with connected(bootstrap, listener, secret) as book:
+            await Story(book, narrator).tell()
+
+    with (
+        socket.create_server((HOST, 0)) as listener,
+        tempfile.TemporaryDirectory(prefix="cashout-demo-") as directory,
+    ):
+        settings = {
+            "CASHOUT_QUOTE_TTL_SECONDS": str(QUOTE_TTL_SECONDS),
+            "CASHOUT_WEBHOOK_URL": f"http://{HOST}:{listener.getsockname()[1]}/",
+            "CASHOUT_WEBHOOK_SECRET": secret,
+        }
+        with running_stack(Path(directory), settings) as stack:
+            asyncio.run(tell(stack.kafka.bootstrap))
+    console.print(f"\nAll {narrator.checked} checks passed, on real Kafka and PostgreSQL.")
+    console.print("`cashout up` starts a stack that stays.")
+
+
+def _forget_settings() -> None:
+    # The shell may hold a real deployment's settings, and the story must reach none of it.
+    for name in list(os.environ):
+        if name.upper().startswith("CASHOUT_") and not name.startswith("CASHOUT_CACHE"):
+            del os.environ[name]

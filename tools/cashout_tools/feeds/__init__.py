@@ -1,0 +1,1 @@
+"""Adapters that turn another system's prices into `market.updated` messages."""
