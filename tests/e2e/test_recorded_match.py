@@ -13,12 +13,11 @@ from confluent_kafka.admin import OffsetSpec
 from tests.support import messages
 from tests.support.documented import ROOT
 from tests.support.inbox import Inbox
-from tests.support.programs import run_to_end, running
+from tests.support.programs import FEED, run_to_end, running
 from tests.support.waiting import eventually
 
 RECORDINGS = ROOT.parent / "shared/data/betfair"
 MARKET, RUNNER = "1.200806927", "228749"
-FEED = ("-m", "cashout_tools", "feed", "betfair")
 
 pytestmark = pytest.mark.skipif(
     not RECORDINGS.is_dir(),

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 
 from tests.support.documented import ROOT
 
+FEED = ("-m", "cashout_tools", "feed", "betfair")
+
 
 def kafka_only(engine):
     names = ("CASHOUT_KAFKA_BOOTSTRAP", "CASHOUT_TOPIC_PREFIX")

@@ -109,7 +109,7 @@ def test_an_ordinary_form_of_a_file_reads_like_the_clean_one(read, name):
 
 
 FAULTS = {
-    "line 7: message: Invalid JSON": CLEAN[:-20],
+    "line 7: message: Invalid JSON: .* at column": CLEAN[:-20],
     "line 1: a market starts with no marketDefinition": CLEAN.split(b"\n", 1)[1],
     "line 2: mc.0.rc.1.atl.0.0": CLEAN.replace(b"[1000,2]", b'["1,000",2]'),
     "line 2: selections.2.odds": CLEAN.replace(b"8.2", b"0.2"),

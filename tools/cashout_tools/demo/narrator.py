@@ -1,6 +1,5 @@
 """Prints the story. What it shows of an answer is read from that answer."""
 
-from functools import reduce
 from typing import Any
 
 from rich.console import Console
@@ -44,7 +43,8 @@ class Narrator:
 
 
 def _at(answer: Json, path: str) -> Any:
-    return reduce(lambda value, name: (value or {}).get(name), path.split("."), answer)
+    name, _, rest = path.partition(".")
+    return _at(answer.get(name, {}), rest) if rest else answer.get(name)
 
 
 def _spelled(fields: Json) -> str:

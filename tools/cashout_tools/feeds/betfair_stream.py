@@ -9,7 +9,7 @@ import gzip
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import IO, Annotated, Any, Literal
+from typing import IO, Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
@@ -75,7 +75,7 @@ class Message(_Part):
     mc: list[MarketChange] | None = None
 
     @model_validator(mode="after")
-    def _a_change_has_its_time(self) -> Any:
+    def _a_change_has_its_time(self) -> Self:
         if self.mc and self.pt is None:
             raise ValueError("changes a market but has no pt")
         return self
@@ -89,10 +89,11 @@ def read_messages(path: Path) -> Iterator[tuple[int, Message]]:
         if not line.strip():
             continue
         try:
-            yield number, Message.model_validate_json(line)
+            yield number, Message.model_validate_json(line.rstrip())
         except ValidationError as error:
+            fault = str(first_fault(error)).replace("at line 1 column", "at column")
             raise FeedError(
-                f"{path}, line {number}: {first_fault(error)}. "
+                f"{path}, line {number}: {fault}. "
                 "Expected Betfair's Exchange Stream, one JSON message a line"
             ) from None
 
