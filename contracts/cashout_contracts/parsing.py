@@ -19,6 +19,8 @@ WHOLE_MESSAGE = "message"
 # A JSON number becomes a Decimal without ever being a float.
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal)
 
+_ADDRESS = ("type", "bet_id", "account_id", "market_id", "idempotency_key", "correlation_id")
+
 _MAX_BYTES = {
     Topic.MARKETS: MAX_MARKET_BYTES,
     Topic.QUOTE_REQUESTS: MAX_COMMAND_BYTES,
@@ -81,7 +83,7 @@ def salvage(value: bytes | None) -> dict[str, str]:
         return {}
     data["type"] = type_of(data)
     found = {}
-    for name in ("type", "bet_id", "market_id", "idempotency_key", "correlation_id"):
+    for name in _ADDRESS:
         try:
             found[name] = read_id(data.get(name))
         except ValueError:

@@ -6,8 +6,10 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
+from cashout_contracts import markets
 from cashout_contracts.bets import BetState, Outcome
 from cashout_contracts.cashouts import Accept, Cashout
+from cashout_contracts.events import BetSummary
 from cashout_contracts.markets import MarketStatus
 from cashout_contracts.money import from_minor
 
@@ -17,6 +19,10 @@ class Result:
     won: bool
     void_factor: Decimal = Decimal(0)
     dead_heat_factor: Decimal = Decimal(1)
+
+    @staticmethod
+    def of(sent: markets.Result | None) -> "Result | None":
+        return Result(sent.won, sent.void_factor, sent.dead_heat_factor) if sent else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,6 +117,10 @@ class Bet:
         return self.stake_minor - self.cashed_minor
 
     @property
+    def paid_minor(self) -> int:
+        return self.cashout_paid_minor + self.settlement_paid_minor
+
+    @property
     def state(self) -> BetState:
         if self.cashed_minor == self.stake_minor:
             return BetState.CASHED_OUT
@@ -120,6 +130,16 @@ class Bet:
 
     def money(self, minor: int) -> Decimal:
         return from_minor(minor, self.exponent)
+
+    def summary(self) -> BetSummary:
+        return BetSummary(
+            state=self.state,
+            stake=self.money(self.stake_minor),
+            cashed_stake=self.money(self.cashed_minor),
+            remaining_stake=self.money(self.remaining_minor),
+            cashout_paid=self.money(self.cashout_paid_minor),
+            settlement_paid=self.money(self.settlement_paid_minor),
+        )
 
 
 @dataclass(frozen=True, slots=True)

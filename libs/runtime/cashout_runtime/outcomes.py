@@ -7,10 +7,12 @@ from collections.abc import Iterable
 from prometheus_client import Counter
 
 from cashout_contracts.base import Answer
+from cashout_contracts.errors import InvalidMessageError
 from cashout_runtime.logs import log
 
 _LABELS = ("type", "status", "reason", "cause", "replayed")
 _ANSWERS = Counter("cashout_answers", "Answers given", _LABELS)
+_DEAD_LETTERS = Counter("cashout_dead_letters", "Records set aside as invalid", ["topic"])
 
 
 def report(answers: Iterable[Answer]) -> None:
@@ -27,3 +29,8 @@ def report(answers: Iterable[Answer]) -> None:
             write("answered", correlation_id=answer.correlation_id, bet_id=answer.bet_id, **named)
     for outcome, count in tally.items():
         _ANSWERS.labels(*(str(value or "").lower() for value in outcome)).inc(count)
+
+
+def report_dead_letter(topic: str, error: InvalidMessageError) -> None:
+    _DEAD_LETTERS.labels(topic).inc()
+    log.warning("dead letter", topic=topic, field=error.field, detail=error.detail)

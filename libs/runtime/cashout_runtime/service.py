@@ -17,6 +17,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from cashout_contracts.errors import CashoutError
 from cashout_runtime import logs
+from cashout_runtime.kafka.subscriber import Subscriber
 from cashout_runtime.loops import Loop
 from cashout_runtime.settings import Settings
 from cashout_store.database import Database
@@ -31,7 +32,8 @@ class Service:
     name: str
     settings: Settings
     database: Database
-    loops: Sequence[Loop]
+    subscribers: Sequence[Subscriber] = ()
+    loops: Sequence[Loop] = ()
     checks: Mapping[str, Callable[[], str | None]] = field(default_factory=dict)
     """Problems that fail readiness although every loop is turning."""
     closers: Sequence[Callable[[], Awaitable[None]]] = ()
@@ -47,7 +49,7 @@ async def run(service: Service, host: str, port: int) -> None:
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
 
     store = Loop("database", partial(check_schema, service.database), idle_seconds=1)
-    loops = [store, *service.loops]
+    loops = [store, *service.loops, *(loop for s in service.subscribers for loop in s.loops)]
     _add_health_routes(service, loops, stopping)
     server = _Server(uvicorn.Config(service.app, log_config=None, access_log=False))
     tasks = [asyncio.create_task(loop.run()) for loop in loops]
@@ -64,7 +66,7 @@ async def run(service: Service, host: str, port: int) -> None:
     for loop in loops:
         loop.stop()
     await _finish(tasks)
-    closers = [*service.closers, service.database.close]
+    closers = [*(s.close for s in service.subscribers), *service.closers, service.database.close]
     await _finish([asyncio.ensure_future(close()) for close in closers])
     logs.log.info("stopped")
 
@@ -92,6 +94,7 @@ async def _finish(tasks: Sequence[asyncio.Future[None]]) -> None:
 
 def _add_health_routes(service: Service, loops: Sequence[Loop], stopping: asyncio.Event) -> None:
     checks = {loop.name: loop.problem for loop in loops} | dict(service.checks)
+    checks |= {f"{s.topic} partitions": s.problem for s in service.subscribers}
 
     @service.app.get("/healthz", include_in_schema=False)
     async def healthz() -> Response:

@@ -16,7 +16,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from cashout_contracts.errors import CashoutError
-from cashout_contracts.topics import DEFAULT_PREFIX, Topic
+from cashout_contracts.topics import DEFAULT_PREFIX
 
 
 class SettingsError(CashoutError):
@@ -109,8 +109,8 @@ class KafkaSettings(EnvironmentSettings):
             ) from None
         return self
 
-    def topic(self, topic: Topic) -> str:
-        return topic.named(self.topic_prefix)
+    def topic(self, topic: str) -> str:
+        return f"{self.topic_prefix}.{topic}"
 
     def group(self, name: str) -> str:
         return f"{self.topic_prefix}.{name}"

@@ -19,7 +19,8 @@ def _split_pairs(value: object) -> object:
         return value
     if not all(part.count("=") == 1 for part in parts):
         raise ValueError("must be CODE=value pairs with commas between, such as EUR=1,JPY=100")
-    return dict(map(str.strip, part.split("=")) for part in parts)
+    pairs = [part.split("=") for part in parts]
+    return {code.strip(): number.strip() for code, number in pairs}
 
 
 _Pairs = BeforeValidator(_split_pairs)
@@ -32,9 +33,11 @@ class PricingSettings(Settings):
     quote_ttl_seconds: _Lifetime = 10
     max_price_age_seconds: _Lifetime = 600
     max_live_price_age_seconds: _Lifetime = 20
-    min_stake: Annotated[dict[Currency, PositiveAmount], _Pairs] = {}
-    min_amount: Annotated[dict[Currency, PositiveAmount], _Pairs] = {}
-    currencies: Annotated[dict[Currency, Annotated[int, Field(ge=0, le=12)]], _Pairs] = {}
+    min_stake: Annotated[dict[Currency, PositiveAmount], _Pairs] = Field(default={})
+    min_amount: Annotated[dict[Currency, PositiveAmount], _Pairs] = Field(default={})
+    currencies: Annotated[dict[Currency, Annotated[int, Field(ge=0, le=12)]], _Pairs] = Field(
+        default={}
+    )
 
     @model_validator(mode="after")
     def _minimums_are_amounts(self) -> Self:

@@ -1,0 +1,1 @@
+"""The commit service: decides every change to a bet, and relays the outbox."""

@@ -1,0 +1,1 @@
+"""The notifier: secondary work after the commit point, which can never undo a cashout."""

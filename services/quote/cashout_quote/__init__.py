@@ -1,0 +1,1 @@
+"""The quote service: takes in markets, prices bets and signs offers."""

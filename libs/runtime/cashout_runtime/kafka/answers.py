@@ -1,13 +1,21 @@
-"""Answers that go straight to Kafka, because they record nothing."""
+"""Answers and dead letters that go straight to Kafka, because they record nothing."""
 
 import secrets
 
 from cashout_contracts.base import Answer
+from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.topics import Topic
-from cashout_runtime.kafka.records import Outgoing, cloud_event
+from cashout_runtime.kafka.records import DeadLetter, Outgoing, Record, cloud_event
+from cashout_runtime.outcomes import report_dead_letter
+from cashout_runtime.tracing import traceparent_of
 
 
 def answer_record(source: str, topic: Topic, answer: Answer, traceparent: str) -> Outgoing:
     key = answer.bet_id.encode() if answer.bet_id else None
     headers = cloud_event(source, answer.type, secrets.token_hex(16), traceparent)
     return Outgoing(topic, key, answer.to_json(), headers)
+
+
+def dead_letter_record(source: str, record: Record, error: InvalidMessageError) -> Outgoing:
+    report_dead_letter(record.topic, error)
+    return DeadLetter.of(record, error).outgoing(source, traceparent_of(record))

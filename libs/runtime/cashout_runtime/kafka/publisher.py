@@ -47,7 +47,7 @@ class Publisher:
     def __init__(self, settings: KafkaSettings) -> None:
         self._settings = settings
         self._producer: AIOKafkaProducer | None = None
-        self._partitions: dict[Topic, int] = {}
+        self._partitions: dict[str, int] = {}
         self._turn = asyncio.Lock()
         self._closing: set[asyncio.Task[None]] = set()
 
@@ -108,10 +108,10 @@ class Publisher:
         return self._producer
 
     def _lanes(self, records: Sequence[Outgoing], receipt: Receipt) -> list[_Lane]:
-        places: dict[tuple[Topic, int], list[int]] = {}
+        places: dict[tuple[str, int], list[int]] = {}
         keyless = random.getrandbits(16)
         for index, (topic, key, _, _) in enumerate(records):
-            if partitions := self._partitions[topic]:
+            if partitions := self._partitions.get(topic):
                 # librdkafka's default hash. Java's, written in Python, costs more than the send.
                 partition = (zlib.crc32(key) if key else keyless) % partitions
                 places.setdefault((topic, partition), []).append(index)

@@ -28,7 +28,8 @@ class Record(Protocol):
 
 
 class Outgoing(NamedTuple):
-    topic: Topic
+    topic: str
+    """A `Topic`: the name without its prefix."""
     key: bytes | None
     value: bytes | None
     headers: Headers = ()

@@ -29,7 +29,7 @@ class Subscriber:
 
     def __init__(self, settings: Settings, topic: Topic, group: str, handler: Handler) -> None:
         self._settings = settings
-        self._topic = topic
+        self.topic = topic
         self._group = settings.group(group)
         self._handler = handler
         self._consumer: AIOKafkaConsumer | None = None
@@ -76,7 +76,7 @@ class Subscriber:
             fetch_max_wait_ms=100,
             max_partition_fetch_bytes=512 * 1024,
         )
-        name = self._settings.topic(self._topic)
+        name = self._settings.topic(self.topic)
         try:
             async with deadline(session_ms / 1000 + 10):
                 await consumer.start()
@@ -122,7 +122,7 @@ class Subscriber:
             ends = await consumer.end_offsets(partitions) if partitions else {}
             with suppress(IllegalStateError):
                 unread = [max(end - await consumer.position(p), 0) for p, end in ends.items()]
-                _LAG.labels(self._topic).set(sum(unread) + len(self._held))
+                _LAG.labels(self.topic).set(sum(unread) + len(self._held))
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]

@@ -1,0 +1,65 @@
+"""The commit transaction: lock, load, decide, write. Every change to a bet passes through here."""
+
+from collections.abc import Callable, Collection
+
+from cashout_commit import reads, writes
+from cashout_commit.inbox import Inbox
+from cashout_commit.rules import dispatch, replies
+from cashout_commit.rules.draft import Draft
+from cashout_commit.rules.model import Answered, Context, Decided, Discarded
+from cashout_commit.settings import Settings
+from cashout_contracts.topics import Topic
+from cashout_runtime.outcomes import report, report_dead_letter
+from cashout_store.database import Database, LockSpace, lock, retry_races
+
+
+class Committer:
+    def __init__(
+        self, database: Database, settings: Settings, on_commit: Callable[[], None]
+    ) -> None:
+        self._database = database
+        self._terms = settings.terms()
+        self._keyring = settings.keyring()
+        self._commands_topic = settings.topic(Topic.COMMANDS)
+        self._on_commit = on_commit
+
+    async def run(self, inbox: Inbox, visit: Collection[str] = ()) -> Decided:
+        """Decide the inbox's commands, and whatever is due on their bets and those in `visit`.
+
+        If this raises, the batch may or may not have been committed. Run it again: the stored
+        operations answer for whatever was.
+        """
+        decided = await self._transact(inbox, visit)
+        self._on_commit()
+        report(output.reply for output in decided.outputs if isinstance(output, Answered))
+        for bad in (*inbox.unreadable, *_discarded(decided)):
+            report_dead_letter(self._commands_topic, bad.error)
+        return decided
+
+    @retry_races
+    async def _transact(self, inbox: Inbox, visit: Collection[str]) -> Decided:
+        bet_ids = {command.bet_id for command, _ in inbox.envelopes}.union(visit)
+        async with self._database.transaction() as connection:
+            await lock(connection, LockSpace.BETS, bet_ids)
+            loaded = await reads.load(connection, bet_ids, inbox.envelopes)
+
+            draft = Draft(loaded.board.now, loaded.bets, loaded.operations.values())
+            dispatch.fold(draft, inbox.envelopes, Context(loaded.board, self._terms, self._keyring))
+            _answer_unreadable(draft, inbox)
+
+            dead_letters = inbox.dead_letters(_discarded(draft.decided), self._commands_topic)
+            await writes.save(connection, loaded, draft.decided, dead_letters)
+        # Leaving the block was the commit point.
+        return draft.decided
+
+
+def _answer_unreadable(draft: Draft, inbox: Inbox) -> None:
+    for _, error, address, origin in inbox.unreadable:
+        if address.keys() & {"bet_id", "correlation_id"}:
+            reply = replies.unreadable_reply(address, origin, error)
+            key, account_id = address.get("idempotency_key"), address.get("account_id")
+            draft.note("unreadable", key, account_id, reply, origin)
+
+
+def _discarded(decided: Decided) -> list[Discarded]:
+    return [output for output in decided.outputs if isinstance(output, Discarded)]

@@ -1,0 +1,31 @@
+"""An outbox row, and the Kafka record that it becomes."""
+
+import json
+from typing import NamedTuple, Self
+
+from cashout_contracts.topics import Topic
+from cashout_runtime.kafka.records import DEAD_LETTER_TYPE, DeadLetter, Outgoing, cloud_event
+
+
+class OutboxRow(NamedTuple):
+    topic: str
+    """Without its prefix."""
+    key: bytes | None
+    value: bytes | None
+    type: str
+    message_id: str
+    traceparent: str
+    headers: str | None = None
+    """A JSON object of headers beyond the CloudEvents ones."""
+
+    @classmethod
+    def dead_letter(cls, letter: DeadLetter, traceparent: str) -> Self:
+        key, value, message_id, headers = letter
+        extra = json.dumps(headers)
+        return cls(Topic.DEAD_LETTERS, key, value, DEAD_LETTER_TYPE, message_id, traceparent, extra)
+
+    def outgoing(self) -> Outgoing:
+        headers = cloud_event("commit", self.type, self.message_id, self.traceparent)
+        if self.headers:
+            headers += [(name, text.encode()) for name, text in json.loads(self.headers).items()]
+        return Outgoing(self.topic, self.key, self.value, headers)

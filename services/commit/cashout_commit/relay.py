@@ -1,0 +1,136 @@
+"""The relay: publishes outbox rows in id order, and deletes those that Kafka has acknowledged."""
+
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from prometheus_client import Gauge
+from sqlalchemy import text
+
+from cashout_commit.outbox import OutboxRow
+from cashout_runtime.kafka.publisher import PUBLISH_SECONDS, Publisher
+from cashout_runtime.logs import log
+from cashout_store.database import SHORT, Connection, Database
+from cashout_store.errors import RaceLostError
+
+_ROWS_A_PASS = 2000
+_FLOOR_SECONDS = 30
+
+_SETTINGS = {
+    **SHORT,
+    # The transaction stays open, holding the relay's lock, while Kafka answers.
+    "idle_in_transaction_session_timeout": f"{PUBLISH_SECONDS + 2}s",
+    # A delete that a crash undoes costs only a duplicate.
+    "synchronous_commit": "off",
+}
+
+# The two-number form has a key space of its own, apart from the locks on bets.
+_TAKE_TURN = text("SELECT pg_advisory_xact_lock(hashtext('cashout'), hashtext('relay'))")
+_READ = text("""
+    SELECT topic, key, value, type, message_id, traceparent, CAST(headers AS text), id
+    FROM outbox AS row
+    WHERE id > :floor AND (retry_at IS NULL OR retry_at <= now()) AND NOT EXISTS (
+        SELECT FROM outbox AS refused
+        WHERE refused.retry_at > now() AND refused.key = row.key AND refused.topic = row.topic
+            AND refused.id < row.id
+    )
+    ORDER BY id LIMIT :limit
+""")
+_DELETE = text("DELETE FROM outbox WHERE id = ANY(:ids)")
+_POSTPONE = text("UPDATE outbox SET retry_at = now() + interval '10 seconds' WHERE id = ANY(:ids)")
+_SURVEY = text("""
+    SELECT oldest.id, extract(epoch FROM now() - oldest.created_at),
+        CAST(CAST(pg_snapshot_xmin(pg_current_snapshot()) AS text) AS bigint),
+        CAST(CAST(pg_current_xact_id() AS text) AS bigint)
+    FROM (SELECT) AS always LEFT JOIN (
+        SELECT id, created_at FROM outbox WHERE id > :floor ORDER BY id LIMIT 1
+    ) AS oldest ON true
+""")
+_REFUSED = text("SELECT count(*), min(id) FROM outbox WHERE retry_at IS NOT NULL")
+
+_AGE = Gauge("cashout_outbox_age_seconds", "Age of the oldest row in the outbox")
+_REFUSED_ROWS = Gauge("cashout_outbox_refused_rows", "Outbox rows that Kafka has refused")
+
+
+class _Mark(NamedTuple):
+    """Every id up to `row_id` was drawn by a transaction older than `transaction_id`."""
+
+    row_id: int
+    transaction_id: int
+
+
+class Relay:
+    """Keeps no cursor: a row that commits late, with a low id, is found like any other.
+
+    It does keep a floor, below which it has proved that no row exists or can still appear.
+    Without one, a pass would walk over every deleted row that an old snapshot keeps alive.
+    """
+
+    def __init__(self, database: Database, publisher: Publisher) -> None:
+        self._database = database
+        self._publisher = publisher
+        self._problem: str | None = None
+        self._forget_floor()
+
+    def problem(self) -> str | None:
+        return self._problem
+
+    async def publish(self) -> bool:
+        """One pass. Losing the turn to another replica is not a failure."""
+        with suppress(RaceLostError):
+            async with self._database.transaction(_SETTINGS) as connection:
+                await connection.execute(_TAKE_TURN)
+                values = {"floor": self._floor, "limit": _ROWS_A_PASS}
+                rows = (await connection.execute(_READ, values)).all()
+                if not rows:
+                    return False
+                ids = [row[-1] for row in rows]
+                self._highest = max(self._highest, ids[-1])
+                receipt = await self._publisher.deliver(
+                    [OutboxRow._make(row[:-1]).outgoing() for row in rows]
+                )
+                await connection.execute(_DELETE, {"ids": [ids[i] for i in receipt.acknowledged]})
+                await self._postpone(
+                    connection, {ids[i]: why for i, why in receipt.refused.items()}
+                )
+            if receipt.error:
+                raise receipt.error
+            return len(rows) == _ROWS_A_PASS
+        return True
+
+    async def survey(self) -> None:
+        """Raise the floor, and measure what is waiting."""
+        if time.monotonic() > self._floor_expires:
+            self._forget_floor()
+        highest = self._highest
+        try:
+            async with self._database.transaction(_SETTINGS) as connection:
+                survey = await connection.execute(_SURVEY, {"floor": self._floor})
+                oldest_id, age_seconds, oldest_running, transaction_id = survey.one()
+                refused, first_refused = (await connection.execute(_REFUSED)).one()
+        except Exception:
+            self._forget_floor()
+            raise
+        if self._mark is None or oldest_running > self._mark.transaction_id:
+            if self._mark:  # Its writers have all ended, so what we saw of its ids is all there is.
+                self._floor = min(self._mark.row_id, oldest_id - 1 if oldest_id else highest)
+            self._mark = _Mark(highest, transaction_id)
+        _AGE.set(age_seconds or 0)
+        _REFUSED_ROWS.set(refused)
+        self._problem = (
+            f"Kafka refuses {refused} outbox rows, from id {first_refused}" if refused else None
+        )
+
+    def _forget_floor(self) -> None:
+        # The proof holds for one history of the database. A restore would make another.
+        self._floor = self._highest = 0
+        self._mark: _Mark | None = None
+        self._floor_expires = time.monotonic() + _FLOOR_SECONDS
+
+    async def _postpone(self, connection: Connection, refusals: dict[int, str]) -> None:
+        if refusals:
+            await connection.execute(_POSTPONE, {"ids": list(refusals)})
+            first = min(refusals)
+            log.error(
+                "Kafka refused outbox rows", rows=len(refusals), id=first, why=refusals[first]
+            )

@@ -1,0 +1,105 @@
+"""What can happen to a bet, and `evolve`, the only function that changes one.
+
+Facts are stored in `bet_events`. Their names and fields are a data format: only add to them.
+"""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Annotated, Literal
+from uuid import UUID, uuid5
+
+from pydantic import Field, TypeAdapter
+
+from cashout_contracts.bets import Outcome
+from cashout_contracts.cashouts import Cashout
+from cashout_pricing.model import Bet, Pending
+
+_EVENT_NAMESPACE = UUID("6f0a5c1e-52d3-4f0b-9d0e-0c5b7a9e4c21")
+
+
+@dataclass(frozen=True, slots=True)
+class Registered:
+    bet: Bet
+    type: Literal["registered"] = "registered"
+
+
+@dataclass(frozen=True, slots=True)
+class Delayed:
+    pending: Pending
+    due_at: datetime
+    type: Literal["delayed"] = "delayed"
+
+
+@dataclass(frozen=True, slots=True)
+class CashedOut:
+    idempotency_key: str
+    stake_minor: int
+    amount_minor: int
+    type: Literal["cashed_out"] = "cashed_out"
+
+
+@dataclass(frozen=True, slots=True)
+class Refused:
+    """A cashout was refused in or after its delay."""
+
+    idempotency_key: str
+    reason: str
+    cause: str | None = None
+    type: Literal["refused"] = "refused"
+
+
+@dataclass(frozen=True, slots=True)
+class Settled:
+    revision: int
+    outcome: Outcome
+    payout_minor: int
+    type: Literal["settled"] = "settled"
+
+
+Fact = Registered | Delayed | CashedOut | Refused | Settled
+FACT: TypeAdapter[Fact] = TypeAdapter(Annotated[Fact, Field(discriminator="type")])
+
+
+def event_id(bet_id: str, version: int) -> str:
+    return str(uuid5(_EVENT_NAMESPACE, f"{bet_id}\n{version}"))
+
+
+def evolve(bet: Bet | None, fact: Fact, at: datetime) -> Bet:
+    """The bet after the fact, one version later."""
+    if bet is None and isinstance(fact, Registered):
+        return fact.bet
+    if bet is None or isinstance(fact, Registered):
+        raise ValueError("a bet's first fact, and no other, is its registration")
+    version = bet.version + 1
+    match fact:
+        case CashedOut():
+            cashout = Cashout(
+                cashout_id=event_id(bet.bet_id, version),
+                cashout_stake=bet.money(fact.stake_minor),
+                amount=bet.money(fact.amount_minor),
+                currency=bet.currency,
+                committed_at=at,
+            )
+            return replace(
+                bet,
+                version=version,
+                priced_version=version,
+                cashed_minor=bet.cashed_minor + fact.stake_minor,
+                cashout_paid_minor=bet.cashout_paid_minor + fact.amount_minor,
+                last_cashout=cashout,
+                pending=None,
+                due_at=None,
+            )
+        case Delayed():
+            return replace(bet, version=version, pending=fact.pending, due_at=fact.due_at)
+        case Refused():
+            return replace(bet, version=version, pending=None, due_at=None)
+        case Settled():
+            return replace(
+                bet,
+                version=version,
+                priced_version=version,
+                revision=fact.revision,
+                outcome=fact.outcome,
+                settlement_paid_minor=fact.payout_minor,
+            )

@@ -1,0 +1,55 @@
+"""When two commands are the same operation, and when they ask for the same thing."""
+
+from decimal import Decimal
+from hashlib import blake2b
+
+from cashout_commit.rules.model import Command, Kind, OperationId
+from cashout_contracts.bets import Leg, Outcome, RegisterBet, SettleBet
+from cashout_contracts.cashouts import CommitCashout
+
+
+def operation_id(command: Command) -> OperationId:
+    match command:
+        case CommitCashout():
+            return OperationId(command.bet_id, Kind.CASHOUT, command.idempotency_key)
+        case SettleBet():
+            return OperationId(command.bet_id, Kind.SETTLE, str(command.revision))
+        case RegisterBet():
+            return OperationId(command.bet_id, Kind.REGISTER, "")
+
+
+def input_hash(command: Command) -> bytes:
+    """A hash of the meaning: 10 and "10.00" are alike, and so are legs in another order.
+
+    Hashes are stored, so a new field may join only where it is not at its default.
+    """
+    parts: list[object]
+    match command:
+        case CommitCashout():
+            parts = [command.offer_token, command.accept, _exact(command.min_amount or None)]
+        case SettleBet():
+            returns = command.outcome in (Outcome.WON, Outcome.VOID)
+            parts = [command.outcome, _exact(command.full_return if returns else None)]
+        case RegisterBet():
+            parts = [
+                command.account_id,
+                command.currency,
+                _exact(command.stake),
+                _exact(command.max_payout),
+                command.eligible,
+                ",".join(map(str, command.system)),
+                *sorted(map(_leg, command.legs)),
+            ]
+    # Ids hold no control character, so these separators cannot be forged.
+    return blake2b("\n".join(map(str, parts)).encode(), digest_size=16).digest()
+
+
+def _leg(leg: Leg) -> str:
+    parts = [leg.market_id, leg.selection_id, _exact(leg.odds)]
+    if result := leg.result:
+        parts += [str(result.won), _exact(result.void_factor), _exact(result.dead_heat_factor)]
+    return "\t".join(parts)
+
+
+def _exact(number: Decimal | None) -> str:
+    return "" if number is None else "{}/{}".format(*number.as_integer_ratio())

@@ -1,0 +1,27 @@
+"""Registering a bet."""
+
+from cashout_commit.rules.facts import Registered
+from cashout_contracts.bets import RegisterBet
+from cashout_contracts.money import exponent_of, to_minor
+from cashout_pricing.model import Bet, Leg, Result, Terms
+
+
+def register(command: RegisterBet, terms: Terms) -> Registered:
+    """The bet keeps its currency's exponent, so a later change of settings cannot rescale it."""
+    exponent = exponent_of(command.currency, terms.currencies)
+    cap = command.max_payout
+    bet = Bet(
+        bet_id=command.bet_id,
+        account_id=command.account_id,
+        currency=command.currency,
+        exponent=exponent,
+        stake_minor=to_minor(command.stake, exponent, "stake"),
+        legs=tuple(
+            Leg(leg.market_id, leg.selection_id, leg.odds, Result.of(leg.result))
+            for leg in command.legs
+        ),
+        system=command.system,
+        max_payout_minor=None if cap is None else to_minor(cap, exponent, "max_payout"),
+        eligible=command.eligible,
+    )
+    return Registered(bet)

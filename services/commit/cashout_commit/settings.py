@@ -1,0 +1,7 @@
+"""The commit service's settings."""
+
+from cashout_runtime.terms import OfferSettings
+
+
+class Settings(OfferSettings):
+    pass

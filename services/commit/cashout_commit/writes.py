@@ -1,0 +1,119 @@
+"""Writing a decided batch: a fixed number of set-based statements, however large it is."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import fields
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import TextClause, text
+
+from cashout_commit import tables
+from cashout_commit.outbox import OutboxRow
+from cashout_commit.reads import Loaded
+from cashout_commit.rules.effects import LedgerEntry, ledger_entry, public_event
+from cashout_commit.rules.facts import FACT
+from cashout_commit.rules.model import Answered, Change, Decided, Operation
+from cashout_contracts.topics import Topic
+from cashout_pricing.model import Bet
+from cashout_store.database import Connection
+from cashout_store.errors import RaceLostError
+from cashout_store.tables import columns_of, insert_rows, unnest
+from cashout_store.views import BETS
+
+_BET_COLUMNS = ", ".join(field.name for field in fields(Bet))
+_BET_ROWS = "json_populate_recordset(CAST(NULL AS bets), CAST(CAST(:rows AS text) AS json))"
+
+_INSERT_BETS = text(f"INSERT INTO bets ({_BET_COLUMNS}) SELECT {_BET_COLUMNS} FROM {_BET_ROWS}")
+_UPDATE_BETS = text(f"""
+    UPDATE bets
+    SET version = new.version, priced_version = new.priced_version, legs = new.legs,
+        cashed_minor = new.cashed_minor, cashout_paid_minor = new.cashout_paid_minor,
+        last_cashout = new.last_cashout, revision = new.revision, outcome = new.outcome,
+        settlement_paid_minor = new.settlement_paid_minor, pending = new.pending,
+        due_at = new.due_at
+    FROM ROWS FROM ({_BET_ROWS}, unnest(CAST(:read_versions AS bigint[]))) AS new
+    WHERE bets.bet_id = new.bet_id AND bets.version = new.unnest
+""")
+_UPDATE_OPERATIONS = text(f"""
+    UPDATE operations AS old
+    SET input_hash = new.input_hash, status = new.status, result = new.result,
+        parked = new.parked, correlation_id = new.correlation_id, decided_at = new.decided_at
+    FROM ({unnest(tables.operations, Operation._fields)}) AS new
+    WHERE (old.bet_id, old.kind, old.key) = (new.bet_id, new.kind, new.key)
+        AND old.status IN ('pending', 'invalid')
+""")
+
+
+class _EventRow(NamedTuple):
+    bet_id: str
+    version: int
+    fact: str
+    correlation_id: str
+    occurred_at: datetime
+
+
+async def save(
+    connection: Connection, loaded: Loaded, decided: Decided, dead_letters: Sequence[OutboxRow]
+) -> None:
+    now = loaded.board.now
+    log: list[_EventRow] = []
+    ledger: list[LedgerEntry] = []
+    outbox: list[OutboxRow] = []
+    for output in decided.outputs:
+        if isinstance(output, Change):
+            bet, (correlation_id, traceparent) = output.bet, output.origin
+            fact = FACT.dump_json(output.fact, exclude_none=True).decode()
+            log.append(_EventRow(bet.bet_id, bet.version, fact, correlation_id, now))
+            event = public_event(output, now)
+            if entry := ledger_entry(output, event):
+                ledger.append(entry)
+            key, body = bet.bet_id.encode(), event.to_json()
+            outbox.append(
+                OutboxRow(Topic.EVENTS, key, body, event.type, event.event_id, traceparent)
+            )
+        elif isinstance(output, Answered):
+            outbox.append(_result_row(output))
+
+    await _save_bets(connection, loaded, decided)
+    await _save_operations(connection, loaded, decided)
+    await insert_rows(connection, tables.bet_events, log)
+    await insert_rows(connection, tables.ledger, ledger)
+    await insert_rows(connection, tables.attempts, decided.attempts)
+    await insert_rows(connection, tables.outbox, [*outbox, *dead_letters])
+
+
+def _result_row(answered: Answered) -> OutboxRow:
+    reply, body, origin = answered
+    key = reply.bet_id.encode() if reply.bet_id else None
+    return OutboxRow(
+        Topic.RESULTS, key, body, reply.type, secrets.token_hex(16), origin.traceparent
+    )
+
+
+async def _save_bets(connection: Connection, loaded: Loaded, decided: Decided) -> None:
+    if new := [bet for bet in decided.bets.values() if bet.bet_id not in loaded.bets]:
+        await connection.execute(_INSERT_BETS, {"rows": _document(new)})
+    if changed := [bet for bet in decided.bets.values() if bet.bet_id in loaded.bets]:
+        read_versions = [loaded.bets[bet.bet_id].version for bet in changed]
+        values = {"rows": _document(changed), "read_versions": read_versions}
+        await _update_all(connection, _UPDATE_BETS, values, len(changed))
+
+
+async def _save_operations(connection: Connection, loaded: Loaded, decided: Decided) -> None:
+    new = [op for id_, op in decided.operations.items() if id_ not in loaded.operations]
+    await insert_rows(connection, tables.operations, new)
+    if ended := [op for id_, op in decided.operations.items() if id_ in loaded.operations]:
+        await _update_all(connection, _UPDATE_OPERATIONS, columns_of(Operation, ended), len(ended))
+
+
+async def _update_all(
+    connection: Connection, statement: TextClause, values: dict[str, Any], expected: int
+) -> None:
+    # The locks should make this impossible. Money does not rest on "should".
+    if (await connection.execute(statement, values)).rowcount != expected:
+        raise RaceLostError("a row changed after it was read")
+
+
+def _document(bets: list[Bet]) -> str:
+    return BETS.dump_json(bets, exclude_none=True).decode()

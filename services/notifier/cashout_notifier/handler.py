@@ -1,0 +1,50 @@
+"""Turning events into stored work, so that no destination can hold up the topic."""
+
+from collections.abc import Callable, Sequence
+
+from cashout_contracts.consumer import parse_event
+from cashout_contracts.errors import InvalidMessageError
+from cashout_notifier import deliveries
+from cashout_notifier.deliveries import Delivery
+from cashout_notifier.settings import Settings
+from cashout_runtime.kafka.answers import dead_letter_record
+from cashout_runtime.kafka.publisher import Publisher
+from cashout_runtime.kafka.records import Outgoing, Record
+from cashout_runtime.tracing import traceparent_of
+from cashout_store.database import Database, retry_races
+
+
+class EventHandler:
+    def __init__(
+        self,
+        database: Database,
+        publisher: Publisher,
+        settings: Settings,
+        on_stored: Callable[[], None],
+    ) -> None:
+        self._database = database
+        self._publisher = publisher
+        self._settings = settings
+        self._on_stored = on_stored
+
+    async def handle(self, records: Sequence[Record]) -> None:
+        if not self._settings.webhook_url:
+            return  # A destination hears of the events from when it is set, and none before.
+        webhooks: list[Delivery] = []
+        dead_letters: list[Outgoing] = []
+        for record in records:
+            try:
+                event = parse_event(record.value)
+            except InvalidMessageError as error:
+                dead_letters.append(dead_letter_record("notifier", record, error))
+                continue
+            body = record.value or b""
+            webhooks.append(Delivery(event.event_id, event.bet_id, body, traceparent_of(record)))
+        await self._store(webhooks)
+        self._on_stored()
+        await self._publisher.publish(dead_letters)
+
+    @retry_races
+    async def _store(self, webhooks: Sequence[Delivery]) -> None:
+        async with self._database.transaction() as connection:
+            await deliveries.enqueue(connection, webhooks)

@@ -1,0 +1,38 @@
+"""Where the notifier is wired together."""
+
+from cashout_contracts.topics import Topic
+from cashout_notifier.handler import EventHandler
+from cashout_notifier.settings import Settings
+from cashout_notifier.webhooks import WebhookSender
+from cashout_runtime.kafka.publisher import Publisher
+from cashout_runtime.kafka.subscriber import Subscriber
+from cashout_runtime.loops import Loop
+from cashout_runtime.service import Service
+from cashout_store.database import Database
+
+
+def build() -> Service:
+    settings = Settings.load()
+    database = Database(settings.database_url.get_secret_value())
+    publisher = Publisher(settings)
+
+    senders: list[Loop] = []
+    closers = [publisher.close]
+    if settings.webhook_url:
+        webhooks = WebhookSender(database, settings)
+        senders.append(Loop("webhooks", webhooks.send_due, idle_seconds=0.25))
+        closers.append(webhooks.close)
+
+    def wake_senders() -> None:
+        for sender in senders:
+            sender.wake()
+
+    events = EventHandler(database, publisher, settings, on_stored=wake_senders)
+    return Service(
+        "notifier",
+        settings,
+        database,
+        subscribers=[Subscriber(settings, Topic.EVENTS, "notifier", events.handle)],
+        loops=senders,
+        closers=closers,
+    )

@@ -1,0 +1,38 @@
+"""The notifier's settings."""
+
+import base64
+from typing import Annotated, Self
+
+from pydantic import Field, HttpUrl, SecretStr, field_validator, model_validator
+
+from cashout_runtime import settings
+
+_Wait = Annotated[float, Field(ge=0, le=7 * 86400)]
+
+
+class Settings(settings.Settings):
+    webhook_url: HttpUrl | None = None
+    webhook_secret: SecretStr | None = None
+    webhook_timeout_seconds: float = Field(default=10, gt=0, le=15)
+    webhook_retry_seconds: Annotated[list[_Wait], settings.Commas] = Field(
+        default=[1, 5, 30, 300, 1800, 7200, 18000, 36000, 36000]
+    )
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _is_base64(cls, secret: SecretStr | None) -> SecretStr | None:
+        if secret is not None:
+            try:
+                text = secret.get_secret_value().removeprefix("whsec_").rstrip("=")
+                key = base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
+            except ValueError:
+                key = b""
+            if len(key) < 16:
+                raise ValueError("must be whsec_ and then at least 16 random bytes in base64")
+        return secret
+
+    @model_validator(mode="after")
+    def _webhooks_are_signed(self) -> Self:
+        if self.webhook_url and not self.webhook_secret:
+            raise ValueError("CASHOUT_WEBHOOK_URL needs CASHOUT_WEBHOOK_SECRET")
+        return self

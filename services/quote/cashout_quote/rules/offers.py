@@ -1,0 +1,67 @@
+"""The answer to a request for a quote."""
+
+from cashout_contracts.money import to_minor
+from cashout_contracts.quotes import QuotedLeg, QuoteOffered, QuoteUnavailable, RequestQuote
+from cashout_contracts.reasons import Cause, Reason
+from cashout_pricing.model import Bet, Board, Selection, Terms
+from cashout_pricing.price import blocked, price
+from cashout_pricing.tokens import Keyring, Offer
+
+
+def answer(
+    request: RequestQuote,
+    correlation_id: str,
+    bet: Bet | None,
+    board: Board,
+    terms: Terms,
+    keyring: Keyring,
+) -> QuoteOffered | QuoteUnavailable:
+    """Raises `InvalidMessageError` if the stake is finer than the bet's currency."""
+
+    def unavailable(reason: Reason, cause: Cause | None = None) -> QuoteUnavailable:
+        taken = bet.last_cashout if bet and reason is Reason.ALREADY_CASHED_OUT else None
+        return QuoteUnavailable(
+            bet_id=request.bet_id,
+            correlation_id=correlation_id,
+            reason=reason,
+            cause=cause,
+            cashout=taken,
+        )
+
+    if bet is None or bet.account_id != request.account_id:
+        return unavailable(Reason.BET_NOT_FOUND)
+    stake_minor = bet.remaining_minor
+    if request.cashout_stake is not None:
+        stake_minor = to_minor(request.cashout_stake, bet.exponent, "cashout_stake")
+    if reason := blocked(bet):
+        return unavailable(reason)
+    priced = price(bet, stake_minor, board, terms)
+    if isinstance(priced, Cause):
+        return unavailable(Reason.OFFER_UNAVAILABLE, priced)
+
+    expires_at = board.now + terms.quote_ttl
+    offer = Offer(
+        bet.bet_id, bet.account_id, bet.version, stake_minor, priced.amount_minor, expires_at
+    )
+    return QuoteOffered(
+        bet_id=bet.bet_id,
+        account_id=bet.account_id,
+        correlation_id=correlation_id,
+        offer_token=keyring.sign(offer),
+        cashout_stake=bet.money(stake_minor),
+        amount=bet.money(priced.amount_minor),
+        currency=bet.currency,
+        bet_version=bet.version,
+        issued_at=board.now,
+        expires_at=expires_at,
+        delay_seconds=priced.delay_seconds,
+        legs=tuple(
+            QuotedLeg(
+                market_id=leg.market_id,
+                selection_id=leg.selection_id,
+                odds=leg.odds,
+                current_odds=standing.odds if isinstance(standing, Selection) else None,
+            )
+            for leg, standing in zip(bet.legs, priced.standings, strict=True)
+        ),
+    )

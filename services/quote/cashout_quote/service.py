@@ -1,0 +1,28 @@
+"""Where the quote service is wired together."""
+
+from cashout_contracts.topics import Topic
+from cashout_quote.handler import QuoteHandler
+from cashout_quote.intake import MarketIntake
+from cashout_quote.settings import Settings
+from cashout_runtime.kafka.publisher import Publisher
+from cashout_runtime.kafka.subscriber import Subscriber
+from cashout_runtime.service import Service
+from cashout_store.database import Database
+
+
+def build() -> Service:
+    settings = Settings.load()
+    database = Database(settings.database_url.get_secret_value())
+    publisher = Publisher(settings)
+    intake = MarketIntake(database, publisher)
+    quotes = QuoteHandler(database, publisher, settings.terms(), settings.keyring())
+    return Service(
+        "quote",
+        settings,
+        database,
+        subscribers=[
+            Subscriber(settings, Topic.MARKETS, "quote-markets", intake.handle),
+            Subscriber(settings, Topic.QUOTE_REQUESTS, "quote", quotes.handle),
+        ],
+        closers=[publisher.close],
+    )

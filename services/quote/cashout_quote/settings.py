@@ -1,0 +1,7 @@
+"""The quote service's settings."""
+
+from cashout_runtime.terms import OfferSettings
+
+
+class Settings(OfferSettings):
+    pass
