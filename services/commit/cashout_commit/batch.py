@@ -32,8 +32,8 @@ class Committer:
         decided = await self._transact(inbox, visit)
         self._on_commit()
         report(output.reply for output in decided.outputs if isinstance(output, Answered))
-        for bad in (*inbox.unreadable, *_discarded(decided)):
-            report_dead_letter(self._commands_topic, bad.error)
+        for error in [u.error for u in inbox.unreadable] + [d.error for d in _discarded(decided)]:
+            report_dead_letter(self._commands_topic, error)
         return decided
 
     @retry_races

@@ -14,6 +14,7 @@ from cashout_store.database import SHORT, Connection, Database
 from cashout_store.errors import RaceLostError
 
 _ROWS_A_PASS = 2000
+_BYTES_A_PASS = 4 * 1024 * 1024
 _FLOOR_SECONDS = 30
 
 _SETTINGS = {
@@ -28,13 +29,19 @@ _SETTINGS = {
 _TAKE_TURN = text("SELECT pg_advisory_xact_lock(hashtext('cashout'), hashtext('relay'))")
 _READ = text("""
     SELECT topic, key, value, type, message_id, traceparent, CAST(headers AS text), id
-    FROM outbox AS row
-    WHERE id > :floor AND (retry_at IS NULL OR retry_at <= now()) AND NOT EXISTS (
-        SELECT FROM outbox AS refused
-        WHERE refused.retry_at > now() AND refused.key = row.key AND refused.topic = row.topic
-            AND refused.id < row.id
-    )
-    ORDER BY id LIMIT :limit
+    FROM (
+        SELECT *, sum(octet_length(value)) OVER earlier_rows AS bytes_before
+        FROM outbox AS row
+        WHERE id > :floor AND (retry_at IS NULL OR retry_at <= now()) AND NOT EXISTS (
+            SELECT FROM outbox AS refused
+            WHERE refused.retry_at > now() AND refused.key = row.key
+                AND refused.topic = row.topic AND refused.id < row.id
+        )
+        WINDOW earlier_rows AS (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+        ORDER BY id LIMIT :rows
+    ) AS oldest
+    WHERE coalesce(bytes_before, 0) < :bytes
+    ORDER BY id
 """)
 _DELETE = text("DELETE FROM outbox WHERE id = ANY(:ids)")
 _POSTPONE = text("UPDATE outbox SET retry_at = now() + interval '10 seconds' WHERE id = ANY(:ids)")
@@ -66,6 +73,11 @@ class Relay:
     Without one, a pass would walk over every deleted row that an old snapshot keeps alive.
     """
 
+    _floor: int
+    _floor_expires: float
+    _highest: int
+    _mark: _Mark | None
+
     def __init__(self, database: Database, publisher: Publisher) -> None:
         self._database = database
         self._publisher = publisher
@@ -80,7 +92,7 @@ class Relay:
         with suppress(RaceLostError):
             async with self._database.transaction(_SETTINGS) as connection:
                 await connection.execute(_TAKE_TURN)
-                values = {"floor": self._floor, "limit": _ROWS_A_PASS}
+                values = {"floor": self._floor, "rows": _ROWS_A_PASS, "bytes": _BYTES_A_PASS}
                 rows = (await connection.execute(_READ, values)).all()
                 if not rows:
                     return False
@@ -95,7 +107,7 @@ class Relay:
                 )
             if receipt.error:
                 raise receipt.error
-            return len(rows) == _ROWS_A_PASS
+            return len(rows) == _ROWS_A_PASS or sum(len(r[2] or b"") for r in rows) >= _BYTES_A_PASS
         return True
 
     async def survey(self) -> None:
@@ -124,7 +136,7 @@ class Relay:
     def _forget_floor(self) -> None:
         # The proof holds for one history of the database. A restore would make another.
         self._floor = self._highest = 0
-        self._mark: _Mark | None = None
+        self._mark = None
         self._floor_expires = time.monotonic() + _FLOOR_SECONDS
 
     async def _postpone(self, connection: Connection, refusals: dict[int, str]) -> None:

@@ -1,4 +1,4 @@
-"""The state of a batch while it is being decided, so that each command sees the last one's effect."""
+"""A batch while it is being decided: each command sees the effect of the one before."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
