@@ -1,0 +1,54 @@
+"""The shared engine tries each webhook four times."""
+
+import base64
+import hmac
+import time
+from itertools import repeat
+
+from tests.support import messages
+from tests.support.webhooks import HANG_UP
+
+
+def test_a_webhook_is_the_event_signed_as_standard_webhooks_says(client, webhooks):
+    bet = client.place(account_id="Zoë")
+    client.cash_out(bet)
+    calls = sorted(webhooks.calls(bet, 2), key=lambda call: call.event["bet_version"])
+    assert [call.event for call in calls] == client.events(bet, 2)
+    key = base64.b64decode(webhooks.secret.removeprefix("whsec_"))
+    for call in calls:
+        event_id, sent_at = call.headers["webhook-id"], call.headers["webhook-timestamp"]
+        digest = hmac.digest(key, f"{event_id}.{sent_at}.".encode() + call.raw, "sha256")
+        assert (
+            f"v1,{base64.b64encode(digest).decode()}" in call.headers["webhook-signature"].split()
+        )
+        assert event_id == call.event["event_id"]
+        assert abs(time.time() - int(sent_at)) < 300
+        assert call.headers["content-type"] == "application/json"
+
+
+def test_a_webhook_is_tried_until_it_is_taken_or_its_tries_are_spent(client, webhooks):
+    flaky, dead = messages.bet(), messages.bet()
+    webhooks.answer(flaky, [HANG_UP, 302, 204])
+    webhooks.answer(dead, repeat(500))
+    client.send_all([flaky, dead])
+    webhooks.calls(flaky, 3)
+    webhooks.calls(dead, 4)
+
+    # A later webhook's whole run of tries gives any further try of these two the time to show.
+    later = messages.bet()
+    webhooks.answer(later, [503] * 3)
+    client.send(later)
+    webhooks.calls(later, 4)
+    assert [call.status for call in webhooks.calls(flaky)] == [HANG_UP, 302, 204]
+    assert len(webhooks.calls(dead)) == 4
+    assert len({(call.headers["webhook-id"], call.raw) for call in webhooks.calls(dead)}) == 1
+
+
+def test_a_second_copy_of_an_event_is_not_delivered_again(client, webhooks):
+    bet = client.place()
+    webhooks.calls(bet, 1)
+    event = client.wait_for("events", bet_id=bet["bet_id"])
+    copy = client.send(event.value, topic="events", key=event.key, headers=event.headers)
+    client.wait_acknowledged(copy)
+    client.cash_out(bet)
+    assert [call.event["bet_version"] for call in webhooks.calls(bet, 2)] == [1, 2]
