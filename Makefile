@@ -43,6 +43,6 @@ $(ENV): pyproject.toml requirements/dev.txt
 		{ echo "Cashout needs Python 3.11 or later. Name one: make PYTHON=python3.12"; exit 1; }
 	@echo "Installing the pinned Python packages into .venv ..."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@$(BIN)/pip install --quiet --no-compile --no-deps --require-hashes -r requirements/dev.txt
+	@$(BIN)/pip install --quiet --no-deps --require-hashes -r requirements/dev.txt
 	@$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@

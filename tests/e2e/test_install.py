@@ -23,7 +23,7 @@ def install(requirement, directory):
     """Have pip resolve it into a new environment, as it would for a user; returns `bin/`."""
     run(sys.executable, "-m", "venv", "venv", cwd=directory)
     programs = directory / "venv/bin"
-    run(programs / "pip", "install", "--no-compile", requirement, cwd=directory)
+    run(programs / "pip", "install", requirement, cwd=directory)
     return programs
 
 
