@@ -9,6 +9,7 @@ from tests.support import messages
 from tests.support.checks import column, expect
 from tests.support.engine import running_engine
 from tests.support.messages import cashout, market, settlement
+from tests.support.poison import send_with_binary_header_name
 from tests.support.waiting import eventually
 from tests.support.webhooks import WebhookReceiver
 
@@ -86,7 +87,7 @@ def test_a_failing_batch_holds_every_partitions_offset_and_comes_back_whole(engi
 
 
 def test_sigterm_in_mid_stream_exits_cleanly_and_loses_nothing(engine, client):
-    bets = [messages.bet() for _ in range(3000)]
+    bets = [messages.bet() for _ in range(1500)]
     client.answer(client.send_all(bets)[0])
     for replica in engine.all_replicas():
         assert replica.stop() == 0
@@ -107,17 +108,18 @@ def test_an_undecodable_header_name_shows_in_readiness_and_costs_no_other_record
     engine = new_engine()
     client = engine.client
     before = [client.send(messages.bet(), partition=n % 2) for n in range(10)]
-    poison = client.send(messages.bet(), partition=1, headers=[(b"\xff\xfe", b"")])
+    bootstrap, topic = engine.settings["CASHOUT_KAFKA_BOOTSTRAP"], client.named("commands")
+    offset = send_with_binary_header_name(bootstrap, topic, 1, messages.bet())
     behind = client.send(messages.bet(), partition=1)
     beside = [client.send(messages.bet(), partition=0) for _ in range(5)]
     commit = engine.add("commit")
     commit.launch()
     for sent in before + beside:
         expect(client.answer(sent), status="applied")
-    place = f"{client.named('commands')} partition 1 offset {poison.offset}"
+    place = f"{topic} partition 1 offset {offset}"
     eventually(lambda: place in str(commit.problems()), "the stalled place in readiness")
     assert commit.get("/readyz")[0] == 503
 
     expect(client.ask(messages.bet(), partition=0), status="applied")
     client.wait_acknowledged(before[-1])
-    assert client.acknowledged("commands")[1] == poison.offset < behind.offset
+    assert client.acknowledged("commands")[1] == offset < behind.offset

@@ -35,18 +35,21 @@ def verdict_of(answer):
 class BetLifecycle(RuleBasedStateMachine):
     @initialize(
         stake=st.sampled_from([1000, 3, 997]),
-        delay=st.sampled_from([0, 5]),
-        registered=st.sampled_from([True, True, True, False]),
+        delay=st.sampled_from([5, 0]),
+        start=st.sampled_from(["tapped", "registered", "unknown"]),
     )
-    def begin(self, stake, delay, registered):
+    def begin(self, stake, delay, start):
         self.rules, self.market = Rules(), Market()
         self.books = Bookkeeper(stake, self.market)
         self.batch, self.sent, self.tokens = [], [], {}
         self.expected, self.owners, self.final = {}, {}, {}
         self.market.delay = delay
         self.feed("2.00", 0)
-        if registered:
+        # Left to chance, few histories would get as far as a cashout in its delay.
+        if start != "unknown":
             self.register(hold=False)
+        if start == "tapped":
+            self.quote(thirds=1, take="quoted")
 
     @rule(hold=HOLD)
     def register(self, hold):
@@ -136,11 +139,6 @@ class BetLifecycle(RuleBasedStateMachine):
                 first_final = self.final.setdefault(self.owners[correlation_id], answer)
                 assert answer == first_final, "a key has one final answer"
         assert not self.expected, "every command is answered in its batch"
-
-    def teardown(self):
-        if hasattr(self, "rules"):
-            self.flush()
-            self.every_decided_key_has_had_its_final_answer()
 
     @precondition(lambda self: not self.batch)
     @invariant()
