@@ -201,6 +201,7 @@ def test_an_invalid_message_still_gives_the_ids_that_can_be_read():
     assert salvage(json.dumps(broken).encode()) == {
         "type": "cashout.commit",
         "bet_id": "17",
+        "account_id": "a1",
         "correlation_id": "c1",
     }
     assert salvage(b"\xff") == salvage(None) == {}
