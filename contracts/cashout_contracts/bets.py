@@ -75,8 +75,17 @@ class RegisterBet(Request):
     system: tuple[Counter, ...] = ()
     """The combination sizes of a system bet: a Yankee is [2, 3, 4]."""
     max_payout: PositiveAmount | None = None
+    cashed_stake: Amount = Decimal(0)
+    """For a bet brought over from another system: the stake that was cashed out there."""
     eligible: bool = True
     """False gives no offer. Send free, each-way, banker and same-game bets that way."""
+
+    @field_validator("cashed_stake")
+    @classmethod
+    def _within_the_stake(cls, cashed: Decimal, info: ValidationInfo) -> Decimal:
+        if cashed > info.data.get("stake", cashed):
+            raise ValueError("is more than the stake")
+        return cashed
 
     @field_validator("system")
     @classmethod

@@ -124,3 +124,11 @@ def test_an_early_settlement_too_fine_for_the_currency_does_not_stop_the_bet(cli
     expect(client.ask(bet), status="applied")
     expect(client.final_answer(early), status="invalid", field="full_return")
     expect(client.ask(settlement(bet, "won", "4000")), status="applied", payout="4000")
+
+
+def test_stake_cashed_out_in_another_system_is_not_paid_for_again(client):
+    bet = client.place(cashed_stake="4.00")
+    expect(client.offer(bet), cashout_stake="6.00", amount="11.40")
+    expect(client.ask(messages.settlement(bet, "won", "40.00")), payout="24.00")
+    too_much = messages.bet(cashed_stake="10.01")
+    expect(client.ask(too_much), status="invalid", field="cashed_stake")

@@ -36,6 +36,7 @@ def input_hash(command: Command) -> bytes:
                 command.currency,
                 _exact(command.stake),
                 _exact(command.max_payout),
+                _exact(command.cashed_stake),
                 command.eligible,
                 ",".join(map(str, command.system)),
                 *sorted(map(_leg, command.legs)),

@@ -23,5 +23,6 @@ def register(command: RegisterBet, terms: Terms) -> Registered:
         system=command.system,
         max_payout_minor=None if cap is None else to_minor(cap, exponent, "max_payout"),
         eligible=command.eligible,
+        cashed_minor=to_minor(command.cashed_stake, exponent, "cashed_stake"),
     )
     return Registered(bet)
