@@ -31,6 +31,11 @@ def report(answers: Iterable[Answer]) -> None:
         _ANSWERS.labels(*(str(value or "").lower() for value in outcome)).inc(count)
 
 
+def expect_dead_letters(topic: str) -> None:
+    """Start the count at zero. An alert on its increase would otherwise miss the first."""
+    _DEAD_LETTERS.labels(topic)
+
+
 def report_dead_letter(topic: str, error: InvalidMessageError) -> None:
     _DEAD_LETTERS.labels(topic).inc()
     log.warning("dead letter", topic=topic, field=error.field, detail=error.detail)

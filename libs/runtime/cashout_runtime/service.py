@@ -13,10 +13,10 @@ from functools import partial
 import uvicorn
 from fastapi import FastAPI, Response
 from fastapi.responses import JSONResponse
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
 
 from cashout_contracts.errors import CashoutError
-from cashout_runtime import logs
+from cashout_runtime import logs, tracing
 from cashout_runtime.kafka.subscriber import Subscriber
 from cashout_runtime.loops import Loop
 from cashout_runtime.settings import Settings
@@ -25,6 +25,8 @@ from cashout_store.migrate import check_schema
 
 _GRACE_SECONDS = 3
 _EXIT_SECONDS = 15
+
+_CHECK_OK = Gauge("cashout_check_ok", "Whether a check of /readyz passes", ["check"])
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Service:
 async def run(service: Service, host: str, port: int) -> None:
     """Serve until SIGTERM or SIGINT. A dependency that is down is waited for, not fatal."""
     logs.configure(service.name, service.settings.log_level)
+    tracing.configure(service.name)
     listener = _listen(host, port)
     stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -110,4 +113,6 @@ def _add_health_routes(service: Service, loops: Sequence[Loop], stopping: asynci
 
     @service.app.get("/metrics", include_in_schema=False)
     async def metrics() -> Response:
+        for name, check in checks.items():
+            _CHECK_OK.labels(name).set(not check())
         return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)

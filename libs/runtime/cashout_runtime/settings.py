@@ -30,6 +30,7 @@ def split_commas(value: object) -> object:
 
 
 Commas = BeforeValidator(split_commas)
+RetentionDays = Annotated[float, Field(gt=0, le=36500)]
 Upper = BeforeValidator(lambda value: str(value).strip().upper())
 
 

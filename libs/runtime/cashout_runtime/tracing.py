@@ -1,19 +1,86 @@
-"""W3C trace context, carried from a request to everything that it causes."""
+"""Traces that follow a request through Kafka, the outbox and a webhook.
 
+Work is done in batches, so there is no "current" span. Each record has a span of its own, and its
+context travels beside it as a W3C `traceparent`. With no exporter set up, the context is only
+passed on.
+"""
+
+import os
 import random
 import re
+from typing import Self
+
+from opentelemetry.context import Context
+from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from cashout_runtime.kafka.records import Record
+from cashout_runtime.logs import describe
 
 _TRACEPARENT = re.compile(rb"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
+_ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
+_W3C = TraceContextTextMapPropagator()
+
+_tracer: Tracer | None = None
 
 
-def traceparent_of(record: Record) -> str:
-    """The record's own trace context, or a new one if it has none that is valid."""
+def configure(service: str) -> None:
+    """Export over OTLP/HTTP if OpenTelemetry's own variables name an endpoint."""
+    global _tracer
+    if not any(map(os.environ.get, _ENDPOINTS)):
+        return
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.resources import Resource
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+    name = os.environ.get("OTEL_SERVICE_NAME") or f"cashout-{service}"
+    provider = TracerProvider(resource=Resource.create({"service.name": name}))
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    _tracer = provider.get_tracer("cashout")
+
+
+class Spans:
+    """Spans that end together when the block does, and fail if it raises."""
+
+    def __init__(self, name: str, kind: SpanKind = SpanKind.CONSUMER) -> None:
+        self._name = name
+        self._kind = kind
+        self._open: list[Span] = []
+
+    def start(self, parent: str | None, **attributes: str | None) -> str:
+        """Start a span under a `traceparent`, and return the one to pass on."""
+        if _tracer is None:
+            return parent or new_traceparent()
+        context = _W3C.extract({"traceparent": parent}) if parent else Context()
+        named = {f"cashout.{name}": value for name, value in attributes.items() if value}
+        span = _tracer.start_span(self._name, context, self._kind, named)
+        self._open.append(span)
+        ids = span.get_span_context()
+        if not ids.is_valid:  # OTEL_SDK_DISABLED
+            return parent or new_traceparent()
+        return f"00-{ids.trace_id:032x}-{ids.span_id:016x}-{ids.trace_flags:02x}"
+
+    def fail(self, why: str) -> None:
+        for span in self._open:
+            span.set_status(StatusCode.ERROR, why)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if error:
+            self.fail(describe(error))
+        for span in self._open:
+            span.end()
+
+
+def parent_of(record: Record) -> str | None:
+    """The record's `traceparent`, if it has a valid one."""
     for name, value in record.headers:
         if name == "traceparent" and value and _TRACEPARENT.fullmatch(value):
             return value.decode()
-    return new_traceparent()
+    return None
 
 
 def new_traceparent() -> str:

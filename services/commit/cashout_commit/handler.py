@@ -14,6 +14,7 @@ from cashout_runtime.kafka.errors import KafkaDownError
 from cashout_runtime.kafka.publisher import Publisher
 from cashout_runtime.kafka.records import Record
 from cashout_runtime.outcomes import report
+from cashout_runtime.tracing import Spans
 from cashout_store.errors import StoreDownError
 
 
@@ -24,13 +25,14 @@ class CommandHandler:
         self._told: set[tuple[int, int]] = set()
 
     async def handle(self, records: Sequence[Record]) -> None:
-        inbox = Inbox(records)
-        try:
-            await self._committer.run(inbox)
-        except StoreDownError:
-            with suppress(KafkaDownError):
-                await self._tell_pending(inbox)
-            raise
+        with Spans("decide command") as spans:
+            inbox = Inbox().read(records, spans)
+            try:
+                await self._committer.run(inbox)
+            except StoreDownError:
+                with suppress(KafkaDownError):
+                    await self._tell_pending(inbox)
+                raise
         self._told.clear()
 
     async def _tell_pending(self, inbox: Inbox) -> None:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple, Self, cast
 
 from cashout_commit.outbox import OutboxRow
 from cashout_commit.rules.model import Command, Discarded, Envelope, Origin
@@ -10,7 +10,7 @@ from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.parsing import parse, salvage
 from cashout_contracts.topics import Topic
 from cashout_runtime.kafka.records import DeadLetter, Record, cause_headers, record_id
-from cashout_runtime.tracing import traceparent_of
+from cashout_runtime.tracing import Spans, parent_of
 
 
 class Unreadable(NamedTuple):
@@ -21,21 +21,27 @@ class Unreadable(NamedTuple):
 
 
 class Inbox:
-    def __init__(self, records: Sequence[Record] = ()) -> None:
+    def __init__(self) -> None:
         self.envelopes: list[Envelope] = []
         self.records: list[Record] = []
         """The record of each envelope."""
         self.unreadable: list[Unreadable] = []
+
+    def read(self, records: Sequence[Record], spans: Spans) -> Self:
         for record in records:
             try:
                 command = cast(Command, parse(Topic.COMMANDS, record.value))
             except InvalidMessageError as error:
                 address = salvage(record.value)
-                origin = _origin(record, address.get("correlation_id"))
+                origin = _origin(
+                    record, address.get("correlation_id"), address.get("bet_id"), spans
+                )
                 self.unreadable.append(Unreadable(record, error, address, origin))
             else:
-                self.envelopes.append(Envelope(command, _origin(record, command.correlation_id)))
+                origin = _origin(record, command.correlation_id, command.bet_id, spans)
+                self.envelopes.append(Envelope(command, origin))
                 self.records.append(record)
+        return self
 
     def dead_letters(self, discarded: Sequence[Discarded], commands_topic: str) -> list[OutboxRow]:
         letters = [(DeadLetter.of(u.record, u.error), u.origin) for u in self.unreadable]
@@ -51,5 +57,7 @@ class Inbox:
         return [OutboxRow.dead_letter(letter, origin.traceparent) for letter, origin in letters]
 
 
-def _origin(record: Record, correlation_id: str | None) -> Origin:
-    return Origin(correlation_id or record_id(record), traceparent_of(record))
+def _origin(record: Record, correlation_id: str | None, bet_id: str | None, spans: Spans) -> Origin:
+    correlation_id = correlation_id or record_id(record)
+    traceparent = spans.start(parent_of(record), correlation_id=correlation_id, bet_id=bet_id)
+    return Origin(correlation_id, traceparent)

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 
 from cashout_contracts.topics import Topic
 from cashout_runtime.kafka.records import DEAD_LETTER_TYPE, DeadLetter, Outgoing, cloud_event
+from cashout_runtime.tracing import Spans
 
 
 class OutboxRow(NamedTuple):
@@ -24,8 +25,9 @@ class OutboxRow(NamedTuple):
         extra = json.dumps(headers)
         return cls(Topic.DEAD_LETTERS, key, value, DEAD_LETTER_TYPE, message_id, traceparent, extra)
 
-    def outgoing(self) -> Outgoing:
-        headers = cloud_event("commit", self.type, self.message_id, self.traceparent)
+    def outgoing(self, spans: Spans) -> Outgoing:
+        traceparent = spans.start(self.traceparent, type=self.type)
+        headers = cloud_event("commit", self.type, self.message_id, traceparent)
         if self.headers:
             headers += [(name, text.encode()) for name, text in json.loads(self.headers).items()]
         return Outgoing(self.topic, self.key, self.value, headers)

@@ -4,12 +4,14 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from opentelemetry.trace import SpanKind
 from prometheus_client import Gauge
 from sqlalchemy import text
 
 from cashout_commit.outbox import OutboxRow
-from cashout_runtime.kafka.publisher import PUBLISH_SECONDS, Publisher
+from cashout_runtime.kafka.publisher import PUBLISH_SECONDS, Publisher, Receipt
 from cashout_runtime.logs import log
+from cashout_runtime.tracing import Spans
 from cashout_store.database import SHORT, Connection, Database
 from cashout_store.errors import RaceLostError
 
@@ -98,9 +100,7 @@ class Relay:
                     return False
                 ids = [row[-1] for row in rows]
                 self._highest = max(self._highest, ids[-1])
-                receipt = await self._publisher.deliver(
-                    [OutboxRow._make(row[:-1]).outgoing() for row in rows]
-                )
+                receipt = await self._deliver([OutboxRow._make(row[:-1]) for row in rows])
                 await connection.execute(_DELETE, {"ids": [ids[i] for i in receipt.acknowledged]})
                 await self._postpone(
                     connection, {ids[i]: why for i, why in receipt.refused.items()}
@@ -132,6 +132,13 @@ class Relay:
         self._problem = (
             f"Kafka refuses {refused} outbox rows, from id {first_refused}" if refused else None
         )
+
+    async def _deliver(self, rows: list[OutboxRow]) -> Receipt:
+        with Spans("relay", SpanKind.PRODUCER) as spans:
+            receipt = await self._publisher.deliver([row.outgoing(spans) for row in rows])
+            if receipt.error:
+                spans.fail(str(receipt.error))
+        return receipt
 
     def _forget_floor(self) -> None:
         # The proof holds for one history of the database. A restore would make another.

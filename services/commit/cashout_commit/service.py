@@ -1,7 +1,9 @@
 """Where the commit service is wired together."""
 
+from datetime import timedelta
 from functools import partial
 
+from cashout_commit import upkeep
 from cashout_commit.batch import Committer
 from cashout_commit.due import finish_due
 from cashout_commit.handler import CommandHandler
@@ -26,6 +28,7 @@ def build() -> Service:
     commands = CommandHandler(committer, publisher)
     patience = settings.terms().max_live_price_age
     due = partial(finish_due, database, committer, patience, settings.batch_size)
+    keep = timedelta(days=settings.attempt_retention_days)
     return Service(
         "commit",
         settings,
@@ -35,6 +38,8 @@ def build() -> Service:
             relay_loop,
             Loop("outbox survey", relay.survey, idle_seconds=0.25),
             Loop("due cashouts", due, idle_seconds=0.1),
+            Loop("pending survey", partial(upkeep.measure_pending, database), idle_seconds=2),
+            Loop("retention", partial(upkeep.forget_attempts, database, keep), idle_seconds=60),
         ],
         checks={"outbox": relay.problem},
         closers=[publisher.close],

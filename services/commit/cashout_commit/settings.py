@@ -1,7 +1,8 @@
 """The commit service's settings."""
 
+from cashout_runtime.settings import RetentionDays
 from cashout_runtime.terms import OfferSettings
 
 
 class Settings(OfferSettings):
-    pass
+    attempt_retention_days: RetentionDays = 90

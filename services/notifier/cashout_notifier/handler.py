@@ -10,7 +10,7 @@ from cashout_notifier.settings import Settings
 from cashout_runtime.kafka.answers import dead_letter_record
 from cashout_runtime.kafka.publisher import Publisher
 from cashout_runtime.kafka.records import Outgoing, Record
-from cashout_runtime.tracing import traceparent_of
+from cashout_runtime.tracing import Spans, parent_of
 from cashout_store.database import Database, retry_races
 
 
@@ -30,6 +30,10 @@ class EventHandler:
     async def handle(self, records: Sequence[Record]) -> None:
         if not self._settings.webhook_url:
             return  # A destination hears of the events from when it is set, and none before.
+        with Spans("queue event") as spans:
+            await self._queue(records, spans)
+
+    async def _queue(self, records: Sequence[Record], spans: Spans) -> None:
         webhooks: list[Delivery] = []
         dead_letters: list[Outgoing] = []
         for record in records:
@@ -39,7 +43,8 @@ class EventHandler:
                 dead_letters.append(dead_letter_record("notifier", record, error))
                 continue
             body = record.value or b""
-            webhooks.append(Delivery(event.event_id, event.bet_id, body, traceparent_of(record)))
+            traceparent = spans.start(parent_of(record), event_id=event.event_id)
+            webhooks.append(Delivery(event.event_id, event.bet_id, body, traceparent))
         await self._store(webhooks)
         self._on_stored()
         await self._publisher.publish(dead_letters)

@@ -1,6 +1,10 @@
 """Where the notifier is wired together."""
 
+from datetime import timedelta
+from functools import partial
+
 from cashout_contracts.topics import Topic
+from cashout_notifier import upkeep
 from cashout_notifier.handler import EventHandler
 from cashout_notifier.settings import Settings
 from cashout_notifier.webhooks import WebhookSender
@@ -28,11 +32,16 @@ def build() -> Service:
             sender.wake()
 
     events = EventHandler(database, publisher, settings, on_stored=wake_senders)
+    keep = timedelta(days=settings.delivery_retention_days)
     return Service(
         "notifier",
         settings,
         database,
         subscribers=[Subscriber(settings, Topic.EVENTS, "notifier", events.handle)],
-        loops=senders,
+        loops=[
+            *senders,
+            Loop("queue survey", partial(upkeep.measure, database), idle_seconds=5),
+            Loop("retention", partial(upkeep.forget_delivered, database, keep), idle_seconds=60),
+        ],
         closers=closers,
     )

@@ -11,6 +11,7 @@ _Wait = Annotated[float, Field(ge=0, le=7 * 86400)]
 
 
 class Settings(settings.Settings):
+    delivery_retention_days: settings.RetentionDays = 14
     webhook_url: HttpUrl | None = None
     webhook_secret: SecretStr | None = None
     webhook_timeout_seconds: float = Field(default=10, gt=0, le=15)

@@ -17,4 +17,5 @@ deliveries = Table(
     Column("last_error", Text),
     required("created_at", Timestamp),
     Index("deliveries_due", "next_try_at"),
+    Index("deliveries_ended", "state", "created_at"),
 )

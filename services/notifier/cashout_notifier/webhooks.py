@@ -5,6 +5,7 @@ import random
 from datetime import UTC, datetime
 
 import aiohttp
+from opentelemetry.trace import SpanKind
 from prometheus_client import Counter
 from standardwebhooks.webhooks import Webhook
 
@@ -12,6 +13,7 @@ from cashout_notifier import deliveries
 from cashout_notifier.deliveries import Delivery, Try
 from cashout_notifier.settings import Settings
 from cashout_runtime.logs import log
+from cashout_runtime.tracing import Spans
 from cashout_store.database import Database, retry_races
 
 _AT_ONCE = 64
@@ -44,7 +46,10 @@ class WebhookSender:
             await self._session.close()
 
     async def _try(self, delivery: Delivery) -> Try:
-        error = await self._post(delivery)
+        with Spans("webhook", SpanKind.CLIENT) as spans:
+            traceparent = spans.start(delivery.traceparent, event_id=delivery.event_id)
+            if error := await self._post(delivery, traceparent):
+                spans.fail(error)
         if error is None:
             return Try(delivery.event_id, "delivered")
         if delivery.tries >= len(self._waits):
@@ -54,13 +59,13 @@ class WebhookSender:
         wait_seconds = self._waits[delivery.tries] * random.uniform(1, 1.2)
         return Try(delivery.event_id, "waiting", error, wait_seconds)
 
-    async def _post(self, delivery: Delivery) -> str | None:
+    async def _post(self, delivery: Delivery, traceparent: str) -> str | None:
         """What went wrong, if anything. Never the URL, which may hold a secret."""
         self._session = self._session or aiohttp.ClientSession()
         now = datetime.now(UTC)
         headers = {
             "content-type": "application/json",
-            "traceparent": delivery.traceparent,
+            "traceparent": traceparent,
             "webhook-id": delivery.event_id,
             "webhook-timestamp": str(int(now.timestamp())),
             "webhook-signature": self._signer.sign(delivery.event_id, now, delivery.body.decode()),

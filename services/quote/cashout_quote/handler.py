@@ -15,7 +15,7 @@ from cashout_runtime.kafka.answers import answer_record, dead_letter_record
 from cashout_runtime.kafka.publisher import Publisher
 from cashout_runtime.kafka.records import Record, record_id
 from cashout_runtime.outcomes import report
-from cashout_runtime.tracing import traceparent_of
+from cashout_runtime.tracing import Spans, parent_of
 from cashout_store import views
 from cashout_store.database import Database, retry_races
 from cashout_store.errors import RaceLostError, StoreDownError
@@ -31,6 +31,10 @@ class QuoteHandler:
         self._keyring = keyring
 
     async def handle(self, records: Sequence[Record]) -> None:
+        with Spans("quote") as spans:
+            await self._handle(records, {id(r): spans.start(parent_of(r)) for r in records})
+
+    async def _handle(self, records: Sequence[Record], traceparents: dict[int, str]) -> None:
         requests: list[tuple[Record, RequestQuote]] = []
         invalid: list[tuple[Record, InvalidMessageError]] = []
         for record in records:
@@ -56,7 +60,7 @@ class QuoteHandler:
         answers += [(record, no) for record, error in invalid if (no := _refusal(record, error))]
 
         await self._publisher.publish(
-            [answer_record("quote", Topic.QUOTES, a, traceparent_of(r)) for r, a in answers]
+            [answer_record("quote", Topic.QUOTES, a, traceparents[id(r)]) for r, a in answers]
             + [dead_letter_record("quote", record, error) for record, error in invalid]
         )
         report(answer for _, answer in answers)

@@ -1,7 +1,8 @@
 """The quote service's settings."""
 
+from cashout_runtime.settings import RetentionDays
 from cashout_runtime.terms import OfferSettings
 
 
 class Settings(OfferSettings):
-    pass
+    market_retention_days: RetentionDays = 30

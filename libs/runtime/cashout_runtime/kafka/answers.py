@@ -7,7 +7,7 @@ from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.topics import Topic
 from cashout_runtime.kafka.records import DeadLetter, Outgoing, Record, cloud_event
 from cashout_runtime.outcomes import report_dead_letter
-from cashout_runtime.tracing import traceparent_of
+from cashout_runtime.tracing import new_traceparent, parent_of
 
 
 def answer_record(source: str, topic: Topic, answer: Answer, traceparent: str) -> Outgoing:
@@ -18,4 +18,4 @@ def answer_record(source: str, topic: Topic, answer: Answer, traceparent: str) -
 
 def dead_letter_record(source: str, record: Record, error: InvalidMessageError) -> Outgoing:
     report_dead_letter(record.topic, error)
-    return DeadLetter.of(record, error).outgoing(source, traceparent_of(record))
+    return DeadLetter.of(record, error).outgoing(source, parent_of(record) or new_traceparent())

@@ -14,6 +14,7 @@ from cashout_runtime.kafka.errors import KafkaDownError, deadline, missing_topic
 from cashout_runtime.kafka.polling import Poller
 from cashout_runtime.kafka.records import Record
 from cashout_runtime.loops import Loop
+from cashout_runtime.outcomes import expect_dead_letters
 from cashout_runtime.settings import Settings
 
 Handler = Callable[[Sequence[Record]], Awaitable[None]]
@@ -37,6 +38,7 @@ class Subscriber:
         self._held: list[Record] = []
         self._handled: dict[TopicPartition, int] = {}
         self._probed_at = 0.0
+        expect_dead_letters(settings.topic(topic))
         self.loops = [
             Loop(str(topic), self._consume),
             Loop(f"{topic} offsets", self._tend, idle_seconds=0.2),

@@ -15,3 +15,5 @@ CREATE TABLE deliveries (
 );
 
 CREATE INDEX deliveries_due ON deliveries (next_try_at) WHERE next_try_at IS NOT NULL;
+
+CREATE INDEX deliveries_ended ON deliveries (state, created_at) WHERE state <> 'waiting';

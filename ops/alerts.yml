@@ -1,0 +1,57 @@
+# Prometheus alert rules. Scrape each replica's /metrics under a job whose name starts with
+# "cashout". Each alert has an entry in docs/monitoring.md.
+groups:
+  - name: cashout
+    rules:
+      - alert: CashoutServiceDown
+        expr: max by (job) (up{job=~"cashout.*"}) == 0
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "No replica of {{ $labels.job }} answers"}
+
+      - alert: CashoutCheckFailing
+        expr: cashout_check_ok == 0
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "{{ $labels.instance }} fails its check: {{ $labels.check }}"}
+
+      - alert: CashoutConsumerLagging
+        expr: >-
+          sum by (topic) (cashout_consumer_lag{topic!="bulk"}) > 5000
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "{{ $value }} records wait on {{ $labels.topic }}"}
+
+      - alert: CashoutOutboxOld
+        expr: max(cashout_outbox_age_seconds) > 10
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "Results and events are not leaving the outbox"}
+
+      - alert: CashoutPendingOverdue
+        expr: max(cashout_pending_overdue_seconds) > 60
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "A cashout is still pending long after its delay"}
+
+      - alert: CashoutLiveFeedSilent
+        expr: min(cashout_price_age_seconds{in_play="true", price="newest"}) > 20
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "No market in play has a fresh price"}
+
+      - alert: CashoutDeadLetters
+        expr: sum by (topic) (increase(cashout_dead_letters_total[10m])) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "Invalid records on {{ $labels.topic }}"}
+
+      - alert: CashoutWebhooksLate
+        expr: max(cashout_webhook_overdue_seconds) > 300
+        for: 5m
+        labels: {severity: ticket}
+        annotations: {summary: "Webhooks are sent later than they are due"}
+
+      - alert: CashoutWebhooksGivenUp
+        expr: max(cashout_webhooks_given_up) > 0
+        labels: {severity: ticket}
+        annotations: {summary: "{{ $value }} webhooks have run out of tries"}
