@@ -1,6 +1,7 @@
 """Running a service: its loops, its health routes, and a shutdown that always ends."""
 
 import asyncio
+import gc
 import os
 import signal
 import socket
@@ -46,6 +47,10 @@ async def run(service: Service, host: str, port: int) -> None:
     """Serve until SIGTERM or SIGINT. A dependency that is down is waited for, not fatal."""
     logs.configure(service.name, service.settings.log_level)
     tracing.configure(service.name)
+    # A batch makes tens of thousands of short-lived objects. By default the collector would walk
+    # them, and all that was imported, many times for each batch.
+    gc.freeze()
+    gc.set_threshold(100_000, 10, 10)
     listener = _listen(host, port)
     stopping = asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
