@@ -2,7 +2,7 @@
 
 import typer
 
-from cashout_tools.commands import demo, feed, services, stack
+from cashout_tools.commands import audit, demo, feed, services, stack
 
 app = typer.Typer(
     help="Settle a bet early, and pay exactly once.",
@@ -16,4 +16,5 @@ app.command()(stack.down)
 app.command()(services.migrate)
 app.command()(services.serve)
 app.command()(demo.demo)
+app.command()(audit.audit)
 app.add_typer(feed.app, name="feed")

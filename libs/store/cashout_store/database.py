@@ -33,6 +33,8 @@ SHORT: Mapping[str, str] = {
 LONG: Mapping[str, str] = {"timezone": "UTC"}
 """The settings of a migration or a report, which may take its time."""
 
+_SNAPSHOT = text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+
 # Set for each transaction, not for the session, so that they survive PgBouncer.
 _CONFIGURE = text("""
     SELECT count(set_config(name, value, true))
@@ -81,10 +83,17 @@ class Database:
         )
 
     @asynccontextmanager
-    async def transaction(self, settings: Mapping[str, str] = SHORT) -> AsyncIterator[Connection]:
-        """Commits on leaving. Never catch an SQL error inside: the work would silently be lost."""
+    async def transaction(
+        self, settings: Mapping[str, str] = SHORT, *, snapshot: bool = False
+    ) -> AsyncIterator[Connection]:
+        """Commits on leaving. Never catch an SQL error inside: the work would silently be lost.
+
+        With `snapshot`, every statement sees the same moment and none can write.
+        """
         try:
             async with self._engine.begin() as connection:
+                if snapshot:
+                    await connection.execute(_SNAPSHOT)
                 values = {"names": list(settings), "values": list(settings.values())}
                 await connection.execute(_CONFIGURE, values)
                 yield connection

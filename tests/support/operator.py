@@ -1,0 +1,19 @@
+"""Running an operator's command in this process, which saves starting an interpreter."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from typer.testing import CliRunner
+
+from cashout_tools.cli import app
+
+
+def operate(environment, *arguments):
+    """The result has `exit_code`, `stdout` and `stderr`. A traceback fails the test."""
+    # The command runs an event loop of its own, so it gets a thread of its own.
+    with ThreadPoolExecutor(1) as pool:
+        options = {"env": environment, "catch_exceptions": False}
+        return pool.submit(CliRunner().invoke, app, arguments, **options).result()
+
+
+def store_only(engine):
+    return {"CASHOUT_DATABASE_URL": engine.database_url}

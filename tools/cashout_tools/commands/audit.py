@@ -1,0 +1,43 @@
+"""`cashout audit`."""
+
+from datetime import timedelta
+from typing import Annotated
+
+import typer
+
+from cashout_tools.commands.errors import plain_errors
+from cashout_tools.terminal import counted, say
+
+
+def audit(
+    grace_seconds: Annotated[
+        int, typer.Option(min=0, max=10**9, help="How late a cashout or an outbox row may be.")
+    ] = 120,
+    limit: Annotated[int, typer.Option(min=1, help="How many breaches of a rule to list.")] = 20,
+) -> None:
+    """Check every invariant of the store, on one snapshot. Exits 1 on a breach."""
+    import asyncio
+
+    from cashout_runtime.settings import StoreSettings
+    from cashout_tools.audit.run import run_audit
+
+    with plain_errors():
+        grace = timedelta(seconds=grace_seconds)
+        report = asyncio.run(run_audit(StoreSettings.load(), grace, limit))
+
+    for rule, subject, detail in report.examples:
+        say(f"BREACH {rule}: {subject}: {detail}")
+    for rule, count in report.breaches.items():
+        if count > limit:
+            say(f"{count - limit:,} more of {rule}; raise --limit to list them.")
+    say(
+        f"Checked {counted(report.bets, 'bet')}, {counted(report.events, 'event')} and "
+        f"{counted(report.entries, 'ledger entry', 'ledger entries')} "
+        f"as of {report.as_of:%Y-%m-%d %H:%M:%S} UTC."
+    )
+    if report.parked:
+        say(f"Not a breach: {counted(report.parked, 'settlement')} waiting for a bet to come.")
+    if report.breaches:
+        say(f"Found {counted(report.breaches.total(), 'breach', 'breaches')}.")
+        raise typer.Exit(1)
+    say("No breaches.")
