@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ENV := .venv/.installed
+INSTALL_TESTS := tests/e2e/test_install.py tests/e2e/test_stack.py
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--generate-hashes --custom-compile-command "make lock"
 
@@ -16,10 +17,10 @@ demo: $(ENV) ## Follow a few cashouts through real Kafka and PostgreSQL
 	$(BIN)/cashout demo
 
 test: $(ENV) ## Run the tests; ARGS="-k relay" goes to pytest
-	$(BIN)/pytest --ignore tests/e2e/test_install.py $(ARGS)
+	$(BIN)/pytest $(addprefix --ignore ,$(INSTALL_TESTS)) $(ARGS)
 
-test-install: $(ENV) ## Install from a wheel and from git, and run the demo from each
-	$(BIN)/pytest tests/e2e/test_install.py $(ARGS)
+test-install: $(ENV) ## Test installs from a wheel and from git, and the stack's starts and stops
+	$(BIN)/pytest $(INSTALL_TESTS) $(ARGS)
 
 lint: $(ENV) ## Check style, types, layers and that the schemas are current
 	$(BIN)/ruff check

@@ -2,12 +2,12 @@
 
 import os
 import secrets
+import subprocess
 import tempfile
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import docker
 import yaml
 
 from cashout_tools.stack import running_stack
@@ -40,10 +40,10 @@ def servers():
 
 
 def _docker_answers():
+    # Docker's Python client leaves a socket open when nothing answers, and warnings are errors.
     try:
-        with closing(docker.from_env(timeout=5)) as client:
-            return client.ping()
-    except (docker.errors.DockerException, OSError):
+        return subprocess.run(["docker", "info"], capture_output=True, timeout=20).returncode == 0
+    except (OSError, subprocess.TimeoutExpired):
         return False
 
 
