@@ -12,6 +12,7 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import BrokerResponseError
 
 from cashout_contracts.topics import Topic
+from cashout_runtime.kafka.access import explained
 from cashout_runtime.kafka.errors import KafkaDownError, deadline, missing_topic
 from cashout_runtime.kafka.records import Outgoing
 from cashout_runtime.settings import KafkaSettings
@@ -98,7 +99,8 @@ class Publisher:
                 max_batch_size=512 * 1024,
                 request_timeout_ms=PUBLISH_SECONDS * 1000,
             )
-            await producer.start()
+            async with explained(self._settings):
+                await producer.start()
             # Asking for one topic by name would make a lax broker create it.
             cluster = await producer.client.fetch_all_metadata()
             self._partitions = {

@@ -10,6 +10,7 @@ from aiokafka.errors import CommitFailedError, IllegalStateError, RebalanceInPro
 from prometheus_client import Gauge
 
 from cashout_contracts.topics import Topic
+from cashout_runtime.kafka.access import explained
 from cashout_runtime.kafka.errors import KafkaDownError, deadline, missing_topic
 from cashout_runtime.kafka.polling import Poller
 from cashout_runtime.kafka.records import Record
@@ -80,7 +81,7 @@ class Subscriber:
         )
         name = self._settings.topic(self.topic)
         try:
-            async with deadline(session_ms / 1000 + 10):
+            async with deadline(session_ms / 1000 + 10), explained(self._settings):
                 await consumer.start()
                 # Subscribing to a missing topic would make a lax broker create it, wrongly.
                 if name not in await consumer.topics():
