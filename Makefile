@@ -6,7 +6,7 @@ INSTALL_TESTS := tests/e2e/test_install.py tests/e2e/test_stack.py
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--generate-hashes --custom-compile-command "make lock"
 
-.PHONY: help install demo test test-install lint generate lock
+.PHONY: help install demo test test-install faults lint generate lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -21,6 +21,9 @@ test: $(ENV) ## Run the tests; ARGS="-k relay" goes to pytest
 
 test-install: $(ENV) ## Test installs from a wheel and from git, and the stack's starts and stops
 	$(BIN)/pytest $(INSTALL_TESTS) $(ARGS)
+
+faults: $(ENV) ## Run the fault campaign; ARGS="--seed 2 --commands 50000 --faults 25"
+	$(BIN)/python -m tests.faults $(ARGS)
 
 lint: $(ENV) ## Check style, types, layers and that the schemas are current
 	$(BIN)/ruff check

@@ -1,0 +1,47 @@
+"""`make faults`. Exits with 1 on a breach, and then keeps the logs and the data."""
+
+import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cashout_tools.stack import signals
+from tests.faults.campaign import Campaign
+from tests.faults.faults import FAULTS
+from tests.faults.rig import own_servers
+from tests.faults.schedule import plan
+
+
+def main(
+    seed: int = 1,
+    commands: Annotated[int, typer.Option(min=1, help="At least this many.")] = 1_000_000,
+    faults: Annotated[int, typer.Option(min=0)] = 200,
+    brokers: Annotated[int, typer.Option(min=1, max=3)] = 3,
+    only: Annotated[str, typer.Option(help="Only faults whose name has this text.")] = "",
+    keep: Annotated[bool, typer.Option(help="Keep the logs and the data of a clean run.")] = False,
+):
+    """Run a seeded fault campaign on servers of its own, and judge what came out."""
+    kinds = [f for f in FAULTS if f.brokers <= brokers and only.lower() in f.name.lower()]
+    if not kinds:
+        raise typer.BadParameter(
+            f"no fault on {brokers} brokers has that name", param_hint="--only"
+        )
+    campaign = Campaign(seed, commands, plan(seed, faults, kinds))
+    directory = Path(tempfile.mkdtemp(prefix="cashout-faults-"))
+    say = partial(print, flush=True)
+    say(f"Seed {seed}: {commands:,} commands and {faults} faults. Logs are in {directory}/logs")
+    with signals.on_ending(signals.interrupt), own_servers(directory, brokers) as servers:
+        report = campaign.run(servers, directory, say)
+    say(f"\n{report}")
+    if report.breaches:
+        raise typer.Exit(1)
+    if not keep:
+        shutil.rmtree(directory)
+
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+app.command()(main)
+app(prog_name="python -m tests.faults")

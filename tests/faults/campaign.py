@@ -1,0 +1,162 @@
+"""One campaign: load and faults together, then quiet, then judgement."""
+
+import asyncio
+import os
+import subprocess
+import sys
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from decimal import Decimal
+
+import uvloop
+
+from tests.faults.checker import Breach, judge
+from tests.faults.feed import run_feed
+from tests.faults.history import Entry, Recording
+from tests.faults.receiver import Receiver
+from tests.faults.report import Report
+from tests.faults.rig import GROUPS, Rig, until
+from tests.faults.schedule import RECOVERY_SECONDS, NoRecoveryError, Schedule
+from tests.faults.traffic import OUTPUTS, Traffic
+
+RECOVERS = "every_service_recovers_unaided"
+
+_UNFINISHED = {
+    "cashouts in their delay": "SELECT count(*) FROM bets WHERE due_at IS NOT NULL",
+    "outbox rows": "SELECT count(*) FROM outbox",
+    "webhooks": "SELECT count(*) FROM deliveries WHERE next_try_at IS NOT NULL",
+}
+_LEDGER = """
+    SELECT bet_id, event_id, account_id, currency, exponent,
+        amount_minor * (CAST(credit = 'customer' AS int) - CAST(debit = 'customer' AS int))
+    FROM ledger
+"""
+
+
+@dataclass(frozen=True)
+class Campaign:
+    seed: int
+    commands: int
+    """At least this many: the load goes on until the last fault is over."""
+    faults: list
+    replicas: dict = field(default_factory=lambda: {"commit": 2, "quote": 2, "notifier": 2})
+    bets_at_once: int = 2500
+    bug: str | None = None
+    """A name from planted.py."""
+
+    def run(self, servers, directory, say=print):
+        report = Report(say)
+        uvloop.run(self._run(servers, directory, report))
+        report.finish()
+        return report
+
+    async def _run(self, servers, directory, report):
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32))
+        recording = Recording(with_webhooks="notifier" in self.replicas)
+        with closing(Rig(servers, directory, Receiver(recording.webhook))) as rig:
+            await rig.start(self.replicas, self.bug)
+            with closing(Traffic(rig, recording, self.seed, self.bets_at_once)) as traffic:
+                report.commands, report.routes = traffic.kinds, traffic.routes
+                try:
+                    await self._play(rig, traffic, report)
+                except* NoRecoveryError as errors:
+                    report.breaches += [Breach(RECOVERS, "the run", e) for e in _texts(errors)]
+            report.totals["records that Kafka did not acknowledge"] = traffic.unacknowledged
+            ledger = await _ledger(rig)
+        report.say("Checking")
+        # With a planted bug, the checker has to find it alone.
+        audit = None if self.bug else asyncio.create_task(asyncio.to_thread(_audit, rig))
+        await asyncio.to_thread(_check, recording, ledger, report)
+        report.breaches += await audit if audit else []
+
+    async def _play(self, rig, traffic, report):
+        async with asyncio.TaskGroup() as tasks:
+            feed = tasks.create_task(run_feed(self.seed, traffic.publish_market))
+            load = tasks.create_task(traffic.run())
+            await Schedule(rig, traffic, report, self.seed).run(self.faults, self.commands)
+            report.say(f"{traffic.commands:>9,} commands  Waiting for the last answers")
+            traffic.bets_at_once = 0
+            await _come_to_rest(rig, traffic)
+            feed.cancel()
+            load.cancel()
+
+
+async def _come_to_rest(rig, traffic):
+    """Wait until nothing is under way. An answer that has not come by then never will."""
+    work = seen = None
+
+    async def has_changed():
+        nonlocal work
+        work = await _work_in_hand(rig, traffic)
+        return work != seen
+
+    while work != {}:
+        if not await until(has_changed, RECOVERY_SECONDS):
+            raise NoRecoveryError(f"work stands still: {work}")
+        seen = work
+        await asyncio.sleep(0.5 if work else 0)
+    for replica in rig.members(*rig.replicas):
+        if not await until(lambda r=replica: asyncio.to_thread(r.is_ready), RECOVERY_SECONDS):
+            raise NoRecoveryError(f"{replica.name} is not ready at the end")
+
+
+async def _work_in_hand(rig, traffic):
+    """Looks in the order in which work flows, so that none can slip past behind the look."""
+    produced, work = traffic.produced, {"unsent": traffic.in_flight}
+
+    async def unread(service):
+        for group, topic in GROUPS[service].items() if service in rig.replicas else ():
+            if topic != "markets":  # The feed never rests.
+                work[topic] = sum(await rig.ends(topic)) - sum(await rig.acknowledged(group, topic))
+
+    async def stored(*names):
+        work.update({name: await rig.value(_UNFINISHED[name]) for name in names})
+
+    await unread("quote")
+    await unread("commit")
+    await stored("cashouts in their delay", "outbox rows")
+    await unread("notifier")
+    await stored("webhooks")
+    for topic in OUTPUTS:
+        ends = enumerate(await rig.ends(topic))
+        work[f"unread {topic}"] = sum(end != traffic.read_to.get((topic, p), 0) for p, end in ends)
+    work["new"] = traffic.produced - produced
+    return {name: count for name, count in work.items() if count}
+
+
+async def _ledger(rig):
+    entries = defaultdict(list)
+    for bet_id, event_id, account_id, currency, exponent, minor in await rig.query(_LEDGER):
+        amount = Decimal(minor).scaleb(-exponent)
+        entries[bet_id].append(Entry(event_id, account_id, amount, currency))
+    return entries
+
+
+def _check(recording, ledger, report):
+    for history in recording.histories(ledger):
+        report.count(history)
+        report.breaches += judge(history)
+    if strays := recording.webhooks:
+        detail = f"{len(strays)} bodies are not on the events topic"
+        report.breaches.append(Breach("every_webhook_is_an_event", "the run", detail))
+    report.duplicates = recording.duplicates
+
+
+def _audit(rig):
+    audit = subprocess.run(
+        [sys.executable, "-P", "-m", "cashout_tools", "audit"],
+        env=os.environ | rig.environment,
+        capture_output=True,
+        text=True,
+        timeout=1800,
+    )
+    said = (audit.stdout + audit.stderr)[-2000:]
+    return [Breach("the_audit_passes", "the store", said)] if audit.returncode else []
+
+
+def _texts(error):
+    if isinstance(error, ExceptionGroup):
+        return [text for each in error.exceptions for text in _texts(each)]
+    return [str(error)]

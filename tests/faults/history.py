@@ -1,0 +1,137 @@
+"""All that went in and came out, kept as raw bytes until the checker reads it bet by bet."""
+
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+_CONFLICTS = {"idempotency_key_reused", "bet_conflict", "revision_conflict"}
+
+
+class Sent(NamedTuple):
+    message: dict | None
+    """None if the record says nothing that an answer could be addressed to."""
+    acknowledged: bool = True
+    broken: bool = False
+    dead_lettered: bool = False
+    """Whether a dead letter names this record's place and holds its bytes."""
+
+
+class Entry(NamedTuple):
+    """A row of the ledger. `amount` is a Decimal, above zero if the customer is credited."""
+
+    event_id: str
+    account_id: str
+    amount: object
+    currency: str
+
+
+@dataclass
+class History:
+    """One bet, in order of arrival. Copies that are the same to the byte stand once."""
+
+    bet_id: str
+    sent: list[Sent] = field(default_factory=list)
+    quotes: list[dict] = field(default_factory=list)
+    results: list[dict] = field(default_factory=list)
+    events: list[dict] = field(default_factory=list)
+    ledger: list[Entry] = field(default_factory=list)
+    notified: set[str] | None = None
+    """The ids of events that a webhook delivered, or None in a run without the notifier."""
+
+    @cached_property
+    def requests(self):
+        return {s.message["correlation_id"]: s.message for s in self.sent if s.message}
+
+    @cached_property
+    def answers(self):
+        """By correlation id."""
+        return grouped(self.results + self.quotes, lambda answer: answer.get("correlation_id"))
+
+    @cached_property
+    def finals(self):
+        """By key: the answers that say how its operation ended."""
+        ended = [r for r in self.results if is_final(r) and r["status"] != "invalid"]
+        return grouped([r for r in ended if not is_conflict(r)], key_of)
+
+    def request_behind(self, key):
+        """A command that was given this key's final answer."""
+        asked = (self.requests.get(a["correlation_id"]) for a in self.finals.get(key, ()))
+        return next(filter(None, asked), None)
+
+
+def key_of(message):
+    """The operation that a command, an answer or an event belongs to."""
+    if "idempotency_key" in message:
+        return ("cashout", message["idempotency_key"])
+    if "revision" in message:
+        return ("settlement", message["revision"])
+    return ("registration", "")
+
+
+def is_final(answer):
+    return answer.get("status") != "pending"
+
+
+def is_conflict(answer):
+    return answer.get("reason") in _CONFLICTS
+
+
+def grouped(items, key):
+    groups = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
+
+class Recording:
+    def __init__(self, *, with_webhooks):
+        self.duplicates = Counter()
+        self.webhooks = set() if with_webhooks else None
+        """Hashes of the bodies delivered. Reading the histories takes out those of events."""
+        self._sent = defaultdict(list)
+        self._heard = {topic: defaultdict(list) for topic in ("quotes", "results", "events")}
+        self._dead_letters = {}
+
+    def sent(self, bet_id, value, place, *, addressed, broken):
+        """`place` is the topic, partition and offset, or None if Kafka did not acknowledge it."""
+        self._sent[bet_id].append((value, place, addressed, broken))
+
+    def heard(self, topic, bet_id, value):
+        values = self._heard[topic][bet_id]
+        if value in values:
+            self.duplicates[topic] += 1
+        else:
+            values.append(value)
+
+    def dead_letter(self, place, value):
+        self.duplicates["dead letters"] += place in self._dead_letters
+        self._dead_letters[place] = value or b""
+
+    def webhook(self, body):
+        self.duplicates["webhooks"] += hash(body) in self.webhooks
+        self.webhooks.add(hash(body))
+
+    def histories(self, ledger):
+        """Every bet that anything names. The recording is used up on the way."""
+        for bet_id in sorted(set(self._sent).union(ledger, *self._heard.values())):
+            raw = {topic: bets.pop(bet_id, ()) for topic, bets in self._heard.items()}
+            history = History(
+                bet_id,
+                [self._read_sent(*sent) for sent in self._sent.pop(bet_id, ())],
+                ledger=ledger.pop(bet_id, []),
+                **{topic: [json.loads(v.decode()) for v in raw[topic]] for topic in raw},
+            )
+            if self.webhooks is not None:
+                ids = {
+                    hash(v): e["event_id"]
+                    for v, e in zip(raw["events"], history.events, strict=True)
+                }
+                history.notified = {ids[body] for body in ids if body in self.webhooks}
+                self.webhooks.difference_update(ids)
+            yield history
+
+    def _read_sent(self, value, place, addressed, broken):
+        message = json.loads(value.decode()) if addressed else None
+        return Sent(message, bool(place), broken, self._dead_letters.get(place) == (value or b""))

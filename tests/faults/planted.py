@@ -1,0 +1,76 @@
+"""`python planted.py BUG serve commit`: the real service, with a bug put in before it starts.
+
+Each bug reads what it replaces, so a target that has been renamed stops the service at once.
+"""
+
+import sys
+from types import SimpleNamespace
+
+from aiokafka import TopicPartition
+
+from cashout_commit import reads, writes
+from cashout_commit.relay import Relay
+from cashout_runtime.kafka.publisher import Receipt
+from cashout_runtime.kafka.subscriber import Subscriber
+from cashout_tools.cli import app
+
+
+def no_replay_lookup():
+    """A cashout that has its answer is decided afresh.
+
+    The primary keys are overruled too: by themselves they would stop the service, not let it lie.
+    """
+    load, insert_rows = reads.load, writes.insert_rows
+
+    async def forgetful_load(*arguments):
+        loaded = await load(*arguments)
+        operations = loaded.operations.items()
+        kept = {i: op for i, op in operations if op.kind != "cashout" or op.status == "pending"}
+        return loaded._replace(operations=kept)
+
+    reads.load = forgetful_load
+    writes.insert_rows = lambda *arguments: insert_rows(*arguments, "ON CONFLICT DO NOTHING")
+
+
+def offsets_before_commit():
+    construct = Subscriber.__init__
+
+    def construct_hasty(self, *arguments, **options):
+        construct(self, *arguments, **options)
+        handler, _ = self._handler, self._consumer
+
+        async def acknowledge_first(records):
+            ends = {TopicPartition(r.topic, r.partition): r.offset + 1 for r in records}
+            await self._consumer.commit(ends)
+            await handler(records)
+
+        self._handler = acknowledge_first
+
+    Subscriber.__init__ = construct_hasty
+
+
+def delete_before_acknowledgement():
+    construct, publish = Relay.__init__, Relay.publish
+    unsent = []
+
+    async def promise(records):
+        unsent.extend(records)
+        return Receipt(acknowledged=list(range(len(records))))
+
+    def construct_trusting(self, *arguments, **options):
+        construct(self, *arguments, **options)
+        self.deliver, self._publisher = self._publisher.deliver, SimpleNamespace(deliver=promise)
+
+    async def publish_afterwards(self):
+        unsent.clear()
+        more = await publish(self)
+        await self.deliver(unsent)
+        return more
+
+    Relay.__init__, Relay.publish = construct_trusting, publish_afterwards
+
+
+if __name__ == "__main__":
+    bugs = (no_replay_lookup, offsets_before_commit, delete_before_acknowledgement)
+    {bug.__name__: bug for bug in bugs}[sys.argv.pop(1)]()
+    app(prog_name="cashout")

@@ -1,0 +1,60 @@
+"""A short campaign is clean, and the same campaign finds bugs that are planted in the service."""
+
+import pytest
+
+from tests.faults.campaign import Campaign
+from tests.faults.faults import named
+from tests.faults.rig import own_servers
+
+
+@pytest.fixture(scope="module")
+def breakable_servers(tmp_path_factory):
+    with own_servers(tmp_path_factory.mktemp("servers"), brokers=1) as servers:
+        yield servers
+
+
+def test_nothing_is_lost_or_paid_twice_under_faults(breakable_servers, tmp_path):
+    faults = named(
+        "connection cut after COMMIT",
+        "webhook receiver fails",
+        "SIGSTOP quote",
+        "kill between COMMIT and offset",
+        "webhook receiver hangs",
+        "kill between publish and delete",
+        "kill before COMMIT",
+        "PostgreSQL crash",
+        "offsets rewound to zero",
+    )
+    replicas = {"commit": 2, "quote": 1, "notifier": 1}
+    campaign = Campaign(1, 3000, faults, replicas, bets_at_once=60)
+
+    report = campaign.run(breakable_servers, tmp_path)
+
+    assert not report.breaches, str(report)
+    assert report.totals["faults"] == len(faults)
+    assert report.totals["cashouts paid"] > report.commands.total() / 10
+    assert report.duplicates["results"] > 0
+
+
+@pytest.mark.parametrize(
+    ("bug", "faults", "rule"),
+    [
+        ("no_replay_lookup", [], "no_key_has_two_answers"),
+        ("offsets_before_commit", ["kill before COMMIT"], "every_command_has_a_final_answer"),
+        (
+            "delete_before_acknowledgement",
+            ["kill after delete"],
+            "every_command_has_a_final_answer",
+        ),
+    ],
+)
+def test_the_checker_catches_a_planted_bug(breakable_servers, tmp_path, bug, faults, rule):
+    replicas = {"commit": 1, "quote": 1}
+    campaign = Campaign(1, 1000, named(*faults), replicas, bets_at_once=100, bug=bug)
+
+    report = campaign.run(breakable_servers, tmp_path)
+
+    broken = {breach.rule for breach in report.breaches}
+    assert rule in broken, str(report)
+    # A service that merely fell over would leave commands unanswered too.
+    assert "every_service_recovers_unaided" not in broken, str(report)

@@ -1,0 +1,160 @@
+"""Plays stories against Kafka and records what comes back, with another client library."""
+
+import asyncio
+import itertools
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
+
+from tests.faults.rig import PARTITIONS
+from tests.faults.workload import Punter, stories
+
+OUTPUTS = ("quotes", "results", "events", "dead-letters")
+
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+@dataclass
+class _Play:
+    bet_id: str
+    story: object
+    answers: dict = field(default_factory=dict)
+    """To its latest records, by correlation id. None until heard."""
+    ended: bool = False
+
+
+class Traffic:
+    """Nothing is sent again for want of an answer, since that would hide a lost command."""
+
+    def __init__(self, rig, recording, seed, bets_at_once):
+        self.commands = 0
+        """Those that Kafka has acknowledged."""
+        self.kinds, self.routes = Counter(), Counter()
+        self.produced = self.in_flight = self.unacknowledged = 0
+        self.read_to = {}
+        self.bets_at_once = bets_at_once
+        self._prefix, self._recording, self._seed = f"{rig.name}.", recording, seed
+        self._stories = stories(seed)
+        self._probes = itertools.count()
+        self._playing = 0
+        self._waiting = {}
+        self._producer = Producer(
+            rig.client_options | {"enable.idempotence": True, "linger.ms": 20}
+        )
+        self._consumer = Consumer(
+            rig.client_options
+            | {"group.id": "checker", "enable.auto.commit": False, "fetch.queue.backoff.ms": 20}
+        )
+        self._consumer.assign(
+            [
+                TopicPartition(self._prefix + topic, partition, OFFSET_BEGINNING)
+                for topic in OUTPUTS
+                for partition in range(PARTITIONS)
+            ]
+        )
+
+    async def run(self):
+        while True:
+            for _ in range(min(self.bets_at_once - self._playing, 20)):
+                self._start(*next(self._stories))
+            self._producer.poll(0)
+            # Few at a time: the proxy and the webhook receiver share this event loop.
+            records = self._consumer.consume(50, 0)
+            for record in records:
+                self._hear(record)
+            await asyncio.sleep(0 if records else 0.01)
+
+    def close(self):
+        self._producer.purge()
+        self._producer.flush(1)
+        self._consumer.close()
+
+    def publish_market(self, update):
+        self._producer.produce(self._prefix + "markets", _encode(update), update["market_id"])
+
+    def probe(self, service):
+        """Send a request to each of a service's partitions. Returns a test for "all answered"."""
+
+        def ask(punter, partition):
+            yield [(punter.register if service == "commit" else punter.ask)(route=partition)]
+
+        punters = [Punter(self._seed, f"-probe{next(self._probes)}") for _ in range(PARTITIONS)]
+        plays = [self._start(p.bet_id, ask(p, partition)) for partition, p in enumerate(punters)]
+        return lambda: all(play.ended for play in plays)
+
+    def _start(self, bet_id, story):
+        self._playing += 1
+        play = _Play(bet_id, story)
+        self._advance(play, None)
+        return play
+
+    def _advance(self, play, answers):
+        try:
+            sends = play.story.send(answers)
+        except StopIteration:
+            self._playing -= 1
+            play.ended = True
+            return
+        play.answers = {}
+        for send in sends:
+            if isinstance(send.body, dict):
+                play.answers[send.body["correlation_id"]] = None
+                self._waiting[send.body["correlation_id"]] = (play, send.pending_will_do)
+            self._produce(play.bet_id, send)
+
+    def _produce(self, bet_id, send):
+        value = _encode(send.body).encode() if isinstance(send.body, dict) else send.body
+        keys = {"wrong key": f"other-{self.produced}", "no key": None}
+        self.produced += 1
+        self.in_flight += 1
+        self._producer.produce(
+            self._prefix + send.topic,
+            value,
+            keys.get(send.route, bet_id),
+            partition=send.route if isinstance(send.route, int) else -1,
+            on_delivery=partial(self._delivered, bet_id, send, value),
+        )
+
+    def _delivered(self, bet_id, send, value, error, record):
+        self.in_flight -= 1
+        place = None if error else (send.topic, record.partition(), record.offset())
+        addressed = isinstance(send.body, dict)
+        self._recording.sent(bet_id, value, place, addressed=addressed, broken=send.broken)
+        if error:
+            self.unacknowledged += 1
+        elif send.topic != "quote-requests":
+            self.commands += 1
+            self.kinds[send.kind] += 1
+            self.routes[send.route if isinstance(send.route, str) else "chosen partition"] += 1
+
+    def _hear(self, record):
+        if error := record.error():
+            if error.fatal():
+                raise KafkaException(error)
+            return
+        topic, value = record.topic().removeprefix(self._prefix), record.value()
+        self.read_to[topic, record.partition()] = record.offset() + 1
+        if topic == "dead-letters":
+            self._recording.dead_letter(self._origin(dict(record.headers())), value)
+            return
+        self._recording.heard(topic, (record.key() or b"").decode(), value)
+        if topic != "events":
+            self._resume(json.loads(value.decode()))
+
+    def _origin(self, headers):
+        topic = headers["dead_letter_topic"].decode().removeprefix(self._prefix)
+        return (topic, *(int(headers.get(f"dead_letter_{n}", -1)) for n in ("partition", "offset")))
+
+    def _resume(self, answer):
+        asker = answer.get("correlation_id")
+        play, pending_will_do = self._waiting.get(asker, (None, False))
+        more_to_come = answer.get("status") == "pending" and not answer.get("replayed")
+        if play is None or (more_to_come and not pending_will_do):
+            return
+        del self._waiting[asker]
+        play.answers[asker] = answer
+        if all(play.answers.values()):
+            self._advance(play, list(play.answers.values()))
