@@ -6,7 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
+from sqlalchemy import text
 
+from cashout_runtime.settings import StoreSettings
+from cashout_tools.snapshot import snapshot
 from tests.support import messages
 from tests.support.engine import running_engine
 from tests.support.operator import operate, store_only
@@ -171,6 +174,13 @@ def test_a_store_that_cannot_be_read_is_an_error_and_not_a_verdict(store):
     done = operate({"CASHOUT_DATABASE_URL": missing}, "audit")
     assert (done.exit_code, done.stdout) == (2, "")
     assert "the database does not exist" in done.stderr
+
+
+async def test_a_snapshot_sees_no_later_write_and_makes_none(store):
+    async with snapshot(StoreSettings(database_url=store.database_url)) as connection:
+        store.query("DELETE FROM ledger")
+        assert await connection.scalar(text("SELECT count(*) FROM ledger")) == 6
+        assert await connection.scalar(text("SHOW transaction_read_only")) == "on"
 
 
 def test_an_audit_is_clean_while_commands_flow(new_engine):

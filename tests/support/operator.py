@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typer.testing import CliRunner
 
 from cashout_tools.cli import app
+from tests.support.waiting import eventually
 
 
 def operate(environment, *arguments):
@@ -17,3 +18,8 @@ def operate(environment, *arguments):
 
 def store_only(engine):
     return {"CASHOUT_DATABASE_URL": engine.database_url}
+
+
+def wait_given_up(engine, bet):
+    given_up = "SELECT event_id FROM deliveries WHERE bet_id = $1 AND state = 'given_up'"
+    eventually(lambda: engine.query(given_up, bet["bet_id"]), "a webhook to be given up")

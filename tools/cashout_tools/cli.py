@@ -2,7 +2,7 @@
 
 import typer
 
-from cashout_tools.commands import audit, demo, feed, services, stack
+from cashout_tools.commands import audit, demo, explain, feed, redrive, services, stack
 
 app = typer.Typer(
     help="Settle a bet early, and pay exactly once.",
@@ -17,4 +17,6 @@ app.command()(services.migrate)
 app.command()(services.serve)
 app.command()(demo.demo)
 app.command()(audit.audit)
+app.command()(explain.explain)
+app.command()(redrive.redrive)
 app.add_typer(feed.app, name="feed")

@@ -1,0 +1,30 @@
+"""`cashout explain`."""
+
+from typing import Annotated
+
+import typer
+
+from cashout_tools.commands.errors import plain_errors
+from cashout_tools.commands.ids import checked_id
+from cashout_tools.terminal import say
+
+
+def explain(
+    id_: Annotated[
+        str, typer.Argument(metavar="ID", help="A bet id, idempotency key or correlation id.")
+    ],
+    limit: Annotated[int, typer.Option(min=1, max=10**9, help="How many bets to show.")] = 10,
+) -> None:
+    """Show the history of a bet, with refusals and repeats. Exits 1 if there is none."""
+    import asyncio
+
+    from cashout_runtime.settings import StoreSettings
+    from cashout_tools.explain.run import run_explain
+
+    with plain_errors():
+        id_ = checked_id(id_)
+        found = asyncio.run(run_explain(StoreSettings.load(), id_, limit))
+    if not found:
+        say(f"No bet, idempotency key or correlation id is stored as '{id_}'.", err=True)
+        say("Ids match exactly. Quotes, and commands still in Kafka, are not stored.", err=True)
+        raise typer.Exit(1)

@@ -1,0 +1,45 @@
+"""`cashout redrive`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from cashout_tools.commands.errors import plain_errors
+from cashout_tools.commands.ids import checked_id
+from cashout_tools.terminal import say
+
+
+class Kind(StrEnum):
+    DEAD_LETTERS = "dead-letters"
+    WEBHOOKS = "webhooks"
+
+
+def redrive(
+    kind: Annotated[
+        Kind | None, typer.Argument(case_sensitive=False, help="Leave it out for every kind.")
+    ] = None,
+    ids: Annotated[
+        list[str] | None,
+        typer.Option("--id", metavar="ID", help="Only this bet, letter or event. Repeatable."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List what would be sent and left. Change nothing.")
+    ] = False,
+    again: Annotated[
+        bool, typer.Option("--again", help="Also send the letters that died again.")
+    ] = False,
+) -> None:
+    """Send dead letters and given-up webhooks again, where that is safe."""
+    import asyncio
+
+    from cashout_runtime.settings import StoreSettings
+    from cashout_tools.redrive.model import Choice
+    from cashout_tools.redrive.run import run_redrive
+
+    with plain_errors():
+        choice = Choice(frozenset(map(checked_id, ids or ())), dry_run, again)
+        matched = asyncio.run(run_redrive(StoreSettings.load(), [kind] if kind else Kind, choice))
+    if ids and not matched:
+        say("Nothing that was set aside has such an id.", err=True)
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""The history of a bet, for a person to read."""
