@@ -47,6 +47,9 @@ _READ = text("""
 """)
 _DELETE = text("DELETE FROM outbox WHERE id = ANY(:ids)")
 _POSTPONE = text("UPDATE outbox SET retry_at = now() + interval '10 seconds' WHERE id = ANY(:ids)")
+_LAST_ID = text(
+    "SELECT coalesce(pg_sequence_last_value(pg_get_serial_sequence('outbox', 'id')), 0)"
+)
 _SURVEY = text("""
     SELECT oldest.id, extract(epoch FROM now() - oldest.created_at),
         CAST(CAST(pg_snapshot_xmin(pg_current_snapshot()) AS text) AS bigint),
@@ -76,8 +79,7 @@ class Relay:
     """
 
     _floor: int
-    _floor_expires: float
-    _highest: int
+    _check_floor_at: float
     _mark: _Mark | None
 
     def __init__(self, database: Database, publisher: Publisher) -> None:
@@ -99,7 +101,6 @@ class Relay:
                 if not rows:
                     return False
                 ids = [row[-1] for row in rows]
-                self._highest = max(self._highest, ids[-1])
                 receipt = await self._deliver([OutboxRow._make(row[:-1]) for row in rows])
                 await connection.execute(_DELETE, {"ids": [ids[i] for i in receipt.acknowledged]})
                 await self._postpone(
@@ -112,21 +113,28 @@ class Relay:
 
     async def survey(self) -> None:
         """Raise the floor, and measure what is waiting."""
-        if time.monotonic() > self._floor_expires:
-            self._forget_floor()
-        highest = self._highest
+        # The proof holds for one history of the database. A restore would make another, so
+        # now and then look below the floor, here, where no row waits for the walk.
+        checking = time.monotonic() > self._check_floor_at
         try:
             async with self._database.transaction(_SETTINGS) as connection:
-                survey = await connection.execute(_SURVEY, {"floor": self._floor})
+                last_id = await connection.scalar(_LAST_ID)  # Before this transaction has an id.
+                floor = 0 if checking else self._floor
+                survey = await connection.execute(_SURVEY, {"floor": floor})
                 oldest_id, age_seconds, oldest_running, transaction_id = survey.one()
                 refused, first_refused = (await connection.execute(_REFUSED)).one()
         except Exception:
             self._forget_floor()
             raise
-        if self._mark is None or oldest_running > self._mark.transaction_id:
+        if checking:
+            self._check_floor_at = time.monotonic() + _FLOOR_SECONDS
+        empty_through = oldest_id - 1 if oldest_id else last_id
+        if empty_through < self._floor:
+            self._forget_floor()
+        elif self._mark is None or oldest_running > self._mark.transaction_id:
             if self._mark:  # Its writers have all ended, so what we saw of its ids is all there is.
-                self._floor = min(self._mark.row_id, oldest_id - 1 if oldest_id else highest)
-            self._mark = _Mark(highest, transaction_id)
+                self._floor = min(self._mark.row_id, empty_through)
+            self._mark = _Mark(last_id, transaction_id)
         _AGE.set(age_seconds or 0)
         _REFUSED_ROWS.set(refused)
         self._problem = (
@@ -141,10 +149,9 @@ class Relay:
         return receipt
 
     def _forget_floor(self) -> None:
-        # The proof holds for one history of the database. A restore would make another.
-        self._floor = self._highest = 0
+        self._floor = 0
         self._mark = None
-        self._floor_expires = time.monotonic() + _FLOOR_SECONDS
+        self._check_floor_at = time.monotonic() + _FLOOR_SECONDS
 
     async def _postpone(self, connection: Connection, refusals: dict[int, str]) -> None:
         if refusals:
