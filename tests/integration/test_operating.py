@@ -83,6 +83,8 @@ def test_a_failing_batch_holds_every_partitions_offset_and_comes_back_whole(engi
     for each, bet in zip(sent, bets, strict=True):
         expect(client.answer(each), status="applied", replayed=False)
         assert client.wallet(bet, 2) == 10
+        # PostgreSQL's own text for this fault quotes the whole ledger row.
+        assert bet["account_id"] not in commit.output()
     commit.wait_ready()
 
 
