@@ -36,8 +36,10 @@ class Subscriber:
         self._handler = handler
         self._consumer: AIOKafkaConsumer | None = None
         self._poller: Poller | None = None
+        self._leaving: asyncio.Task[None] | None = None
         self._held: list[Record] = []
         self._handled: dict[TopicPartition, int] = {}
+        self._acknowledged: dict[TopicPartition, int] = {}
         self._probed_at = 0.0
         expect_dead_letters(settings.topic(topic))
         self.loops = [
@@ -58,12 +60,23 @@ class Subscriber:
         poller = self._poller or await self._join()
         # A poll blocks for as long as the group has no coordinator.
         async with deadline(self._settings.kafka_session_timeout_seconds + 10):
-            await poller.top_up(self._held, self._settings.batch_size)
+            try:
+                await poller.top_up(self._held, self._settings.batch_size)
+            except Exception:
+                self._leave()
+                raise
         if self._held:
             await self._handler(self._held)
             for partition, offset in {r.partition: r.offset for r in self._held}.items():
                 self._handled[TopicPartition(self._held[0].topic, partition)] = offset + 1
             self._held = []
+
+    def _leave(self) -> None:
+        """A consumer whose background task has died raises for ever, so start a new one."""
+        if self._consumer is not None:
+            self._leaving = asyncio.create_task(self._consumer.stop())
+            self._leaving.add_done_callback(lambda task: task.cancelled() or task.exception())
+        self._consumer = self._poller = None
 
     async def _join(self) -> Poller:
         session_ms = int(self._settings.kafka_session_timeout_seconds * 1000)
@@ -111,6 +124,7 @@ class Subscriber:
             # In a rebalance the next owner reads these records again, which is safe.
             with suppress(*_REBALANCING):
                 await self._consumer.commit({p: sent[p] for p in sent.keys() & ours})
+                self._acknowledged |= sent
         self._handled = dict(self._handled.items() - sent.items())
 
     async def _hand_over(self) -> None:
@@ -124,8 +138,14 @@ class Subscriber:
                 await consumer.topics()
             ends = await consumer.end_offsets(partitions) if partitions else {}
             with suppress(IllegalStateError):
-                unread = [max(end - await consumer.position(p), 0) for p, end in ends.items()]
-                _LAG.labels(self.topic).set(sum(unread) + len(self._held))
+                unread = 0
+                for partition, end in ends.items():
+                    position = await consumer.position(partition)
+                    unread += max(end - position, 0)
+                    # Transaction markers take offsets too. Left unacknowledged, they look like lag.
+                    if not self._held and position > self._acknowledged.get(partition, -1):
+                        self._handled[partition] = position
+                _LAG.labels(self.topic).set(unread + len(self._held))
 
 
 class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
