@@ -123,7 +123,9 @@ class Subscriber:
         async with deadline(2):
             # In a rebalance the next owner reads these records again, which is safe.
             with suppress(*_REBALANCING):
-                await self._consumer.commit({p: sent[p] for p in sent.keys() & ours})
+                # A batch can outlast all of its partitions, and the client refuses an empty list.
+                if offsets := {p: sent[p] for p in sent.keys() & ours}:
+                    await self._consumer.commit(offsets)
                 self._acknowledged |= sent
         self._handled = dict(self._handled.items() - sent.items())
 
