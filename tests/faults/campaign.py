@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 import uvloop
+from confluent_kafka import KafkaException
 
 from tests.faults.checker import Breach, judge
 from tests.faults.feed import run_feed
@@ -89,7 +90,10 @@ async def _come_to_rest(rig, traffic):
 
     async def has_changed():
         nonlocal work
-        work = await _work_in_hand(rig, traffic)
+        try:
+            work = await _work_in_hand(rig, traffic)
+        except KafkaException as error:
+            work = {"Kafka cannot be asked": str(error)}
         return work != seen
 
     while work != {}:
@@ -109,7 +113,7 @@ async def _work_in_hand(rig, traffic):
     async def unread(service):
         for group, topic in GROUPS[service].items() if service in rig.replicas else ():
             if topic != "markets":  # The feed never rests.
-                work[topic] = sum(await rig.ends(topic)) - sum(await rig.acknowledged(group, topic))
+                work[topic] = sum(await rig.ends(topic)) - await rig.acknowledged(group, topic)
 
     async def stored(*names):
         work.update({name: await rig.value(_UNFINISHED[name]) for name in names})

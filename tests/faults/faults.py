@@ -154,7 +154,7 @@ async def _rewind(rig, _traffic, _chance):
     groups = [pair for service in rig.replicas for pair in GROUPS[service].items()]
 
     async def all_have_moved():
-        return all([any(await rig.acknowledged(*pair)) for pair in groups])
+        return all([await rig.acknowledged(*pair) for pair in groups])
 
     if not await until(all_have_moved, PATIENCE_SECONDS):
         return False

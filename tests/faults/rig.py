@@ -96,7 +96,6 @@ class Rig:
             "reconnect.backoff.max.ms": 1000,
             "log_level": 0,
         }
-        self.admin = AdminClient(self.client_options)
         self.environment = {}
         self._directory = directory
         self._url = urlsplit(self.postgres.url)._replace(path=f"/{self.name}")
@@ -153,29 +152,36 @@ class Rig:
 
     async def ends(self, topic):
         """The next offset of each partition."""
-        asked = self.admin.list_offsets(
-            {place: OffsetSpec.latest() for place in self._places(topic)}, request_timeout=5
-        )
-        found = {p.partition: (await asyncio.wrap_future(asked[p])).offset for p in asked}
-        return [found[partition] for partition in range(PARTITIONS)]
+        wanted = {place: OffsetSpec.latest() for place in self._places(topic)}
+        found = await self._ask(AdminClient.list_offsets, wanted)
+        return [found[place].offset for place in wanted]
 
     async def acknowledged(self, group, topic):
         request = ConsumerGroupTopicPartitions(f"{self.name}.{group}", self._places(topic))
-        (asked,) = self.admin.list_consumer_group_offsets([request], request_timeout=5).values()
-        places = (await asyncio.wrap_future(asked)).topic_partitions
-        return [max(place.offset, 0) for place in sorted(places, key=lambda p: p.partition)]
+        (found,) = (await self._ask(AdminClient.list_consumer_group_offsets, [request])).values()
+        return sum(max(place.offset, 0) for place in found.topic_partitions)
 
     async def rewind(self, group, topic):
         """Whether the group now stands at zero. Kafka refuses while it still has members."""
         request = ConsumerGroupTopicPartitions(f"{self.name}.{group}", self._places(topic, 0))
-        (asked,) = self.admin.alter_consumer_group_offsets([request], request_timeout=5).values()
-        await asyncio.wrap_future(asked)
-        return not any(await self.acknowledged(group, topic))
+        await self._ask(AdminClient.alter_consumer_group_offsets, [request])
+        return await self.acknowledged(group, topic) == 0
 
     async def partitions(self):
         """The leader and the replicas in sync of every partition in the cluster."""
-        cluster = await asyncio.to_thread(self.admin.list_topics, timeout=5)
+        cluster = await asyncio.to_thread(
+            lambda: AdminClient(self.client_options).list_topics(timeout=5)
+        )
         return [p for topic in cluster.topics.values() for p in topic.partitions.values()]
+
+    async def _ask(self, call, request):
+        def ask():
+            # A new client each time: an old one remembers leaders from before a fault.
+            admin = AdminClient(self.client_options)
+            asked = call(admin, request, request_timeout=5)
+            return {name: answer.result() for name, answer in asked.items()}
+
+        return await asyncio.to_thread(ask)
 
     def _places(self, topic, *offset):
         return [TopicPartition(f"{self.name}.{topic}", p, *offset) for p in range(PARTITIONS)]

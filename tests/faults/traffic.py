@@ -14,6 +14,16 @@ from tests.faults.workload import Punter, stories
 
 OUTPUTS = ("quotes", "results", "events", "dead-letters")
 
+# Both wait to fill a request: many small ones would cost the brokers more than the services do.
+_PRODUCER = {"enable.idempotence": True, "linger.ms": 100}
+_CONSUMER = {
+    "group.id": "checker",
+    "enable.auto.commit": False,
+    "fetch.min.bytes": 1 << 19,
+    "fetch.wait.max.ms": 100,
+    "fetch.queue.backoff.ms": 50,
+}
+
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -41,13 +51,8 @@ class Traffic:
         self._probes = itertools.count()
         self._playing = 0
         self._waiting = {}
-        self._producer = Producer(
-            rig.client_options | {"enable.idempotence": True, "linger.ms": 20}
-        )
-        self._consumer = Consumer(
-            rig.client_options
-            | {"group.id": "checker", "enable.auto.commit": False, "fetch.queue.backoff.ms": 20}
-        )
+        self._producer = Producer(rig.client_options | _PRODUCER)
+        self._consumer = Consumer(rig.client_options | _CONSUMER)
         self._consumer.assign(
             [
                 TopicPartition(self._prefix + topic, partition, OFFSET_BEGINNING)
@@ -58,14 +63,14 @@ class Traffic:
 
     async def run(self):
         while True:
-            for _ in range(min(self.bets_at_once - self._playing, 20)):
+            for _ in range(min(self.bets_at_once - self._playing, 50)):
                 self._start(*next(self._stories))
             self._producer.poll(0)
             # Few at a time: the proxy and the webhook receiver share this event loop.
             records = self._consumer.consume(50, 0)
             for record in records:
                 self._hear(record)
-            await asyncio.sleep(0 if records else 0.01)
+            await asyncio.sleep(0 if records else 0.02)
 
     def close(self):
         self._producer.purge()
