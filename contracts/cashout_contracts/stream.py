@@ -1,0 +1,35 @@
+"""The frames of `WS /v1/stream`, beside the account's events. Ignore a type that you do not know."""
+
+from typing import Literal
+
+from cashout_contracts.base import Incoming, Model
+from cashout_contracts.http import Indicative, LegNow
+
+UNAUTHORIZED = 4401
+"""The close code for a token that is missing, wrong or has expired."""
+TOO_MANY_SOCKETS = 4429
+
+
+class Authenticate(Incoming):
+    """The first frame from a client that cannot set an `Authorization` header."""
+
+    type: Literal["auth"] = "auth"
+    token: str
+
+
+class StreamSignal(Model):
+    """`stream.ready`: subscribed, so take a snapshot now. `stream.resync`: events may have been
+    dropped, so take another. `stream.heartbeat`: sent after 5 seconds with nothing else to send.
+    """
+
+    type: Literal["stream.ready", "stream.resync", "stream.heartbeat"]
+
+
+class BetIndicative(Model):
+    """A live bet's value, at most once a second and only when it changes."""
+
+    type: Literal["bet.indicative"] = "bet.indicative"
+    bet_id: str
+    bet_version: int
+    indicative: Indicative
+    legs: tuple[LegNow, ...]
