@@ -2,7 +2,7 @@
 
 import typer
 
-from cashout_tools.commands import audit, demo, explain, feed, redrive, services, stack
+from cashout_tools.commands import audit, demo, explain, feed, redrive, services, stack, token
 
 app = typer.Typer(
     help="Settle a bet early, and pay exactly once.",
@@ -19,4 +19,5 @@ app.command()(demo.demo)
 app.command()(audit.audit)
 app.command()(explain.explain)
 app.command()(redrive.redrive)
+app.command()(token.token)
 app.add_typer(feed.app, name="feed")
