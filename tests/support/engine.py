@@ -106,6 +106,7 @@ def running_engine(servers, directory, services=("quote", "commit"), **settings)
             "topic_replication": 1,
             "kafka_session_timeout_seconds": 6,
             "offer_keys": secrets.token_hex(32),
+            "jwt_key": secrets.token_hex(32),
             **settings,
         }
         environment = as_environment(settings)

@@ -40,7 +40,7 @@ def price(bet: Bet, stake_minor: int, board: Board, terms: Terms) -> Price | Cau
     """What `stake_minor` of the bet fetches now, or the first cause for there being no offer."""
     if not bet.eligible:
         return Cause.NOT_ELIGIBLE
-    found = [_standing(leg, board) for leg in bet.legs]
+    found = [standing_of(leg, board) for leg in bet.legs]
     open_legs = [
         (board.markets.get(leg.market_id), standing)
         for leg, standing in zip(bet.legs, found, strict=True)
@@ -70,7 +70,12 @@ def min_stake_minor(bet: Bet, terms: Terms) -> int:
     return _minimum(terms.min_stake, bet)
 
 
-def _standing(leg: Leg, board: Board) -> Standing | None:
+def is_stale(market: Market, board: Board, terms: Terms) -> bool:
+    max_age = terms.max_live_price_age if market.delay_seconds else terms.max_price_age
+    return board.now - market.as_of > max_age
+
+
+def standing_of(leg: Leg, board: Board) -> Standing | None:
     if leg.result:
         return leg.result
     market = board.markets.get(leg.market_id)
@@ -89,8 +94,7 @@ def _fault(
         return Cause.MARKET_CLOSED
     if isinstance(standing, Result | None) or standing.odds is standing.probability is None:
         return Cause.PRICE_MISSING
-    max_age = terms.max_live_price_age if market.delay_seconds else terms.max_price_age
-    return Cause.PRICE_STALE if board.now - market.as_of > max_age else None
+    return Cause.PRICE_STALE if is_stale(market, board, terms) else None
 
 
 def _stake_in_range(bet: Bet, stake_minor: int, terms: Terms) -> bool:

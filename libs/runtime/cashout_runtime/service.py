@@ -59,7 +59,15 @@ async def run(service: Service, host: str, port: int) -> None:
     store = Loop("database", partial(check_schema, service.database), idle_seconds=1)
     loops = [store, *service.loops, *(loop for s in service.subscribers for loop in s.loops)]
     _add_health_routes(service, loops, stopping)
-    server = _Server(uvicorn.Config(service.app, log_config=None, access_log=False))
+    config = uvicorn.Config(
+        service.app,
+        log_config=None,
+        access_log=False,
+        ws="websockets-sansio",
+        ws_max_size=16 * 1024,
+        ws_per_message_deflate=False,  # Its buffers would cost more than all else in a socket.
+    )
+    server = _Server(config)
     tasks = [asyncio.create_task(loop.run()) for loop in loops]
     tasks.append(asyncio.create_task(server.serve([listener])))
     logs.log.info("started", port=port)

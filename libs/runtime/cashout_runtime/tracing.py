@@ -78,9 +78,13 @@ class Spans:
 def parent_of(record: Record) -> str | None:
     """The record's `traceparent`, if it has a valid one."""
     for name, value in record.headers:
-        if name == "traceparent" and value and _TRACEPARENT.fullmatch(value):
-            return value.decode()
+        if name == "traceparent":
+            return valid_parent(value)
     return None
+
+
+def valid_parent(header: bytes | None) -> str | None:
+    return header.decode() if header and _TRACEPARENT.fullmatch(header) else None
 
 
 def new_traceparent() -> str:

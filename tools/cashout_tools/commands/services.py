@@ -13,9 +13,15 @@ class ServiceName(StrEnum):
     QUOTE = "quote"
     COMMIT = "commit"
     NOTIFIER = "notifier"
+    GATEWAY = "gateway"
 
 
-DEFAULT_PORTS = {ServiceName.QUOTE: 8081, ServiceName.COMMIT: 8082, ServiceName.NOTIFIER: 8083}
+DEFAULT_PORTS = {
+    ServiceName.GATEWAY: 8080,
+    ServiceName.QUOTE: 8081,
+    ServiceName.COMMIT: 8082,
+    ServiceName.NOTIFIER: 8083,
+}
 
 
 def migrate() -> None:

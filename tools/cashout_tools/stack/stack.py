@@ -40,6 +40,7 @@ class Stack:
             "CASHOUT_KAFKA_BOOTSTRAP": self.kafka.bootstrap,
             "CASHOUT_DATABASE_URL": self.postgres.url,
             "CASHOUT_OFFER_KEYS": state.remembered(directory, "offer-key", secrets.token_hex),
+            "CASHOUT_JWT_KEY": state.remembered(directory, "jwt-key", secrets.token_hex),
             "CASHOUT_TOPIC_REPLICATION": "1",
             **extra_settings,
         }
@@ -150,7 +151,12 @@ def _owning(directory: Path) -> Iterator[None]:
 
 def _inherited_settings() -> dict[str, str]:
     # Credentials for another cluster would not work on this one. An empty setting counts as unset.
-    foreign = ("CASHOUT_KAFKA_SECURITY_", "CASHOUT_KAFKA_SASL_", "CASHOUT_KAFKA_SSL_")
+    foreign = (
+        "CASHOUT_KAFKA_SECURITY_",
+        "CASHOUT_KAFKA_SASL_",
+        "CASHOUT_KAFKA_SSL_",
+        "CASHOUT_JWKS_",
+    )
     return {
         name: "" if name.startswith(foreign) else value
         for name, value in os.environ.items()

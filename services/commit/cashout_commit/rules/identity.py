@@ -1,11 +1,9 @@
 """When two commands are the same operation, and when they ask for the same thing."""
 
-from decimal import Decimal
-from hashlib import blake2b
-
 from cashout_commit.rules.model import Command, Kind, OperationId
 from cashout_contracts.bets import Leg, Outcome, RegisterBet, SettleBet
 from cashout_contracts.cashouts import CommitCashout
+from cashout_pricing.hashes import cashout_hash, digest, exact
 
 
 def operation_id(command: Command) -> OperationId:
@@ -26,31 +24,26 @@ def input_hash(command: Command) -> bytes:
     parts: list[object]
     match command:
         case CommitCashout():
-            parts = [command.offer_token, command.accept, _exact(command.min_amount or None)]
+            return cashout_hash(command)
         case SettleBet():
             returns = command.outcome in (Outcome.WON, Outcome.VOID)
-            parts = [command.outcome, _exact(command.full_return if returns else None)]
+            parts = [command.outcome, exact(command.full_return if returns else None)]
         case RegisterBet():
             parts = [
                 command.account_id,
                 command.currency,
-                _exact(command.stake),
-                _exact(command.max_payout),
-                _exact(command.cashed_stake),
+                exact(command.stake),
+                exact(command.max_payout),
+                exact(command.cashed_stake),
                 command.eligible,
                 ",".join(map(str, command.system)),
                 *sorted(map(_leg, command.legs)),
             ]
-    # Ids hold no control character, so these separators cannot be forged.
-    return blake2b("\n".join(map(str, parts)).encode(), digest_size=16).digest()
+    return digest(parts)
 
 
 def _leg(leg: Leg) -> str:
-    parts = [leg.market_id, leg.selection_id, _exact(leg.odds)]
+    parts = [leg.market_id, leg.selection_id, exact(leg.odds)]
     if result := leg.result:
-        parts += [str(result.won), _exact(result.void_factor), _exact(result.dead_heat_factor)]
+        parts += [str(result.won), exact(result.void_factor), exact(result.dead_heat_factor)]
     return "\t".join(parts)
-
-
-def _exact(number: Decimal | None) -> str:
-    return "" if number is None else "{}/{}".format(*number.as_integer_ratio())

@@ -141,3 +141,7 @@ CREATE INDEX outbox_refused ON outbox USING hash (key) WHERE retry_at IS NOT NUL
 
 -- A second item in FROM keeps PostgreSQL from making a view writable.
 CREATE VIEW bet_view AS SELECT bets.* FROM bets, (SELECT) AS read_only;
+
+CREATE VIEW operation_view AS
+    SELECT bet_id, kind, key, input_hash, status, result, correlation_id, created_at, decided_at
+    FROM operations, (SELECT) AS read_only;

@@ -1,0 +1,1 @@
+"""The gateway: the HTTP and WebSocket edge, and the web page. It writes no table."""

@@ -1,0 +1,72 @@
+"""Publishing a request, and waiting a short while for its answer."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+
+from pydantic_core import from_json
+
+from cashout_contracts.base import Model, Request
+from cashout_contracts.parsing import parse
+from cashout_contracts.topics import Topic
+from cashout_gateway.problems import ProblemError
+from cashout_runtime.kafka.publisher import Publisher
+from cashout_runtime.kafka.records import Outgoing, Record, cloud_event
+from cashout_runtime.loops import Loop
+
+_MAX_IN_FLIGHT = 10_000
+
+
+def new_correlation_id() -> str:
+    """Always ours. With one of its own, a caller could wait on somebody else's answer."""
+    return secrets.token_hex(16)
+
+
+class Exchange:
+    def __init__(self, publisher: Publisher, wait_seconds: float) -> None:
+        self._publisher = publisher
+        self._wait_seconds = wait_seconds
+        self._unsent: list[Outgoing] = []
+        self._waiting: dict[bytes, dict[str | None, asyncio.Future[bytes]]] = {}
+        self._in_flight = 0
+        self.sender = Loop("publish", self._publish, idle_seconds=1)
+
+    def send(self, topic: Topic, key: bytes, kind: str, message: Model, traceparent: str) -> None:
+        """Queue a message. Those that come while one publish is under way share the next."""
+        if max(self._in_flight, len(self._unsent)) >= _MAX_IN_FLIGHT:
+            raise ProblemError(503, "overloaded")
+        headers = cloud_event("gateway", kind, secrets.token_hex(16), traceparent)
+        self._unsent.append(Outgoing(topic, key, message.to_json(), headers))
+        self.sender.wake()
+
+    async def ask(self, topic: Topic, request: Request, traceparent: str) -> Model | None:
+        """None means silence: the request may or may not have been published, or decided."""
+        key = request.bet_id.encode()
+        self.send(topic, key, request.type, request, traceparent)
+        answers_on = Topic.QUOTES if topic is Topic.QUOTE_REQUESTS else Topic.RESULTS
+        waiter = asyncio.Future[bytes]()
+        self._waiting.setdefault(key, {})[request.correlation_id] = waiter
+        self._in_flight += 1
+        try:
+            async with asyncio.timeout(self._wait_seconds):
+                return parse(answers_on, await waiter)
+        except TimeoutError:
+            return None
+        finally:
+            self._in_flight -= 1
+            del self._waiting[key][request.correlation_id]
+            if not self._waiting[key]:
+                del self._waiting[key]
+
+    def hear(self, record: Record) -> None:
+        """Most answers are for somebody else, and their key says so without any parsing."""
+        if record.value and (waiters := self._waiting.get(record.key or b"")):
+            with suppress(ValueError, TypeError, KeyError):
+                future = waiters[from_json(record.value)["correlation_id"]]
+                if not future.done():
+                    future.set_result(record.value)
+
+    async def _publish(self) -> None:
+        # Never retried here. The caller is told that the outcome is unknown, and sends it again.
+        records, self._unsent = self._unsent, []
+        await self._publisher.publish(records)

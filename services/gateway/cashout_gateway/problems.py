@@ -1,0 +1,94 @@
+"""Every error leaves as an RFC 9457 problem with a `reason`."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from cashout_contracts.base import Model
+from cashout_contracts.cashouts import CashoutResult
+from cashout_contracts.errors import CashoutError, InvalidMessageError
+from cashout_contracts.http import Problem
+from cashout_contracts.quotes import QuoteUnavailable
+from cashout_contracts.reasons import Reason
+from cashout_runtime.logs import log
+
+MEDIA_TYPE = "application/problem+json"
+
+# Any other refusal by the engine is a conflict: a business answer.
+_STATUS_OF_REASON: Mapping[str, int] = {
+    Reason.INVALID_MESSAGE: 400,
+    Reason.BET_NOT_FOUND: 404,
+    Reason.IDEMPOTENCY_KEY_REUSED: 422,
+    Reason.DEPENDENCY_FAILED: 503,
+}
+
+
+class ProblemError(Exception):
+    def __init__(self, status: int, reason: str, retry_seconds: int = 1, **fields: Any) -> None:
+        self.problem = Problem(
+            title=HTTPStatus(status).phrase, status=status, reason=reason, **fields
+        )
+        self._retry_seconds = retry_seconds
+
+    def response(self) -> Response:
+        status = self.problem.status
+        headers = {"Retry-After": str(self._retry_seconds)} if status in (429, 503) else {}
+        if status == 401:
+            headers["WWW-Authenticate"] = "Bearer"
+        return Response(self.problem.to_json(), status, headers, MEDIA_TYPE)
+
+
+def refusal(answer: CashoutResult | QuoteUnavailable) -> ProblemError:
+    reason = str(answer.reason)
+    return ProblemError(
+        _STATUS_OF_REASON.get(reason, 409),
+        reason,
+        cause=answer.cause,
+        field=answer.field,
+        detail=answer.detail,
+        result=answer,
+    )
+
+
+def reply(model: Model, status: int = 200) -> Response:
+    return Response(model.to_json(), status, media_type="application/json")
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """These problems, as a route's `responses`."""
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {s: {"description": HTTPStatus(s).phrase, "content": content} for s in statuses}
+
+
+def install(app: FastAPI) -> None:
+    for kind in (ProblemError, CashoutError, RequestValidationError, HTTPException):
+        app.add_exception_handler(kind, _respond)
+
+
+async def _respond(_: Request, error: Exception) -> Response:
+    match error:
+        case ProblemError():
+            return error.response()
+        case InvalidMessageError():
+            return _invalid(error.field, error.detail)
+        case RequestValidationError():
+            fault = error.errors()[0]
+            field = ".".join(map(str, fault["loc"][1:])) or "message"
+            return _invalid(field, fault["msg"].removeprefix("Value error, "))
+        case HTTPException(__cause__=InvalidMessageError() as cause):  # FastAPI wraps it.
+            return _invalid(cause.field, cause.detail)
+        case HTTPException():
+            reason = HTTPStatus(error.status_code).name.lower()
+            response = ProblemError(error.status_code, reason).response()
+            response.headers.update(error.headers or {})
+            return response
+    log.warning("request failed", error=str(error))
+    return ProblemError(503, Reason.DEPENDENCY_FAILED).response()
+
+
+def _invalid(field: str, detail: str) -> Response:
+    return ProblemError(400, Reason.INVALID_MESSAGE, field=field, detail=detail).response()

@@ -1,0 +1,79 @@
+"""The gateway's reads. Each is of a view, and names the account that may see its rows."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from sqlalchemy import text
+
+from cashout_contracts.bets import BetState
+from cashout_contracts.cashouts import CashoutResult
+from cashout_pricing.model import Bet
+from cashout_store.database import Connection
+from cashout_store.views import BETS
+
+MAX_LIVE_BETS = 200
+
+_STATE = """
+    CASE WHEN cashed_minor = stake_minor THEN 'cashed_out'
+        WHEN outcome <> 'reopened' THEN 'settled'
+        WHEN cashed_minor > 0 THEN 'partially_cashed_out' ELSE 'open' END
+"""
+_ONE = text("""
+    SELECT CAST(coalesce(json_agg(bet), '[]') AS text) FROM bet_view AS bet
+    WHERE bet_id = :bet_id AND account_id || '' = :account_id
+""")
+_PAGE = text(f"""
+    SELECT CAST(coalesce(json_agg(bet ORDER BY registered_at DESC, bet_id DESC), '[]') AS text)
+    FROM (
+        SELECT * FROM bet_view
+        WHERE account_id = :account_id AND {_STATE} = ANY(:states)
+            AND (registered_at, bet_id) < (
+                coalesce((
+                    SELECT registered_at FROM bet_view
+                    WHERE bet_id = :after AND account_id || '' = :account_id
+                ), 'infinity'),
+                :after
+            )
+        ORDER BY registered_at DESC, bet_id DESC LIMIT :limit
+    ) AS bet
+""")
+_LIVE = text(f"""
+    SELECT CAST(coalesce(json_agg(bet), '[]') AS text)
+    FROM unnest(CAST(:account_ids AS text[])) AS account (id), LATERAL (
+        SELECT * FROM bet_view
+        WHERE account_id = account.id AND {_STATE} IN ('open', 'partially_cashed_out')
+        ORDER BY registered_at DESC, bet_id DESC LIMIT {MAX_LIVE_BETS}
+    ) AS bet
+""")
+_RESULT = text("""
+    SELECT input_hash, CAST(result AS text) FROM operation_view
+    WHERE bet_id = :bet_id AND kind = 'cashout' AND key = :key
+""")
+
+
+class StoredCashout(NamedTuple):
+    input_hash: bytes
+    result: CashoutResult
+
+
+async def bet_of(connection: Connection, account_id: str, bet_id: str) -> Bet | None:
+    """Another account's bet looks just like none. The `|| ''` keeps the plan on the bet's key."""
+    document = await connection.scalar(_ONE, {"account_id": account_id, "bet_id": bet_id})
+    return next(iter(BETS.validate_json(document)), None)
+
+
+async def page_of(
+    connection: Connection, account_id: str, states: Collection[BetState], after: str, limit: int
+) -> list[Bet]:
+    values = {"account_id": account_id, "states": list(states), "after": after, "limit": limit}
+    return BETS.validate_json(await connection.scalar(_PAGE, values))
+
+
+async def live_bets(connection: Connection, account_ids: Collection[str]) -> list[Bet]:
+    return BETS.validate_json(await connection.scalar(_LIVE, {"account_ids": list(account_ids)}))
+
+
+async def cashout_operation(connection: Connection, bet: Bet, key: str) -> StoredCashout | None:
+    """Takes the bet, not its id, so that ownership has been checked."""
+    row = (await connection.execute(_RESULT, {"bet_id": bet.bet_id, "key": key})).first()
+    return StoredCashout(row[0], CashoutResult.model_validate_json(row[1])) if row else None

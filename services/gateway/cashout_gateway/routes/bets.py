@@ -1,0 +1,56 @@
+"""Snapshots of the caller's bets."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import AfterValidator, BeforeValidator
+
+from cashout_contracts.bets import BetState
+from cashout_contracts.fields import read_id
+from cashout_contracts.http import BetPage, BetSnapshot
+from cashout_contracts.reasons import Reason
+from cashout_gateway import reads
+from cashout_gateway.context import PathId, SignedIn, gateway_of
+from cashout_gateway.problems import ProblemError, documented, reply
+from cashout_gateway.snapshots import snapshot
+from cashout_pricing.model import Bet
+from cashout_store import views
+from cashout_store.database import Connection
+
+router = APIRouter(tags=["bets"])
+
+_State = Annotated[BetState | None, BeforeValidator(lambda text: (text or "").lower() or None)]
+_Cursor = Annotated[str, AfterValidator(lambda text: text and read_id(text))]
+
+
+async def owned_bet(connection: Connection, account_id: str, bet_id: str) -> Bet:
+    if bet := await reads.bet_of(connection, account_id, bet_id):
+        return bet
+    raise ProblemError(404, Reason.BET_NOT_FOUND)
+
+
+@router.get("/bets", response_model=BetPage)
+async def list_bets(
+    request: Request,
+    caller: SignedIn,
+    state: _State = None,
+    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    cursor: _Cursor = "",
+) -> Response:
+    """The account's bets, newest first."""
+    gateway, states = gateway_of(request), [state] if state else list(BetState)
+    async with gateway.database.transaction() as connection:
+        found = await reads.page_of(connection, caller.account_id, states, cursor, limit + 1)
+        bets = found[:limit]
+        board = await views.read_board(connection, bets)
+    page = tuple(snapshot(bet, board, gateway.terms) for bet in bets)
+    return reply(BetPage(bets=page, next_cursor=bets[-1].bet_id if found[limit:] else None))
+
+
+@router.get("/bets/{bet_id}", response_model=BetSnapshot, responses=documented(404))
+async def get_bet(request: Request, caller: SignedIn, bet_id: PathId) -> Response:
+    gateway = gateway_of(request)
+    async with gateway.database.transaction() as connection:
+        bet = await owned_bet(connection, caller.account_id, bet_id)
+        board = await views.read_board(connection, [bet])
+    return reply(snapshot(bet, board, gateway.terms))

@@ -1,0 +1,79 @@
+"""`WS /v1/stream`: the account's events and indicative amounts."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from fastapi import APIRouter, WebSocket, WebSocketDisconnect
+
+from cashout_contracts.stream import TOO_MANY_SOCKETS, UNAUTHORIZED, Authenticate
+from cashout_gateway.auth import Caller
+from cashout_gateway.context import bearer_token, gateway_of
+from cashout_gateway.hub import Mailbox
+from cashout_gateway.problems import ProblemError
+
+router = APIRouter()
+
+_TRY_LATER = 1013
+_AUTH_SECONDS = 5
+_SEND_SECONDS = 20
+_CLOSE_CODES = {401: UNAUTHORIZED, 429: TOO_MANY_SOCKETS}
+
+
+@router.websocket("/stream")
+async def stream(socket: WebSocket) -> None:
+    await socket.accept()
+    # Starlette raises RuntimeError on any use of a socket that has just closed.
+    with suppress(WebSocketDisconnect, RuntimeError, TimeoutError):
+        code = await _serve(socket)
+        await asyncio.wait_for(socket.close(code), 1)
+
+
+async def _serve(socket: WebSocket) -> int:
+    """Returns the code to close with."""
+    gateway = gateway_of(socket)
+    try:
+        caller = gateway.admit(bearer_token(socket) or await _first_frame(socket))
+    except ProblemError as error:
+        return _CLOSE_CODES.get(error.problem.status, _TRY_LATER)
+    if gateway.hub.full(caller.account_id):
+        return TOO_MANY_SOCKETS
+    with gateway.hub.subscribe(caller.account_id) as mailbox:
+        tasks = [
+            asyncio.create_task(_send(socket, mailbox, caller)),
+            asyncio.create_task(_until_closed(socket)),
+        ]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            return done.pop().result()
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _first_frame(socket: WebSocket) -> str:
+    """A browser cannot set a header, and a token in the URL would end up in logs."""
+    try:
+        async with asyncio.timeout(_AUTH_SECONDS):
+            return Authenticate.model_validate_json(await socket.receive_text()).token
+    except (TimeoutError, ValueError, KeyError):
+        raise ProblemError(401, "unauthorized") from None
+
+
+async def _send(socket: WebSocket, mailbox: Mailbox, caller: Caller) -> int:
+    while True:
+        frame = await mailbox.take()
+        if time.time() >= caller.expires_at:
+            return UNAUTHORIZED
+        try:
+            async with asyncio.timeout(_SEND_SECONDS):
+                await socket.send_text(frame.decode())
+        except TimeoutError:
+            return _TRY_LATER
+
+
+async def _until_closed(socket: WebSocket) -> int:
+    while (await socket.receive())["type"] != "websocket.disconnect":
+        pass
+    raise WebSocketDisconnect

@@ -1,0 +1,66 @@
+"""A bet as a customer sees it. Pure."""
+
+from cashout_contracts.http import BetSnapshot, Indicative, LegNow, PendingCashout, StakeRange
+from cashout_contracts.reasons import Cause, Reason
+from cashout_pricing.model import Bet, Board, Leg, Result, Selection, Terms
+from cashout_pricing.price import blocked, min_stake_minor, price, standing_of
+
+
+def snapshot(bet: Bet, board: Board, terms: Terms) -> BetSnapshot:
+    pending = None
+    if bet.pending and bet.due_at:
+        claim = bet.pending.claim
+        pending = PendingCashout(
+            idempotency_key=claim.idempotency_key,
+            cashout_stake=bet.money(claim.stake_minor),
+            due_at=bet.due_at,
+        )
+    return BetSnapshot(
+        **dict(bet.summary()),
+        bet_id=bet.bet_id,
+        bet_version=bet.version,
+        currency=bet.currency,
+        legs=legs_now(bet, board),
+        system=bet.system,
+        outcome=bet.outcome,
+        indicative=indicative(bet, board, terms),
+        stake_range=_stake_range(bet, terms),
+        pending=pending,
+        last_cashout=bet.last_cashout,
+    )
+
+
+def indicative(bet: Bet, board: Board, terms: Terms) -> Indicative:
+    if reason := blocked(bet):
+        return Indicative(reason=reason)
+    priced = price(bet, bet.remaining_minor, board, terms)
+    if isinstance(priced, Cause):
+        return Indicative(reason=Reason.OFFER_UNAVAILABLE, cause=priced)
+    return Indicative(amount=bet.money(priced.amount_minor), delay_seconds=priced.delay_seconds)
+
+
+def legs_now(bet: Bet, board: Board) -> tuple[LegNow, ...]:
+    return tuple(_leg_now(leg, board) for leg in bet.legs)
+
+
+def _leg_now(leg: Leg, board: Board) -> LegNow:
+    standing = standing_of(leg, board)
+    result = None
+    if isinstance(standing, Result):
+        result = "void" if standing.void_factor == 1 else "won" if standing.won else "lost"
+    return LegNow(
+        market_id=leg.market_id,
+        selection_id=leg.selection_id,
+        odds=leg.odds,
+        current_odds=standing.odds if isinstance(standing, Selection) else None,
+        result=result,
+    )
+
+
+def _stake_range(bet: Bet, terms: Terms) -> StakeRange | None:
+    if blocked(bet) not in (None, Reason.LOCK_CONFLICT):
+        return None
+    least, most = min_stake_minor(bet, terms), bet.remaining_minor
+    # With too little to split, the whole is the only choice.
+    least = least if 2 * least <= most else most
+    return StakeRange(min=bet.money(least), max=bet.money(most), step=bet.money(1))
