@@ -1,0 +1,142 @@
+import { Bets } from "./bets.js";
+import type { Context } from "./context.js";
+import { DEFAULT_RETRY, type RetryPolicy } from "./decisions.js";
+import type { Accept, QuoteOffered } from "./messages.js";
+import { Operations } from "./operations.js";
+import { type Clock, type Log, randomKey, type Socket, systemClock } from "./platform.js";
+import { type Operation, type State, Store } from "./state.js";
+import { Journal, type KeyValueStorage } from "./storage.js";
+import { Sync } from "./sync.js";
+import { betPath, request } from "./transport.js";
+
+export interface Options {
+  /** The gateway, such as `https://cashout.example.com`. */
+  baseUrl: string;
+  /** The token's `sub`. Saved cashouts are kept apart by it. */
+  account: string;
+  /** A function is called for each request, so it can renew the token. */
+  token: string | (() => string | Promise<string>);
+  storage: KeyValueStorage;
+  fetch?: typeof fetch;
+  connect?: (url: string) => Socket;
+  clock?: Clock;
+  /** Jitter, from 0 up to 1. */
+  random?: () => number;
+  newKey?: () => string;
+  log?: Log;
+  retry?: Partial<RetryPolicy>;
+  timeoutMs?: number;
+  reconcileEveryMs?: number;
+}
+
+export interface Offer extends QuoteOffered {
+  /** When it expires, on the client's clock. See `remainingMs`. */
+  deadline: number;
+}
+
+/** `reason` is the server's, or `no_answer`. */
+export type Quote = { ok: true; offer: Offer } | { ok: false; reason: string; cause?: string };
+
+/** One account's bets and cashouts. After `stop`, make a new one. */
+export class CashoutClient {
+  private readonly stopper = new AbortController();
+  private readonly context: Context;
+  private readonly operations: Operations;
+  private readonly sync: Sync;
+
+  constructor(options: Options) {
+    const { token, log = (event, fields) => console.warn(`cashout: ${event}`, fields) } = options;
+    const send = options.fetch ?? fetch;
+    this.context = {
+      baseUrl: options.baseUrl.replace(/\/+$/, ""),
+      token: typeof token === "string" ? () => token : token,
+      // A browser's fetch refuses to be called as another object's method.
+      fetch: (url, init) => send(url, init),
+      connect: options.connect ?? ((url) => new WebSocket(url)),
+      clock: options.clock ?? systemClock(),
+      random: options.random ?? Math.random,
+      newKey: options.newKey ?? randomKey,
+      log,
+      retry: { ...DEFAULT_RETRY, ...options.retry },
+      timeoutMs: options.timeoutMs ?? 10_000,
+      store: new Store((error) => log("listener_failed", { error })),
+      stopped: this.stopper.signal,
+    };
+    const bets = new Bets(this.context, () => this.sync.behind());
+    const journal = new Journal(options.storage, options.account);
+    this.operations = new Operations(this.context, journal, (betId) => void bets.refresh(betId));
+    this.sync = new Sync(this.context, bets, this.operations, options.reconcileEveryMs ?? 30_000);
+  }
+
+  get state(): State {
+    return this.context.store.state;
+  }
+
+  /** Calls the listener after each change. Returns a function that unsubscribes. */
+  subscribe(listener: (state: State) => void): () => void {
+    return this.context.store.subscribe(listener);
+  }
+
+  /** Connects, and resolves once saved cashouts are back in `state.operations`. */
+  async start(): Promise<void> {
+    if (this.stopper.signal.aborted) throw new Error("A stopped client cannot start again");
+    if (this.state.connection === "stopped") this.sync.start();
+    await this.operations.restore();
+  }
+
+  /** Cashouts in flight keep their keys, for the next client to finish. */
+  stop(): void {
+    this.stopper.abort();
+    this.context.store.update({ connection: "stopped" });
+  }
+
+  /** Takes a snapshot now: call it when the app comes back to the foreground. */
+  reconcile(): void {
+    this.sync.behind();
+  }
+
+  /** Asks for a signed offer: for all that remains, unless a stake is given. */
+  async quote(betId: string, cashoutStake?: string): Promise<Quote> {
+    const askedAt = this.now();
+    const terms = { cashout_stake: cashoutStake };
+    const { status, body } = await request(this.context, betPath(betId, "quotes"), terms);
+    if (status !== 200 || typeof body.offer_token !== "string") {
+      const { reason = "no_answer", cause } = body as { reason?: string; cause?: string };
+      return { ok: false, reason, cause };
+    }
+    const offer = body as unknown as QuoteOffered;
+    // Both times are the server's. Counting from the request errs on the early side.
+    const lifetimeMs = Date.parse(offer.expires_at) - Date.parse(offer.issued_at);
+    return { ok: true, offer: { ...offer, deadline: askedAt + lifetimeMs } };
+  }
+
+  /** The client's clock, on which `deadline` and `lastReconciledAt` are read. */
+  now(): number {
+    return this.context.clock.now();
+  }
+
+  remainingMs(offer: Offer): number {
+    return Math.max(0, offer.deadline - this.now());
+  }
+
+  /**
+   * Takes an offer. Resolves when the outcome is final or `unknown`. While the bet has an
+   * unfinished cashout, this sends nothing new and resolves with that one.
+   */
+  cashOut(
+    offer: QuoteOffered,
+    { accept = "quoted", minAmount }: { accept?: Accept; minAmount?: string } = {},
+  ): Promise<Operation> {
+    return this.operations.begin({ offer, accept, minAmount });
+  }
+
+  /** Tries again to learn an unknown outcome, with the same key. */
+  retry(betId: string): Promise<Operation | undefined> {
+    return this.operations.retry(betId);
+  }
+
+  /** Clears a final result from the state. An unfinished cashout cannot be dismissed. */
+  dismiss(betId: string): void {
+    this.operations.dismiss(betId);
+  }
+}

@@ -1,0 +1,61 @@
+import { readObject } from "./platform.js";
+import type { Command } from "./state.js";
+
+type MaybeAsync<T> = T | Promise<T>;
+
+/** React Native's AsyncStorage fits as it is. */
+export interface KeyValueStorage {
+  getAllKeys(): MaybeAsync<readonly string[]>;
+  getItem(name: string): MaybeAsync<string | null>;
+  setItem(name: string, value: string): MaybeAsync<void>;
+  removeItem(name: string): MaybeAsync<void>;
+}
+
+export function webStorage(storage: Storage = localStorage): KeyValueStorage {
+  return {
+    getAllKeys: () => Object.keys(storage),
+    getItem: (name) => storage.getItem(name),
+    setItem: (name, value) => storage.setItem(name, value),
+    removeItem: (name) => storage.removeItem(name),
+  };
+}
+
+/** Forgets everything at a restart: for tests. */
+export function memoryStorage(): KeyValueStorage {
+  const items = new Map<string, string>();
+  return {
+    getAllKeys: () => [...items.keys()],
+    getItem: (name) => items.get(name) ?? null,
+    setItem: (name, value) => void items.set(name, value),
+    removeItem: (name) => void items.delete(name),
+  };
+}
+
+/** One item for each key, written once, so that no tab can overwrite what another has saved. */
+export class Journal {
+  private readonly prefix: string;
+
+  constructor(
+    private readonly storage: KeyValueStorage,
+    account: string,
+  ) {
+    this.prefix = `cashout/${encodeURIComponent(account)}/`;
+  }
+
+  async save(command: Command): Promise<void> {
+    await this.storage.setItem(this.prefix + command.key, JSON.stringify(command));
+  }
+
+  async remove(key: string): Promise<void> {
+    await this.storage.removeItem(this.prefix + key);
+  }
+
+  /** An unreadable item is left where it is. */
+  async load(): Promise<Command[]> {
+    const names = (await this.storage.getAllKeys()).filter((name) => name.startsWith(this.prefix));
+    const items = await Promise.all(names.map((name) => this.storage.getItem(name)));
+    return items
+      .map((item) => readObject(item) as Partial<Command>)
+      .filter((item): item is Command => Boolean(item.key && item.offer?.bet_id));
+  }
+}

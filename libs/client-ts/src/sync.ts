@@ -1,0 +1,89 @@
+import type { Bets } from "./bets.js";
+import type { Context } from "./context.js";
+import { backoffMs } from "./decisions.js";
+import type { Frame } from "./messages.js";
+import type { Operations } from "./operations.js";
+import { sleep } from "./platform.js";
+import type { Connection } from "./state.js";
+import { listen, UNAUTHORIZED } from "./stream.js";
+
+/** Keeps a socket open, and decides when to take a snapshot. */
+export class Sync {
+  private subscribed = false;
+  /** Counts the moments at which events may have been missed. */
+  private gaps = 0;
+  private wake = new AbortController();
+
+  constructor(
+    private readonly context: Context,
+    private readonly bets: Bets,
+    private readonly operations: Operations,
+    private readonly everyMs: number,
+  ) {}
+
+  start(): void {
+    this.context.stopped.addEventListener("abort", () => this.wake.abort());
+    this.show("connecting");
+    void this.stayConnected();
+    void this.stayReconciled();
+  }
+
+  /** Something may have been missed: take a snapshot as soon as backoff allows. */
+  behind(): void {
+    this.gaps++;
+    if (this.context.store.state.connection === "live") this.show("reconnecting");
+    this.wake.abort();
+  }
+
+  private show(connection: Connection): void {
+    const { store, stopped } = this.context;
+    if (!stopped.aborted && store.state.connection !== connection) store.update({ connection });
+  }
+
+  private hear(frame: Frame): void {
+    if (frame.type === "stream.ready") {
+      this.subscribed = true;
+      for (const betId of this.context.store.state.operations.keys()) {
+        void this.operations.retry(betId);
+      }
+    }
+    if (frame.type === "stream.ready" || frame.type === "stream.resync") this.behind();
+    this.bets.hear(frame);
+    void this.operations.hear(frame);
+  }
+
+  private async stayConnected(): Promise<void> {
+    const { clock, retry, random, stopped } = this.context;
+    let failures = 0;
+    while (!stopped.aborted) {
+      const openedAt = clock.now();
+      const code = await listen(this.context, (frame) => this.hear(frame));
+      // A socket that is accepted and dropped at once must not reset the backoff.
+      const held = this.subscribed && clock.now() - openedAt > retry.capMs;
+      failures = held ? 1 : failures + 1;
+      this.subscribed = false;
+      this.show(code === UNAUTHORIZED ? "unauthorized" : "reconnecting");
+      await sleep(clock, backoffMs(retry, failures, random()), stopped);
+    }
+  }
+
+  private async stayReconciled(): Promise<void> {
+    const { clock, retry, random, stopped } = this.context;
+    let failures = 0;
+    while (!stopped.aborted) {
+      this.wake = new AbortController();
+      const gaps = this.gaps;
+      const refusal = await this.bets.reconcile();
+      if (refusal) {
+        this.show(refusal.status === 401 ? "unauthorized" : "reconnecting");
+        await sleep(clock, backoffMs(retry, ++failures, random(), refusal.retryAfterMs), stopped);
+        continue;
+      }
+      failures = 0;
+      if (this.subscribed && gaps === this.gaps) this.show("live");
+      await this.operations.restore();
+      void this.operations.lookUp();
+      await sleep(clock, this.everyMs, this.wake.signal);
+    }
+  }
+}
