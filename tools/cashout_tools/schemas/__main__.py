@@ -14,7 +14,7 @@ def main(
     ] = False,
     directory: Annotated[Path, typer.Option("--dir", file_okay=False)] = Path("contracts/schemas"),
 ) -> None:
-    """Generate the JSON Schemas and the AsyncAPI document from the contract's models."""
+    """Generate the JSON Schemas and the AsyncAPI and OpenAPI documents from the models."""
     if not directory.parent.is_dir():
         raise typer.BadParameter(f"{directory.parent} is missing: run this from a checkout's root")
     if not check:

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from cashout_gateway.app import openapi
 from cashout_tools.schemas import asyncapi
 from cashout_tools.schemas.messages import all_messages, standalone_schema
 
@@ -13,6 +14,7 @@ def generate() -> dict[str, str]:
     """The text of each file, by name."""
     documents = {kind + _SUFFIX: standalone_schema(model) for kind, model in all_messages().items()}
     documents["asyncapi.json"] = asyncapi.document()
+    documents["openapi.json"] = openapi()
     return {
         name: json.dumps(document, indent=2, ensure_ascii=False) + "\n"
         for name, document in documents.items()
