@@ -66,7 +66,7 @@ def bearer_token(connection: HTTPConnection) -> str | None:
 class _Bearer(HTTPBearer):
     """Subclassed so that the OpenAPI document shows the scheme."""
 
-    async def __call__(self, request: Request) -> Any:
+    async def __call__(self, request: HTTPConnection) -> Any:
         if not (token := bearer_token(request)):
             raise ProblemError(401, "unauthorized", detail="Send a bearer token")
         return gateway_of(request).admit(token)
