@@ -1,0 +1,34 @@
+import type { Ref } from "preact";
+
+export interface Action {
+  label: string;
+  /** Without it the button is disabled, but keeps its place and the focus. */
+  run?: () => void;
+  busy?: boolean;
+}
+
+interface Props extends Action {
+  primary?: boolean;
+  describedBy?: string;
+  element?: Ref<HTMLButtonElement>;
+}
+
+/**
+ * "Cash out" turns into "Confirm" under the finger, so the second half of a double click and a
+ * held key do nothing: neither may take an offer that has not been read.
+ */
+export function Button({ label, run, busy, primary, describedBy, element }: Props) {
+  return (
+    <button
+      type="button"
+      ref={element}
+      class={`${primary ? "primary" : ""} ${busy ? "busy" : ""}`}
+      aria-disabled={!run}
+      aria-describedby={describedBy}
+      onClick={(event) => event.detail > 1 || run?.()}
+      onKeyDown={(event) => event.repeat && event.key === "Enter" && event.preventDefault()}
+    >
+      {label}
+    </button>
+  );
+}

@@ -1,0 +1,24 @@
+import type { BetSnapshot, Offer } from "@cashout/client";
+import { movesSince } from "./stage.js";
+
+export function Countdown({ offer, remainingMs }: { offer: Offer; remainingMs: number }) {
+  const lifetimeMs = Date.parse(offer.expires_at) - Date.parse(offer.issued_at);
+  return (
+    <div class="countdown" role="timer">
+      <progress aria-hidden="true" max={lifetimeMs} value={remainingMs} />
+      <b>{Math.ceil(remainingMs / 1000)} s left</b>
+    </div>
+  );
+}
+
+export function Moves({ offer, bet, live }: { offer: Offer; bet: BetSnapshot; live: boolean }) {
+  const moves = movesSince(offer, bet.legs);
+  if (moves.length === 0) return live ? <p>The odds are the same as before.</p> : null;
+  return (
+    <ul>
+      {moves.map((move) => (
+        <li key={move}>{move}</li>
+      ))}
+    </ul>
+  );
+}

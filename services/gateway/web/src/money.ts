@@ -1,0 +1,41 @@
+/** Amounts are decimal strings, and sums are done in BigInt: no float touches money. */
+
+export function places(decimal: string): number {
+  return decimal.split(".")[1]?.length ?? 0;
+}
+
+/** `toUnits("7.6", 2)` is 760n. The decimal must have no more than `scale` places. */
+export function toUnits(decimal: string, scale: number): bigint {
+  const [whole, fraction = ""] = decimal.split(".");
+  return BigInt(`${whole}${fraction.padEnd(scale, "0")}`);
+}
+
+export function fromUnits(units: bigint, scale: number): string {
+  const digits = units.toString().padStart(scale + 1, "0");
+  return scale === 0 ? digits : `${digits.slice(0, -scale)}.${digits.slice(-scale)}`;
+}
+
+/** -1, 0 or 1. */
+export function compare(a: string, b: string): number {
+  const scale = Math.max(places(a), places(b));
+  const difference = toUnits(a, scale) - toUnits(b, scale);
+  return difference < 0n ? -1 : difference > 0n ? 1 : 0;
+}
+
+/** `amount` × `part` ÷ `whole`, rounded down. */
+export function share(amount: string, part: string, whole: string): string {
+  const scale = Math.max(places(amount), places(part), places(whole));
+  return fromUnits((toUnits(amount, scale) * toUnits(part, scale)) / toUnits(whole, scale), scale);
+}
+
+/** In the reader's locale, with exactly the digits that the server sent. */
+export function money(amount: string, currency: string): string {
+  // Intl refuses a code that is not three letters, which an operator's own currency may be.
+  if (!/^[A-Z]{3}$/.test(currency)) return `${amount} ${currency}`;
+  return new Intl.NumberFormat(undefined, {
+    style: "currency",
+    currency,
+    minimumFractionDigits: places(amount),
+    maximumFractionDigits: places(amount),
+  }).format(amount as Intl.StringNumericLiteral);
+}
