@@ -1,0 +1,122 @@
+"""One account's bets and cashouts."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from random import random as jitter
+from typing import Self
+
+from pydantic import Field
+
+from cashout_client.bets import Bets
+from cashout_client.context import Context
+from cashout_client.decisions import RetryPolicy, read
+from cashout_client.operations import Operations
+from cashout_client.state import Connection, Operation, State
+from cashout_client.storage import Storage
+from cashout_client.sync import Sync
+from cashout_client.transport import Transport, bet_path
+from cashout_contracts.cashouts import Accept
+from cashout_contracts.http import CashoutBody, QuoteBody
+from cashout_contracts.quotes import QuoteOffered
+
+
+class Offer(QuoteOffered):
+    deadline: float = Field(exclude=True)
+    """When it expires, on the event loop's clock."""
+
+    def remaining_seconds(self) -> float:
+        return max(0, self.deadline - asyncio.get_running_loop().time())
+
+
+@dataclass(frozen=True)
+class NoOffer:
+    reason: str
+    """The server's, or `no_answer`."""
+    cause: str | None = None
+
+
+class CashoutClient:
+    """Use it once, in `async with`. `account` is the token's `sub`: storage is kept apart by it."""
+
+    def __init__(
+        self,
+        transport: Transport,
+        *,
+        account: str,
+        storage: Storage,
+        retry: RetryPolicy | None = None,
+        reconcile_every_seconds: float = 30,
+        random: Callable[[], float] = jitter,
+    ) -> None:
+        self._context = Context(transport, retry or RetryPolicy(), random)
+        bets = Bets(self._context, self.reconcile)
+        self._operations = Operations(self._context, storage, account, bets.refresh)
+        self._sync = Sync(self._context, bets, self._operations, reconcile_every_seconds)
+
+    async def __aenter__(self) -> Self:
+        """Put saved cashouts back in `state.operations`, and connect."""
+        await self._operations.restore()
+        self._sync.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        """Cashouts in flight keep their keys, for the next client to finish."""
+        tasks = list(self._context.tasks)
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await self._context.transport.close()
+        self._context.store.update(connection=Connection.STOPPED)
+
+    @property
+    def state(self) -> State:
+        return self._context.store.state
+
+    def subscribe(self, listener: Callable[[State], None]) -> Callable[[], object]:
+        """Call the listener after each change. Return a function that unsubscribes."""
+        return self._context.store.subscribe(listener)
+
+    def reconcile(self) -> None:
+        """Take a snapshot now."""
+        self._sync.behind()
+
+    async def quote(
+        self, bet_id: str, cashout_stake: Decimal | str | None = None
+    ) -> Offer | NoOffer:
+        """Ask for a signed offer: for all that remains, unless a stake is given."""
+        asked_at = asyncio.get_running_loop().time()
+        terms = QuoteBody.model_validate({"cashout_stake": cashout_stake})
+        answer = await self._context.transport.request(
+            bet_path(bet_id, "quotes"), terms.model_dump(mode="json", exclude_none=True)
+        )
+        if answer.status != 200 or not (offer := read(QuoteOffered, answer.body)):
+            return NoOffer(answer.body.get("reason", "no_answer"), answer.body.get("cause"))
+        # Both times are the server's. Counting from the request errs on the early side.
+        lifetime = offer.expires_at - offer.issued_at
+        return Offer(**dict(offer), deadline=asked_at + lifetime.total_seconds())
+
+    async def cash_out(
+        self,
+        offer: QuoteOffered,
+        *,
+        accept: Accept | str = Accept.QUOTED,
+        min_amount: Decimal | str | None = None,
+    ) -> Operation:
+        """Take an offer. Return when the outcome is final or `unknown`.
+
+        While the bet has an unfinished cashout, this sends nothing new and returns that one.
+        """
+        terms = {"offer_token": offer.offer_token, "accept": accept, "min_amount": min_amount}
+        self._operations.begin(offer, CashoutBody.model_validate(terms))
+        return await self._operations.outcome(offer.bet_id)
+
+    async def retry(self, bet_id: str) -> Operation | None:
+        """Wait for the bet's cashout. An unknown one is tried again, with the same key."""
+        self._operations.retry(bet_id)
+        return await self._operations.outcome(bet_id) if bet_id in self.state.operations else None
+
+    def dismiss(self, bet_id: str) -> None:
+        """Clear a final result from the state. An unfinished cashout cannot be dismissed."""
+        self._operations.dismiss(bet_id)

@@ -1,0 +1,90 @@
+"""What the client knows, for a view to show."""
+
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+
+from cashout_contracts.base import Model
+from cashout_contracts.cashouts import CashoutResult
+from cashout_contracts.http import BetSnapshot, CashoutBody
+from cashout_contracts.quotes import QuoteOffered
+
+log = logging.getLogger("cashout_client")
+
+
+class Command(Model):
+    """A cashout as it is saved before it is sent. Every resend is made from this."""
+
+    key: str
+    offer: QuoteOffered
+    body: CashoutBody
+
+
+class Phase(StrEnum):
+    CONFIRMING = "confirming"
+    """On its way, or the engine has not answered yet."""
+    DELAYED = "delayed"
+    CHECKING = "checking"
+    """An answer was lost, and the client is finding out what happened."""
+    UNKNOWN = "unknown"
+    """The retry budget is spent. It may have been paid. The key is kept."""
+    COMMITTED = "committed"
+    REJECTED = "rejected"
+    FAILED = "failed"
+    """It never became an operation, so nothing was paid."""
+
+    @property
+    def final(self) -> bool:
+        return self in (Phase.COMMITTED, Phase.REJECTED, Phase.FAILED)
+
+
+@dataclass(frozen=True)
+class Operation:
+    command: Command
+    phase: Phase
+    result: CashoutResult | None = None
+    """The engine's latest answer."""
+    reason: str | None = None
+    """Why it is `rejected` or `failed`."""
+
+
+class Connection(StrEnum):
+    STOPPED = "stopped"
+    CONNECTING = "connecting"
+    LIVE = "live"
+    """Subscribed, with a snapshot taken since."""
+    RECONNECTING = "reconnecting"
+    UNAUTHORIZED = "unauthorized"
+
+
+@dataclass(frozen=True)
+class State:
+    bets: Mapping[str, BetSnapshot] = field(default_factory=dict)
+    """By bet id, newest first."""
+    operations: Mapping[str, Operation] = field(default_factory=dict)
+    """By bet id. A final one stays until it is dismissed or the next one begins."""
+    connection: Connection = Connection.STOPPED
+    last_reconciled_at: datetime | None = None
+
+
+class Store:
+    def __init__(self) -> None:
+        self.state = State()
+        self._listeners: dict[object, Callable[[State], None]] = {}
+
+    def subscribe(self, listener: Callable[[State], None]) -> Callable[[], object]:
+        handle = object()
+        self._listeners[handle] = listener
+        return lambda: self._listeners.pop(handle, None)
+
+    def update(self, **change: Any) -> None:
+        self.state = replace(self.state, **change)
+        for listener in list(self._listeners.values()):
+            try:
+                listener(self.state)
+            except Exception:
+                # A fault in a view must not strand a payment.
+                log.exception("listener_failed")
