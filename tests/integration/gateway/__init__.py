@@ -1,0 +1,1 @@
+"""The gateway, as a customer's device sees it."""
