@@ -8,6 +8,7 @@ x-cashout: &cashout
     CASHOUT_KAFKA_BOOTSTRAP: kafka:19092
     CASHOUT_DATABASE_URL: postgresql://cashout:${POSTGRES_PASSWORD:-cashout}@postgres:5432/cashout
     CASHOUT_OFFER_KEYS: ${CASHOUT_OFFER_KEYS:-a-public-key-for-development-only}
+    CASHOUT_JWT_KEY: ${CASHOUT_JWT_KEY:-a-public-jwt-key-for-development-only}
     CASHOUT_TOPIC_PARTITIONS: "4"
     CASHOUT_TOPIC_REPLICATION: "1"
     # Taken from your shell when they are set there.
@@ -83,6 +84,11 @@ services:
     depends_on:
       kafka: {condition: service_healthy}
       postgres: {condition: service_healthy}
+
+  gateway:
+    <<: *service
+    command: [serve, gateway, --host, 0.0.0.0, --port, "8080"]
+    ports: ["127.0.0.1:8080:8080"]
 
   quote:
     <<: *service

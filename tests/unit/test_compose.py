@@ -8,6 +8,7 @@ import os
 import subprocess
 from importlib import import_module
 
+import jwt
 import pytest
 import typer
 
@@ -17,6 +18,7 @@ from cashout_tools.stack import conda_prefix
 from cashout_tools.stack.kafka_jars import KAFKA_VERSION, java_command
 from cashout_tools.stack.postgres import POSTGRES_SETTINGS, POSTGRES_VERSION
 from cashout_tools.stack.process import run
+from tests.support.operator import operate
 from tests.support.servers import COMPOSE_FILE
 
 
@@ -63,6 +65,14 @@ def test_a_service_accepts_its_environment(services, name, monkeypatch):
     [bootstrap] = settings.kafka_bootstrap
     listeners = services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
     assert f"INSIDE://{bootstrap}" in listeners.split(",")
+
+
+def test_a_token_made_in_the_gateways_container_is_signed_with_its_key(services):
+    environment = services["gateway"]["environment"]
+
+    token = operate(environment, "token", "a1").stdout.strip()
+
+    assert jwt.decode(token, environment["CASHOUT_JWT_KEY"], ["HS256"])["sub"] == "a1"
 
 
 def test_every_variable_is_a_setting_of_some_service(services):
