@@ -3,7 +3,9 @@
 Each bug reads what it replaces, so a target that has been renamed stops the service at once.
 """
 
+import asyncio
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 from aiokafka import TopicPartition
@@ -16,7 +18,7 @@ from cashout_tools.cli import app
 
 
 def no_replay_lookup():
-    """A cashout that has its answer is decided afresh.
+    """A cashout that was paid is decided afresh when it comes again.
 
     The primary keys are overruled too: by themselves they would stop the service, not let it lie.
     """
@@ -24,8 +26,7 @@ def no_replay_lookup():
 
     async def forgetful_load(*arguments):
         loaded = await load(*arguments)
-        operations = loaded.operations.items()
-        kept = {i: op for i, op in operations if op.kind != "cashout" or op.status == "pending"}
+        kept = {id_: op for id_, op in loaded.operations.items() if op.status != "committed"}
         return loaded._replace(operations=kept)
 
     reads.load = forgetful_load
@@ -37,14 +38,15 @@ def offsets_before_commit():
 
     def construct_hasty(self, *arguments, **options):
         construct(self, *arguments, **options)
-        handler, _ = self._handler, self._consumer
+        handler, _, _ = self._handler, self._consumer, self._acknowledge
 
         async def acknowledge_first(records):
             ends = {TopicPartition(r.topic, r.partition): r.offset + 1 for r in records}
             await self._consumer.commit(ends)
             await handler(records)
 
-        self._handler = acknowledge_first
+        # Left in place, the proper acknowledgement could move an offset back and hide the bug.
+        self._handler, self._acknowledge = acknowledge_first, partial(asyncio.sleep, 0)
 
     Subscriber.__init__ = construct_hasty
 
