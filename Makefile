@@ -6,12 +6,15 @@ INSTALL_TESTS := tests/e2e/test_install.py tests/e2e/test_stack.py
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--generate-hashes --custom-compile-command "make lock"
 
-.PHONY: help install demo test test-install faults lint generate lock
+.PHONY: help install run demo test test-install faults lint generate lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
 
 install: $(ENV) ## Put the cashout command in .venv/bin
+
+run: $(ENV) ## Open the My bets page on sample bets and a simulated live match
+	@$(BIN)/python -m cashout_tools.sample
 
 demo: $(ENV) ## Follow a few cashouts through real Kafka and PostgreSQL
 	$(BIN)/cashout demo
@@ -32,7 +35,7 @@ lint: $(ENV) ## Check style, types, layers and that the schemas are current
 	$(BIN)/lint-imports
 	$(BIN)/python -m cashout_tools.schemas --check
 
-generate: $(ENV) ## Write the JSON Schemas and the AsyncAPI document from the models
+generate: $(ENV) ## Write the JSON Schemas and the AsyncAPI and OpenAPI documents from the models
 	$(BIN)/python -m cashout_tools.schemas
 
 lock: $(BIN)/uv ## Pin what pyproject.toml asks for; ARGS=--upgrade takes newer releases

@@ -16,10 +16,12 @@ from cashout_tools.demo.story import QUOTE_TTL_SECONDS, Story
 from cashout_tools.stack import running_stack
 from cashout_tools.stack.ports import HOST
 
+_SERVICES = ("quote", "commit", "notifier")
+
 
 def run() -> None:
     """Raises `WrongAnswerError` at the first answer that is wrong or missing."""
-    _forget_settings()
+    forget_settings()
     console = Console(highlight=False, markup=False, soft_wrap=True)
     narrator = Narrator(console)
     secret = f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
@@ -37,14 +39,14 @@ def run() -> None:
             "CASHOUT_WEBHOOK_URL": f"http://{HOST}:{listener.getsockname()[1]}/",
             "CASHOUT_WEBHOOK_SECRET": secret,
         }
-        with running_stack(Path(directory), settings) as stack:
+        with running_stack(Path(directory), settings, services=_SERVICES) as stack:
             asyncio.run(tell(stack.kafka.bootstrap))
     console.print(f"\nAll {narrator.checked} checks passed, on real Kafka and PostgreSQL.")
     console.print("`cashout up` starts a stack that stays.")
 
 
-def _forget_settings() -> None:
-    # The shell may hold a real deployment's settings, and the story must reach none of it.
+def forget_settings() -> None:
+    # The shell may hold a real deployment's settings, and a temporary stack must reach none.
     for name in list(os.environ):
         if name.upper().startswith("CASHOUT_") and not name.startswith("CASHOUT_CACHE"):
             del os.environ[name]

@@ -1,0 +1,52 @@
+"""The match and the bets of `make run`."""
+
+from datetime import UTC, datetime
+from itertools import groupby, islice
+
+import pytest
+
+from cashout_contracts.bets import RegisterBet
+from cashout_tools.sample import card
+from cashout_tools.sample.match import FULL_TIME_SECONDS, SECONDS_A_MINUTE, SUSPENSION_SECONDS
+
+NOW = datetime.now(UTC)
+MATCHES = list(islice(card.live_matches(), 4))
+
+
+def backed(bet, updates):
+    """The selection of each leg."""
+    on = {(each.market_id, s.selection_id): s for each in updates for s in each.selections}
+    return [on[leg.market_id, leg.selection_id] for leg in bet.legs]
+
+
+@pytest.mark.parametrize("match", MATCHES[:2], ids=lambda match: match.name)
+def test_each_goal_suspends_the_match_and_full_time_closes_it(match):
+    statuses = (match.updates(second, NOW)[0].status for second in range(FULL_TIME_SECONDS + 1))
+    spells = [status for status, _ in groupby(statuses)]
+    assert spells == ["open", *["suspended", "open"] * len(match.goals), "closed"]
+
+
+def test_a_goal_shortens_the_scorers_odds():
+    match = MATCHES[0]
+    minute, scorer = match.goals[0]
+    [bet] = [bet for bet in match.bets("a") if bet.legs[0].selection_id == scorer]
+    [after] = backed(bet, match.updates(minute * SECONDS_A_MINUTE + SUSPENSION_SECONDS, NOW))
+    assert after.odds < bet.legs[0].odds
+
+
+@pytest.mark.parametrize(("match", "won"), [(MATCHES[0], True), (MATCHES[1], False)])
+def test_bets_are_settled_as_the_match_ends(match, won):
+    for bet in match.bets("a"):
+        [selection] = backed(bet, match.updates(FULL_TIME_SECONDS, NOW))
+        assert selection.result.won is won
+        assert match.settlement(bet).outcome == ("won" if won else "lost")
+
+
+def test_every_bet_has_its_own_id_and_is_on_published_selections():
+    bets = [each for each in card.other_bets() if isinstance(each, RegisterBet)]
+    updates = card.other_updates(NOW)
+    for match in MATCHES:
+        bets += match.bets(card.ACCOUNT)
+        updates += match.updates(0, NOW)
+    assert len({bet.bet_id for bet in bets}) == len(bets)
+    assert all(each.odds or each.result for bet in bets for each in backed(bet, updates))

@@ -1,0 +1,1 @@
+"""`make run`: a temporary stack with sample bets and a simulated match."""
