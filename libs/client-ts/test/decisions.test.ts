@@ -1,0 +1,27 @@
+import { expect, test } from "vitest";
+import vectors from "../../../contracts/vectors/client-decisions.json";
+import {
+  backoffMs,
+  DEFAULT_RETRY,
+  decide,
+  decidePush,
+  decideSnapshot,
+  type Step,
+} from "../src/decisions.js";
+import type { Frame } from "../src/messages.js";
+
+test.each(vectors.answers)("$rule", ({ step, status, body, sent_before, action }) => {
+  expect(decide(step as Step, { status, body }, "k1", sent_before)).toBe(action);
+});
+
+test.each(vectors.pushes)("$rule", ({ known, frame, action }) => {
+  expect(decidePush(known ?? undefined, frame as Frame)).toBe(action);
+});
+
+test.each(vectors.snapshots)("$rule", ({ known, version, action }) => {
+  expect(decideSnapshot(known ?? undefined, version)).toBe(action);
+});
+
+test.each(vectors.backoff)("$rule", ({ failures, random, retry_after_ms, wait_ms }) => {
+  expect(backoffMs(DEFAULT_RETRY, failures, random, retry_after_ms)).toBe(wait_ms);
+});
