@@ -2,11 +2,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ENV := .venv/.installed
+# A target that runs $(NPM) lists $(MODULES). Node is fetched if the machine has none.
+NPM := $(BIN)/python -m cashout_tools.node npm
+MODULES := node_modules/.installed
 INSTALL_TESTS := tests/e2e/test_install.py tests/e2e/test_stack.py
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--generate-hashes --custom-compile-command "make lock"
 
-.PHONY: help install run demo test test-install faults lint generate lock
+.PHONY: help install run demo test test-ts test-install faults lint generate lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -19,8 +22,11 @@ run: $(ENV) ## Open the My bets page on sample bets and a simulated live match
 demo: $(ENV) ## Follow a few cashouts through real Kafka and PostgreSQL
 	$(BIN)/cashout demo
 
-test: $(ENV) ## Run the tests; ARGS="-k relay" goes to pytest
+test: $(ENV) $(if $(ARGS),,test-ts) ## Run the tests; ARGS="-k relay" runs only pytest, with those
 	$(BIN)/pytest $(addprefix --ignore ,$(INSTALL_TESTS)) $(ARGS)
+
+test-ts: $(MODULES) ## Test the TypeScript client
+	$(NPM) test
 
 test-install: $(ENV) ## Test installs from a wheel and from git, and the stack's starts and stops
 	$(BIN)/pytest $(INSTALL_TESTS) $(ARGS)
@@ -28,12 +34,13 @@ test-install: $(ENV) ## Test installs from a wheel and from git, and the stack's
 faults: $(ENV) ## Run the fault campaign; ARGS="--seed 2 --commands 50000 --faults 25"
 	$(BIN)/python -m tests.faults $(ARGS)
 
-lint: $(ENV) ## Check style, types, layers and that the schemas are current
+lint: $(ENV) $(MODULES) ## Check style, types, layers and that the schemas are current
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m cashout_tools.schemas --check
+	$(NPM) run lint
 
 generate: $(ENV) ## Write the JSON Schemas and the AsyncAPI and OpenAPI documents from the models
 	$(BIN)/python -m cashout_tools.schemas
@@ -44,6 +51,10 @@ lock: $(BIN)/uv ## Pin what pyproject.toml asks for; ARGS=--upgrade takes newer 
 
 $(BIN)/uv:
 	$(MAKE) install
+
+$(MODULES): package-lock.json | $(ENV)
+	$(NPM) ci --ignore-scripts
+	@touch $@
 
 $(ENV): pyproject.toml requirements/dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
