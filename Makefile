@@ -42,8 +42,9 @@ lint: $(ENV) $(MODULES) ## Check style, types, layers and that the schemas are c
 	$(BIN)/python -m cashout_tools.schemas --check
 	$(NPM) run lint
 
-generate: $(ENV) ## Write the JSON Schemas and the AsyncAPI and OpenAPI documents from the models
+generate: $(ENV) $(MODULES) ## Write the schemas and API documents from the models, and build the page
 	$(BIN)/python -m cashout_tools.schemas
+	$(NPM) run build -w @cashout/web
 
 lock: $(BIN)/uv ## Pin what pyproject.toml asks for; ARGS=--upgrade takes newer releases
 	$(COMPILE) --all-extras --output-file requirements/dev.txt $(ARGS)

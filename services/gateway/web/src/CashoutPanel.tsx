@@ -75,7 +75,9 @@ export function CashoutPanel({ client, bet, operation, live }: PanelProps) {
   const [main, ...others] = actions();
   const message = messageOf(stage, POLICIES[choice.accept][1]);
   const choosing = ["idle", "refused", "finished"].includes(stage.name);
-  const why = obstacle && (choosing || "offer" in stage) ? explain(obstacle) : undefined;
+  // Our own answer can arrive before the bet stops showing it as pending.
+  const ours = operation && operation.key === bet.pending?.idempotency_key;
+  const why = obstacle && !ours && (choosing || "offer" in stage) ? explain(obstacle) : undefined;
   return (
     <div class="cashout" ref={panel}>
       {!isLasting(obstacle) && <Value bet={bet} live={live} />}
@@ -86,12 +88,12 @@ export function CashoutPanel({ client, bet, operation, live }: PanelProps) {
         {stage.name === "offered" && <Countdown offer={stage.offer} remainingMs={remainingMs} />}
         {stage.name === "expired" && <Moves offer={stage.offer} bet={bet} live={live} />}
       </div>
-      {choosing && !isLasting(obstacle) && <Terms bet={bet} choice={choice} onChange={setChoice} />}
       {why && why !== message?.detail && (
-        <p class="hint" id={`${id}-why`}>
+        <p class={isLasting(obstacle) ? "hint" : "notice wait"} id={`${id}-why`}>
           {why}
         </p>
       )}
+      {choosing && !isLasting(obstacle) && <Terms bet={bet} choice={choice} onChange={setChoice} />}
       <div class="actions">
         <Button {...main} primary element={mainButton} describedBy={`${id}-message ${id}-why`} />
         {others.map((action) => (

@@ -41,8 +41,8 @@ export function Terms({ bet, choice, onChange }: Props) {
       </label>
       {partial && indicative.amount && (
         <p class="hint">
-          About {money(share(indicative.amount, stake, remaining_stake), currency)} for this part.
-          The rest stays on the bet.
+          About {money(share(indicative.amount, stake, remaining_stake), currency)} now. The rest
+          stays on.
         </p>
       )}
       <label>

@@ -22,14 +22,13 @@ function useHistory({ indicative: { amount }, remaining_stake: stake }: BetSnaps
 export function Value({ bet, live }: { bet: BetSnapshot; live: boolean }) {
   const amounts = useHistory(bet);
   const { amount, reason } = bet.indicative;
+  const absent = bet.pending ? "On hold" : reason ? "No price" : "Updating";
   const ends = [amounts[0], amounts.at(-1)].map((each) => each && money(each, bet.currency));
   return (
     <div class={live && amount ? "value" : "value stale"}>
       <p>
         <span class="hint">{live ? "Indicative value" : "Last indicative value"}</span>
-        <span class="amount">
-          {amount ? money(amount, bet.currency) : reason ? "No price" : "Updating"}
-        </span>
+        <span class="amount">{amount ? money(amount, bet.currency) : absent}</span>
       </p>
       <Chart amounts={amounts} label={`Value went from ${ends.join(" to ")}`} />
     </div>

@@ -89,7 +89,7 @@ function progressOf(stage: "confirming" | "checking" | "unknown", operation: Ope
   const amount = money(operation.offer.amount, operation.offer.currency);
   if (stage === "confirming") {
     const detail = operation.offer.delay_seconds
-      ? "This bet is in play, so there is a short delay. Nothing is paid yet."
+      ? "This bet is in play, so there is a short delay."
       : "We are waiting for the result.";
     return { look: "notice wait", title: `Confirming ${amount}`, detail };
   }
@@ -103,7 +103,11 @@ export function messageOf(stage: Stage, policy: string): Message | undefined {
     case "idle":
       return undefined;
     case "calculating":
-      return { look: "notice", title: "Calculating your offer", detail: "You confirm it next." };
+      return {
+        look: "notice",
+        title: "Calculating your offer",
+        detail: "You will be asked to confirm it.",
+      };
     case "offered": {
       const { amount, cashout_stake, currency } = stage.offer;
       const detail = `For ${money(cashout_stake, currency)} of your stake. ${policy}`;

@@ -1,0 +1,13 @@
+import re
+from pathlib import Path
+
+from cashout_contracts.reasons import Cause, Reason
+
+WORDS = Path(__file__).parents[2] / "services/gateway/web/src/reasons.ts"
+FOR_THE_SPORTSBOOK = {Reason.BET_CONFLICT, Reason.REVISION_CONFLICT, Reason.REVISION_SUPERSEDED}
+
+
+def test_the_page_has_words_for_every_reason_a_customer_can_get():
+    worded = set(re.findall(r"^ +(\w+):", WORDS.read_text(), re.MULTILINE))
+
+    assert {*Reason, *Cause} - FOR_THE_SPORTSBOOK - worded == set()
