@@ -4,6 +4,7 @@ import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -24,16 +25,19 @@ def frozen(replica):
 
 
 @contextmanager
-def closed_database(servers, engine):
-    """Closes this engine's own database, and leaves the server alone."""
+def missing_database(servers, engine):
+    """Takes away this engine's own database, and leaves the server alone."""
     [[name]] = (row.values() for row in engine.query("SELECT current_database()"))
-    query(servers.database_url, f'ALTER DATABASE "{name}" ALLOW_CONNECTIONS false')
+    run = partial(query, servers.database_url)
+    disconnect = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1"
+    run(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+    eventually(lambda: not run(disconnect, name))
+    run(f"ALTER DATABASE {name} RENAME TO {name}_away")
     try:
-        disconnect = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = $1"
-        eventually(lambda: not query(servers.database_url, disconnect, name))
         yield
     finally:
-        query(servers.database_url, f'ALTER DATABASE "{name}" ALLOW_CONNECTIONS true')
+        run(f"ALTER DATABASE {name}_away ALLOW_CONNECTIONS true")
+        run(f"ALTER DATABASE {name}_away RENAME TO {name}")
         for replica in engine.all_replicas():
             replica.wait_ready()
 
@@ -190,7 +194,7 @@ def test_without_the_store_a_read_is_a_503_and_a_cashout_a_202(engine, servers, 
     bet = customer.place()
     offer = customer.offer(bet)
 
-    with closed_database(servers, engine):
+    with missing_database(servers, engine):
         for response in (customer.get("/v1/bets"), customer.operation(bet)):
             refused(response, 503, "dependency_failed")
             assert int(response.headers["retry-after"]) >= 1
