@@ -14,6 +14,8 @@ from tests.support.engine import as_environment
         ("commit", {"database_url": "mysql://app:hunter2@127.0.0.1/bets", "margin": "5%"}),
         ("quote", {"offer_keys": "hunter2"}),
         ("quote", {"quote_ttl_seconds": "0", "min_stake": "1.00", "price_tolerance": "2"}),
+        ("gateway", {"jwt_key": None, "jwks_url": None}),
+        ("gateway", {"jwt_key": "hunter2"}),
         ("notifier", {"webhook_secret": None}),
         ("notifier", {"webhook_secret": "hunter2!", "webhook_retry_seconds": "soon"}),
     ],

@@ -101,8 +101,10 @@ def test_every_metric_in_an_alert_or_the_manual_is_served(traced):
     named = set(re.findall(r"cashout_\w+", ALERTS.read_text()))
     named |= set(re.findall(r"`(cashout_\w+)`", (ROOT / "docs/monitoring.md").read_text()))
 
+    traced.start("gateway")
+
     def unserved():
-        pages = "".join(traced.replica(service).get("/metrics")[1] for service in SERVICES)
+        pages = "".join(replica.get("/metrics")[1] for replica in traced.all_replicas())
         return named - set(re.findall(r"^# TYPE (\w+)", pages, re.MULTILINE))
 
     assert len(named) > 10
