@@ -28,10 +28,11 @@ def browser():
 
 
 @pytest.fixture(scope="package")
-def engine(browser, servers, tmp_path_factory):
+def engine(browser, request, tmp_path_factory):
     """A silent in-play market holds a cashout in its delay for as long as a test needs."""
     with running_engine(
-        servers,
+        # Asked for late, so that a skip starts no servers.
+        request.getfixturevalue("servers"),
         tmp_path_factory.mktemp("engine"),
         ("quote", "commit", "gateway"),
         max_live_price_age_seconds=300,
