@@ -98,6 +98,14 @@ class RegisterBet(Request):
         return tuple(sorted(sizes))
 
 
+class AmendBet(Request):
+    """Replace a bet's legs. Offers made before it are void. A higher revision replaces a lower."""
+
+    type: Literal["bet.amend"] = "bet.amend"
+    revision: Counter
+    legs: Legs
+
+
 class SettleBet(Request):
     """Settle, resettle or reopen a bet. A higher revision replaces a lower one."""
 

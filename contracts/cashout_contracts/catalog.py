@@ -4,9 +4,11 @@ from collections.abc import Mapping
 
 from cashout_contracts import events
 from cashout_contracts.base import Model
-from cashout_contracts.bets import BetResult, RegisterBet, SettleBet
+from cashout_contracts.bets import AmendBet, BetResult, RegisterBet, SettleBet
 from cashout_contracts.cashouts import CashoutResult, CommitCashout
+from cashout_contracts.controls import SetControl
 from cashout_contracts.markets import MarketUpdated
+from cashout_contracts.orders import CancelOrder, OrderResult, PlaceOrder
 from cashout_contracts.quotes import QuoteOffered, QuoteUnavailable, RequestQuote
 from cashout_contracts.topics import Topic
 
@@ -17,16 +19,22 @@ def _by_type(*models: type[Model]) -> Mapping[str, type[Model]]:
 
 MESSAGES: Mapping[Topic, Mapping[str, type[Model]]] = {
     Topic.MARKETS: _by_type(MarketUpdated),
+    Topic.CONTROLS: _by_type(SetControl),
     Topic.QUOTE_REQUESTS: _by_type(RequestQuote),
     Topic.QUOTES: _by_type(QuoteOffered, QuoteUnavailable),
-    Topic.COMMANDS: _by_type(RegisterBet, SettleBet, CommitCashout),
-    Topic.RESULTS: _by_type(BetResult, CashoutResult),
+    Topic.COMMANDS: _by_type(
+        RegisterBet, AmendBet, SettleBet, CommitCashout, PlaceOrder, CancelOrder
+    ),
+    Topic.BULK: _by_type(RegisterBet, AmendBet, SettleBet),
+    Topic.RESULTS: _by_type(BetResult, CashoutResult, OrderResult),
     Topic.EVENTS: _by_type(
         events.BetRegistered,
+        events.BetAmended,
         events.CashoutPending,
         events.CashoutCommitted,
         events.CashoutRejected,
         events.BetSettled,
         events.BetReopened,
+        events.OrderChanged,
     ),
 }

@@ -7,6 +7,7 @@ from cashout_contracts.base import Model
 from cashout_contracts.bets import Leg, Outcome
 from cashout_contracts.cashouts import Cashout
 from cashout_contracts.fields import DecimalText
+from cashout_contracts.orders import OrderSummary
 
 
 class BetSummary(Model):
@@ -45,6 +46,14 @@ class BetRegistered(Event):
     legs: tuple[Leg, ...]
 
 
+class BetAmended(Event):
+    """The bet has new legs."""
+
+    type: Literal["bet.amended"] = "bet.amended"
+    revision: int
+    legs: tuple[Leg, ...]
+
+
 class CashoutPending(Event):
     """A cashout has begun its in-play delay."""
 
@@ -52,6 +61,8 @@ class CashoutPending(Event):
     idempotency_key: str
     cashout_stake: DecimalText
     due_at: datetime
+    order_id: str | None = None
+    """Present if the cashout is a step of a standing order."""
 
 
 class CashoutCommitted(Event):
@@ -60,6 +71,8 @@ class CashoutCommitted(Event):
     type: Literal["cashout.committed"] = "cashout.committed"
     idempotency_key: str
     cashout: Cashout
+    order_id: str | None = None
+    """Present if the cashout is a step of a standing order."""
 
 
 class CashoutRejected(Event):
@@ -69,6 +82,8 @@ class CashoutRejected(Event):
     idempotency_key: str
     reason: str
     cause: str | None = None
+    order_id: str | None = None
+    """Present if the cashout is a step of a standing order."""
 
 
 class BetSettled(Event):
@@ -85,3 +100,10 @@ class BetReopened(Event):
 
     type: Literal["bet.reopened"] = "bet.reopened"
     revision: int
+
+
+class OrderChanged(Event):
+    """A standing order was placed, filled a step, or ended. The step's own event pays."""
+
+    type: Literal["order.changed"] = "order.changed"
+    order: OrderSummary

@@ -19,12 +19,22 @@ WHOLE_MESSAGE = "message"
 # A JSON number becomes a Decimal without ever being a float.
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal)
 
-_ADDRESS = ("type", "bet_id", "account_id", "market_id", "idempotency_key", "correlation_id")
+_ADDRESS = (
+    "type",
+    "bet_id",
+    "account_id",
+    "market_id",
+    "idempotency_key",
+    "order_id",
+    "correlation_id",
+)
 
 _MAX_BYTES = {
     Topic.MARKETS: MAX_MARKET_BYTES,
     Topic.QUOTE_REQUESTS: MAX_COMMAND_BYTES,
     Topic.COMMANDS: MAX_COMMAND_BYTES,
+    Topic.BULK: MAX_COMMAND_BYTES,
+    Topic.CONTROLS: MAX_COMMAND_BYTES,
 }
 
 

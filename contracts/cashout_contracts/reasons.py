@@ -24,6 +24,9 @@ class Reason(StrEnum):
     REVISION_CONFLICT = "revision_conflict"
     REVISION_SUPERSEDED = "revision_superseded"
 
+    ORDER_CONFLICT = "order_conflict"
+    TOO_MANY_ORDERS = "too_many_orders"
+
 
 class Cause(StrEnum):
     """What lies behind `offer_unavailable`. The first that applies is given, in this order."""

@@ -10,9 +10,11 @@ MAX_MARKET_BYTES = 1024 * 1024
 
 class Topic(StrEnum):
     MARKETS = "markets"
+    CONTROLS = "controls"
     QUOTE_REQUESTS = "quote-requests"
     QUOTES = "quotes"
     COMMANDS = "commands"
+    BULK = "bulk"
     RESULTS = "results"
     EVENTS = "events"
     DEAD_LETTERS = "dead-letters"
@@ -23,4 +25,4 @@ class Topic(StrEnum):
 
     @property
     def compacted(self) -> bool:
-        return self is Topic.MARKETS
+        return self in (Topic.MARKETS, Topic.CONTROLS)

@@ -183,6 +183,11 @@ class Client:
         for sent in self.send_all(updates, **{"topic": "markets", **options}):
             self.wait_acknowledged(sent)
 
+    def switch(self, scope, id_, *, enabled, **fields):
+        """Set a control and wait until it is taken in."""
+        control = messages.control(scope, id_, enabled, **fields)
+        self.wait_acknowledged(self.send(control, topic="controls", key=f"{scope}:{id_}"))
+
     def open_market(self, odds="2.00", **fields):
         """Publish a new market and return its id."""
         update = messages.market(odds=odds, **fields)

@@ -75,3 +75,29 @@ def settlement(bet, outcome, full_return=None, *, revision=1, **fields):
 
 def _owner(message):
     return {"bet_id": message["bet_id"], "account_id": message["account_id"]}
+
+
+def order(bet, *steps, **fields):
+    """A ladder, from (stake, at least) pairs."""
+    ladder = [{"cashout_stake": stake, "at_least": at_least} for stake, at_least in steps]
+    return {
+        "type": "order.place",
+        **_owner(bet),
+        "order_id": new_id("order"),
+        "steps": ladder,
+        **fields,
+    }
+
+
+def cancellation(order):
+    return {"type": "order.cancel", **_owner(order), "order_id": order["order_id"]}
+
+
+def amendment(bet, *legs, revision=1):
+    return {"type": "bet.amend", "bet_id": bet["bet_id"], "revision": revision, "legs": list(legs)}
+
+
+def control(scope, id_, enabled, **fields):
+    """Each one built is newer than the last."""
+    fields = {"sequence": next(_sequences), "actor": "trading", **fields}
+    return {"type": "control.set", "scope": scope, "id": id_, "enabled": enabled, **fields}

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from decimal import Decimal
+from fractions import Fraction
 from typing import NamedTuple
 
 from cashout_contracts import markets
@@ -30,6 +31,20 @@ class Selection:
     odds: Decimal | None = None
     probability: Decimal | None = None
     result: Result | None = None
+    held_until: datetime | None = None
+    """Set by the jump guard: until then this price gives no offer."""
+    trusted_chance: Fraction | None = None
+    """The last price that was trusted, kept while this one is held or missing."""
+
+    @property
+    def chance(self) -> Fraction | None:
+        if self.probability is not None:
+            return Fraction(self.probability)
+        return 1 / Fraction(self.odds) if self.odds else None
+
+    def usable(self, now: datetime) -> bool:
+        priced = self.odds is not None or self.probability is not None
+        return priced and (self.held_until is None or now >= self.held_until)
 
 
 class Position(NamedTuple):
@@ -73,6 +88,7 @@ class Claim:
     quoted_minor: int
     accept: Accept
     floor_minor: int = 0
+    order_id: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +126,10 @@ class Bet:
     settlement_paid_minor: int = 0
     pending: Pending | None = None
     due_at: datetime | None = None
+    amendment: int | None = None
+    """The revision of the legs."""
+    live_orders: tuple[str, ...] = ()
+    """Oldest first."""
 
     @property
     def remaining_minor(self) -> int:
@@ -162,3 +182,5 @@ class Board:
 
     now: datetime
     markets: Mapping[str, Market]
+    switched_off: frozenset[tuple[str, str]] = frozenset()
+    """The scope and id of each control that is off."""

@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from cashout_contracts.bets import BetState
+from cashout_contracts.controls import EVERYTHING, Scope
 from cashout_contracts.markets import MarketStatus
 from cashout_contracts.money import MAX_MINOR
 from cashout_contracts.reasons import Cause, Reason
@@ -38,6 +39,8 @@ def blocked(bet: Bet) -> Reason | None:
 
 def price(bet: Bet, stake_minor: int, board: Board, terms: Terms) -> Price | Cause:
     """What `stake_minor` of the bet fetches now, or the first cause for there being no offer."""
+    if is_disabled(bet, board):
+        return Cause.DISABLED
     if not bet.eligible:
         return Cause.NOT_ELIGIBLE
     found = [standing_of(leg, board) for leg in bet.legs]
@@ -52,7 +55,7 @@ def price(bet: Bet, stake_minor: int, board: Board, terms: Terms) -> Price | Cau
         return Cause.BET_DECIDED
     if faults := [cause for leg in open_legs if (cause := _fault(*leg, board, terms))]:
         return min(faults, key=_CAUSES_IN_ORDER.index)
-    if not _stake_in_range(bet, stake_minor, terms):
+    if not stake_in_range(bet, stake_minor, terms):
         return Cause.STAKE_OUT_OF_RANGE
 
     standings = [standing for standing in found if standing]
@@ -68,6 +71,18 @@ def price(bet: Bet, stake_minor: int, board: Board, terms: Terms) -> Price | Cau
 def min_stake_minor(bet: Bet, terms: Terms) -> int:
     """The least stake that a partial cashout may take, and the least that it may leave."""
     return _minimum(terms.min_stake, bet)
+
+
+def is_disabled(bet: Bet, board: Board) -> bool:
+    """A decided leg counts too: its market may be switched off because the result is in doubt."""
+    if not board.switched_off:
+        return False
+    covers = [(Scope.ALL, EVERYTHING), (Scope.ACCOUNT, bet.account_id), (Scope.BET, bet.bet_id)]
+    for leg in bet.legs:
+        covers.append((Scope.MARKET, leg.market_id))
+        if market := board.markets.get(leg.market_id):
+            covers += [(Scope.GROUP, group) for group in market.groups]
+    return not board.switched_off.isdisjoint(covers)
 
 
 def is_stale(market: Market, board: Board, terms: Terms) -> bool:
@@ -92,12 +107,12 @@ def _fault(
         return Cause.MARKET_SUSPENDED
     if market.status is MarketStatus.CLOSED:
         return Cause.MARKET_CLOSED
-    if isinstance(standing, Result | None) or standing.odds is standing.probability is None:
+    if isinstance(standing, Result | None) or not standing.usable(board.now):
         return Cause.PRICE_MISSING
     return Cause.PRICE_STALE if is_stale(market, board, terms) else None
 
 
-def _stake_in_range(bet: Bet, stake_minor: int, terms: Terms) -> bool:
+def stake_in_range(bet: Bet, stake_minor: int, terms: Terms) -> bool:
     # All that remains can always be taken, so that a raised minimum strands no bet.
     left_minor = bet.remaining_minor - stake_minor
     return left_minor == 0 or min(stake_minor, left_minor) >= min_stake_minor(bet, terms)

@@ -6,10 +6,13 @@ from pydantic import TypeAdapter
 from sqlalchemy import text
 
 from cashout_pricing.model import Bet, Board, Market
+from cashout_pricing.orders import Order, OrderId
 from cashout_store.database import Connection
+from cashout_store.tables import columns_of
 
 # Rows come as one JSON document, which pydantic turns into objects faster than Python could.
 BETS = TypeAdapter(list[Bet])
+ORDERS = TypeAdapter(list[Order])
 _MARKETS = TypeAdapter(list[Market])
 
 _READ_BETS = text("""
@@ -17,8 +20,23 @@ _READ_BETS = text("""
     FROM bet_view AS bet WHERE bet_id = ANY(:ids)
 """)
 _READ_BOARD = text("""
-    SELECT clock_timestamp(), CAST(coalesce(json_agg(market), '[]') AS text)
-    FROM market_view AS market WHERE market_id = ANY(:ids)
+    SELECT clock_timestamp(), (
+        SELECT CAST(coalesce(json_agg(market), '[]') AS text)
+        FROM market_view AS market WHERE market_id = ANY(:markets)
+    ), ARRAY(
+        SELECT (scope, id) FROM switched_off_view WHERE scope IN ('all', 'group')
+        UNION ALL
+        SELECT (scope, id) FROM switched_off_view WHERE scope = 'market' AND id = ANY(:markets)
+        UNION ALL
+        SELECT (scope, id) FROM switched_off_view WHERE scope = 'account' AND id = ANY(:accounts)
+        UNION ALL
+        SELECT (scope, id) FROM switched_off_view WHERE scope = 'bet' AND id = ANY(:bets)
+    )
+""")
+_READ_ORDERS = text("""
+    SELECT CAST(coalesce(json_agg(order_view), '[]') AS text)
+    FROM unnest(CAST(:bet_id AS text[]), CAST(:order_id AS text[])) AS wanted (bet_id, order_id)
+    JOIN order_view USING (bet_id, order_id)
 """)
 
 
@@ -27,10 +45,22 @@ async def read_bets(connection: Connection, bet_ids: Collection[str]) -> dict[st
     return {bet.bet_id: bet for bet in BETS.validate_json(document)}
 
 
+async def read_orders(connection: Connection, ids: Collection[OrderId]) -> dict[OrderId, Order]:
+    if not ids:
+        return {}
+    document = await connection.scalar(_READ_ORDERS, columns_of(OrderId, list(ids)))
+    return {order.id: order for order in ORDERS.validate_json(document)}
+
+
 async def read_board(
-    connection: Connection, bets: Iterable[Bet], also: Iterable[str] = ()
+    connection: Connection, bets: Collection[Bet], also: Iterable[str] = ()
 ) -> Board:
-    """The time, the markets of these bets, and the markets named in `also`."""
-    market_ids = {leg.market_id for bet in bets for leg in bet.legs}.union(also)
-    now, document = (await connection.execute(_READ_BOARD, {"ids": list(market_ids)})).one()
-    return Board(now, {market.market_id: market for market in _MARKETS.validate_json(document)})
+    """The time, the markets of these bets and in `also`, and the controls that bear on them."""
+    wanted = {
+        "markets": list({leg.market_id for bet in bets for leg in bet.legs}.union(also)),
+        "accounts": [bet.account_id for bet in bets],
+        "bets": [bet.bet_id for bet in bets],
+    }
+    now, document, switched_off = (await connection.execute(_READ_BOARD, wanted)).one()
+    markets = {market.market_id: market for market in _MARKETS.validate_json(document)}
+    return Board(now, markets, frozenset(switched_off))

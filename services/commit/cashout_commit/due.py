@@ -6,6 +6,7 @@ from sqlalchemy import text
 
 from cashout_commit.batch import Committer
 from cashout_commit.inbox import Inbox
+from cashout_commit.precedence import Work
 from cashout_store.database import Database
 
 # Only a filter, so that cashouts which wait for a silent feed cannot crowd out the rest.
@@ -31,5 +32,5 @@ async def finish_due(
     async with database.transaction() as connection:
         bet_ids = (await connection.scalars(_READY, {"patience": patience, "limit": limit})).all()
     if bet_ids:
-        await committer.run(Inbox(), visit=bet_ids)
+        await committer.run(Inbox(), visit=bet_ids, work=Work.DUE)
     return len(bet_ids) == limit

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from cashout_commit.batch import Committer
 from cashout_commit.inbox import Inbox
+from cashout_commit.precedence import Work
 from cashout_commit.rules.replies import reply_to
 from cashout_contracts.cashouts import CommitCashout
 from cashout_contracts.reasons import Reason
@@ -19,16 +20,18 @@ from cashout_store.errors import StoreDownError
 
 
 class CommandHandler:
-    def __init__(self, committer: Committer, publisher: Publisher) -> None:
+    def __init__(self, committer: Committer, publisher: Publisher, topic: Topic) -> None:
+        self._topic = topic
+        self._work = Work.BULK if topic is Topic.BULK else Work.COMMANDS
         self._committer = committer
         self._publisher = publisher
         self._told: set[tuple[int, int]] = set()
 
     async def handle(self, records: Sequence[Record]) -> None:
         with Spans("decide command") as spans:
-            inbox = Inbox().read(records, spans)
+            inbox = Inbox(self._topic).read(records, spans)
             try:
-                await self._committer.run(inbox)
+                await self._committer.run(inbox, work=self._work)
             except StoreDownError:
                 with suppress(KafkaDownError):
                     await self._tell_pending(inbox)

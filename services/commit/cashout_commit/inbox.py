@@ -21,7 +21,8 @@ class Unreadable(NamedTuple):
 
 
 class Inbox:
-    def __init__(self) -> None:
+    def __init__(self, topic: Topic = Topic.COMMANDS) -> None:
+        self.topic = topic
         self.envelopes: list[Envelope] = []
         self.records: list[Record] = []
         """The record of each envelope."""
@@ -30,7 +31,7 @@ class Inbox:
     def read(self, records: Sequence[Record], spans: Spans) -> Self:
         for record in records:
             try:
-                command = cast(Command, parse(Topic.COMMANDS, record.value))
+                command = cast(Command, parse(self.topic, record.value))
             except InvalidMessageError as error:
                 address = salvage(record.value)
                 origin = _origin(

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from sqlalchemy import text
 
 from cashout_commit.rules.identity import operation_id
-from cashout_commit.rules.model import Envelope, Operation, OperationId
+from cashout_commit.rules.model import Envelope, Kind, Operation, OperationId
 from cashout_pricing.model import Bet, Board
+from cashout_pricing.orders import Order, OrderId
 from cashout_store import views
 from cashout_store.database import Connection
 from cashout_store.tables import columns_of
@@ -29,6 +30,7 @@ _OPERATIONS = text(f"""
 class Loaded(NamedTuple):
     bets: Mapping[str, Bet]
     operations: Mapping[OperationId, Operation]
+    orders: Mapping[OrderId, Order]
     board: Board
 
 
@@ -38,8 +40,15 @@ async def load(
     bets = await views.read_bets(connection, bet_ids)
     # Only a bet that is in its delay, or not yet registered, can have a pending operation.
     waiting = [bet_id for bet_id in bet_ids if bet_id not in bets or bets[bet_id].pending]
-    wanted = columns_of(OperationId, list({operation_id(command) for command, _ in envelopes}))
-    rows = await connection.execute(_OPERATIONS, wanted | {"waiting": waiting})
+    asked = list({operation_id(command) for command, _ in envelopes})
+    values = columns_of(OperationId, asked) | {"waiting": waiting}
+    rows = await connection.execute(_OPERATIONS, values)
     operations = {operation.id: operation for operation in map(Operation._make, rows)}
+    order_ids = {OrderId(bet.bet_id, name) for bet in bets.values() for name in bet.live_orders}
+    order_ids |= {OrderId(a.bet_id, a.key) for a in asked if a.kind in (Kind.PLACE, Kind.CANCEL)}
+    orders = await views.read_orders(connection, order_ids)
+    # A bet that this batch registers or amends may have an order met on markets new to it.
+    new_markets = [leg.market_id for c, _ in envelopes for leg in vars(c).get("legs", ())]
     # The clock is read last, so that no wait above can make an expired quote look alive.
-    return Loaded(bets, operations, await views.read_board(connection, bets.values()))
+    board = await views.read_board(connection, bets.values(), new_markets if order_ids else ())
+    return Loaded(bets, operations, orders, board)

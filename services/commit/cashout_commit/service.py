@@ -9,6 +9,7 @@ from cashout_commit.due import finish_due
 from cashout_commit.handler import CommandHandler
 from cashout_commit.relay import Relay
 from cashout_commit.settings import Settings
+from cashout_commit.sweeper import LOOK_SECONDS, OrderSweeper
 from cashout_contracts.topics import Topic
 from cashout_runtime.kafka.publisher import Publisher
 from cashout_runtime.kafka.subscriber import Subscriber
@@ -25,7 +26,9 @@ def build() -> Service:
     relay = Relay(database, publisher)
     relay_loop = Loop("relay", relay.publish, idle_seconds=0.5)
     committer = Committer(database, settings, on_commit=relay_loop.wake)
-    commands = CommandHandler(committer, publisher)
+    commands = CommandHandler(committer, publisher, Topic.COMMANDS)
+    bulk = CommandHandler(committer, publisher, Topic.BULK)
+    sweeper = OrderSweeper(database, committer, settings.terms(), settings.batch_size)
     patience = settings.terms().max_live_price_age
     due = partial(finish_due, database, committer, patience, settings.batch_size)
     keep = timedelta(days=settings.attempt_retention_days)
@@ -33,11 +36,15 @@ def build() -> Service:
         "commit",
         settings,
         database,
-        subscribers=[Subscriber(settings, Topic.COMMANDS, "commit", commands.handle)],
+        subscribers=[
+            Subscriber(settings, Topic.COMMANDS, "commit", commands.handle),
+            Subscriber(settings, Topic.BULK, "commit-bulk", bulk.handle),
+        ],
         loops=[
             relay_loop,
             Loop("outbox survey", relay.survey, idle_seconds=0.25),
             Loop("due cashouts", due, idle_seconds=0.1),
+            Loop("orders", sweeper.step, idle_seconds=LOOK_SECONDS),
             Loop("pending survey", partial(upkeep.measure_pending, database), idle_seconds=2),
             Loop("retention", partial(upkeep.forget_attempts, database, keep), idle_seconds=60),
         ],

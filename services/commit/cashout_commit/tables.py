@@ -39,6 +39,8 @@ bets = Table(
     required("settlement_paid_minor", BigInteger),
     Column("pending", JSONB),
     Column("due_at", Timestamp),
+    Column("amendment", BigInteger),
+    required("live_orders", ARRAY(Text)),
     required("registered_at", Timestamp),
     Index("bets_by_account", "account_id", "registered_at", "bet_id"),
     Index("bets_due", "due_at"),
@@ -68,6 +70,34 @@ operations = Table(
     required("created_at", Timestamp),
     Column("decided_at", Timestamp),
     Index("operations_pending", "bet_id"),
+)
+
+orders = Table(
+    "orders",
+    metadata,
+    Column("bet_id", Key, primary_key=True),
+    Column("order_id", Key, primary_key=True),
+    required("state", Text),
+    required("correlation_id", Text),
+    required("traceparent", Text),
+    required("steps", JSON),
+    required("fills_minor", ARRAY(BigInteger)),
+    Column("expires_at", Timestamp),
+    Column("reason", Text),
+    Column("cause", Text),
+    required("placed_at", Timestamp),
+    Index("orders_expiring", "expires_at"),
+)
+
+order_triggers = Table(
+    "order_triggers",
+    metadata,
+    Column("bet_id", Key, primary_key=True),
+    Column("market_id", Key, primary_key=True),
+    required("selection_id", Key),
+    required("chance_ppb", BigInteger),
+    Column("id", BigInteger, Identity(always=True), nullable=False),
+    Index("order_triggers_by_price", "market_id", "selection_id", "chance_ppb", "id"),
 )
 
 attempts = Table(

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import TextClause, text
 
 from cashout_commit import tables
+from cashout_commit.order_writes import save_orders
 from cashout_commit.outbox import OutboxRow
 from cashout_commit.reads import Loaded
 from cashout_commit.rules.effects import LedgerEntry, ledger_entry, public_event
@@ -31,7 +32,7 @@ _UPDATE_BETS = text(f"""
         cashed_minor = new.cashed_minor, cashout_paid_minor = new.cashout_paid_minor,
         last_cashout = new.last_cashout, revision = new.revision, outcome = new.outcome,
         settlement_paid_minor = new.settlement_paid_minor, pending = new.pending,
-        due_at = new.due_at
+        due_at = new.due_at, amendment = new.amendment, live_orders = new.live_orders
     FROM ROWS FROM ({_BET_ROWS}, unnest(CAST(:read_versions AS bigint[]))) AS new
     WHERE bets.bet_id = new.bet_id AND bets.version = new.unnest
 """)
@@ -77,6 +78,7 @@ async def save(
 
     await _save_bets(connection, loaded, decided)
     await _save_operations(connection, loaded, decided)
+    await save_orders(connection, loaded, decided)
     await insert_rows(connection, tables.bet_events, log)
     await insert_rows(connection, tables.ledger, ledger)
     await insert_rows(connection, tables.attempts, decided.attempts)

@@ -6,7 +6,7 @@ from cashout_contracts.stream import BetIndicative
 from cashout_gateway import reads, snapshots
 from cashout_gateway.hub import Audience, Hub
 from cashout_pricing.model import Bet, Board, Terms
-from cashout_pricing.price import is_stale
+from cashout_pricing.price import is_disabled, is_stale
 from cashout_store import views
 from cashout_store.database import Database
 
@@ -57,11 +57,12 @@ def _show(audience: Audience, board: Board, terms: Terms) -> None:
 
 def _inputs(bet: Bet, board: Board, terms: Terms) -> object:
     """All that the bet's frame depends on. Most bets do not move in a given second."""
-    inputs: list[object] = [bet.version]
+    inputs: list[object] = [bet.version, is_disabled(bet, board)]
     for leg in bet.legs:
         if market := board.markets.get(leg.market_id):
             selection = market.selections.get(leg.selection_id)
             inputs += market.status, market.delay_seconds, selection, is_stale(market, board, terms)
+            inputs.append(selection and selection.usable(board.now))
     return inputs
 
 

@@ -10,7 +10,8 @@ from cashout_contracts.markets import MarketStatus, MarketUpdated
 from cashout_contracts.parsing import parse, salvage
 from cashout_contracts.topics import Topic
 from cashout_quote import writes
-from cashout_quote.rules.markets import take_halt, take_update
+from cashout_quote.rules.jumps import JumpGuard
+from cashout_quote.rules.markets import guard_jumps, take_halt, take_update
 from cashout_runtime.kafka.answers import dead_letter_record
 from cashout_runtime.kafka.publisher import Publisher
 from cashout_runtime.kafka.records import Outgoing, Record
@@ -28,9 +29,10 @@ class _News(NamedTuple):
 
 
 class MarketIntake:
-    def __init__(self, database: Database, publisher: Publisher) -> None:
+    def __init__(self, database: Database, publisher: Publisher, guard: JumpGuard) -> None:
         self._database = database
         self._publisher = publisher
+        self._guard = guard
 
     async def handle(self, records: Sequence[Record]) -> None:
         news: list[_News] = []
@@ -59,7 +61,8 @@ class MarketIntake:
             for market_id, content, record in news:
                 stored, arrived_at = markets.get(market_id), _arrival(record, now)
                 if isinstance(content, MarketUpdated):
-                    markets[market_id] = take_update(stored, content, arrived_at)
+                    updated = take_update(stored, content, arrived_at)
+                    markets[market_id] = guard_jumps(stored, updated, self._guard, now)
                 else:
                     markets[market_id] = take_halt(stored, market_id, content, arrived_at)
             changed = [market for name, market in markets.items() if market != before.get(name)]

@@ -4,6 +4,7 @@ from datetime import timedelta
 from functools import partial
 
 from cashout_contracts.topics import Topic
+from cashout_quote.controls import ControlIntake
 from cashout_quote.handler import QuoteHandler
 from cashout_quote.intake import MarketIntake
 from cashout_quote.settings import Settings
@@ -19,7 +20,8 @@ def build() -> Service:
     settings = Settings.load()
     database = Database(settings.database_url.get_secret_value())
     publisher = Publisher(settings)
-    intake = MarketIntake(database, publisher)
+    intake = MarketIntake(database, publisher, settings.jump_guard())
+    controls = ControlIntake(database, publisher)
     quotes = QuoteHandler(database, publisher, settings.terms(), settings.keyring())
     sweeper = MarketSweeper(database, timedelta(days=settings.market_retention_days))
     return Service(
@@ -28,6 +30,7 @@ def build() -> Service:
         database,
         subscribers=[
             Subscriber(settings, Topic.MARKETS, "quote-markets", intake.handle),
+            Subscriber(settings, Topic.CONTROLS, "quote-controls", controls.handle),
             Subscriber(settings, Topic.QUOTE_REQUESTS, "quote", quotes.handle),
         ],
         loops=[

@@ -1,6 +1,6 @@
 """The tables that the quote service writes. Their constraints are in the migrations."""
 
-from sqlalchemy import JSON, BigInteger, Column, Double, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Table, Text
 
 from cashout_store.tables import Key, Timestamp, metadata, required
 
@@ -17,4 +17,16 @@ markets = Table(
     required("groups", JSON),
     required("selections", JSON),
     Column("halted", JSON),
+)
+
+controls = Table(
+    "controls",
+    metadata,
+    Column("scope", Key, primary_key=True),
+    Column("id", Key, primary_key=True),
+    required("sequence", BigInteger),
+    required("enabled", Boolean),
+    Column("actor", Text),
+    required("set_at", Timestamp),
+    Index("controls_off", "scope", "id"),
 )

@@ -111,4 +111,4 @@ def _pay(claim: Claim, priced: Price, terms: Terms) -> CashedOut | Refusal:
             amount_minor, fell_too_far = now_minor, False
     if fell_too_far or amount_minor < claim.floor_minor:
         return Refusal(Reason.PRICE_CHANGED, current_minor=now_minor)
-    return CashedOut(claim.idempotency_key, claim.stake_minor, amount_minor)
+    return CashedOut(claim.idempotency_key, claim.stake_minor, amount_minor, claim.order_id)

@@ -3,10 +3,18 @@
 from collections.abc import Iterable
 from typing import Any, cast
 
-from cashout_commit.rules import cashout, registration, replies, settlement
+from cashout_commit.rules import (
+    amendment,
+    cashout,
+    orders,
+    progress,
+    registration,
+    replies,
+    settlement,
+)
 from cashout_commit.rules.cashout import Refusal
 from cashout_commit.rules.draft import Draft
-from cashout_commit.rules.facts import CashedOut, Refused
+from cashout_commit.rules.facts import Amended, OrderChanged, Settled
 from cashout_commit.rules.identity import input_hash, operation_id
 from cashout_commit.rules.model import (
     Command,
@@ -18,50 +26,55 @@ from cashout_commit.rules.model import (
     Origin,
     Reply,
 )
-from cashout_contracts.bets import Outcome, RegisterBet, SettleBet
+from cashout_contracts.bets import AmendBet, Outcome, RegisterBet, SettleBet
 from cashout_contracts.cashouts import CommitCashout
 from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.orders import CancelOrder, OrderResult, OrderState, PlaceOrder
 from cashout_contracts.parsing import parse
 from cashout_contracts.reasons import Reason
 from cashout_contracts.topics import Topic
 from cashout_pricing.model import Bet
+from cashout_pricing.orders import OrderId
 
+_CUSTOMERS = (Kind.CASHOUT, Kind.PLACE, Kind.CANCEL)
 _CONFLICTS = {
     Kind.CASHOUT: ("invalid", Reason.IDEMPOTENCY_KEY_REUSED),
     Kind.REGISTER: ("rejected", Reason.BET_CONFLICT),
     Kind.SETTLE: ("rejected", Reason.REVISION_CONFLICT),
+    Kind.AMEND: ("rejected", Reason.REVISION_CONFLICT),
+    Kind.PLACE: ("rejected", Reason.ORDER_CONFLICT),
 }
 
 
 def fold(draft: Draft, envelopes: Iterable[Envelope], context: Context) -> None:
-    """Finish the cashouts that are due on the draft's bets, then take the commands in order."""
-    for bet in [bet for bet in draft.bets.values() if bet.pending]:
-        if verdict := cashout.finish(bet, context):
-            _conclude(draft, bet, verdict)
+    """Cashouts that are due go first, then the commands in order, then standing orders."""
+    progress.finish_due(draft, context)
     for envelope in envelopes:
         try:
             _once(draft, envelope, context)
         except InvalidMessageError as error:  # Rules check amounts before they change anything.
             draft.decided.outputs.append(Discarded(envelope, error))
             _note(draft, envelope, "invalid", **replies.fault_fields(error))
+    progress.work_orders(draft, context)
 
 
 def _once(draft: Draft, envelope: Envelope, context: Context) -> None:
     """Decide a command the first time that its key is seen. After that, repeat the answer."""
     command, origin = envelope
-    bet = draft.bets.get(command.bet_id)
-    if isinstance(command, CommitCashout) and not (bet and bet.account_id == command.account_id):
+    bet, id_ = draft.bets.get(command.bet_id), operation_id(command)
+    if id_.kind in _CUSTOMERS and not (bet and bet.account_id == _account_of(command)):
         return _note(draft, envelope, "invalid", reason=Reason.BET_NOT_FOUND)
 
-    id_, asked = operation_id(command), input_hash(command)
-    stored = draft.operation(id_)
+    asked, stored = input_hash(command), draft.operation(id_)
     if stored is None:
         return _decide(draft, envelope, id_, asked, context)
     if stored.input_hash == asked:
-        return _note_reply(draft, envelope, replies.replay(stored, origin))
-    _check_amounts(
-        bet, command, context
-    )  # An invalid message is that first, and a conflict second.
+        reply = replies.replay(stored, origin)
+        if bet and isinstance(reply, OrderResult):
+            order = draft.orders[OrderId(bet.bet_id, id_.key)]
+            reply = reply.model_copy(update={"order": order.summary(bet)})
+        return _note_reply(draft, envelope, reply)
+    _check_amounts(bet, command, context)  # Being invalid comes before being a conflict.
     status, reason = _CONFLICTS[id_.kind]
     return _note(draft, envelope, status, reason=reason)
 
@@ -74,14 +87,21 @@ def _decide(
     if isinstance(command, RegisterBet):
         draft.append(command.bet_id, registration.register(command, context.terms), origin)
         draft.store(id_, asked, replies.reply_to(command, origin, "applied"), origin)
-        _unpark(draft, command.bet_id, origin, context)
-    elif bet is None:
+        return _unpark(draft, command.bet_id, origin, context)
+    if bet is None:
         reply = replies.reply_to(command, origin, "pending")
-        draft.store(id_, asked, reply, origin, parked=command.to_json().decode())
-    elif isinstance(command, CommitCashout):
-        draft.store(id_, asked, _cash_out(draft, bet, command, origin, context), origin)
-    else:
-        draft.store(id_, asked, _settle(draft, bet, command, origin), origin)
+        return draft.store(id_, asked, reply, origin, parked=command.to_json().decode())
+    match command:
+        case CommitCashout():
+            reply = _cash_out(draft, bet, command, origin, context)
+        case SettleBet():
+            reply = _revise(draft, bet, envelope, settlement.settle(bet, command))
+        case AmendBet():
+            reply = _revise(draft, bet, envelope, amendment.amend(bet, command))
+        case PlaceOrder() | CancelOrder():
+            reply = _order(draft, bet, command, origin, context)
+    draft.store(id_, asked, reply, origin)
+    return progress.end_lapsed_orders(draft, bet.bet_id, context) if bet.live_orders else None
 
 
 def _cash_out(
@@ -93,28 +113,38 @@ def _cash_out(
     return replies.cashout_reply(bet, command.idempotency_key, origin, verdict)
 
 
-def _settle(draft: Draft, bet: Bet, command: SettleBet, origin: Origin) -> Reply:
-    verdict = settlement.settle(bet, command)
+def _revise(
+    draft: Draft, bet: Bet, envelope: Envelope, verdict: Settled | Amended | Reason
+) -> Reply:
+    """The sportsbook's word refuses a pending cashout at once."""
     if isinstance(verdict, Reason):
-        return replies.reply_to(command, origin, "rejected", reason=verdict)
+        return replies.reply_to(*envelope, "rejected", reason=verdict)
     if bet.pending:
-        reopened = command.outcome is Outcome.REOPENED
-        _conclude(draft, bet, Refusal(Reason.BET_CHANGED if reopened else Reason.BET_SETTLED))
-    draft.append(bet.bet_id, verdict, origin)
-    return replies.reply_to(command, origin, "applied", payout=bet.money(verdict.payout_minor))
+        settled = isinstance(verdict, Settled) and verdict.outcome is not Outcome.REOPENED
+        progress.conclude(
+            draft, bet, Refusal(Reason.BET_SETTLED if settled else Reason.BET_CHANGED)
+        )
+    draft.append(bet.bet_id, verdict, envelope.origin)
+    payout = bet.money(verdict.payout_minor) if isinstance(verdict, Settled) else None
+    return replies.reply_to(*envelope, "applied", payout=payout)
 
 
-def _conclude(draft: Draft, bet: Bet, verdict: CashedOut | Refusal) -> None:
-    """Give the bet's pending cashout its final answer."""
-    assert bet.pending
-    key = bet.pending.claim.idempotency_key
-    origin = Origin(bet.pending.correlation_id, bet.pending.traceparent)
-    fact = Refused(key, verdict.reason, verdict.cause) if isinstance(verdict, Refusal) else verdict
-    bet = draft.append(bet.bet_id, fact, origin)
-    operation = draft.operation(OperationId(bet.bet_id, Kind.CASHOUT, key))
-    assert operation, "a pending cashout has a pending operation"
-    reply = replies.cashout_reply(bet, key, origin, verdict)
-    draft.store(operation.id, operation.input_hash, reply, origin)
+def _order(
+    draft: Draft, bet: Bet, command: PlaceOrder | CancelOrder, origin: Origin, context: Context
+) -> Reply:
+    id_ = OrderId(bet.bet_id, command.order_id)
+    known = draft.orders.get(id_)
+    if isinstance(command, CancelOrder):
+        changed = orders.cancel(bet, known, command, origin)
+    else:  # An order that is known before it is placed was cancelled ahead of that.
+        changed = None if known else orders.place(bet, command, origin, context)
+    if changed:
+        draft.append(bet.bet_id, OrderChanged(changed), origin)
+    order = draft.orders[id_]
+    if changed and order.state is OrderState.REJECTED:
+        why = {"reason": order.reason, "cause": order.cause}
+        return replies.reply_to(command, origin, "rejected", order=order.summary(bet), **why)
+    return replies.reply_to(command, origin, "applied", order=order.summary(bet))
 
 
 def _unpark(draft: Draft, bet_id: str, registration_origin: Origin, context: Context) -> None:
@@ -138,6 +168,12 @@ def _check_amounts(bet: Bet | None, command: Command, context: Context) -> None:
         settlement.full_return(bet, command)
     elif bet and isinstance(command, CommitCashout):
         cashout.floor(bet, command)
+    elif bet and isinstance(command, PlaceOrder):
+        orders.steps_of(bet, command)
+
+
+def _account_of(command: Command) -> str | None:
+    return vars(command).get("account_id")
 
 
 def _note(draft: Draft, envelope: Envelope, status: str, **fields: Any) -> None:
@@ -148,5 +184,5 @@ def _note_reply(draft: Draft, envelope: Envelope, reply: Reply) -> None:
     command, origin = envelope
     bet_id, kind, key = operation_id(command)
     bet = draft.bets.get(bet_id)
-    account_id = getattr(command, "account_id", bet.account_id if bet else None)
+    account_id = _account_of(command) or (bet.account_id if bet else None)
     draft.note(kind, key, account_id, reply, origin)

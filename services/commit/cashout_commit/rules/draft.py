@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from cashout_commit.rules.facts import Fact, evolve
+from cashout_commit.rules.facts import Fact, OrderChanged, evolve
 from cashout_commit.rules.model import (
     Answered,
     Attempt,
@@ -17,14 +17,20 @@ from cashout_commit.rules.model import (
     Reply,
 )
 from cashout_pricing.model import Bet
+from cashout_pricing.orders import Order, OrderId
 
 
 class Draft:
     def __init__(
-        self, now: datetime, bets: Mapping[str, Bet], operations: Iterable[Operation]
+        self,
+        now: datetime,
+        bets: Mapping[str, Bet],
+        operations: Iterable[Operation],
+        orders: Iterable[Order] = (),
     ) -> None:
         self.now = now
         self.bets = dict(bets)
+        self.orders = {order.id: order for order in orders}
         self.decided = Decided()
         self._operations: dict[str, dict[OperationId, Operation]] = defaultdict(dict)
         for operation in operations:
@@ -40,9 +46,14 @@ class Draft:
         waiting = [op for op in self._operations[bet_id].values() if op.parked]
         return sorted(waiting, key=lambda op: (op.kind == Kind.SETTLE, len(op.key), op.key))
 
+    def live_orders(self, bet_id: str) -> list[Order]:
+        return [self.orders[OrderId(bet_id, name)] for name in self.bets[bet_id].live_orders]
+
     def append(self, bet_id: str, fact: Fact, origin: Origin) -> Bet:
         before = self.bets.get(bet_id)
         bet = self.bets[bet_id] = self.decided.bets[bet_id] = evolve(before, fact, self.now)
+        if isinstance(fact, OrderChanged):
+            self.orders[fact.order.id] = self.decided.orders[fact.order.id] = fact.order
         delta_minor = bet.paid_minor - before.paid_minor if before else 0
         self.decided.outputs.append(Change(fact, bet, delta_minor, origin))
         return bet

@@ -3,7 +3,16 @@
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from cashout_commit.rules.facts import CashedOut, Delayed, Refused, Registered, Settled, event_id
+from cashout_commit.rules.facts import (
+    Amended,
+    CashedOut,
+    Delayed,
+    OrderChanged,
+    Refused,
+    Registered,
+    Settled,
+    event_id,
+)
 from cashout_commit.rules.model import Change
 from cashout_contracts import bets, events
 from cashout_contracts.bets import Outcome
@@ -47,20 +56,32 @@ def public_event(change: Change, at: datetime) -> events.Event:
         case CashedOut():
             assert cashout
             return events.CashoutCommitted(
-                idempotency_key=fact.idempotency_key, cashout=cashout, **common
+                idempotency_key=fact.idempotency_key,
+                cashout=cashout,
+                order_id=fact.order_id,
+                **common,
             )
         case Registered():
             return events.BetRegistered(legs=_legs(bet), **common)
+        case Amended():
+            return events.BetAmended(revision=fact.revision, legs=_legs(bet), **common)
+        case OrderChanged():
+            return events.OrderChanged(order=fact.order.summary(bet), **common)
         case Delayed():
             return events.CashoutPending(
                 idempotency_key=fact.pending.claim.idempotency_key,
                 cashout_stake=bet.money(fact.pending.claim.stake_minor),
                 due_at=fact.due_at,
+                order_id=fact.pending.claim.order_id,
                 **common,
             )
         case Refused():
             return events.CashoutRejected(
-                idempotency_key=fact.idempotency_key, reason=fact.reason, cause=fact.cause, **common
+                idempotency_key=fact.idempotency_key,
+                reason=fact.reason,
+                cause=fact.cause,
+                order_id=fact.order_id,
+                **common,
             )
         case Settled() if fact.outcome is Outcome.REOPENED:
             return events.BetReopened(revision=fact.revision, **common)
@@ -76,7 +97,8 @@ def ledger_entry(change: Change, event: events.Event) -> LedgerEntry | None:
     if not delta_minor:
         return None
     if isinstance(fact, CashedOut):
-        source, house = f"cashout:{fact.idempotency_key}", HOUSE_CASHOUTS
+        kind = "cashout" if fact.order_id is None else "step"
+        source, house = f"{kind}:{fact.idempotency_key}", HOUSE_CASHOUTS
     else:
         source, house = f"settlement:{bet.revision}", HOUSE_SETTLEMENTS
     debit, credit = (house, CUSTOMER) if delta_minor > 0 else (CUSTOMER, house)

@@ -12,7 +12,8 @@ from pydantic import Field, TypeAdapter
 
 from cashout_contracts.bets import Outcome
 from cashout_contracts.cashouts import Cashout
-from cashout_pricing.model import Bet, Pending
+from cashout_pricing.model import Bet, Leg, Pending
+from cashout_pricing.orders import Order
 
 _EVENT_NAMESPACE = UUID("6f0a5c1e-52d3-4f0b-9d0e-0c5b7a9e4c21")
 
@@ -35,6 +36,7 @@ class CashedOut:
     idempotency_key: str
     stake_minor: int
     amount_minor: int
+    order_id: str | None = None
     type: Literal["cashed_out"] = "cashed_out"
 
 
@@ -45,6 +47,7 @@ class Refused:
     idempotency_key: str
     reason: str
     cause: str | None = None
+    order_id: str | None = None
     type: Literal["refused"] = "refused"
 
 
@@ -56,7 +59,20 @@ class Settled:
     type: Literal["settled"] = "settled"
 
 
-Fact = Registered | Delayed | CashedOut | Refused | Settled
+@dataclass(frozen=True, slots=True)
+class Amended:
+    revision: int
+    legs: tuple[Leg, ...]
+    type: Literal["amended"] = "amended"
+
+
+@dataclass(frozen=True, slots=True)
+class OrderChanged:
+    order: Order
+    type: Literal["order_changed"] = "order_changed"
+
+
+Fact = Registered | Amended | Delayed | CashedOut | Refused | Settled | OrderChanged
 FACT: TypeAdapter[Fact] = TypeAdapter(Annotated[Fact, Field(discriminator="type")])
 
 
@@ -94,6 +110,15 @@ def evolve(bet: Bet | None, fact: Fact, at: datetime) -> Bet:
             return replace(bet, version=version, pending=fact.pending, due_at=fact.due_at)
         case Refused():
             return replace(bet, version=version, pending=None, due_at=None)
+        case Amended(revision, legs):
+            return replace(
+                bet, version=version, priced_version=version, amendment=revision, legs=legs
+            )
+        case OrderChanged(order):
+            live = dict.fromkeys((*bet.live_orders, order.order_id))
+            if not order.state.live:
+                del live[order.order_id]
+            return replace(bet, version=version, live_orders=tuple(live))
         case Settled():
             return replace(
                 bet,

@@ -1,8 +1,9 @@
 """When two commands are the same operation, and when they ask for the same thing."""
 
 from cashout_commit.rules.model import Command, Kind, OperationId
-from cashout_contracts.bets import Leg, Outcome, RegisterBet, SettleBet
+from cashout_contracts.bets import AmendBet, Leg, Outcome, RegisterBet, SettleBet
 from cashout_contracts.cashouts import CommitCashout
+from cashout_contracts.orders import CancelOrder, PlaceOrder
 from cashout_pricing.hashes import cashout_hash, digest, exact
 
 
@@ -14,6 +15,12 @@ def operation_id(command: Command) -> OperationId:
             return OperationId(command.bet_id, Kind.SETTLE, str(command.revision))
         case RegisterBet():
             return OperationId(command.bet_id, Kind.REGISTER, "")
+        case AmendBet():
+            return OperationId(command.bet_id, Kind.AMEND, str(command.revision))
+        case PlaceOrder():
+            return OperationId(command.bet_id, Kind.PLACE, command.order_id)
+        case CancelOrder():
+            return OperationId(command.bet_id, Kind.CANCEL, command.order_id)
 
 
 def input_hash(command: Command) -> bytes:
@@ -39,6 +46,13 @@ def input_hash(command: Command) -> bytes:
                 ",".join(map(str, command.system)),
                 *sorted(map(_leg, command.legs)),
             ]
+        case AmendBet():
+            parts = [*sorted(map(_leg, command.legs))]
+        case PlaceOrder():
+            steps = [f"{exact(s.cashout_stake)}\t{exact(s.at_least)}" for s in command.steps]
+            parts = [command.expires_at, *steps]
+        case CancelOrder():
+            parts = []
     return digest(parts)
 
 

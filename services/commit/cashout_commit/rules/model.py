@@ -6,14 +6,16 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from cashout_commit.rules.facts import Fact
-from cashout_contracts.bets import BetResult, RegisterBet, SettleBet
+from cashout_contracts.bets import AmendBet, BetResult, RegisterBet, SettleBet
 from cashout_contracts.cashouts import CashoutResult, CommitCashout
 from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.orders import CancelOrder, OrderResult, PlaceOrder
 from cashout_pricing.model import Bet, Board, Terms
+from cashout_pricing.orders import Order, OrderId
 from cashout_pricing.tokens import Keyring
 
-Command = RegisterBet | SettleBet | CommitCashout
-Reply = BetResult | CashoutResult
+Command = RegisterBet | AmendBet | SettleBet | CommitCashout | PlaceOrder | CancelOrder
+Reply = BetResult | CashoutResult | OrderResult
 
 
 class Origin(NamedTuple):
@@ -37,7 +39,10 @@ class Context(NamedTuple):
 class Kind(StrEnum):
     REGISTER = "register"
     SETTLE = "settle"
+    AMEND = "amend"
     CASHOUT = "cashout"
+    PLACE = "place"
+    CANCEL = "cancel"
 
 
 class OperationId(NamedTuple):
@@ -108,4 +113,5 @@ class Decided:
     outputs: list[Change | Answered | Discarded] = field(default_factory=list)
     bets: dict[str, Bet] = field(default_factory=dict)
     operations: dict[OperationId, Operation] = field(default_factory=dict)
+    orders: dict[OrderId, Order] = field(default_factory=dict)
     attempts: list[Attempt] = field(default_factory=list)

@@ -1,7 +1,7 @@
 """Registering a bet."""
 
 from cashout_commit.rules.facts import Registered
-from cashout_contracts.bets import RegisterBet
+from cashout_contracts.bets import AmendBet, RegisterBet
 from cashout_contracts.money import exponent_of, to_minor
 from cashout_pricing.model import Bet, Leg, Result, Terms
 
@@ -16,13 +16,17 @@ def register(command: RegisterBet, terms: Terms) -> Registered:
         currency=command.currency,
         exponent=exponent,
         stake_minor=to_minor(command.stake, exponent, "stake"),
-        legs=tuple(
-            Leg(leg.market_id, leg.selection_id, leg.odds, Result.of(leg.result))
-            for leg in command.legs
-        ),
+        legs=legs_of(command),
         system=command.system,
         max_payout_minor=None if cap is None else to_minor(cap, exponent, "max_payout"),
         eligible=command.eligible,
         cashed_minor=to_minor(command.cashed_stake, exponent, "cashed_stake"),
     )
     return Registered(bet)
+
+
+def legs_of(command: RegisterBet | AmendBet) -> tuple[Leg, ...]:
+    return tuple(
+        Leg(leg.market_id, leg.selection_id, leg.odds, Result.of(leg.result))
+        for leg in command.legs
+    )

@@ -6,18 +6,27 @@ from typing import Any
 from cashout_commit.rules.cashout import Refusal
 from cashout_commit.rules.facts import CashedOut, Delayed
 from cashout_commit.rules.model import Command, Kind, Operation, Origin, Reply
-from cashout_contracts.bets import BetResult, SettleBet
+from cashout_contracts.bets import AmendBet, BetResult, SettleBet
 from cashout_contracts.cashouts import CashoutResult, CashoutStatus, CommitCashout
 from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.orders import CancelOrder, OrderResult, PlaceOrder
 from cashout_contracts.reasons import Reason
 from cashout_pricing.model import Bet
+
+_REPLIES: Mapping[Kind, type[Reply]] = {
+    Kind.CASHOUT: CashoutResult,
+    Kind.PLACE: OrderResult,
+    Kind.CANCEL: OrderResult,
+}
 
 
 def reply_to(command: Command, origin: Origin, status: str, **fields: Any) -> Reply:
     fields |= {"bet_id": command.bet_id, "correlation_id": origin.correlation_id, "status": status}
     if isinstance(command, CommitCashout):
         return CashoutResult(idempotency_key=command.idempotency_key, **fields)
-    revision = command.revision if isinstance(command, SettleBet) else None
+    if isinstance(command, PlaceOrder | CancelOrder):
+        return OrderResult(command=command.type, order_id=command.order_id, **fields)
+    revision = command.revision if isinstance(command, SettleBet | AmendBet) else None
     return BetResult(command=command.type, revision=revision, **fields)
 
 
@@ -43,8 +52,7 @@ def cashout_reply(
 
 
 def replay(operation: Operation, origin: Origin) -> Reply:
-    model = CashoutResult if operation.kind == Kind.CASHOUT else BetResult
-    stored = model.model_validate_json(operation.result)
+    stored = _REPLIES.get(operation.kind, BetResult).model_validate_json(operation.result)
     return stored.model_copy(update={"replayed": True, "correlation_id": origin.correlation_id})
 
 
@@ -59,6 +67,8 @@ def unreadable_reply(
     fields: dict[str, Any] = fault_fields(error) | {"status": "invalid"}
     fields |= {"bet_id": address.get("bet_id"), "correlation_id": origin.correlation_id}
     kind = address.get("type", "")
+    if kind.startswith("order."):
+        return OrderResult(command=kind, order_id=address.get("order_id"), **fields)
     if kind.startswith("cashout.") or "idempotency_key" in address:
         return CashoutResult(idempotency_key=address.get("idempotency_key"), **fields)
     return BetResult(command=kind or None, **fields)

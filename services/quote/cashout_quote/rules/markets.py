@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from cashout_contracts import markets as wire
 from cashout_contracts.markets import MarketStatus, MarketUpdated
 from cashout_pricing.model import Market, Position, Result, Selection
+from cashout_quote.rules.jumps import JumpGuard
 
 _NEVER = datetime.fromtimestamp(0, UTC)
 _SEVERITY = {MarketStatus.OPEN: 0, MarketStatus.SUSPENDED: 1, MarketStatus.CLOSED: 2}
@@ -37,6 +38,24 @@ def take_update(
     if stored and stored.halted:
         halts.append(stored.halted)
     return replace(winner, halted=max(halts, default=None))
+
+
+def guard_jumps(
+    before: StoredMarket | None, after: StoredMarket, guard: JumpGuard, now: datetime
+) -> StoredMarket:
+    """Hold back the prices that have leapt with no suspension before them.
+
+    The hold runs from `now`, not from the update's arrival: its correction may be queued behind it.
+    """
+    if before is None or after.selections is before.selections:
+        return after
+    if _SEVERITY[before.status] or _SEVERITY[after.status]:
+        return after
+    selections = {
+        name: guard.check(selection, before.selections.get(name), now)
+        for name, selection in after.selections.items()
+    }
+    return replace(after, selections=selections)
 
 
 def take_halt(

@@ -22,6 +22,8 @@ CREATE TABLE bets (
     settlement_paid_minor bigint NOT NULL,
     pending               jsonb,
     due_at                timestamptz,
+    amendment             bigint,
+    live_orders           text[] NOT NULL DEFAULT '{}',
     registered_at         timestamptz NOT NULL DEFAULT now(),
     CONSTRAINT bets_stake_is_positive CHECK (stake_minor > 0),
     CONSTRAINT bets_stake_is_sold_once CHECK (cashed_minor BETWEEN 0 AND stake_minor),
@@ -69,6 +71,42 @@ CREATE TABLE operations (
 );
 
 CREATE INDEX operations_pending ON operations (bet_id) WHERE status = 'pending';
+
+CREATE TABLE orders (
+    bet_id         text COLLATE "C" NOT NULL,
+    order_id       text COLLATE "C" NOT NULL,
+    state          text NOT NULL,
+    correlation_id text NOT NULL,
+    traceparent    text NOT NULL,
+    steps          json NOT NULL,
+    fills_minor    bigint[] NOT NULL,
+    expires_at     timestamptz,
+    reason         text,
+    cause          text,
+    placed_at      timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (bet_id, order_id),
+    CONSTRAINT orders_state_is_known CHECK (state IN (
+        'working', 'partially_filled', 'filled', 'cancel_requested', 'canceled', 'rejected', 'expired')),
+    CONSTRAINT orders_fill_each_step_once CHECK (cardinality(fills_minor) <= json_array_length(steps)),
+    CONSTRAINT orders_filled_means_every_step CHECK (
+        state <> 'filled' OR cardinality(fills_minor) = json_array_length(steps))
+);
+
+CREATE INDEX orders_expiring ON orders (expires_at)
+    WHERE expires_at IS NOT NULL AND state IN ('working', 'partially_filled');
+
+-- Derived from bets and orders, and rewritten whenever either changes.
+CREATE TABLE order_triggers (
+    bet_id       text COLLATE "C" NOT NULL,
+    market_id    text COLLATE "C" NOT NULL,
+    selection_id text COLLATE "C" NOT NULL,
+    chance_ppb   bigint NOT NULL,
+    id           bigint GENERATED ALWAYS AS IDENTITY,
+    PRIMARY KEY (bet_id, market_id)
+) WITH (autovacuum_vacuum_scale_factor = 0.02);
+
+-- It ends in `id`, not `bet_id`: three ids at their longest would not fit an index entry.
+CREATE INDEX order_triggers_by_price ON order_triggers (market_id, selection_id, chance_ppb, id);
 
 -- Every request that made no operation: a repeat, a reused key, an unknown bet.
 CREATE TABLE attempts (
@@ -145,3 +183,5 @@ CREATE VIEW bet_view AS SELECT bets.* FROM bets, (SELECT) AS read_only;
 CREATE VIEW operation_view AS
     SELECT bet_id, kind, key, input_hash, status, result, correlation_id, created_at, decided_at
     FROM operations, (SELECT) AS read_only;
+
+CREATE VIEW order_view AS SELECT orders.* FROM orders, (SELECT) AS read_only;

@@ -19,3 +19,20 @@ CREATE TABLE markets (
 CREATE VIEW market_view AS
     SELECT market_id, sequence, as_of, status, delay_seconds, groups, selections, halted
     FROM markets, (SELECT) AS read_only;
+
+CREATE TABLE controls (
+    scope    text COLLATE "C" NOT NULL,
+    id       text COLLATE "C" NOT NULL,
+    sequence bigint NOT NULL,
+    enabled  boolean NOT NULL,
+    actor    text,
+    set_at   timestamptz NOT NULL DEFAULT now(),
+    PRIMARY KEY (scope, id),
+    CONSTRAINT controls_scope_is_known CHECK (scope IN ('all', 'group', 'market', 'account', 'bet'))
+);
+
+CREATE INDEX controls_off ON controls (scope, id) WHERE NOT enabled;
+
+CREATE VIEW control_view AS SELECT controls.* FROM controls, (SELECT) AS read_only;
+
+CREATE VIEW switched_off_view AS SELECT scope, id FROM control_view WHERE NOT enabled;

@@ -1,0 +1,96 @@
+"""Standing orders: cash out by itself when the bet is worth enough."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cashout_contracts.base import Incoming, Model, Refusable, Request
+from cashout_contracts.bets import BetStatus
+from cashout_contracts.fields import DecimalText, Id, PositiveAmount, Time
+
+MAX_STEPS = 20
+MAX_LIVE_ORDERS = 10
+"""On one bet."""
+
+
+class OrderState(StrEnum):
+    WORKING = "working"
+    PARTIALLY_FILLED = "partially_filled"
+    FILLED = "filled"
+    CANCEL_REQUESTED = "cancel_requested"
+    CANCELED = "canceled"
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+
+    @property
+    def live(self) -> bool:
+        """Whether a step may still fill."""
+        return self in (
+            OrderState.WORKING,
+            OrderState.PARTIALLY_FILLED,
+            OrderState.CANCEL_REQUESTED,
+        )
+
+
+class Step(Incoming):
+    """Cash out this much stake when it fetches at least this amount."""
+
+    cashout_stake: PositiveAmount
+    at_least: PositiveAmount
+
+
+Steps = Annotated[tuple[Step, ...], Field(min_length=1, max_length=MAX_STEPS)]
+
+
+class PlaceOrder(Request):
+    """Place a ladder. Its steps fill in the order given, each once."""
+
+    type: Literal["order.place"] = "order.place"
+    account_id: Id
+    order_id: Id
+    """Made by the client. It is the idempotency key."""
+    steps: Steps
+    expires_at: Time | None = None
+
+
+class CancelOrder(Request):
+    """Cancel an order. A step that is in its in-play delay may still fill."""
+
+    type: Literal["order.cancel"] = "order.cancel"
+    account_id: Id
+    order_id: Id
+
+
+class StepSummary(Model):
+    cashout_stake: DecimalText
+    at_least: DecimalText
+    paid: DecimalText | None = None
+    """Present once the step has filled."""
+
+
+class OrderSummary(Model):
+    order_id: str
+    state: OrderState
+    filled_stake: DecimalText
+    paid: DecimalText
+    average_price: DecimalText | None = None
+    """`paid` ÷ `filled_stake`, rounded down to six places. Absent until a step fills."""
+    steps: tuple[StepSummary, ...] = ()
+    expires_at: datetime | None = None
+    reason: str | None = None
+    """Why it was rejected, or cancelled by the engine."""
+    cause: str | None = None
+
+
+class OrderResult(Refusable):
+    """The answer to `order.place` or `order.cancel`. A repeat shows the order as it is now."""
+
+    type: Literal["order.result"] = "order.result"
+    command: str | None = None
+    order_id: str | None = None
+    status: BetStatus
+    replayed: bool = False
+    cause: str | None = None
+    order: OrderSummary | None = None

@@ -1,0 +1,74 @@
+"""What happens to a bet with no command: a delay ends, a step is met, an order lapses."""
+
+from cashout_commit.rules import cashout, orders, replies
+from cashout_commit.rules.cashout import Refusal
+from cashout_commit.rules.draft import Draft
+from cashout_commit.rules.facts import CashedOut, OrderChanged, Refused
+from cashout_commit.rules.model import Context, Kind, OperationId, Origin
+from cashout_pricing.model import Bet
+from cashout_pricing.orders import Order, OrderId
+
+
+def finish_due(draft: Draft, context: Context) -> None:
+    for bet in [bet for bet in draft.bets.values() if bet.pending]:
+        if verdict := cashout.finish(bet, context):
+            conclude(draft, bet, verdict)
+            end_lapsed_orders(draft, bet.bet_id, context)
+
+
+def conclude(draft: Draft, bet: Bet, verdict: CashedOut | Refusal) -> None:
+    """End the bet's pending cashout. A step that is refused stays working."""
+    assert bet.pending
+    key, order_id = bet.pending.claim.idempotency_key, bet.pending.claim.order_id
+    origin = Origin(bet.pending.correlation_id, bet.pending.traceparent)
+    if isinstance(verdict, CashedOut):
+        bet = _pay(draft, bet.bet_id, verdict, origin)
+    else:
+        bet = draft.append(
+            bet.bet_id, Refused(key, verdict.reason, verdict.cause, order_id), origin
+        )
+    if order_id is None:
+        operation = draft.operation(OperationId(bet.bet_id, Kind.CASHOUT, key))
+        assert operation, "a pending cashout has a pending operation"
+        reply = replies.cashout_reply(bet, key, origin, verdict)
+        draft.store(operation.id, operation.input_hash, reply, origin)
+
+
+def work_orders(draft: Draft, context: Context) -> None:
+    """Take every step that is met, oldest order first. One that is not met writes nothing."""
+    for bet_id in [bet.bet_id for bet in draft.bets.values() if bet.live_orders]:
+        end_lapsed_orders(draft, bet_id, context)
+        while any(_take_step(draft, order, context) for order in draft.live_orders(bet_id)):
+            end_lapsed_orders(draft, bet_id, context)
+
+
+def end_lapsed_orders(draft: Draft, bet_id: str, context: Context) -> None:
+    for order in draft.live_orders(bet_id):
+        if ended := orders.lapse(draft.bets[bet_id], order, context):
+            draft.append(bet_id, OrderChanged(ended), _origin(order))
+
+
+def _take_step(draft: Draft, order: Order, context: Context) -> bool:
+    bet = draft.bets[order.bet_id]
+    if bet.pending:
+        return False
+    verdict = cashout.start(bet, orders.claim(order), _origin(order), context)
+    if isinstance(verdict, Refusal):
+        return False
+    if isinstance(verdict, CashedOut):
+        _pay(draft, bet.bet_id, verdict, _origin(order))
+    else:
+        draft.append(bet.bet_id, verdict, _origin(order))
+    return True
+
+
+def _pay(draft: Draft, bet_id: str, paid: CashedOut, origin: Origin) -> Bet:
+    bet = draft.append(bet_id, paid, origin)
+    if paid.order_id is not None:
+        filled = orders.fill(draft.orders[OrderId(bet_id, paid.order_id)], paid.amount_minor)
+        draft.append(bet_id, OrderChanged(filled), origin)
+    return bet
+
+
+def _origin(order: Order) -> Origin:
+    return Origin(order.correlation_id, order.traceparent)

@@ -1,0 +1,45 @@
+"""An index from a price to the bets whose orders it might meet.
+
+A step cannot be met while one of its bet's legs is less likely than some threshold, so a tick
+looks only at the thresholds below its own chance. For a single the threshold is tight. For an
+accumulator it assumes that the other legs win, and for a system bet it is zero. It only ever
+errs towards looking: `cashout.start` decides.
+"""
+
+from collections.abc import Iterable
+from fractions import Fraction
+from math import ceil, floor, prod
+from typing import NamedTuple
+
+from cashout_pricing.model import Bet, Selection, Terms
+from cashout_pricing.orders import Order
+
+CERTAIN_PPB = 10**9
+
+
+class Trigger(NamedTuple):
+    bet_id: str
+    market_id: str
+    selection_id: str
+    chance_ppb: int
+
+
+def triggers(bet: Bet, live_orders: Iterable[Order]) -> list[Trigger]:
+    """None while a cashout is in its delay, since no step can start then."""
+    steps = [order.next_step for order in live_orders]
+    if bet.pending or not steps:
+        return []
+    needed = min(Fraction(step.at_least_minor, step.stake_minor) for step in steps)
+    chance = 0 if bet.system else needed / prod(Fraction(leg.odds) for leg in bet.legs)
+    if chance > 1:
+        return []
+    chance_ppb = floor(chance * CERTAIN_PPB)
+    return [Trigger(bet.bet_id, leg.market_id, leg.selection_id, chance_ppb) for leg in bet.legs]
+
+
+def reach_ppb(selection: Selection, terms: Terms) -> int | None:
+    """The highest threshold that this price meets. The margin is a setting, so it enters here."""
+    if selection.result:
+        return CERTAIN_PPB
+    chance = selection.chance
+    return None if chance is None else ceil(chance * (1 - Fraction(terms.margin)) * CERTAIN_PPB)
