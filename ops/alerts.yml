@@ -55,3 +55,19 @@ groups:
         expr: max(cashout_webhooks_given_up) > 0
         labels: {severity: ticket}
         annotations: {summary: "{{ $value }} webhooks have run out of tries"}
+
+      - alert: CashoutTransferRefused
+        expr: max(cashout_transfers_refused) > 0
+        labels: {severity: page}
+        annotations: {summary: "The wallet has refused {{ $value }} transfers"}
+
+      - alert: CashoutTransferUnconfirmed
+        expr: max(cashout_transfer_age_seconds) > 120
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "Money that is owed has not reached the wallet"}
+
+      - alert: CashoutWalletDiffers
+        expr: max(cashout_wallet_differences) > 0
+        labels: {severity: page}
+        annotations: {summary: "The wallet disagrees about {{ $value }} transfers"}

@@ -11,6 +11,7 @@ from cashout_contracts.markets import MarketUpdated
 from cashout_contracts.orders import CancelOrder, OrderResult, PlaceOrder
 from cashout_contracts.quotes import QuoteOffered, QuoteUnavailable, RequestQuote
 from cashout_contracts.topics import Topic
+from cashout_contracts.transfers import TransferConfirmed, TransferRefused
 
 
 def _by_type(*models: type[Model]) -> Mapping[str, type[Model]]:
@@ -37,4 +38,5 @@ MESSAGES: Mapping[Topic, Mapping[str, type[Model]]] = {
         events.BetReopened,
         events.OrderChanged,
     ),
+    Topic.TRANSFERS: _by_type(TransferConfirmed, TransferRefused),
 }

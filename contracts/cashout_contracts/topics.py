@@ -17,6 +17,7 @@ class Topic(StrEnum):
     BULK = "bulk"
     RESULTS = "results"
     EVENTS = "events"
+    TRANSFERS = "transfers"
     DEAD_LETTERS = "dead-letters"
 
     def named(self, prefix: str = DEFAULT_PREFIX) -> str:

@@ -14,7 +14,7 @@ from tests.support import messages
 from tests.support.inbox import Inbox
 from tests.support.waiting import PATIENCE_SECONDS, eventually
 
-_READ = ("quotes", "results", "events", "dead-letters")
+_READ = ("quotes", "results", "events", "transfers", "dead-letters")
 _TOPIC_OF_TYPE = {"market.updated": "markets", "quote.request": "quote-requests"}
 _ANSWERED_ON = {"commands": "results", "bulk": "results", "quote-requests": "quotes"}
 

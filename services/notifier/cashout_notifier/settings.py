@@ -10,7 +10,14 @@ from cashout_runtime import settings
 _Wait = Annotated[float, Field(ge=0, le=7 * 86400)]
 
 
-class Settings(settings.Settings):
+class WalletSettings(settings.EnvironmentSettings):
+    wallet_url: HttpUrl | None = None
+    wallet_token: SecretStr | None = None
+    wallet_timeout_seconds: float = Field(default=5, gt=0, le=8)
+    wallet_recheck_seconds: float = Field(default=3600, gt=0, le=365 * 86400)
+
+
+class Settings(settings.Settings, WalletSettings):
     delivery_retention_days: settings.RetentionDays = 14
     webhook_url: HttpUrl | None = None
     webhook_secret: SecretStr | None = None

@@ -1,4 +1,4 @@
-"""Slow work beside the sending: measuring the queue, and forgetting what was delivered."""
+"""Slow work beside the sending: measuring the queues, and forgetting what was delivered."""
 
 from datetime import timedelta
 
@@ -13,6 +13,11 @@ _MEASURE = text("""
     SELECT (SELECT count(*) FROM deliveries WHERE state = 'given_up'),
         (SELECT greatest(extract(epoch FROM now() - min(next_try_at)), 0) FROM deliveries)
 """)
+_MEASURE_TRANSFERS = text("""
+    SELECT count(*) FILTER (WHERE state = 'refused'), count(difference),
+        coalesce(extract(epoch FROM now() - min(created_at) FILTER (WHERE ended_at IS NULL)), 0)
+    FROM transfers WHERE state <> 'confirmed' OR difference IS NOT NULL
+""")
 # One that was given up stays until someone has redriven it.
 _FORGET = text("""
     DELETE FROM deliveries WHERE event_id = ANY(ARRAY(
@@ -24,11 +29,18 @@ _FORGET = text("""
 
 _GIVEN_UP = Gauge("cashout_webhooks_given_up", "Webhooks that have run out of tries")
 _OVERDUE = Gauge("cashout_webhook_overdue_seconds", "How long the most overdue try has waited")
+_REFUSED = Gauge("cashout_transfers_refused", "Transfers that the wallet has refused")
+_DIFFERENCES = Gauge("cashout_wallet_differences", "Transfers of which the wallet says otherwise")
+_UNPAID = Gauge("cashout_transfer_age_seconds", "Age of the oldest transfer with no outcome")
 
 
 async def measure(database: Database) -> None:
     async with database.transaction() as connection:
         given_up, overdue_seconds = (await connection.execute(_MEASURE)).one()
+        refused, differences, age_seconds = (await connection.execute(_MEASURE_TRANSFERS)).one()
+    _REFUSED.set(refused)
+    _DIFFERENCES.set(differences)
+    _UNPAID.set(age_seconds)
     _GIVEN_UP.set(given_up)
     _OVERDUE.set(overdue_seconds)
 

@@ -18,7 +18,8 @@ ENTRIES = sql_rule(
     WITH moved AS (
         SELECT bet_id, version,
             CASE type WHEN 'settled' THEN 'settlement:' || revision
-                ELSE 'cashout:' || idempotency_key END AS source,
+                ELSE CASE WHEN order_id IS NULL THEN 'cashout:' ELSE 'step:' END || idempotency_key
+                END AS source,
             CASE type WHEN 'settled' THEN 'house:settlements' ELSE 'house:cashouts' END AS house,
             CASE type WHEN 'settled' THEN payout_minor - lag(payout_minor, 1, 0) OVER earlier
                 ELSE amount_minor END AS delta_minor

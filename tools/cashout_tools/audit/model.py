@@ -45,9 +45,10 @@ def number(expression: str) -> str:
 
 
 FACTS = f"""
-    SELECT bet_id, version, f.type, f.idempotency_key, f.revision,
+    SELECT bet_id, version, f.type, f.idempotency_key, f.revision, f.order_id,
         {number("f.amount_minor")} AS amount_minor, {number("f.payout_minor")} AS payout_minor
     FROM bet_events, json_to_record(CASE json_typeof(fact) WHEN 'object' THEN fact END)
-        AS f (type text, idempotency_key text, revision text, amount_minor text, payout_minor text)
+        AS f (type text, idempotency_key text, revision text, order_id text,
+            amount_minor text, payout_minor text)
 """
 """The event log in columns. An event that is unreadable here is reported by the replay."""

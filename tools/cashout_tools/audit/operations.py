@@ -11,15 +11,16 @@ APPLIED_ONCE = sql_rule(
     WITH happened AS (
         SELECT bet_id, version, coalesce(amount_minor, payout_minor) AS paid_minor,
             CASE type WHEN 'registered' THEN 'register' WHEN 'settled' THEN 'settle'
-                ELSE 'cashout' END AS kind,
+                WHEN 'amended' THEN 'amend' ELSE 'cashout' END AS kind,
             coalesce(idempotency_key, revision, '') AS key
-        FROM ({FACTS}) AS facts WHERE type IN ('registered', 'cashed_out', 'settled')
+        FROM ({FACTS}) AS facts
+        WHERE type IN ('registered', 'amended', 'cashed_out', 'settled') AND order_id IS NULL
     ), answered AS (
         SELECT bet_id, kind, key, status,
             trim_scale({number("amount")} * power(CAST(10 AS numeric), exponent)) AS paid_minor
         FROM operations LEFT JOIN bets USING (bet_id),
             LATERAL (SELECT CASE WHEN kind <> 'register' THEN {_AMOUNT} END OFFSET 0) AS a (amount)
-        WHERE status IN ('applied', 'committed')
+        WHERE status IN ('applied', 'committed') AND kind NOT IN ('place', 'cancel')
     )
     SELECT bet_id, trim(kind || ' ' || key) || CASE
         WHEN version IS NULL THEN format(' was answered %s and has no event', status)
@@ -47,6 +48,7 @@ ORPHANS = sql_rule(
     FROM (
         SELECT bet_id, 'bet_events' AS place FROM bet_events
         UNION ALL SELECT bet_id, 'ledger' FROM ledger
+        UNION ALL SELECT bet_id, 'orders' FROM orders
         UNION ALL SELECT bet_id, 'operations' FROM operations WHERE NOT ({_PARKED})
     ) AS child
     WHERE {_NO_BET} GROUP BY bet_id, place
@@ -61,7 +63,7 @@ PENDING = sql_rule(
         ELSE 'it waits for cashout %s, which is not pending' END, key)
     FROM (
         SELECT bet_id, coalesce(pending->'claim'->>'idempotency_key', '') AS key
-        FROM bets WHERE due_at IS NOT NULL
+        FROM bets WHERE due_at IS NOT NULL AND pending->'claim'->>'order_id' IS NULL
     ) AS held
     FULL JOIN (
         SELECT bet_id, key FROM operations WHERE status = 'pending' AND parked IS NULL

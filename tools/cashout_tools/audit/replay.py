@@ -38,7 +38,7 @@ async def _replay_all(scope: Scope) -> AsyncIterator[Breach]:
 
 def _replay(row: str, events: list[tuple[int, str, datetime]]) -> Iterator[tuple[str, str]]:
     bet: Bet | None = None
-    sold_keys: set[str] = set()
+    sold_keys: set[tuple[str | None, str]] = set()
     for expected, (version, document, at) in enumerate(events, start=1):
         if version != expected:
             yield _EQUALS_EVENTS, f"event {expected} is missing"
@@ -52,14 +52,14 @@ def _replay(row: str, events: list[tuple[int, str, datetime]]) -> Iterator[tuple
         if before and (fault := _paid_twice(before, fact, sold_keys)):
             yield _STAKE_ONCE, f"event {version} {fault}"
         if isinstance(fact, CashedOut):
-            sold_keys.add(fact.idempotency_key)
+            sold_keys.add((fact.order_id, fact.idempotency_key))
     if fault := _difference(row, bet):
         yield _EQUALS_EVENTS, fault
 
 
-def _paid_twice(bet: Bet, fact: Fact, sold_keys: set[str]) -> str | None:
+def _paid_twice(bet: Bet, fact: Fact, sold_keys: set[tuple[str | None, str]]) -> str | None:
     match fact:
-        case CashedOut() if fact.idempotency_key in sold_keys:
+        case CashedOut() if (fact.order_id, fact.idempotency_key) in sold_keys:
             return f"pays key {fact.idempotency_key} a second time"
         case CashedOut() if bet.state is BetState.SETTLED:
             return "sells stake that was settled"

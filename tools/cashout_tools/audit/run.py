@@ -10,7 +10,7 @@ from rich.progress import Progress
 from sqlalchemy import text
 
 from cashout_runtime.settings import StoreSettings
-from cashout_tools.audit import ledger, operations, replay
+from cashout_tools.audit import ledger, operations, orders, replay, wallet
 from cashout_tools.audit.model import Breach, Scope
 from cashout_tools.snapshot import snapshot
 
@@ -24,6 +24,11 @@ CHECKS = (
     operations.ORPHANS,
     operations.PENDING,
     operations.OVERDUE,
+    orders.ORDERS,
+    orders.FILLS,
+    wallet.TRANSFERS,
+    wallet.UNPAID,
+    wallet.WALLET,
 )
 
 _SURVEY = text(f"""

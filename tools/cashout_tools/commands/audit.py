@@ -15,7 +15,7 @@ def audit(
     ] = 120,
     limit: Annotated[int, typer.Option(min=1, help="How many breaches of a rule to list.")] = 20,
 ) -> None:
-    """Check every invariant of the store, on one snapshot. Exits 1 on a breach."""
+    """Check every invariant of the store, and the wallet against it. Exits 1 on a breach."""
     import asyncio
 
     from cashout_runtime.settings import StoreSettings

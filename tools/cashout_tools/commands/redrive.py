@@ -13,6 +13,7 @@ from cashout_tools.terminal import say
 class Kind(StrEnum):
     DEAD_LETTERS = "dead-letters"
     WEBHOOKS = "webhooks"
+    TRANSFERS = "transfers"
 
 
 def redrive(
@@ -30,7 +31,7 @@ def redrive(
         bool, typer.Option("--again", help="Also send the letters that died again.")
     ] = False,
 ) -> None:
-    """Send dead letters and given-up webhooks again, where that is safe."""
+    """Send dead letters, given-up webhooks and refused transfers again, where that is safe."""
     import asyncio
 
     from cashout_runtime.settings import StoreSettings

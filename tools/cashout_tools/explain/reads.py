@@ -17,9 +17,11 @@ _FIND = text("""
         UNION SELECT bet_id FROM bet_events WHERE bet_id = :id OR correlation_id = :id
         UNION SELECT bet_id FROM ledger WHERE bet_id = :id
         UNION SELECT bet_id FROM operations
-            WHERE bet_id = :id OR correlation_id = :id OR (kind = 'cashout' AND key = :id)
+            WHERE bet_id = :id OR correlation_id = :id
+                OR (kind IN ('cashout', 'place', 'cancel') AND key = :id)
         UNION SELECT bet_id FROM attempts
-            WHERE bet_id = :id OR correlation_id = :id OR (kind = 'cashout' AND key = :id)
+            WHERE bet_id = :id OR correlation_id = :id
+                OR (kind IN ('cashout', 'place', 'cancel') AND key = :id)
     ) AS found
     ORDER BY bet_id <> :id, bet_id LIMIT :limit
 """)
@@ -47,6 +49,9 @@ _TRACES = """
             'event_id', event_id, 'state', state, 'tries', tries, 'last_error', last_error)
         FROM deliveries JOIN unnest(CAST(:event_ids AS text[]), CAST(:versions AS bigint[]))
             AS events (event_id, version) USING (event_id)
+        UNION ALL
+        SELECT 'transfer', created_at, 4, bet_version, to_json(transfers)
+        FROM transfers WHERE bet_id = :id
         UNION ALL
         SELECT 'outbox', created_at, 5, id, json_build_object('id', id, 'topic', topic,
             'type', type, 'refused', retry_at IS NOT NULL)

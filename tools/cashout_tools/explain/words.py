@@ -3,7 +3,16 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from cashout_commit.rules.facts import FACT, CashedOut, Delayed, Refused, Registered, Settled
+from cashout_commit.rules.facts import (
+    FACT,
+    Amended,
+    CashedOut,
+    Delayed,
+    OrderChanged,
+    Refused,
+    Registered,
+    Settled,
+)
 from cashout_contracts.bets import Outcome
 from cashout_contracts.money import from_minor
 from cashout_pricing.model import Bet
@@ -45,6 +54,13 @@ def _event(row: Row, bet: Bet | None) -> Line:
         case Registered(new):
             legs = counted(len(new.legs), "leg")
             return Line(label, f"registered: {_money(new, new.stake_minor)} on {legs}")
+        case Amended(revision, new_legs):
+            return Line(label, f"amended by revision {revision}: {counted(len(new_legs), 'leg')}")
+        case OrderChanged(order):
+            filled = f"{len(order.fills_minor)} of {counted(len(order.steps), 'step')} filled"
+            why = f": {order.reason}" if order.reason else ""
+            text = f"order {order.order_id} is {order.state}, with {filled}{why}"
+            return Line(label, text, order.order_id)
         case Delayed(pending, due_at):
             key, stake = pending.claim.idempotency_key, _money(bet, pending.claim.stake_minor)
             text = f"cashout {key} of {stake} began its in-play delay, until {due_at:%H:%M:%S}"
@@ -99,6 +115,12 @@ def _webhook(row: Row, _: Bet | None) -> Line:
     return Line("webhook", text)
 
 
+def _transfer(row: Row, _: Bet | None) -> Line:
+    notes = "".join(f": {row[name]}" for name in ("last_error", "difference") if row[name])
+    tries = counted(row["tries"], "try", "tries")
+    return Line("wallet", f"event {row['bet_version']} is {row['state']} after {tries}{notes}")
+
+
 def _outbox(row: Row, _: Bet | None) -> Line:
     state = "was refused by Kafka" if row["refused"] else "is not yet confirmed by Kafka"
     return Line("unsent", f"{row['type']} for {row['topic']} {state} (outbox row {row['id']})")
@@ -108,7 +130,7 @@ def _about(row: Row, label: str, text: str) -> Line:
     kind, key = row["kind"], row["key"]
     command = {"register": "registration", "settle": "settlement"}.get(kind, kind or "command")
     subject = " ".join(filter(None, [command, key and kind == "settle" and "revision", key]))
-    return Line(label, f"{subject} {text}", key if kind == "cashout" else None)
+    return Line(label, f"{subject} {text}", key if kind in ("cashout", "place", "cancel") else None)
 
 
 def _money(bet: Bet | None, minor: int) -> str:
@@ -122,5 +144,6 @@ _DESCRIBERS = {
     "refusal": _refusal,
     "attempt": _attempt,
     "webhook": _webhook,
+    "transfer": _transfer,
     "outbox": _outbox,
 }

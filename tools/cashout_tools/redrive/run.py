@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cashout_runtime.settings import StoreSettings
 from cashout_store.database import Database
-from cashout_tools.redrive import dead_letters, webhooks
+from cashout_tools.redrive import dead_letters, queues
 from cashout_tools.redrive.model import Choice, Item
 from cashout_tools.terminal import counted, say
 
@@ -19,7 +19,8 @@ class _Kind(NamedTuple):
 
 _KINDS = {
     "dead-letters": _Kind("dead letter", "Sent", dead_letters.redrive),
-    "webhooks": _Kind("webhook", "Queued", webhooks.redrive),
+    "webhooks": _Kind("webhook", "Queued", queues.WEBHOOKS.redrive),
+    "transfers": _Kind("transfer", "Queued", queues.TRANSFERS.redrive),
 }
 
 

@@ -1,0 +1,38 @@
+"""Publishing how each transfer ended. The row is its own outbox."""
+
+from sqlalchemy import text
+
+from cashout_contracts.topics import Topic
+from cashout_contracts.transfers import TransferConfirmed, TransferRefused
+from cashout_runtime.kafka.publisher import PUBLISH_SECONDS, Publisher
+from cashout_runtime.kafka.records import Outgoing, cloud_event
+from cashout_store.database import SHORT, Database
+
+_ROWS_A_PASS = 500
+_SETTINGS = {**SHORT, "idle_in_transaction_session_timeout": f"{PUBLISH_SECONDS + 2}s"}
+
+# This is rolled back unless Kafka acknowledges every record.
+_TAKE = text("""
+    UPDATE transfers SET unannounced = false
+    WHERE event_id = ANY(ARRAY(
+        SELECT event_id FROM transfers WHERE unannounced
+        ORDER BY ended_at LIMIT :limit FOR UPDATE SKIP LOCKED
+    ))
+    RETURNING event_id, bet_id, bet_version, account_id, correlation_id, amount, currency,
+        ended_at AS occurred_at, state, traceparent
+""")
+
+
+async def announce(database: Database, publisher: Publisher) -> bool:
+    async with database.transaction(_SETTINGS) as connection:
+        rows = (await connection.execute(_TAKE, {"limit": _ROWS_A_PASS})).mappings().all()
+        records = []
+        for row in sorted(rows, key=lambda row: row["occurred_at"]):
+            model = TransferConfirmed if row["state"] == "confirmed" else TransferRefused
+            outcome = model.model_validate(dict(row))
+            message_id = f"{outcome.event_id}/{outcome.occurred_at.isoformat()}"
+            headers = cloud_event("notifier", outcome.type, message_id, row["traceparent"])
+            key = outcome.bet_id.encode()
+            records.append(Outgoing(Topic.TRANSFERS, key, outcome.to_json(), headers))
+        await publisher.publish(records)
+    return len(rows) == _ROWS_A_PASS

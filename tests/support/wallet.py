@@ -1,0 +1,84 @@
+"""A wallet on loopback that keeps its side of the contract, and misbehaves as it is told."""
+
+import json
+import threading
+import time
+from collections import defaultdict
+from decimal import Decimal
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+TIMEOUT_SECONDS = 1
+
+
+class FakeWallet:
+    """`script(bet, ...)` names what befalls that bet's next PUTs, in turn:
+
+    `lose reply`, `hang` (both after applying it), `crash` (before), `pending` or `refuse`.
+    """
+
+    def __init__(self):
+        self.statuses = {}
+        self.balances = defaultdict(Decimal)
+        self.calls = defaultdict(list)
+        """By event id, the method of each call."""
+        self._bodies, self._scripts, self._lock = {}, {}, threading.Lock()
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.wallet = self
+        url = f"http://127.0.0.1:{self._server.server_port}/wallet/"
+        self.settings = {"wallet_url": url, "wallet_timeout_seconds": TIMEOUT_SECONDS}
+
+    def script(self, bet, *fates):
+        self._scripts[bet["bet_id"]] = iter(fates)
+
+    def apply(self, event_id):
+        with self._lock:
+            if self.statuses.get(event_id) != "applied":
+                self.statuses[event_id], body = "applied", self._bodies[event_id]
+                self.balances[body["account_id"]] += Decimal(body["amount"])
+
+    def put(self, event_id, body):
+        assert self._bodies.setdefault(event_id, body) == body, "one key, two transfers"
+        fate = next(self._scripts.get(body["bet_id"], iter(())), None)
+        if fate in ("pending", "refuse"):
+            self.statuses[event_id] = {"refuse": "refused"}.get(fate, fate)
+        elif fate != "crash":
+            self.apply(event_id)
+        if fate == "hang":
+            time.sleep(2 * TIMEOUT_SECONDS)
+        return fate
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self._answer(self._event_id())
+
+    def do_PUT(self):
+        event_id = self._event_id()
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        fate = self.server.wallet.put(event_id, body)
+        if fate in ("crash", "lose reply"):
+            self.send_error(502)
+        elif fate != "hang":
+            self._answer(event_id)
+
+    def _event_id(self):
+        event_id = self.path.removeprefix("/wallet/transfers/")
+        self.server.wallet.calls[event_id].append(self.command)
+        return event_id
+
+    def _answer(self, event_id):
+        status = self.server.wallet.statuses.get(event_id)
+        self.send_response(200 if status else 404)
+        self.end_headers()
+        self.wfile.write(json.dumps({"status": status}).encode())
+
+    def log_message(self, *_):
+        pass
