@@ -9,7 +9,7 @@ INSTALL_TESTS := tests/e2e/test_install.py tests/e2e/test_stack.py
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--generate-hashes --custom-compile-command "make lock"
 
-.PHONY: help install run demo test test-ts test-install faults lint generate lock
+.PHONY: help install run demo test test-ts test-install faults bench-orders lint generate lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -33,6 +33,9 @@ test-install: $(ENV) ## Test installs from a wheel and from git, and the stack's
 
 faults: $(ENV) ## Run the fault campaign; ARGS="--seed 2 --commands 50000 --faults 25"
 	$(BIN)/python -m tests.faults $(ARGS)
+
+bench-orders: $(ENV) ## Measure ticks and taps beside 100,000 standing orders
+	$(BIN)/python -m tests.benchmarks.orders $(ARGS)
 
 lint: $(ENV) $(MODULES) ## Check style, types, layers and that the schemas are current
 	$(BIN)/ruff check

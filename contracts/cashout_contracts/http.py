@@ -6,7 +6,8 @@ from typing import Annotated
 from cashout_contracts.base import Incoming, Model
 from cashout_contracts.cashouts import Accept, Cashout, CashoutResult, OfferToken
 from cashout_contracts.events import BetSummary
-from cashout_contracts.fields import Amount, AnyCase, DecimalText, Seconds
+from cashout_contracts.fields import Amount, AnyCase, Counter, DecimalText, Seconds, Time
+from cashout_contracts.orders import OrderResult, OrderSummary, Steps
 from cashout_contracts.quotes import QuotedLeg, QuoteUnavailable
 
 
@@ -19,6 +20,17 @@ class CashoutBody(Incoming):
     offer_token: OfferToken
     accept: Annotated[Accept, AnyCase] = Accept.QUOTED
     min_amount: Amount | None = None
+
+
+class OrderBody(Incoming):
+    steps: Steps
+    expires_at: Time | None = None
+
+
+class ControlBody(Incoming):
+    enabled: bool
+    sequence: Counter | None = None
+    """Without it, one is taken that outranks the stored control: the time in milliseconds."""
 
 
 class LegNow(QuotedLeg):
@@ -47,6 +59,15 @@ class PendingCashout(Model):
     idempotency_key: str
     cashout_stake: DecimalText
     due_at: datetime
+    order_id: str | None = None
+    """Present if it is a step of a standing order, and not a tap."""
+
+
+class WalletStatus(Model):
+    state: str
+    """`confirmed`: all that the bet has paid is in the wallet. Or `in_progress`, or `refused`."""
+    credited: DecimalText
+    """The sum of the transfers that the wallet has confirmed."""
 
 
 class BetSnapshot(BetSummary):
@@ -63,6 +84,10 @@ class BetSnapshot(BetSummary):
     """Absent when no stake can be cashed out any more."""
     pending: PendingCashout | None = None
     last_cashout: Cashout | None = None
+    orders: tuple[OrderSummary, ...] = ()
+    """Those that are live, then the latest that have ended: 20 at most."""
+    wallet: WalletStatus | None = None
+    """Absent until the notifier has a transfer for this bet, and always if it pays no wallet."""
 
 
 class BetPage(Model):
@@ -83,5 +108,5 @@ class Problem(Model):
     detail: str | None = None
     field: str | None = None
     cause: str | None = None
-    result: CashoutResult | QuoteUnavailable | None = None
+    result: CashoutResult | QuoteUnavailable | OrderResult | None = None
     """The engine's own answer, if it gave one."""

@@ -38,14 +38,14 @@ _MAX_BYTES = {
 }
 
 
-def parse(topic: Topic, value: bytes | None) -> Model:
+def parse(topic: Topic, value: bytes | None, default_type: str = "") -> Model:
     """Read a record of `topic`. Raises `InvalidMessageError` and nothing else."""
     limit = _MAX_BYTES.get(topic)
     if value and limit and len(value) > limit:
         raise InvalidMessageError(WHOLE_MESSAGE, f"is larger than {limit} bytes")
     data = decode(value)
     models = MESSAGES[topic]
-    data["type"] = kind = type_of(data)
+    data["type"] = kind = default_type if data.get("type") is None else type_of(data)
     if kind not in models:
         raise InvalidMessageError("type", f"must be one of {', '.join(models)}")
     try:

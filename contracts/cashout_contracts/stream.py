@@ -1,4 +1,4 @@
-"""The frames of `WS /v1/stream`, beside the account's events. Ignore a type that you do not know."""
+"""The frames of `WS /v1/stream`, beside the account's events. Ignore unknown types."""
 
 from typing import Literal
 

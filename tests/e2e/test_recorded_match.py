@@ -111,3 +111,32 @@ def test_an_outside_program_cashes_out_in_play_repeats_and_is_paid_once(new_engi
     assert engine.client.ask(messages.settlement(paid, "won", "150.00"))["payout"] == "0.00"
     assert engine.client.events(paid, 4)[-1]["type"] == "bet.settled"
     assert engine.client.wallet(paid, 4) == Decimal("123.91")
+
+
+def test_a_ladder_on_the_cricket_match_fills_each_step_once_in_order(new_engine, tmp_path):
+    engine = new_engine("quote", "commit")
+    client = engine.client
+    bet = client.place(stake="90.00", legs=[messages.leg(MARKET, "1.50", selection_id=RUNNER)])
+    # 30.00 fetches these at odds of 1.15, 1.10 and 1.06.
+    steps = [("30.00", "37.17"), ("30.00", "38.86"), ("30.00", "40.33")]
+    client.ask(messages.order(bet, *steps))
+
+    def fills():
+        events = client.records("events", bet_id=bet["bet_id"], type="cashout.committed")
+        return list({event.body["event_id"]: event.body for event in events}.values())
+
+    # The match goes by at once, but for two pauses in which a step can sit out its 5 s delay.
+    with (RECORDINGS / MARKET).open() as recording:
+        lines = [json.loads(line) | {"pt": 0} for line in recording]
+    for stop, filled in [(5000, 1), (15000, 3)]:
+        held = tmp_path / f"until-{stop}"
+        pause = {"op": "mcm", "pt": 300_000}
+        held.write_text("\n".join(map(json.dumps, [*lines[:stop], pause])))
+        with running(engine, *FEED, held):
+            eventually(lambda n=filled: len(fills()) >= n, f"{filled} fills", timeout=120)
+
+    assert [fill["idempotency_key"][-2:] for fill in fills()] == ["/1", "/2", "/3"]
+    for fill, (stake, at_least) in zip(fills(), steps, strict=True):
+        assert fill["cashout"]["cashout_stake"] == stake
+        assert Decimal(fill["wallet_delta"]) >= Decimal(at_least)
+    assert client.ask(messages.settlement(bet, "won", "135.00"))["payout"] == "0.00"

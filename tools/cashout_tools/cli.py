@@ -2,7 +2,17 @@
 
 import typer
 
-from cashout_tools.commands import audit, demo, explain, feed, redrive, services, stack, token
+from cashout_tools.commands import (
+    audit,
+    backfill,
+    demo,
+    explain,
+    feed,
+    redrive,
+    services,
+    stack,
+    token,
+)
 
 app = typer.Typer(
     help="Settle a bet early, and pay exactly once.",
@@ -16,6 +26,7 @@ app.command()(stack.down)
 app.command()(services.migrate)
 app.command()(services.serve)
 app.command()(demo.demo)
+app.command("import")(backfill.import_)
 app.command()(audit.audit)
 app.command()(explain.explain)
 app.command()(redrive.redrive)

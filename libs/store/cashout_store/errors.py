@@ -33,6 +33,7 @@ _OUTAGES = {
     "57": "it is starting or stopping",
     "58": "it has a system error",
 }
+_NOT_ACCEPTING = "55000"  # From a statement, the same code is a fault.
 _UNDEFINED_TABLE = "42P01"
 
 
@@ -42,6 +43,8 @@ def translate(error: BaseException) -> CashoutError:
     state: str | None = getattr(cause, "sqlstate", None)
     if state is None:
         return StoreDownError(f"PostgreSQL is unavailable: {type(cause).__name__}")
+    if state == _NOT_ACCEPTING and not getattr(error, "statement", None):
+        return StoreDownError("PostgreSQL is unavailable: the database takes no connections")
     if state in _RACES:
         return RaceLostError(f"a transaction lost a race: {_RACES[state]}")
     if outage := _OUTAGES.get(state) or _OUTAGES.get(state[:2]):

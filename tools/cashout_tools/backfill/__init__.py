@@ -1,0 +1,1 @@
+"""Loading a file of bets through the bulk topic."""
