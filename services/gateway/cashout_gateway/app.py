@@ -15,10 +15,17 @@ from fastapi.staticfiles import StaticFiles
 from cashout_contracts.http import Problem
 from cashout_gateway import problems
 from cashout_gateway.guards import Edge
-from cashout_gateway.routes import bets, cashouts, stream
+from cashout_gateway.routes import bets, cashouts, controls, orders, reports, stream
 
 _STATIC = Path(__file__).parent / "static"
-_ROUTERS = (bets.router, cashouts.router, stream.router)
+_ROUTERS = (
+    bets.router,
+    cashouts.router,
+    orders.router,
+    controls.router,
+    reports.router,
+    stream.router,
+)
 
 
 class _App(FastAPI):

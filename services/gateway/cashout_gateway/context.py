@@ -48,10 +48,13 @@ def gateway_of(connection: HTTPConnection) -> Gateway:
     return gateway
 
 
-async def ask(request: Request, topic: Topic, message: base.Request) -> base.Model | None:
+async def ask(
+    request: Request, topic: Topic, message: base.Request, *, shed: bool = True
+) -> base.Model | None:
     """Publish, unless commit is too far behind, and wait for the answer. None is silence."""
     gateway = gateway_of(request)
-    gateway.backlog.admit()
+    if shed:
+        gateway.backlog.admit()
     with Spans("ask", SpanKind.SERVER) as spans:
         parent = valid_parent(request.headers.get("traceparent", "").encode("latin-1"))
         traceparent = spans.start(parent, correlation_id=message.correlation_id)
@@ -78,6 +81,15 @@ def _path_id(encoded: str) -> str:
 
 SignedIn = Annotated[Caller, Depends(_Bearer(bearerFormat="JWT", scheme_name="bearer"))]
 PathId = Annotated[str, Path(), AfterValidator(_path_id)]
+
+
+def needs_scope(scope: str) -> Callable[[Caller], Coroutine[Any, Any, Caller]]:
+    async def check(caller: SignedIn) -> Caller:
+        if scope not in caller.scopes:
+            raise ProblemError(403, "forbidden", detail=f"The token lacks the scope {scope}")
+        return caller
+
+    return check
 
 
 class _ExactRequest(Request):

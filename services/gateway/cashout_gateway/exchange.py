@@ -25,7 +25,7 @@ def new_correlation_id() -> str:
 class Exchange:
     def __init__(self, publisher: Publisher, wait_seconds: float) -> None:
         self._publisher = publisher
-        self._wait_seconds = wait_seconds
+        self.wait_seconds = wait_seconds
         self._unsent: list[Outgoing] = []
         self._waiting: dict[bytes, dict[str | None, asyncio.Future[bytes]]] = {}
         self._in_flight = 0
@@ -48,7 +48,7 @@ class Exchange:
         self._waiting.setdefault(key, {})[request.correlation_id] = waiter
         self._in_flight += 1
         try:
-            async with asyncio.timeout(self._wait_seconds):
+            async with asyncio.timeout(self.wait_seconds):
                 return parse(answers_on, await waiter)
         except TimeoutError:
             return None

@@ -12,6 +12,7 @@ from cashout_contracts.base import Model
 from cashout_contracts.cashouts import CashoutResult
 from cashout_contracts.errors import CashoutError, InvalidMessageError
 from cashout_contracts.http import Problem
+from cashout_contracts.orders import OrderResult
 from cashout_contracts.quotes import QuoteUnavailable
 from cashout_contracts.reasons import Reason
 from cashout_runtime.logs import log
@@ -42,7 +43,7 @@ class ProblemError(Exception):
         return Response(self.problem.to_json(), status, headers, MEDIA_TYPE)
 
 
-def refusal(answer: CashoutResult | QuoteUnavailable) -> ProblemError:
+def refusal(answer: CashoutResult | QuoteUnavailable | OrderResult) -> ProblemError:
     reason = str(answer.reason)
     return ProblemError(
         _STATUS_OF_REASON.get(reason, 409),

@@ -7,9 +7,11 @@ from sqlalchemy import text
 
 from cashout_contracts.bets import BetState
 from cashout_contracts.cashouts import CashoutResult
+from cashout_contracts.http import WalletStatus
 from cashout_pricing.model import Bet
+from cashout_pricing.orders import Order
 from cashout_store.database import Connection
-from cashout_store.views import BETS
+from cashout_store.views import BETS, ORDERS
 
 MAX_LIVE_BETS = 200
 
@@ -49,6 +51,25 @@ _RESULT = text("""
     SELECT input_hash, CAST(result AS text) FROM operation_view
     WHERE bet_id = :bet_id AND kind = 'cashout' AND key = :key
 """)
+_ORDERS = text("""
+    SELECT CAST(coalesce(json_agg(shown), '[]') AS text)
+    FROM unnest(CAST(:bet_ids AS text[])) AS bet (id), LATERAL (
+        SELECT * FROM order_view WHERE bet_id = bet.id
+        ORDER BY state IN ('working', 'partially_filled', 'cancel_requested') DESC,
+            placed_at DESC, order_id
+        LIMIT 20
+    ) AS shown
+""")
+# The notifier trails the ledger, so all of a bet's transfers being confirmed is not enough.
+_WALLET = text("""
+    SELECT bet_id, coalesce(sum(amount) FILTER (WHERE state = 'confirmed'), 0),
+        CASE WHEN bool_or(state = 'refused') THEN 'refused'
+            WHEN bool_and(state = 'confirmed') AND max(bet_version) >= (
+                SELECT max(bet_version) FROM ledger_view WHERE bet_id = transfer.bet_id
+            ) THEN 'confirmed'
+            ELSE 'in_progress' END
+    FROM transfer_view AS transfer WHERE bet_id = ANY(:bet_ids) GROUP BY bet_id
+""")
 
 
 class StoredCashout(NamedTuple):
@@ -77,3 +98,17 @@ async def cashout_operation(connection: Connection, bet: Bet, key: str) -> Store
     """Takes the bet, not its id, so that ownership has been checked."""
     row = (await connection.execute(_RESULT, {"bet_id": bet.bet_id, "key": key})).first()
     return StoredCashout(row[0], CashoutResult.model_validate_json(row[1])) if row else None
+
+
+async def orders_of(connection: Connection, bets: Collection[Bet]) -> list[Order]:
+    document = await connection.scalar(_ORDERS, {"bet_ids": [bet.bet_id for bet in bets]})
+    return ORDERS.validate_json(document)
+
+
+async def wallet_of(connection: Connection, bets: Collection[Bet]) -> dict[str, WalletStatus]:
+    by_id = {bet.bet_id: bet for bet in bets}
+    return {
+        # Adding the bet's own zero gives an empty sum its decimal places.
+        bet_id: WalletStatus(state=state, credited=credited + by_id[bet_id].money(0))
+        for bet_id, credited, state in await connection.execute(_WALLET, {"bet_ids": list(by_id)})
+    }

@@ -25,7 +25,12 @@ def build() -> Service:
     publisher = Publisher(settings)
     exchange = Exchange(publisher, settings.gateway_wait_seconds)
     terms, verifier, backlog, hub = settings.terms(), Verifier(settings), Backlog(settings), Hub()
-    readers = {Topic.QUOTES: exchange.hear, Topic.RESULTS: exchange.hear, Topic.EVENTS: hub.hear}
+    readers = {
+        Topic.QUOTES: exchange.hear,
+        Topic.RESULTS: exchange.hear,
+        Topic.EVENTS: hub.hear,
+        Topic.TRANSFERS: hub.hear,
+    }
     tail = Tail(settings, readers, on_gap=hub.resync)
 
     app = create(settings.cors_origins)

@@ -1,12 +1,24 @@
 """A bet as a customer sees it. Pure."""
 
-from cashout_contracts.http import BetSnapshot, Indicative, LegNow, PendingCashout, StakeRange
+from collections.abc import Iterable
+
+from cashout_contracts.http import (
+    BetSnapshot,
+    Indicative,
+    LegNow,
+    PendingCashout,
+    StakeRange,
+    WalletStatus,
+)
 from cashout_contracts.reasons import Cause, Reason
 from cashout_pricing.model import Bet, Board, Leg, Result, Selection, Terms
+from cashout_pricing.orders import Order
 from cashout_pricing.price import blocked, min_stake_minor, price, standing_of
 
 
-def snapshot(bet: Bet, board: Board, terms: Terms) -> BetSnapshot:
+def snapshot(
+    bet: Bet, board: Board, terms: Terms, orders: Iterable[Order], wallet: WalletStatus | None
+) -> BetSnapshot:
     pending = None
     if bet.pending and bet.due_at:
         claim = bet.pending.claim
@@ -14,6 +26,7 @@ def snapshot(bet: Bet, board: Board, terms: Terms) -> BetSnapshot:
             idempotency_key=claim.idempotency_key,
             cashout_stake=bet.money(claim.stake_minor),
             due_at=bet.due_at,
+            order_id=claim.order_id,
         )
     return BetSnapshot(
         **dict(bet.summary()),
@@ -27,6 +40,8 @@ def snapshot(bet: Bet, board: Board, terms: Terms) -> BetSnapshot:
         stake_range=_stake_range(bet, terms),
         pending=pending,
         last_cashout=bet.last_cashout,
+        orders=tuple(order.summary(bet) for order in orders if order.bet_id == bet.bet_id),
+        wallet=wallet,
     )
 
 

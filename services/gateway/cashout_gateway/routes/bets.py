@@ -13,7 +13,7 @@ from cashout_gateway import reads
 from cashout_gateway.context import PathId, SignedIn, gateway_of
 from cashout_gateway.problems import ProblemError, documented, reply
 from cashout_gateway.snapshots import snapshot
-from cashout_pricing.model import Bet
+from cashout_pricing.model import Bet, Terms
 from cashout_store import views
 from cashout_store.database import Connection
 
@@ -39,18 +39,28 @@ async def list_bets(
 ) -> Response:
     """The account's bets, newest first."""
     gateway, states = gateway_of(request), [state] if state else list(BetState)
-    async with gateway.database.transaction() as connection:
+    async with gateway.database.transaction(snapshot=True) as connection:
         found = await reads.page_of(connection, caller.account_id, states, cursor, limit + 1)
         bets = found[:limit]
-        board = await views.read_board(connection, bets)
-    page = tuple(snapshot(bet, board, gateway.terms) for bet in bets)
+        page = await _snapshots(connection, bets, gateway.terms)
     return reply(BetPage(bets=page, next_cursor=bets[-1].bet_id if found[limit:] else None))
 
 
 @router.get("/bets/{bet_id}", response_model=BetSnapshot, responses=documented(404))
 async def get_bet(request: Request, caller: SignedIn, bet_id: PathId) -> Response:
     gateway = gateway_of(request)
-    async with gateway.database.transaction() as connection:
+    async with gateway.database.transaction(snapshot=True) as connection:
         bet = await owned_bet(connection, caller.account_id, bet_id)
-        board = await views.read_board(connection, [bet])
-    return reply(snapshot(bet, board, gateway.terms))
+        [shown] = await _snapshots(connection, [bet], gateway.terms)
+    return reply(shown)
+
+
+async def _snapshots(
+    connection: Connection, bets: list[Bet], terms: Terms
+) -> tuple[BetSnapshot, ...]:
+    orders, wallet = (
+        await reads.orders_of(connection, bets),
+        await reads.wallet_of(connection, bets),
+    )
+    board = await views.read_board(connection, bets)
+    return tuple(snapshot(bet, board, terms, orders, wallet.get(bet.bet_id)) for bet in bets)

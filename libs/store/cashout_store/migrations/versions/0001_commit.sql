@@ -185,3 +185,7 @@ CREATE VIEW operation_view AS
     FROM operations, (SELECT) AS read_only;
 
 CREATE VIEW order_view AS SELECT orders.* FROM orders, (SELECT) AS read_only;
+
+CREATE VIEW attempt_view AS SELECT attempts.* FROM attempts, (SELECT) AS read_only;
+
+CREATE VIEW ledger_view AS SELECT ledger.* FROM ledger, (SELECT) AS read_only;
