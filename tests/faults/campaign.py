@@ -21,6 +21,9 @@ from tests.faults.report import Report
 from tests.faults.rig import GROUPS, Rig, until
 from tests.faults.schedule import RECOVERY_SECONDS, NoRecoveryError, Schedule
 from tests.faults.traffic import OUTPUTS, Traffic
+from tests.faults.wallet import Wallet
+from tests.faults.wallet_rules import Owed
+from tests.faults.workload import STORIES, stories
 
 RECOVERS = "every_service_recovers_unaided"
 
@@ -28,6 +31,7 @@ _UNFINISHED = {
     "cashouts in their delay": "SELECT count(*) FROM bets WHERE due_at IS NOT NULL",
     "outbox rows": "SELECT count(*) FROM outbox",
     "webhooks": "SELECT count(*) FROM deliveries WHERE next_try_at IS NOT NULL",
+    "transfers": "SELECT count(*) FROM transfers WHERE ended_at IS NULL OR unannounced",
 }
 _LEDGER = """
     SELECT bet_id, event_id, account_id, currency, exponent,
@@ -46,6 +50,8 @@ class Campaign:
     bets_at_once: int = 2500
     bug: str | None = None
     """A name from planted.py."""
+    stories: dict = field(default_factory=STORIES.copy)
+    """With their weights."""
 
     def run(self, servers, directory, say=print):
         report = Report(say)
@@ -55,26 +61,33 @@ class Campaign:
 
     async def _run(self, servers, directory, report):
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32))
-        recording = Recording(with_webhooks="notifier" in self.replicas)
-        with closing(Rig(servers, directory, Receiver(recording.webhook))) as rig:
-            await rig.start(self.replicas, self.bug)
-            with closing(Traffic(rig, recording, self.seed, self.bets_at_once)) as traffic:
-                report.commands, report.routes = traffic.kinds, traffic.routes
-                try:
-                    await self._play(rig, traffic, report)
-                except* NoRecoveryError as errors:
-                    report.breaches += [Breach(RECOVERS, "the run", e) for e in _texts(errors)]
-            report.totals["records that Kafka did not acknowledge"] = traffic.unacknowledged
-            ledger = await _ledger(rig)
+        recording = Recording(with_notifier="notifier" in self.replicas)
+        with closing(Wallet(self.seed, recording.applied)) as wallet:
+            with closing(Rig(servers, directory, Receiver(recording.webhook), wallet)) as rig:
+                await rig.start(self.replicas, self.bug)
+                await self._load(rig, recording, report)
+                ledger = await _ledger(rig)
+            # The audit asks the wallet, which the checker would starve if they ran together.
+            if not self.bug:  # A planted bug is for the checker to find alone.
+                report.say("Auditing")
+                wallet.mood = "well"
+                report.breaches += await asyncio.to_thread(_audit, rig)
         report.say("Checking")
-        # With a planted bug, the checker has to find it alone.
-        audit = None if self.bug else asyncio.create_task(asyncio.to_thread(_audit, rig))
-        await asyncio.to_thread(_check, recording, ledger, report)
-        report.breaches += await audit if audit else []
+        _check(recording, ledger, wallet.balances, report)
+
+    async def _load(self, rig, recording, report):
+        told = stories(self.seed, self.stories)
+        with closing(Traffic(rig, recording, self.seed, told, self.bets_at_once)) as traffic:
+            report.commands, report.routes = traffic.kinds, traffic.routes
+            try:
+                await self._play(rig, traffic, report)
+            except* NoRecoveryError as errors:
+                report.breaches += [Breach(RECOVERS, "the run", e) for e in _texts(errors)]
+        report.totals["records that Kafka did not acknowledge"] = traffic.unacknowledged
 
     async def _play(self, rig, traffic, report):
         async with asyncio.TaskGroup() as tasks:
-            feed = tasks.create_task(run_feed(self.seed, traffic.publish_market))
+            feed = tasks.create_task(run_feed(self.seed, traffic.publish_state))
             load = tasks.create_task(traffic.run())
             await Schedule(rig, traffic, report, self.seed).run(self.faults, self.commands)
             report.say(f"{traffic.commands:>9,} commands  Waiting for the last answers")
@@ -108,11 +121,11 @@ async def _come_to_rest(rig, traffic):
 
 async def _work_in_hand(rig, traffic):
     """Looks in the order in which work flows, so that none can slip past behind the look."""
-    produced, work = traffic.produced, {"unsent": traffic.in_flight}
+    produced, work = traffic.produced, {"unsent": traffic.in_flight + len(traffic.paused)}
 
     async def unread(service):
         for group, topic in GROUPS[service].items() if service in rig.replicas else ():
-            if topic != "markets":  # The feed never rests.
+            if topic not in ("markets", "controls"):  # The feed never rests.
                 work[topic] = sum(await rig.ends(topic)) - await rig.acknowledged(group, topic)
 
     async def stored(*names):
@@ -122,11 +135,11 @@ async def _work_in_hand(rig, traffic):
     await unread("commit")
     await stored("cashouts in their delay", "outbox rows")
     await unread("notifier")
-    await stored("webhooks")
+    await stored("webhooks", "transfers")
     for topic in OUTPUTS:
         ends = enumerate(await rig.ends(topic))
         work[f"unread {topic}"] = sum(end != traffic.read_to.get((topic, p), 0) for p, end in ends)
-    work["new"] = traffic.produced - produced
+    work["new"] = traffic.produced - produced + len(traffic.paused)
     return {name: count for name, count in work.items() if count}
 
 
@@ -138,10 +151,15 @@ async def _ledger(rig):
     return entries
 
 
-def _check(recording, ledger, report):
+def _check(recording, ledger, balances, report):
+    owed = Owed()
     for history in recording.histories(ledger):
         report.count(history)
         report.breaches += judge(history)
+        if history.applied is not None:
+            owed.add(history)
+    rule = "balances_equal_the_sum_of_wallet_delta"
+    report.breaches += [Breach(rule, "the wallet", line) for line in owed.differences(balances)]
     if strays := recording.webhooks:
         detail = f"{len(strays)} bodies are not on the events topic"
         report.breaches.append(Breach("every_webhook_is_an_event", "the run", detail))

@@ -8,12 +8,14 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
-from tests.faults.history import Entry, grouped, is_conflict, is_final, key_of
+from tests.faults import order_rules, wallet_rules
+from tests.faults.history import grouped, is_conflict, is_final, key_of
 
-RULES = []
+RULES = [*order_rules.RULES, *wallet_rules.RULES]
 
 _ENDINGS = {
     "bet.registered": "applied",
+    "bet.amended": "applied",
     "bet.settled": "applied",
     "bet.reopened": "applied",
     "cashout.committed": "committed",
@@ -138,7 +140,7 @@ def a_cashout_pays_what_was_offered(bet):
     for event in (event for event in bet.events if event["type"] == "cashout.committed"):
         asked, paid = bet.request_behind(key_of(event)), event["cashout"]
         if asked is None:
-            continue  # `events_agree_with_answers` reports it.
+            continue  # A step has rules of its own. `events_agree_with_answers` reports others.
         offer = offers.get(asked["offer_token"])
         if offer is None or offer["account_id"] != asked["account_id"]:
             yield f"{key_of(event)} was paid without an offer"
@@ -150,12 +152,34 @@ def a_cashout_pays_what_was_offered(bet):
 
 
 @rule
+def an_amendment_voids_earlier_prices(bet):
+    offered_at = {quote.get("offer_token"): quote.get("bet_version") for quote in bet.quotes}
+    revision, amended_at, delayed = 0, 0, False
+    for event in bet.events:
+        at, asked = f"version {event['bet_version']}", bet.request_behind(key_of(event))
+        if event["type"] == "bet.amended":
+            if asked is None or event["revision"] <= revision or _legs(event) != _legs(asked):
+                yield f"{at} amends unanswered, out of turn, or to legs that were not sent"
+            if delayed:
+                yield f"{at} leaves a cashout in its delay"
+            revision, amended_at = event["revision"], event["bet_version"]
+        elif event["type"].startswith("cashout."):
+            delayed = event["type"] == "cashout.pending"
+            version = offered_at.get(asked["offer_token"]) if asked else None
+            if "cashout" in event and version and version < amended_at:
+                yield f"{at} pays an offer from before the amendment of version {amended_at}"
+
+
+@rule
 def events_agree_with_answers(bet):
-    endings = grouped((event for event in bet.events if event["type"] in _ENDINGS), key_of)
-    delays = {key_of(event) for event in bet.events if event["type"] == "cashout.pending"}
+    # Steps answer no command, and `order_answers_agree_with_events` judges orders.
+    asked_for = [event for event in bet.events if "order_id" not in event]
+    answered = {key for key in bet.finals if not key[0].startswith("order.")}
+    endings = grouped((event for event in asked_for if event["type"] in _ENDINGS), key_of)
+    delays = {key_of(event) for event in asked_for if event["type"] == "cashout.pending"}
     if delays != (told := {key_of(answer) for answer in bet.results if "due_at" in answer}):
         yield f"events delay {delays}, and answers {told}"
-    for key in endings.keys() | bet.finals.keys() | delays:
+    for key in endings.keys() | answered | delays:
         events = [_ending(_ENDINGS[event["type"]], event) for event in endings.get(key, ())]
         # A refusal changes the bet only if it ends a delay.
         answers = [
@@ -169,13 +193,8 @@ def events_agree_with_answers(bet):
 
 @rule
 def events_agree_with_the_ledger(bet):
-    moves = Counter(
-        Entry(event["event_id"], event["account_id"], delta, event["currency"])
-        for event in bet.events
-        if (delta := Decimal(event["wallet_delta"]))
-    )
-    if moves != Counter(bet.ledger):
-        yield f"events move {list(moves)}, and the ledger {bet.ledger}"
+    if Counter(bet.moves) != Counter(bet.ledger):
+        yield f"events move {bet.moves}, and the ledger {bet.ledger}"
 
 
 @rule
@@ -191,9 +210,16 @@ def _asker(message):
 
 
 def _differ(messages):
-    """Whether they differ in more than who asked and whether it was a repeat."""
-    blank = {"correlation_id": None, "replayed": None}
+    """Whether they differ in more than who asked and whether it was a repeat.
+
+    A repeat shows an order as it is now, which `order_answers_agree_with_events` holds it to.
+    """
+    blank = {"correlation_id": None, "replayed": None, "order": None}
     return any(other | blank != messages[0] | blank for other in messages[1:])
+
+
+def _legs(message):
+    return [(e["market_id"], e["selection_id"], Decimal(e["odds"])) for e in message["legs"]]
 
 
 def _ending(status, message):

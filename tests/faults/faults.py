@@ -8,7 +8,13 @@ from typing import NamedTuple
 
 import psutil
 
-from tests.faults.rig import GROUPS, REQUEST_TIMEOUT_SECONDS, SESSION_SECONDS, until
+from tests.faults.rig import (
+    CALL_TIMEOUT_SECONDS,
+    GROUPS,
+    REQUEST_TIMEOUT_SECONDS,
+    SESSION_SECONDS,
+    until,
+)
 
 SERVICES = tuple(GROUPS)
 PATIENCE_SECONDS = 60
@@ -162,12 +168,23 @@ async def _rewind(rig, _traffic, _chance):
         return all([await until(partial(rig.rewind, *pair), PATIENCE_SECONDS) for pair in groups])
 
 
-async def _upset_receiver(mood, rig, _traffic, _chance):
-    receiver, before = rig.receiver, rig.receiver.calls[mood]
-    receiver.mood = mood
-    landed = await until(lambda: receiver.calls[mood] > before, PATIENCE_SECONDS)
-    await asyncio.sleep(2.5 if mood == "hangs" else 1)
-    receiver.mood = "well"
+async def _upset(name, mood, rig, _traffic, _chance):
+    endpoint = getattr(rig, name)
+    before, endpoint.mood = endpoint.calls[mood], mood
+    landed = await until(lambda: endpoint.calls[mood] > before, PATIENCE_SECONDS)
+    await asyncio.sleep(CALL_TIMEOUT_SECONDS + 0.5 if mood == "hangs" else 1)
+    endpoint.mood = "well"
+    return landed
+
+
+async def _restart_wallet(rig, _traffic, chance):
+    """It goes down in the middle of transfers, of which it has applied some."""
+    wallet = rig.wallet
+    wallet.mood = "times out"
+    landed = await until(lambda: wallet.kept_waiting, PATIENCE_SECONDS)
+    async with wallet.down():
+        wallet.mood = "well"
+        await asyncio.sleep(chance.uniform(1, 3))
     return landed
 
 
@@ -192,9 +209,14 @@ FAULTS = [
     Fault("one broker lost", _lose_a_broker, 1, SERVICES, holds=("kafka",), brokers=3),
     Fault("offsets rewound to zero", _rewind, 0.6, SERVICES, holds=_EVERYTHING, early=True),
     *(
-        Fault(f"webhook receiver {mood}", partial(_upset_receiver, mood), 6, ("notifier",))
+        Fault(f"webhook receiver {mood}", partial(_upset, "receiver", mood), 4, ("notifier",))
         for mood in ("fails", "hangs", "hangs up")
     ),
+    *(
+        Fault(f"wallet {mood}", partial(_upset, "wallet", mood), 4, ("notifier",))
+        for mood in ("times out", "loses replies", "answers pending")
+    ),
+    Fault("wallet restarts", _restart_wallet, 4, ("notifier",)),
 ]
 
 

@@ -3,10 +3,12 @@
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
-_CONFLICTS = {"idempotency_key_reused", "bet_conflict", "revision_conflict"}
+_CONFLICTS = {"idempotency_key_reused", "bet_conflict", "revision_conflict", "order_conflict"}
+_HEARD = ("quotes", "results", "events", "transfers")
 
 
 class Sent(NamedTuple):
@@ -19,11 +21,11 @@ class Sent(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """A row of the ledger. `amount` is a Decimal, above zero if the customer is credited."""
+    """A move of money. `amount` is above zero if the customer is credited."""
 
     event_id: str
     account_id: str
-    amount: object
+    amount: Decimal
     currency: str
 
 
@@ -39,6 +41,17 @@ class History:
     ledger: list[Entry] = field(default_factory=list)
     notified: set[str] | None = None
     """The ids of events that a webhook delivered, or None in a run without the notifier."""
+    applied: list[Entry] | None = None
+    """What the wallet applied, or None in a run without the notifier."""
+    transfers: list[dict] = field(default_factory=list)
+    announced_early: list[str] = field(default_factory=list)
+    """The ids of events whose transfer's outcome was heard before the wallet had applied it."""
+
+    @cached_property
+    def moves(self):
+        """What the events say that the wallet is due."""
+        entries = (entry_of(event, "wallet_delta") for event in self.events)
+        return [entry for entry in entries if entry.amount]
 
     @cached_property
     def requests(self):
@@ -63,11 +76,19 @@ class History:
 
 def key_of(message):
     """The operation that a command, an answer or an event belongs to."""
+    kind = message.get("command") or message.get("type", "")
+    if kind in ("order.place", "order.cancel"):
+        return (kind, message.get("order_id"))
     if "idempotency_key" in message:
-        return ("cashout", message["idempotency_key"])
+        return ("step" if "order_id" in message else "cashout", message["idempotency_key"])
     if "revision" in message:
-        return ("settlement", message["revision"])
+        return ("amendment" if kind.startswith("bet.amend") else "settlement", message["revision"])
     return ("registration", "")
+
+
+def entry_of(message, amount_field):
+    amount = Decimal(message[amount_field])
+    return Entry(message["event_id"], message["account_id"], amount, message["currency"])
 
 
 def is_final(answer):
@@ -86,12 +107,14 @@ def grouped(items, key):
 
 
 class Recording:
-    def __init__(self, *, with_webhooks):
+    def __init__(self, *, with_notifier):
         self.duplicates = Counter()
-        self.webhooks = set() if with_webhooks else None
+        self.webhooks = set() if with_notifier else None
         """Hashes of the bodies delivered. Reading the histories takes out those of events."""
         self._sent = defaultdict(list)
-        self._heard = {topic: defaultdict(list) for topic in ("quotes", "results", "events")}
+        self._heard = {topic: defaultdict(list) for topic in _HEARD}
+        self._applied = defaultdict(list)
+        self._announced_early = defaultdict(list)
         self._dead_letters = {}
 
     def sent(self, bet_id, value, place, *, addressed, broken):
@@ -104,6 +127,13 @@ class Recording:
             self.duplicates[topic] += 1
         else:
             values.append(value)
+        if topic == "transfers":
+            event_id = json.loads(value.decode())["event_id"]
+            if all(entry.event_id != event_id for entry in self._applied.get(bet_id, ())):
+                self._announced_early[bet_id].append(event_id)
+
+    def applied(self, bet_id, entry):
+        self._applied[bet_id].append(entry)
 
     def dead_letter(self, place, value):
         self.duplicates["dead letters"] += place in self._dead_letters
@@ -115,7 +145,7 @@ class Recording:
 
     def histories(self, ledger):
         """Every bet that anything names. The recording is used up on the way."""
-        for bet_id in sorted(set(self._sent).union(ledger, *self._heard.values())):
+        for bet_id in sorted(set(self._sent).union(ledger, self._applied, *self._heard.values())):
             raw = {topic: bets.pop(bet_id, ()) for topic, bets in self._heard.items()}
             history = History(
                 bet_id,
@@ -130,6 +160,8 @@ class Recording:
                 }
                 history.notified = {ids[body] for body in ids if body in self.webhooks}
                 self.webhooks.difference_update(ids)
+                history.applied = self._applied.pop(bet_id, [])
+                history.announced_early = self._announced_early.pop(bet_id, [])
             yield history
 
     def _read_sent(self, value, place, addressed, broken):

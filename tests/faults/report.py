@@ -12,7 +12,7 @@ class Report:
     def __init__(self, say):
         self.say = lambda line: say(f"{self._elapsed():6.0f} s  {line}")
         self.breaches = []
-        self.commands, self.routes = Counter(), Counter()
+        self.commands, self.routes, self.orders = Counter(), Counter(), Counter()
         self.answers, self.duplicates, self.totals = Counter(), Counter(), Counter()
         self.recoveries = defaultdict(list)
         """Seconds, for each fault that landed, by its kind."""
@@ -32,6 +32,12 @@ class Report:
         self.totals["events"] += len(history.events)
         self.totals["ledger entries"] += len(history.ledger)
         self.totals["cashouts paid"] += sum("cashout" in event for event in history.events)
+        self.totals["transfers applied"] += len(history.applied or ())
+        for event in history.events:
+            if "order" in event:
+                self.orders[f"became {event['order']['state']}"] += 1
+            elif "order_id" in event:
+                self.orders[f"step {event['type'].removeprefix('cashout.')}"] += 1
         for answer in history.results:
             words = (answer["status"], answer.get("reason"), answer.get("cause"))
             repeat = " (replayed)" if answer.get("replayed") and is_final(answer) else ""
@@ -55,6 +61,7 @@ class Report:
             _table("Sent with | Count", dict(self.routes.most_common())),
             _table("Faults | Landed | Slowest recovery (s)", faults),
             _table("Answers | Count", dict(sorted(self.answers.items()))),
+            _table("Orders | Count", dict(sorted(self.orders.items()))),
             _table("Duplicates seen | Count", dict(sorted(self.duplicates.items()))),
             _table("In all | ", totals),
         ]

@@ -23,9 +23,11 @@ from tests.support.engine import Replica, as_environment
 PARTITIONS = 4
 SESSION_SECONDS = 3
 REQUEST_TIMEOUT_SECONDS = SESSION_SECONDS + 5
+CALL_TIMEOUT_SECONDS = 2
+"""For the notifier's calls to the webhook receiver and the wallet."""
 GROUPS = {
-    "commit": {"commit": "commands"},
-    "quote": {"quote": "quote-requests", "quote-markets": "markets"},
+    "commit": {"commit": "commands", "commit-bulk": "bulk"},
+    "quote": {"quote": "quote-requests", "quote-markets": "markets", "quote-controls": "controls"},
     "notifier": {"notifier": "events"},
 }
 """Each service's consumer groups, with their topics."""
@@ -34,7 +36,8 @@ _SETTINGS = {
     "topic_partitions": PARTITIONS,
     "kafka_session_timeout_seconds": SESSION_SECONDS,
     "log_level": "WARNING",
-    "webhook_timeout_seconds": 2,
+    "wallet_timeout_seconds": CALL_TIMEOUT_SECONDS,
+    "webhook_timeout_seconds": CALL_TIMEOUT_SECONDS,
     "webhook_retry_seconds": "0.5,1,1,2,2,2,5,5,5,5,10,10,10,30,30",
 }
 
@@ -82,9 +85,9 @@ class _Planted(Replica):
 
 
 class Rig:
-    def __init__(self, servers, directory, receiver):
+    def __init__(self, servers, directory, receiver, wallet):
         self.postgres, self.kafka = servers
-        self.receiver = receiver
+        self.receiver, self.wallet = receiver, wallet
         self.name = f"faults{secrets.token_hex(4)}"
         self.proxy = Proxy(self.postgres.port)
         self.replicas = {}
@@ -111,6 +114,7 @@ class Rig:
                 "database_url": self._url.geturl(),
                 "topic_prefix": self.name,
                 "offer_keys": secrets.token_hex(32),
+                "wallet_url": await self.wallet.listen(),
                 "webhook_url": await self.receiver.listen(),
                 "webhook_secret": f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}",
             }

@@ -81,6 +81,5 @@ class Schedule:
                 raise TimeoutError(f"{complaint} after {RECOVERY_SECONDS} s")
 
     def _delivers(self):
-        calls = self._rig.receiver.calls
-        before = calls["well"]
-        return lambda: calls["well"] > before
+        before = {each: each.calls["well"] for each in (self._rig.receiver, self._rig.wallet)}
+        return lambda: all(each.calls["well"] > calls for each, calls in before.items())

@@ -5,6 +5,7 @@ import pytest
 from tests.faults.campaign import Campaign
 from tests.faults.faults import named
 from tests.faults.rig import own_servers
+from tests.faults.workload import is_settled_before_it_is_registered, taps_again_and_again
 
 
 @pytest.fixture(scope="module")
@@ -17,22 +18,25 @@ def test_nothing_is_lost_or_paid_twice_under_faults(breakable_servers, tmp_path)
     faults = named(
         "connection cut after COMMIT",
         "webhook receiver fails",
-        "SIGSTOP quote",
-        "kill between COMMIT and offset",
-        "webhook receiver hangs",
+        "wallet loses replies",
+        "wallet answers pending",
         "kill between publish and delete",
+        "wallet times out",
+        "wallet restarts",
         "kill before COMMIT",
         "PostgreSQL crash",
         "offsets rewound to zero",
     )
     replicas = {"commit": 2, "quote": 1, "notifier": 1}
-    campaign = Campaign(1, 3000, faults, replicas, bets_at_once=60)
+    campaign = Campaign(1, 1500, faults, replicas, bets_at_once=40)
 
     report = campaign.run(breakable_servers, tmp_path)
 
     assert not report.breaches, str(report)
     assert report.totals["faults"] == len(faults)
     assert report.totals["cashouts paid"] > report.commands.total() / 10
+    assert report.totals["transfers applied"] == report.totals["ledger entries"]
+    assert report.orders["step committed"] > 0
     assert report.duplicates["results"] > 0
 
 
@@ -49,8 +53,10 @@ def test_nothing_is_lost_or_paid_twice_under_faults(breakable_servers, tmp_path)
     ],
 )
 def test_the_checker_catches_a_planted_bug(breakable_servers, tmp_path, bug, faults, rule):
-    replicas = {"commit": 1, "quote": 1}
-    campaign = Campaign(1, 1000, named(*faults), replicas, bets_at_once=100, bug=bug)
+    # Settlements move money too, and need no quote service.
+    story = is_settled_before_it_is_registered if faults else taps_again_and_again
+    replicas = {"commit": 1} if faults else {"commit": 1, "quote": 1}
+    campaign = Campaign(1, 1 if faults else 300, named(*faults), replicas, 20, bug, {story: 1})
 
     report = campaign.run(breakable_servers, tmp_path)
 

@@ -9,57 +9,11 @@ from pathlib import Path
 import pytest
 
 from tests.faults import checker
+from tests.faults.examples import STEPS, amendment, laddered, order, tapped
 from tests.faults.faults import FAULTS
-from tests.faults.history import Entry, History, Recording, Sent
+from tests.faults.history import Recording, Sent
 from tests.faults.schedule import plan
-
-CASHOUT = {"cashout_id": "e3", "cashout_stake": "4.00", "amount": "7.60"}
-TAP = {"idempotency_key": "k", "offer_token": "t", "accept": "quoted", "account_id": "a"}
-
-
-def honest():
-    """10.00 staked, 4.00 sold in play and asked for again, and the rest won."""
-
-    def sent(asker, kind, **fields):
-        return Sent({"type": kind, "correlation_id": asker, **fields})
-
-    def result(asker, status, replayed=False, **fields):
-        return {"correlation_id": asker, "status": status, "replayed": replayed, **fields}
-
-    def event(version, kind, delta, books, **fields):
-        names = ("remaining_stake", "cashout_paid", "settlement_paid")
-        common = {"account_id": "a", "currency": "EUR", "event_id": f"e{version}"}
-        bet = dict(zip(names, books.split(), strict=True))
-        own = {"type": kind, "bet_version": version, "wallet_delta": delta, "bet": bet}
-        return common | own | fields
-
-    key = {"idempotency_key": "k"}
-    return History(
-        "b",
-        sent=[
-            sent("register", "bet.register", stake="10.00"),
-            sent("tap", "cashout.commit", **TAP),
-            sent("again", "cashout.commit", **TAP),
-            sent("settle", "bet.settle", revision=1, outcome="won", full_return="40.01"),
-            Sent(None, broken=True, dead_lettered=True),
-        ],
-        quotes=[{"offer_token": "t", "account_id": "a", "cashout_stake": "4.00", "amount": "7.60"}],
-        results=[
-            result("register", "applied"),
-            result("tap", "pending", due_at="soon", **key),
-            result("tap", "committed", cashout=dict(CASHOUT), **key),
-            result("again", "committed", True, cashout=dict(CASHOUT), **key),
-            result("settle", "applied", revision=1, payout="24.00"),
-        ],
-        events=[
-            event(1, "bet.registered", "0.00", "10 0 0"),
-            event(2, "cashout.pending", "0.00", "10 0 0", **key),
-            event(3, "cashout.committed", "7.60", "6 7.60 0", cashout=dict(CASHOUT), **key),
-            event(4, "bet.settled", "24.00", "6 7.60 24", revision=1, payout="24.00"),
-        ],
-        ledger=[Entry("e3", "a", Decimal("7.6"), "EUR"), Entry("e4", "a", Decimal(24), "EUR")],
-        notified={"e1", "e2", "e3", "e4"},
-    )
+from tests.faults.wallet_rules import Owed
 
 
 def only_told_to_wait(bet):
@@ -77,6 +31,27 @@ def sold_again(bet, key, stake):
 def settled_in_full(bet):
     bet.events[3].update(wallet_delta="40.01")
     bet.events[3]["bet"].update(settlement_paid="40.01")
+
+
+def amended_before(bet, index):
+    for part, item in zip((bet.sent, bet.results, bet.events), amendment(index + 1), strict=True):
+        part.insert(index, item)
+
+
+def amended_out_of_turn(bet):
+    for part, item in zip((bet.sent, bet.results, bet.events), amendment(1, 2), strict=True):
+        part.insert(1, item)
+
+
+def filled_alone(bet, index, **changes):
+    """With no later event that could give it away."""
+    bet.events[index]["cashout"].update(changes)
+    del bet.events[index + 1 :]
+
+
+def left_working(bet, state):
+    del bet.events[5:], bet.results[3:]
+    bet.events[-1]["bet"].update(state=state)
 
 
 SPOILERS = {
@@ -135,41 +110,136 @@ SPOILERS = {
         lambda bet: bet.events[2].update(account_id="other"),
     ],
     "every_event_reaches_the_webhook": [lambda bet: bet.notified.remove("e3")],
+    "an_amendment_voids_earlier_prices": [
+        lambda bet: amended_before(bet, 1),
+        lambda bet: (amended_before(bet, 2), bet.quotes.clear()),
+    ],
+    "transfers_are_applied_once_and_in_order": [
+        lambda bet: bet.applied.pop(),
+        lambda bet: bet.applied.reverse(),
+        lambda bet: bet.applied.append(bet.applied[1]._replace(event_id="new key")),
+        lambda bet: bet.applied.append(bet.applied.pop()._replace(amount=Decimal("2.4"))),
+    ],
+    "every_transfer_is_confirmed": [
+        lambda bet: bet.transfers.pop(),
+        lambda bet: bet.transfers.append(bet.transfers[0] | {"occurred_at": "later"}),
+        lambda bet: bet.transfers[0].update(type="transfer.refused"),
+        lambda bet: bet.transfers[0].update(amount="7.61"),
+        lambda bet: bet.announced_early.append("e3"),
+    ],
 }
 
+LADDER_SPOILERS = {
+    "every_command_has_a_final_answer": [
+        lambda bet: bet.results.pop(1),
+        lambda bet: bet.results.pop(2),
+        lambda bet: bet.results.pop(3),
+    ],
+    "no_key_has_two_answers": [lambda bet: bet.results[4].update(replayed=False)],
+    "a_key_stands_for_one_request": [lambda bet: bet.sent[4].message.update(steps=STEPS[:1])],
+    "no_stake_is_paid_twice": [lambda bet: bet.events[7].update(idempotency_key="o/1")],
+    "events_agree_with_answers": [lambda bet: bet.events.pop(1)],
+    "an_amendment_voids_earlier_prices": [
+        lambda bet: bet.events[1]["legs"][0].update(odds="3.01"),
+        amended_out_of_turn,
+    ],
+    "steps_fill_once_in_order_and_at_their_amount": [
+        lambda bet: filled_alone(bet, 3, amount="3.99"),
+        lambda bet: filled_alone(bet, 3, cashout_stake="3.00", amount="6.00"),
+        lambda bet: filled_alone(bet, 7, cashout_stake="2.00"),
+        lambda bet: bet.sent[2].message.update(steps=STEPS[:1]),
+        lambda bet: bet.events[3].update(order_id="never placed"),
+        lambda bet: bet.events[4]["order"].update(paid="4.11"),
+        lambda bet: bet.events[8]["order"].update(state="filled"),
+    ],
+    "orders_follow_the_listed_transitions": [
+        lambda bet: bet.events[2]["order"].update(state="partially_filled"),
+        lambda bet: bet.events[8]["order"].update(state="expired"),
+        lambda bet: bet.events[6]["order"].update(state="canceled"),
+        lambda bet: bet.events.extend(bet.events[7:]),
+        lambda bet: bet.events.insert(5, bet.events[5]),
+        lambda bet: bet.events.pop(4),
+        lambda bet: bet.events.pop(5),
+        lambda bet: setattr(bet, "events", bet.events[:5]),
+        lambda bet: setattr(bet, "events", bet.events[:7]),
+        lambda bet: left_working(bet, "settled"),
+    ],
+    "order_answers_agree_with_events": [
+        lambda bet: bet.results[4].update(order=order("canceled", "4.10")),
+        lambda bet: bet.results[3].update(order=order("working")),
+        lambda bet: bet.results[2].update(status="rejected"),
+        lambda bet: bet.results.pop(3),
+        lambda bet: setattr(bet, "results", bet.results[:2] + bet.results[3:4]),
+    ],
+}
+CASES = [
+    (honest, rule, spoil)
+    for honest, spoilers in ((tapped, SPOILERS), (laddered, LADDER_SPOILERS))
+    for rule in spoilers
+    for spoil in spoilers[rule]
+]
 
-def test_an_honest_history_breaks_no_rule():
+
+@pytest.mark.parametrize("honest", [tapped, laddered])
+def test_an_honest_history_breaks_no_rule(honest):
     assert checker.judge(honest()) == []
 
 
 def test_a_command_that_kafka_never_acknowledged_needs_no_answer():
-    bet = honest()
+    bet = tapped()
     bet.sent[2] = bet.sent[2]._replace(acknowledged=False)
     bet.results.pop(3)
     assert checker.judge(bet) == []
 
 
 def test_every_rule_is_shown_to_fail():
-    assert SPOILERS.keys() == {rule.__name__ for rule in checker.RULES}
+    assert {rule for _, rule, _ in CASES} == {rule.__name__ for rule in checker.RULES}
 
 
-@pytest.mark.parametrize(
-    ("rule", "spoil"), [(rule, spoil) for rule in SPOILERS for spoil in SPOILERS[rule]]
-)
-def test_a_spoiled_history_breaks_its_rule(rule, spoil):
+@pytest.mark.parametrize(("honest", "rule", "spoil"), CASES)
+def test_a_spoiled_history_breaks_its_rule(honest, rule, spoil):
     bet = honest()
     spoil(bet)
     assert rule in {breach.rule for breach in checker.judge(bet)}
 
 
+@pytest.mark.parametrize(
+    ("balances", "differences"),
+    [
+        ({("a", "EUR"): Decimal("41.70")}, 0),
+        ({("a", "EUR"): Decimal("41.71")}, 1),
+        ({("a", "EUR"): Decimal("41.70"), ("stranger", "EUR"): Decimal(1)}, 1),
+        ({("a", "JPY"): Decimal("41.70")}, 2),
+    ],
+)
+def test_balances_must_equal_the_sum_of_wallet_delta(balances, differences):
+    owed = Owed()
+    owed.add(tapped())
+    owed.add(laddered())
+    assert len(list(owed.differences(balances))) == differences
+
+
+def test_the_recording_notes_a_confirmation_that_comes_before_the_money():
+    recording = Recording(with_notifier=True)
+    first, second = tapped().applied
+    recording.applied("b", first)
+    for entry in (first, second):
+        recording.heard("transfers", "b", json.dumps({"event_id": entry.event_id}).encode())
+    recording.applied("b", second)
+
+    (bet,) = recording.histories({})
+
+    assert (bet.applied, bet.announced_early) == ([first, second], [second.event_id])
+
+
 def test_the_recording_drops_exact_copies_and_nothing_else():
-    recording = Recording(with_webhooks=True)
+    recording = Recording(with_notifier=True)
     first, other = (json.dumps({"event_id": "e", "n": n}).encode() for n in (1, 2))
     for value in (first, other, first):
         recording.heard("events", "b", value)
     recording.webhook(b"made up")
 
-    only_in_the_ledger, bet = recording.histories({"a": honest().ledger})
+    only_in_the_ledger, bet = recording.histories({"a": tapped().ledger})
 
     assert [event["n"] for event in bet.events] == [1, 2]
     assert recording.duplicates["events"] == 1
@@ -177,7 +247,7 @@ def test_the_recording_drops_exact_copies_and_nothing_else():
     assert checker.judge(only_in_the_ledger)
 
 
-@pytest.mark.parametrize("name", ["checker.py", "history.py"])
+@pytest.mark.parametrize("name", ["checker.py", "history.py", "order_rules.py", "wallet_rules.py"])
 def test_the_checker_imports_nothing_of_the_product(name):
     nodes = ast.walk(ast.parse(Path(__file__).with_name(name).read_text()))
     imports = [ast.unparse(n) for n in nodes if isinstance(n, ast.Import | ast.ImportFrom)]

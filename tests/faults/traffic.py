@@ -1,18 +1,20 @@
 """Plays stories against Kafka and records what comes back, with another client library."""
 
 import asyncio
+import heapq
 import itertools
 import json
+import time
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 
+from tests.faults.punter import Pause, Punter
 from tests.faults.rig import PARTITIONS
-from tests.faults.workload import Punter, stories
 
-OUTPUTS = ("quotes", "results", "events", "dead-letters")
+OUTPUTS = ("quotes", "results", "events", "transfers", "dead-letters")
 
 # Both wait to fill a request: many small ones would cost the brokers more than the services do.
 _PRODUCER = {"enable.idempotence": True, "linger.ms": 100}
@@ -39,15 +41,17 @@ class _Play:
 class Traffic:
     """Nothing is sent again for want of an answer, since that would hide a lost command."""
 
-    def __init__(self, rig, recording, seed, bets_at_once):
+    def __init__(self, rig, recording, seed, stories, bets_at_once):
         self.commands = 0
         """Those that Kafka has acknowledged."""
         self.kinds, self.routes = Counter(), Counter()
         self.produced = self.in_flight = self.unacknowledged = 0
+        self.paused = []
+        """A heap of plays, by when they go on."""
         self.read_to = {}
         self.bets_at_once = bets_at_once
         self._prefix, self._recording, self._seed = f"{rig.name}.", recording, seed
-        self._stories = stories(seed)
+        self._stories = stories
         self._probes = itertools.count()
         self._playing = 0
         self._waiting = {}
@@ -65,6 +69,8 @@ class Traffic:
         while True:
             for _ in range(min(self.bets_at_once - self._playing, 50)):
                 self._start(*next(self._stories))
+            while self.paused and self.paused[0][0] <= time.monotonic():
+                self._advance(heapq.heappop(self.paused)[-1], None)
             self._producer.poll(0)
             # Few at a time: the proxy and the webhook receiver share this event loop.
             records = self._consumer.consume(50, 0)
@@ -77,14 +83,17 @@ class Traffic:
         self._producer.flush(1)
         self._consumer.close()
 
-    def publish_market(self, update):
-        self._producer.produce(self._prefix + "markets", _encode(update), update["market_id"])
+    def publish_state(self, topic, key, message):
+        """A market or a control, which gets no answer."""
+        self._producer.produce(self._prefix + topic, _encode(message), key)
 
     def probe(self, service):
         """Send a request to each of a service's partitions. Returns a test for "all answered"."""
 
         def ask(punter, partition):
-            yield [(punter.register if service == "commit" else punter.ask)(route=partition)]
+            kind, body, *_ = punter.register() if service == "commit" else punter.ask()
+            topics = ("commands", "bulk") if service == "commit" else ("quote-requests",)
+            yield [punter.send(kind, body, topic=topic, route=partition) for topic in topics]
 
         punters = [Punter(self._seed, f"-probe{next(self._probes)}") for _ in range(PARTITIONS)]
         plays = [self._start(p.bet_id, ask(p, partition)) for partition, p in enumerate(punters)]
@@ -102,6 +111,9 @@ class Traffic:
         except StopIteration:
             self._playing -= 1
             play.ended = True
+            return
+        if isinstance(sends, Pause):
+            heapq.heappush(self.paused, (time.monotonic() + sends.seconds, play.bet_id, play))
             return
         play.answers = {}
         for send in sends:
@@ -132,7 +144,7 @@ class Traffic:
             self.unacknowledged += 1
         elif send.topic != "quote-requests":
             self.commands += 1
-            self.kinds[send.kind] += 1
+            self.kinds[send.kind + " (bulk)" * (send.topic == "bulk")] += 1
             self.routes[send.route if isinstance(send.route, str) else "chosen partition"] += 1
 
     def _hear(self, record):
@@ -146,7 +158,7 @@ class Traffic:
             self._recording.dead_letter(self._origin(dict(record.headers())), value)
             return
         self._recording.heard(topic, (record.key() or b"").decode(), value)
-        if topic != "events":
+        if topic in ("quotes", "results"):
             self._resume(json.loads(value.decode()))
 
     def _origin(self, headers):

@@ -1,87 +1,17 @@
 """What the sportsbook and its customers do. A story is the life of one bet.
 
-It yields the records to send together, and is resumed with their answers. Its choices come from
-the seed and the bet's number alone.
+It yields the records to send together, and is resumed with their answers. One that places an
+order sees to its end, or the feed could fill it while the checker is reading.
 """
 
 import itertools
-import random
-from decimal import Decimal
-from typing import NamedTuple
 
 from tests.faults.feed import IN_PLAY, PRE_MATCH
+from tests.faults.punter import Punter, Send
+from tests.support.messages import timestamp
 
 STORIES = {}
 """With their weights."""
-
-_DECIMALS = {"EUR": 2, "JPY": 0, "KWD": 3}
-
-
-class Send(NamedTuple):
-    kind: str
-    """What the summary calls it."""
-    body: dict | bytes | None
-    topic: str = "commands"
-    route: str | int = "right key"
-    """Or "wrong key", "no key", or the number of a partition."""
-    broken: bool = False
-    pending_will_do: bool = False
-
-
-class Punter:
-    """Writes the messages of one bet."""
-
-    def __init__(self, seed, number):
-        self.random = random.Random(f"{seed}/{number}")
-        self.bet_id = f"b{number}"
-        self._owner = {"bet_id": self.bet_id, "account_id": f"a{self.random.randrange(50_000)}"}
-        self._currency = self.random.choice(list(_DECIMALS))
-        self._stake_minor = self.random.randrange(500, 50_000)
-        self._serial = itertools.count()
-
-    def money(self, percent_of_stake):
-        minor = self._stake_minor * percent_of_stake // 100
-        return str(Decimal(minor).scaleb(-_DECIMALS[self._currency]))
-
-    def send(self, kind, message, **options):
-        """A third of all records have the wrong partition key, or none."""
-        route = self.random.choice(("right key",) * 4 + ("wrong key", "no key"))
-        body = message | {"correlation_id": f"{self.bet_id}.{next(self._serial)}"}
-        return Send(kind, body, **{"route": route} | options)
-
-    def again(self, sent, kind="repeat, same key", **changes):
-        return self.send(kind, sent.body | changes, topic=sent.topic)
-
-    def register(self, markets=PRE_MATCH, **options):
-        chosen = self.random.sample(markets, self.random.choice((1, 1, 1, 2, 3)))
-        legs = [{"market_id": name, "selection_id": "home", "odds": "2.50"} for name in chosen]
-        bet = {"currency": self._currency, "stake": self.money(100), "legs": legs}
-        return self.send("registration", {"type": "bet.register", **self._owner, **bet}, **options)
-
-    def ask(self, percent=None, **options):
-        part = {"cashout_stake": self.money(percent)} if percent else {}
-        request = {"type": "quote.request", **self._owner, **part}
-        return self.send("quote request", request, topic="quote-requests", **options)
-
-    def cashout(self, kind, quote):
-        """If there was no offer, the customer tries a made-up token."""
-        return self.send(
-            kind if "offer_token" in quote else "cashout without an offer",
-            {
-                "type": "cashout.commit",
-                **self._owner,
-                "idempotency_key": f"k{next(self._serial)}",
-                "offer_token": quote.get("offer_token", "made-up"),
-                "accept": self.random.choice(("quoted", "quoted", "higher", "any")),
-            },
-        )
-
-    def settle(self, kind="settlement", revision=1, outcome=None, **options):
-        outcome = outcome or self.random.choice(("won", "won", "lost", "void"))
-        message = {"type": "bet.settle", "bet_id": self.bet_id, "revision": revision}
-        if outcome == "won":
-            message["full_return"] = self.money(self.random.randrange(110, 900))
-        return self.send(kind, message | {"outcome": outcome}, **options)
 
 
 def story(weight):
@@ -92,11 +22,11 @@ def story(weight):
     return add
 
 
-def stories(seed):
+def stories(seed, weights):
     """Bet ids with their stories, without end."""
     for number in itertools.count():
         punter = Punter(seed, number)
-        (tell,) = punter.random.choices(list(STORIES), list(STORIES.values()))
+        (tell,) = punter.random.choices(list(weights), list(weights.values()))
         yield punter.bet_id, tell(punter)
 
 
@@ -136,8 +66,7 @@ def cashes_out_in_play(punter):
 @story(weight=2)
 def races_a_settlement(punter):
     quote = yield from _offer(punter, percent=punter.random.choice((None, 50)))
-    race = [punter.cashout("cashout", quote), punter.settle("racing settlement")]
-    punter.random.shuffle(race)
+    race = punter.shuffled(punter.cashout("cashout", quote), punter.settle("racing settlement"))
     yield race
     yield [punter.again(sent) for sent in race]
 
@@ -195,3 +124,76 @@ def comes_among_broken_records(punter):
         tap,
         punter.send("broken record", too_fine, broken=True),
     ]
+
+
+def _either(punter):
+    return punter.random.choice((PRE_MATCH, IN_PLAY))
+
+
+@story(weight=2)
+def climbs_a_ladder(punter):
+    yield [punter.register(_either(punter))]
+    expiry = {"expires_at": timestamp(2)} if punter.random.random() < 0.2 else {}
+    ladder = punter.place("order", punter.random.choice(((15, 20, 25), (30, 60))), **expiry)
+    yield [ladder, punter.again(ladder)]
+    other = punter.again(ladder, "same key, other content", steps=ladder.body["steps"][1:])
+    yield [other, *([punter.place("order", (10, 45))] if punter.random.random() < 0.3 else [])]
+    yield punter.pause(5)
+    yield [punter.again(ladder), punter.settle("racing settlement")]
+
+
+@story(weight=2)
+def cancels_as_a_step_fills(punter):
+    yield [punter.register(punter.random.choice((PRE_MATCH, IN_PLAY, IN_PLAY)))]
+    ladder = punter.place("order")
+    yield [ladder]
+    yield punter.pause(2)
+    cancel = punter.cancel("cancel racing a fill", ladder)
+    yield [cancel, punter.again(cancel), punter.again(ladder)]
+    yield punter.pause(2)
+    yield [punter.again(cancel), punter.settle()]
+
+
+@story(weight=1)
+def cancels_ahead_of_its_order(punter):
+    yield [punter.register(_either(punter))]
+    ladder = punter.place("order")
+    cancel = punter.cancel("cancel ahead of its order", ladder)
+    yield [cancel] if punter.random.random() < 0.5 else [cancel, punter.again(ladder, "order")]
+    yield [ladder, punter.again(cancel)]
+
+
+@story(weight=2)
+def taps_beside_a_ladder(punter):
+    quote = yield from _offer(punter, _either(punter), punter.random.choice((None, 50)))
+    ladder = punter.place("order")
+    # A customer's key is free to look like a step's.
+    tap = punter.cashout("cashout racing an order", quote)
+    tap.body["idempotency_key"] = f"{ladder.body['order_id']}/1"
+    yield punter.shuffled(ladder, tap)
+    (quote,) = yield [punter.ask()]
+    yield punter.shuffled(
+        punter.cashout("cashout racing an order", quote),
+        punter.place("order", (10, 12)),
+        punter.settle("racing settlement"),
+    )
+
+
+@story(weight=2)
+def is_amended_as_it_cashes_out(punter):
+    quote = yield from _offer(punter, _either(punter), 30)
+    first = punter.amend("racing amendment")
+    yield punter.shuffled(punter.cashout("partial cashout", quote), first, punter.again(first))
+    other = punter.again(first, "same key, other content", legs=punter.legs("3.00"))
+    _, quote = yield [other, punter.ask(20)]
+    later = [punter.amend("racing amendment", revision) for revision in (2, 3)]
+    yield punter.shuffled(punter.cashout("partial cashout", quote), punter.place("order"), *later)
+    yield [punter.settle()]
+
+
+@story(weight=1)
+def is_amended_before_it_is_registered(punter):
+    registration = punter.register()
+    early = punter.amend("amendment ahead of its bet", pending_will_do=True)
+    yield [early, punter.settle("settlement ahead of its bet", pending_will_do=True)]
+    yield [registration, punter.again(early), punter.amend(revision=2)]

@@ -1,0 +1,117 @@
+"""The messages of one bet. Their choices come from the seed and the bet's number alone."""
+
+import itertools
+import random
+from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple
+
+from tests.faults.feed import PRE_MATCH
+
+_DECIMALS = {"EUR": 2, "JPY": 0, "KWD": 3}
+_ODDS_TAKEN = "2.50"
+_AFTER_MARGIN = Fraction("0.95")
+
+
+class Send(NamedTuple):
+    kind: str
+    """What the summary calls it."""
+    body: dict | bytes | None
+    topic: str = "commands"
+    route: str | int = "right key"
+    """Or "wrong key", "no key", or the number of a partition."""
+    broken: bool = False
+    pending_will_do: bool = False
+
+
+class Pause(NamedTuple):
+    """Lets prices move and delays run, which no answer tells of."""
+
+    seconds: float
+
+
+class Punter:
+    def __init__(self, seed, number):
+        self.random = random.Random(f"{seed}/{number}")
+        self.bet_id = f"b{number}"
+        self._owner = {"bet_id": self.bet_id, "account_id": f"a{self.random.randrange(50_000)}"}
+        self._currency = self.random.choice(list(_DECIMALS))
+        self._stake_minor = self.random.randrange(500, 50_000)
+        self._serial = itertools.count()
+        self._markets = []
+
+    def money(self, percent_of_stake):
+        return self._written(self._stake_minor * percent_of_stake // 100)
+
+    def pause(self, at_most_seconds):
+        return Pause(self.random.uniform(0, at_most_seconds))
+
+    def send(self, kind, message, **options):
+        """A third of all records have the wrong partition key, or none."""
+        route = self.random.choice(("right key",) * 4 + ("wrong key", "no key"))
+        body = message | {"correlation_id": f"{self.bet_id}.{next(self._serial)}"}
+        return Send(kind, body, **{"route": route} | options)
+
+    def again(self, sent, kind="repeat, same key", **changes):
+        return self.send(kind, sent.body | changes, topic=sent.topic)
+
+    def register(self, markets=PRE_MATCH, **options):
+        self._markets = self.random.sample(markets, self.random.choice((1, 1, 1, 2, 3)))
+        bet = {"currency": self._currency, "stake": self.money(100), "legs": self.legs(_ODDS_TAKEN)}
+        message = {"type": "bet.register", **self._owner, **bet}
+        topic = "bulk" if self.random.random() < 0.15 else "commands"
+        return self.send("registration", message, topic=topic, **options)
+
+    def legs(self, odds):
+        return [{"market_id": name, "selection_id": "home", "odds": odds} for name in self._markets]
+
+    def amend(self, kind="amendment", revision=1, **options):
+        legs = self.legs(self.random.choice(("2.48", "2.52", "2.60")))
+        message = {"type": "bet.amend", "bet_id": self.bet_id, "revision": revision, "legs": legs}
+        return self.send(kind, message, **options)
+
+    def place(self, kind, percents=(15, 20, 25), **fields):
+        """Each step asks for the price at some odds: the feed's worst, its usual, or its best."""
+        steps = []
+        for percent in self.random.sample(percents, len(percents)):
+            odds = Fraction(self.random.choice(("2.20", "2.20", "2.01", "2.00", "2.00", "1.99")))
+            price = (Fraction(_ODDS_TAKEN) / odds) ** len(self._markets) * _AFTER_MARGIN
+            at_least = self._written(int(self._stake_minor * percent // 100 * price))
+            steps.append({"cashout_stake": self.money(percent), "at_least": at_least})
+        order = {"order_id": f"o{next(self._serial)}", "steps": steps, **fields}
+        return self.send(kind, {"type": "order.place", **self._owner, **order})
+
+    def cancel(self, kind, placement):
+        order_id = placement.body["order_id"]
+        return self.send(kind, {"type": "order.cancel", **self._owner, "order_id": order_id})
+
+    def shuffled(self, *sends):
+        return self.random.sample(sends, len(sends))
+
+    def ask(self, percent=None, **options):
+        part = {"cashout_stake": self.money(percent)} if percent else {}
+        request = {"type": "quote.request", **self._owner, **part}
+        return self.send("quote request", request, topic="quote-requests", **options)
+
+    def cashout(self, kind, quote):
+        """If there was no offer, the customer tries a made-up token."""
+        return self.send(
+            kind if "offer_token" in quote else "cashout without an offer",
+            {
+                "type": "cashout.commit",
+                **self._owner,
+                "idempotency_key": f"k{next(self._serial)}",
+                "offer_token": quote.get("offer_token", "made-up"),
+                "accept": self.random.choice(("quoted", "quoted", "higher", "any")),
+            },
+        )
+
+    def settle(self, kind="settlement", revision=1, outcome=None, **options):
+        outcome = outcome or self.random.choice(("won", "won", "lost", "void"))
+        message = {"type": "bet.settle", "bet_id": self.bet_id, "revision": revision}
+        if outcome == "won":
+            message["full_return"] = self.money(self.random.randrange(110, 900))
+        return self.send(kind, message | {"outcome": outcome}, **options)
+
+    def _written(self, minor):
+        return str(Decimal(minor).scaleb(-_DECIMALS[self._currency]))
