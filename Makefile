@@ -5,7 +5,7 @@ ENV := .venv/.installed
 # A target that runs $(NPM) lists $(MODULES). Node is fetched if the machine has none.
 NPM := $(BIN)/python -m cashout_tools.node npm
 MODULES := node_modules/.installed
-INSTALL_TESTS := tests/e2e/test_install.py tests/e2e/test_stack.py
+INSTALL_TESTS := tests/e2e/test_install.py tests/e2e/test_stack.py tests/e2e/test_go_live.py
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--generate-hashes --custom-compile-command "make lock"
 
@@ -23,12 +23,12 @@ demo: $(ENV) ## Follow a few cashouts through real Kafka and PostgreSQL
 	$(BIN)/cashout demo
 
 test: $(ENV) $(if $(ARGS),,test-ts) ## Run the tests; ARGS="-k relay" runs only pytest, with those
-	$(BIN)/pytest $(addprefix --ignore ,$(INSTALL_TESTS)) $(ARGS)
+	$(BIN)/pytest $(addprefix --ignore ,$(INSTALL_TESTS)) $(or $(ARGS),-n 2 --dist loadgroup)
 
 test-ts: $(MODULES) ## Test the TypeScript client
 	$(NPM) test
 
-test-install: $(ENV) ## Test installs from a wheel and from git, and the stack's starts and stops
+test-install: $(ENV) ## Test installs from a wheel and from git, the stack, and the go-live guide
 	$(BIN)/pytest $(INSTALL_TESTS) $(ARGS)
 
 faults: $(ENV) ## Run the fault campaign; ARGS="--seed 2 --commands 50000 --faults 25"

@@ -116,7 +116,7 @@ def test_another_accounts_cursor_shows_none_of_its_bets(sign_in):
     owner, other = sign_in(), sign_in()
     owner.place(), owner.place()
     cursor = answered(owner.get("/v1/bets", limit=1))["next_cursor"]
-    answered(other.get("/v1/bets", cursor=cursor), bets=[])
+    refused(other.get("/v1/bets", cursor=cursor), 400, "invalid_message", field="cursor")
 
 
 @pytest.mark.parametrize("chunked", [False, True])

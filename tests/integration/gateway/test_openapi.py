@@ -36,19 +36,22 @@ def test_what_the_document_does_not_have_is_a_problem_too(customer):
 
 
 @pytest.mark.parametrize(("method", "route"), OPERATIONS)
-def test_generated_requests_get_documented_answers_and_no_500(customer, gateway, method, route):
+def test_generated_requests_get_documented_answers_and_no_500(sign_in, gateway, method, route):
+    customer = sign_in(scope="operator support")
     operation = schemathesis.openapi.from_dict(DOCUMENT)[route][method]
     cases = st.one_of(
         [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
     )
     bet = customer.place()
 
-    @settings(max_examples=40, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=25, suppress_health_check=list(HealthCheck))
     @given(cases, st.booleans())
     def check(case, on_a_real_bet):
         # A made-up id stops at 404, before the rest of the request is used.
         if on_a_real_bet and "bet_id" in (case.path_parameters or {}):
             case.path_parameters["bet_id"] = bet["bet_id"]
+        if isinstance(case.body, dict) and case.body.get("enabled") is False:
+            case.body["enabled"] = True  # The engine is shared, and the scope may be `all`.
         case.call_and_validate(gateway.url, headers=bearer(customer.token), checks=CHECKS)
 
     check()

@@ -59,7 +59,10 @@ class Stack:
         if self.services:
             with step(f"Starting {', '.join(self.services)}"):
                 _start_together(list(self.services.values()))
-        lines = (f"{name}={shlex.quote(value)}\n" for name, value in sorted(self.settings.items()))
+        exported = dict(self.settings)
+        if gateway := self.services.get(ServiceName.GATEWAY):
+            exported["CASHOUT_GATEWAY_URL"] = gateway.url
+        lines = (f"{name}={shlex.quote(value)}\n" for name, value in sorted(exported.items()))
         state.write_private(self.env_file, "".join(lines))
 
     def check(self) -> None:

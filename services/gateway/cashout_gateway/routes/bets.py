@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import AfterValidator, BeforeValidator
 
 from cashout_contracts.bets import BetState
+from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import read_id
 from cashout_contracts.http import BetPage, BetSnapshot
 from cashout_contracts.reasons import Reason
@@ -40,6 +41,8 @@ async def list_bets(
     """The account's bets, newest first."""
     gateway, states = gateway_of(request), [state] if state else list(BetState)
     async with gateway.database.transaction(snapshot=True) as connection:
+        if cursor and not await reads.bet_of(connection, caller.account_id, cursor):
+            raise InvalidMessageError("cursor", "is not a next_cursor of this route")
         found = await reads.page_of(connection, caller.account_id, states, cursor, limit + 1)
         bets = found[:limit]
         page = await _snapshots(connection, bets, gateway.terms)
