@@ -2,7 +2,7 @@
 
 from cashout_client.client import CashoutClient, NoOffer, Offer
 from cashout_client.decisions import RetryPolicy
-from cashout_client.state import Connection, Operation, Phase, State
+from cashout_client.state import Connection, Operation, OrderPhase, OrderRequest, Phase, State
 from cashout_client.storage import FileStorage, MemoryStorage, Storage
 from cashout_client.transport import HttpTransport, Transport
 
@@ -15,6 +15,8 @@ __all__ = [
     "NoOffer",
     "Offer",
     "Operation",
+    "OrderPhase",
+    "OrderRequest",
     "Phase",
     "RetryPolicy",
     "State",

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from urllib.parse import quote
 
 from cashout_client.context import Context
-from cashout_client.decisions import Answer, Json, decide_push, decide_snapshot, read
+from cashout_client.decisions import Answer, Json, decide_push, decide_snapshot, is_transfer, read
 from cashout_client.state import log
 from cashout_client.transport import bet_path
 from cashout_contracts.http import BetPage, BetSnapshot
@@ -27,6 +27,12 @@ def _evolve(bet: BetSnapshot, frame: Json) -> BetSnapshot | None:
         now["last_cashout"] = frame.get("cashout", bet.last_cashout)
     if kind in ("bet.settled", "bet.reopened"):
         now["outcome"] = frame.get("outcome")
+    if order := frame.get("order"):
+        orders = [order if old.order_id == order.get("order_id") else old for old in bet.orders]
+        now["orders"] = orders if order in orders else [order, *orders]
+    moves_money = str(frame.get("wallet_delta", "")).strip("-0.")
+    if moves_money and bet.wallet and bet.wallet.state == "confirmed":
+        now["wallet"] = bet.wallet.model_copy(update={"state": "in_progress"})
     return read(BetSnapshot, now)
 
 
@@ -38,6 +44,7 @@ class Bets:
         self._reading: dict[str, bool] = {}
         """Bets being read, and whether each must be read again afterwards."""
         self._priced_at: dict[str, int] = {}
+        self._transferred_at: dict[str, int] = {}
         self._pushes = 0
 
     def hear(self, frame: Json) -> None:
@@ -46,6 +53,8 @@ class Bets:
         action = decide_push(bet.bet_version if bet else None, frame)
         if action == "drop":
             return
+        if is_transfer(frame):
+            self._transferred_at[bet_id] = self._pushes = self._pushes + 1
         if action == "apply" and bet and (evolved := _evolve(bet, frame)):
             self._show(evolved)
             if evolved.bet_version == bet.bet_version:
@@ -100,10 +109,15 @@ class Bets:
             return snapshot
         if decide_snapshot(known.bet_version, snapshot.bet_version) == "drop":
             return known
+        if known.bet_version < snapshot.bet_version:
+            return snapshot
+        # A transfer changes no version. The read that it caused has the last word on the wallet.
+        if self._transferred_at.get(known.bet_id, 0) > asked_at:
+            snapshot = snapshot.model_copy(update={"wallet": known.wallet})
         # A price is pushed only when it changes, so one that overtook this snapshot must survive.
         repriced = self._priced_at.get(known.bet_id, 0) > asked_at
         priced = known.indicative.amount is not None or known.indicative.reason
-        if repriced and priced and known.bet_version == snapshot.bet_version:
+        if repriced and priced:
             return snapshot.model_copy(update={"indicative": known.indicative, "legs": known.legs})
         return snapshot
 

@@ -1,8 +1,9 @@
 """One account's bets and cashouts."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from decimal import Decimal
 from random import random as jitter
 from typing import Self
@@ -13,12 +14,13 @@ from cashout_client.bets import Bets
 from cashout_client.context import Context
 from cashout_client.decisions import RetryPolicy, read
 from cashout_client.operations import Operations
-from cashout_client.state import Connection, Operation, State
+from cashout_client.orders import Orders
+from cashout_client.state import Connection, Operation, OrderRequest, State
 from cashout_client.storage import Storage
 from cashout_client.sync import Sync
 from cashout_client.transport import Transport, bet_path
 from cashout_contracts.cashouts import Accept
-from cashout_contracts.http import CashoutBody, QuoteBody
+from cashout_contracts.http import CashoutBody, OrderBody, QuoteBody
 from cashout_contracts.quotes import QuoteOffered
 
 
@@ -53,11 +55,15 @@ class CashoutClient:
         self._context = Context(transport, retry or RetryPolicy(), random)
         bets = Bets(self._context, self.reconcile)
         self._operations = Operations(self._context, storage, account, bets.refresh)
-        self._sync = Sync(self._context, bets, self._operations, reconcile_every_seconds)
+        self._orders = Orders(self._context, storage, account, bets.refresh)
+        self._sync = Sync(
+            self._context, bets, self._operations, self._orders, reconcile_every_seconds
+        )
 
     async def __aenter__(self) -> Self:
-        """Put saved cashouts back in `state.operations`, and connect."""
+        """Put saved cashouts and order requests back in the state, and connect."""
         await self._operations.restore()
+        await self._orders.restore()
         self._sync.start()
         return self
 
@@ -120,3 +126,32 @@ class CashoutClient:
     def dismiss(self, bet_id: str) -> None:
         """Clear a final result from the state. An unfinished cashout cannot be dismissed."""
         self._operations.dismiss(bet_id)
+
+    async def place_order(
+        self,
+        bet_id: str,
+        steps: Iterable[tuple[Decimal | str, Decimal | str]],
+        *,
+        expires_at: datetime | str | None = None,
+    ) -> OrderRequest:
+        """Place a ladder of (stake, at least) pairs. Return when it is answered or `unknown`.
+
+        While the bet has an unanswered placement, this sends nothing new and returns that one.
+        """
+        ladder = [{"cashout_stake": stake, "at_least": at_least} for stake, at_least in steps]
+        terms = OrderBody.model_validate({"steps": ladder, "expires_at": expires_at})
+        return await self._orders.outcome(self._orders.place(bet_id, terms))
+
+    async def cancel_order(self, bet_id: str, order_id: str) -> OrderRequest:
+        """Read the result's `order`: a step that is in its in-play delay may still fill."""
+        return await self._orders.outcome(self._orders.cancel(bet_id, order_id))
+
+    async def retry_order(self, order_id: str) -> OrderRequest | None:
+        """Wait for a placement or a cancel. An unknown one is sent again, unchanged."""
+        current = self.state.order_requests.get(order_id)
+        self._orders.retry(order_id)
+        return await self._orders.outcome(current.command) if current else None
+
+    def dismiss_order(self, order_id: str) -> None:
+        """Clear an answered request from the state."""
+        self._orders.dismiss(order_id)

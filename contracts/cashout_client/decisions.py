@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from cashout_contracts.cashouts import CashoutResult, CashoutStatus
+from cashout_contracts.orders import OrderResult, OrderState
 
 Json = dict[str, Any]
 Step = Literal["send", "ask", "check"]
@@ -35,6 +36,9 @@ class RetryPolicy:
     max_retry_after_seconds: float = 60
     """A longer Retry-After is not waited out: the outcome is called unknown at once."""
 
+    def is_spent(self, failures: int, retry_after: float) -> bool:
+        return failures >= self.attempts or retry_after > self.max_retry_after_seconds
+
     def backoff_seconds(self, failures: int, random: float, retry_after: float = 0) -> float:
         """Half of the doubling wait is fixed and half random, on top of what the server asked."""
         ceiling = min(self.cap_seconds, self.base_seconds * 2.0 ** min(failures - 1, 64))
@@ -49,11 +53,20 @@ def read(model: type[_M], data: object) -> _M | None:
         return None
 
 
+def _engine_word(answer: Answer) -> object:
+    if answer.status == 409:
+        return answer.body.get("result")
+    return answer.body if answer.status in (200, 202) else None
+
+
+def _never_arrived(answer: Answer, sent_before: bool) -> bool:
+    """Without a reason it may be a proxy's page. A refusal speaks only of the send it answers."""
+    return answer.status in _TURNED_AWAY and bool(answer.body.get("reason")) and not sent_before
+
+
 def result_of(answer: Answer, key: str) -> CashoutResult | None:
     """The engine's word on this key, if the answer carries it."""
-    if answer.status not in (200, 202, 409):
-        return None
-    result = read(CashoutResult, answer.body.get("result") if answer.status == 409 else answer.body)
+    result = read(CashoutResult, _engine_word(answer))
     return result if result and result.idempotency_key == key else None
 
 
@@ -63,7 +76,9 @@ def decide(step: Step, answer: Answer, key: str, sent_before: bool) -> Action:
     if step == "check":
         if status != 200 or "bet_version" not in body:
             return "retry"
-        return "poll" if (body.get("pending") or {}).get("idempotency_key") == key else "send"
+        pending = body.get("pending") or {}
+        ours = pending.get("idempotency_key") == key and not pending.get("order_id")
+        return "poll" if ours else "send"
     result = result_of(answer, key)
     if result and result.status.final:
         return "committed" if result.status is CashoutStatus.COMMITTED else "rejected"
@@ -75,14 +90,41 @@ def decide(step: Step, answer: Answer, key: str, sent_before: bool) -> Action:
     # The key belongs to other terms, so no send of these terms can have run.
     if (status, reason) == (422, "idempotency_key_reused"):
         return "failed"
-    # Without a reason it may be a proxy's page, and a refusal speaks only of the send it answers.
-    return "failed" if status in _TURNED_AWAY and reason and not sent_before else "retry"
+    return "failed" if _never_arrived(answer, sent_before) else "retry"
+
+
+def order_result_of(answer: Answer, order_id: str) -> OrderResult | None:
+    result = read(OrderResult, _engine_word(answer))
+    return result if result and result.order_id == order_id else None
+
+
+def decide_order(
+    answer: Answer, order_id: str, sent_before: bool
+) -> Literal["applied", "rejected", "failed", "retry"]:
+    """After placing or cancelling. `retry` sends the same again."""
+    result = order_result_of(answer, order_id)
+    if result and result.status == "rejected":
+        return "rejected"
+    if result and result.status == "applied" and result.order:
+        return "applied"
+    return "failed" if _never_arrived(answer, sent_before) else "retry"
+
+
+def is_shown(action: str, state: str) -> bool:
+    """Whether an order in this state is the outcome of placing it, or of cancelling it."""
+    return action == "place" or state not in (OrderState.WORKING, OrderState.PARTIALLY_FILLED)
+
+
+def is_transfer(frame: Json) -> bool:
+    return str(frame.get("type")).startswith("transfer.")
 
 
 def decide_push(known: int | None, frame: Json) -> Literal["drop", "apply", "snapshot"]:
     version = frame.get("bet_version")
     if not isinstance(frame.get("bet_id"), str) or not isinstance(version, int):
         return "drop"
+    if is_transfer(frame):  # It carries the version of the event that it pays, however old.
+        return "snapshot"
     indicative = frame.get("type") == "bet.indicative"
     if frame.get("indicative" if indicative else "bet") is None:
         return "drop"

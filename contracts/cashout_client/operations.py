@@ -83,7 +83,8 @@ class Operations:
         """An event that names our key is the outcome, whichever way the answer went."""
         phase = _OUTCOMES.get(frame.get("type", ""))
         current = self._store.state.operations.get(frame.get("bet_id", ""))
-        if not phase or not current or current.command.key != frame.get("idempotency_key"):
+        key = None if frame.get("order_id") else frame.get("idempotency_key")  # A step is no tap.
+        if not phase or not current or current.command.key != key:
             return
         if result := read(CashoutResult, frame | {"type": "cashout.result", "status": phase.value}):
             self._context.spawn(self._finish(current.command, phase, result.reason, result))
@@ -160,7 +161,7 @@ class Operations:
                 case "wait" | "retry":
                     failures += 1
                     asked = answer.retry_after_seconds
-                    if failures >= retry.attempts or asked > retry.max_retry_after_seconds:
+                    if retry.is_spent(failures, asked):
                         break
                     phase = Phase.CONFIRMING if action == "wait" else Phase.CHECKING
                     self._show(Operation(command, phase, result))

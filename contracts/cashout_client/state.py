@@ -5,11 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 from cashout_contracts.base import Model
 from cashout_contracts.cashouts import CashoutResult
-from cashout_contracts.http import BetSnapshot, CashoutBody
+from cashout_contracts.http import BetSnapshot, CashoutBody, OrderBody
+from cashout_contracts.orders import OrderSummary
 from cashout_contracts.quotes import QuoteOffered
 
 log = logging.getLogger("cashout_client")
@@ -51,6 +52,48 @@ class Operation:
     """Why it is `rejected` or `failed`."""
 
 
+class OrderCommand(Model):
+    """A placement or a cancel as it is saved before it is sent."""
+
+    action: Literal["place", "cancel"]
+    bet_id: str
+    order_id: str
+    terms: OrderBody | None = None
+
+    @property
+    def key(self) -> str:
+        """Its name in storage."""
+        return f"{self.action}/{self.order_id}"
+
+    def places_on(self, bet_id: str) -> bool:
+        return self.action == "place" and self.bet_id == bet_id
+
+
+class OrderPhase(StrEnum):
+    PENDING_NEW = "pending_new"
+    PENDING_CANCEL = "pending_cancel"
+    UNKNOWN = "unknown"
+    """The retry budget is spent. It may have been applied. The command is kept."""
+    APPLIED = "applied"
+    REJECTED = "rejected"
+    FAILED = "failed"
+    """It never reached the engine."""
+
+    @property
+    def answered(self) -> bool:
+        return self in (OrderPhase.APPLIED, OrderPhase.REJECTED, OrderPhase.FAILED)
+
+
+@dataclass(frozen=True)
+class OrderRequest:
+    command: OrderCommand
+    phase: OrderPhase
+    order: OrderSummary | None = None
+    """The order when the engine answered. An `applied` cancel may have lost to a fill."""
+    reason: str | None = None
+    cause: str | None = None
+
+
 class Connection(StrEnum):
     STOPPED = "stopped"
     CONNECTING = "connecting"
@@ -66,6 +109,8 @@ class State:
     """By bet id, newest first."""
     operations: Mapping[str, Operation] = field(default_factory=dict)
     """By bet id. A final one stays until it is dismissed or the next one begins."""
+    order_requests: Mapping[str, OrderRequest] = field(default_factory=dict)
+    """By order id. Each stays until its bet's `orders` show the outcome, or it is dismissed."""
     connection: Connection = Connection.STOPPED
     last_reconciled_at: datetime | None = None
 

@@ -1,4 +1,4 @@
-"""Where unfinished cashouts are kept: one item for each key, written once."""
+"""Where unfinished commands are kept: one item for each key, written once."""
 
 import asyncio
 import hashlib

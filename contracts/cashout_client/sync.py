@@ -7,18 +7,25 @@ from cashout_client.bets import Bets
 from cashout_client.context import Context
 from cashout_client.decisions import Json
 from cashout_client.operations import Operations
+from cashout_client.orders import Orders
 from cashout_client.state import Connection
 from cashout_contracts.stream import UNAUTHORIZED
 
 
 class Sync:
     def __init__(
-        self, context: Context, bets: Bets, operations: Operations, every_seconds: float
+        self,
+        context: Context,
+        bets: Bets,
+        operations: Operations,
+        orders: Orders,
+        every_seconds: float,
     ) -> None:
         self._context = context
         self._store = context.store
         self._bets = bets
         self._operations = operations
+        self._orders = orders
         self._every_seconds = every_seconds
         self._subscribed = False
         self._behind = asyncio.Event()
@@ -46,6 +53,8 @@ class Sync:
             self._subscribed = True
             for bet_id in self._store.state.operations:
                 self._operations.retry(bet_id)
+            for order_id in self._store.state.order_requests:
+                self._orders.retry(order_id)
         if frame.get("type") in ("stream.ready", "stream.resync"):
             self.behind()
         self._bets.hear(frame)
@@ -77,6 +86,7 @@ class Sync:
             if self._subscribed and not self._behind.is_set():
                 self._show(Connection.LIVE)
             await self._operations.restore()
+            await self._orders.restore()
             self._context.spawn(self._operations.look_up())
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._every_seconds):

@@ -18,8 +18,15 @@ SILENCE_SECONDS = 15
 
 
 class Transport(Protocol):
-    async def request(self, path: str, body: Json | None = None, key: str | None = None) -> Answer:
-        """A GET, or with a body a POST."""
+    async def request(
+        self,
+        path: str,
+        body: Json | None = None,
+        key: str | None = None,
+        *,
+        method: str | None = None,
+    ) -> Answer:
+        """By default a GET, or with a body a POST."""
 
     async def listen(self, on_frame: Callable[[Json], None]) -> int:
         """Listen on one socket until it ends. Return the close code, or 0 if there was none."""
@@ -48,12 +55,19 @@ class HttpTransport:
         self._timeout_seconds = timeout_seconds
         self._session: aiohttp.ClientSession | None = None
 
-    async def request(self, path: str, body: Json | None = None, key: str | None = None) -> Answer:
+    async def request(
+        self,
+        path: str,
+        body: Json | None = None,
+        key: str | None = None,
+        *,
+        method: str | None = None,
+    ) -> Answer:
         try:
             async with asyncio.timeout(self._timeout_seconds):
                 headers = await self._authorization() | ({"Idempotency-Key": key} if key else {})
                 async with self._http().request(
-                    "GET" if body is None else "POST",
+                    method or ("GET" if body is None else "POST"),
                     URL(self._base_url + path, encoded=True),
                     json=body,
                     headers=headers,

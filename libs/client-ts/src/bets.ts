@@ -1,11 +1,11 @@
 import type { Context } from "./context.js";
-import { decidePush, decideSnapshot } from "./decisions.js";
+import { decidePush, decideSnapshot, isTransfer } from "./decisions.js";
 import type { Answer, BetSnapshot, Frame } from "./messages.js";
 import { betPath, request } from "./transport.js";
 
 /** The bet after its next event. Its old value and stake range no longer apply. */
 function evolve(bet: BetSnapshot, event: Frame): BetSnapshot {
-  const { idempotency_key, cashout_stake, due_at } = event;
+  const { idempotency_key, cashout_stake, due_at, order_id, order } = event;
   const next: BetSnapshot = {
     ...bet,
     ...event.bet,
@@ -15,10 +15,19 @@ function evolve(bet: BetSnapshot, event: Frame): BetSnapshot {
   };
   if (event.type.startsWith("cashout.")) {
     const begun = idempotency_key && cashout_stake && due_at;
-    next.pending = begun ? { idempotency_key, cashout_stake, due_at } : undefined;
+    next.pending = begun ? { idempotency_key, cashout_stake, due_at, order_id } : undefined;
     next.last_cashout = event.cashout ?? bet.last_cashout;
   }
   if (event.type === "bet.settled" || event.type === "bet.reopened") next.outcome = event.outcome;
+  if (order) {
+    const known = bet.orders ?? [];
+    next.orders = known.some((each) => each.order_id === order.order_id)
+      ? known.map((each) => (each.order_id === order.order_id ? order : each))
+      : [order, ...known];
+  }
+  if (bet.wallet?.state === "confirmed" && /[1-9]/.test(event.wallet_delta ?? "")) {
+    next.wallet = { ...bet.wallet, state: "in_progress" };
+  }
   return next;
 }
 
@@ -27,6 +36,7 @@ export class Bets {
   /** Bets being read, and whether each must be read again afterwards. */
   private readonly reading = new Map<string, boolean>();
   private readonly pricedAt = new Map<string, number>();
+  private readonly transferredAt = new Map<string, number>();
   private pushes = 0;
 
   constructor(
@@ -39,6 +49,7 @@ export class Bets {
     const bet = this.context.store.state.bets.get(betId);
     const action = decidePush(bet?.bet_version, frame);
     if (action === "drop") return;
+    if (isTransfer(frame)) this.transferredAt.set(betId, ++this.pushes);
     if (action === "apply" && bet) {
       if (frame.indicative) {
         this.pricedAt.set(betId, ++this.pushes);
@@ -101,12 +112,16 @@ export class Bets {
     const known = this.context.store.state.bets.get(snapshot.bet_id);
     if (!known) return snapshot;
     if (decideSnapshot(known.bet_version, snapshot.bet_version) === "drop") return known;
+    if (known.bet_version < snapshot.bet_version) return snapshot;
+    // A transfer changes no version. The read that it caused has the last word on the wallet.
+    const transferred = (this.transferredAt.get(known.bet_id) ?? 0) > askedAt;
+    const next = transferred ? { ...snapshot, wallet: known.wallet } : snapshot;
     // A price is pushed only when it changes, so one that overtook this snapshot must survive it.
     const repriced = (this.pricedAt.get(known.bet_id) ?? 0) > askedAt;
     const { amount, reason } = known.indicative;
-    return repriced && (amount ?? reason) && known.bet_version === snapshot.bet_version
-      ? { ...snapshot, indicative: known.indicative, legs: known.legs }
-      : snapshot;
+    return repriced && (amount ?? reason)
+      ? { ...next, indicative: known.indicative, legs: known.legs }
+      : next;
   }
 
   private show(bet: BetSnapshot): void {

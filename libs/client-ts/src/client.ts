@@ -1,10 +1,18 @@
 import { Bets } from "./bets.js";
 import type { Context } from "./context.js";
 import { DEFAULT_RETRY, type RetryPolicy } from "./decisions.js";
-import type { Accept, QuoteOffered } from "./messages.js";
+import type { Accept, OrderStep, QuoteOffered } from "./messages.js";
 import { Operations } from "./operations.js";
+import { Orders } from "./orders.js";
 import { type Clock, type Log, randomKey, type Socket, systemClock } from "./platform.js";
-import { type Operation, type State, Store } from "./state.js";
+import {
+  type Command,
+  type Operation,
+  type OrderCommand,
+  type OrderRequest,
+  type State,
+  Store,
+} from "./state.js";
 import { Journal, type KeyValueStorage } from "./storage.js";
 import { Sync } from "./sync.js";
 import { betPath, request } from "./transport.js";
@@ -42,6 +50,7 @@ export class CashoutClient {
   private readonly stopper = new AbortController();
   private readonly context: Context;
   private readonly operations: Operations;
+  private readonly orders: Orders;
   private readonly sync: Sync;
 
   constructor(options: Options) {
@@ -63,9 +72,13 @@ export class CashoutClient {
       stopped: this.stopper.signal,
     };
     const bets = new Bets(this.context, () => this.sync.behind());
-    const journal = new Journal(options.storage, options.account);
-    this.operations = new Operations(this.context, journal, (betId) => void bets.refresh(betId));
-    this.sync = new Sync(this.context, bets, this.operations, options.reconcileEveryMs ?? 30_000);
+    const { storage, account, reconcileEveryMs = 30_000 } = options;
+    const refresh = (betId: string) => void bets.refresh(betId);
+    const cashouts = new Journal<Command>(storage, account, (item) => item.offer?.bet_id);
+    const orders = new Journal<OrderCommand>(storage, account, (item) => item.orderId);
+    this.operations = new Operations(this.context, cashouts, refresh);
+    this.orders = new Orders(this.context, orders, refresh);
+    this.sync = new Sync(this.context, bets, this.operations, this.orders, reconcileEveryMs);
   }
 
   get state(): State {
@@ -77,11 +90,11 @@ export class CashoutClient {
     return this.context.store.subscribe(listener);
   }
 
-  /** Connects, and resolves once saved cashouts are back in `state.operations`. */
+  /** Connects, and resolves once saved cashouts and order requests are back in the state. */
   async start(): Promise<void> {
     if (this.stopper.signal.aborted) throw new Error("A stopped client cannot start again");
     if (this.state.connection === "stopped") this.sync.start();
-    await this.operations.restore();
+    await Promise.all([this.operations.restore(), this.orders.restore()]);
   }
 
   /** Cashouts in flight keep their keys, for the next client to finish. */
@@ -138,5 +151,35 @@ export class CashoutClient {
   /** Clears a final result from the state. An unfinished cashout cannot be dismissed. */
   dismiss(betId: string): void {
     this.operations.dismiss(betId);
+  }
+
+  /**
+   * Places a ladder. Resolves when it is answered or `unknown`. While the bet has an unanswered
+   * placement, this sends nothing new and resolves with that one.
+   */
+  placeOrder(
+    betId: string,
+    steps: readonly OrderStep[],
+    { expiresAt }: { expiresAt?: string } = {},
+  ): Promise<OrderRequest> {
+    // A copy, so that a form which is edited later cannot change what is resent.
+    const ladder = steps.map(({ cashout_stake, at_least }) => ({ cashout_stake, at_least }));
+    return this.orders.place(betId, { steps: ladder, expires_at: expiresAt });
+  }
+
+  /** Read the result's `order`: a step that is in its in-play delay may still fill. */
+  cancelOrder(betId: string, orderId: string): Promise<OrderRequest> {
+    return this.orders.cancel(betId, orderId);
+  }
+
+  /** Sends an `unknown` placement or cancel again, unchanged. */
+  async retryOrder(orderId: string): Promise<OrderRequest | undefined> {
+    const current = this.state.orderRequests.get(orderId);
+    return current && this.orders.retry(current);
+  }
+
+  /** Clears an answered request from the state. */
+  dismissOrder(orderId: string): void {
+    this.orders.dismiss(orderId);
   }
 }

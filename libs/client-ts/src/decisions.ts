@@ -1,6 +1,6 @@
 /** Pure decisions. contracts/vectors/client-decisions.json holds every client to the same ones. */
 
-import type { Answer, CashoutResult, Frame } from "./messages.js";
+import type { Answer, BetSnapshot, CashoutResult, Frame, OrderResult } from "./messages.js";
 
 /** POST the command, GET its operation, or GET its bet. */
 export type Step = "send" | "ask" | "check";
@@ -24,12 +24,20 @@ export const DEFAULT_RETRY: RetryPolicy = {
   maxRetryAfterMs: 60_000,
 };
 
-const TURNED_AWAY = [400, 401, 403, 404, 413];
+/** Without a reason it may be a proxy's page. A refusal speaks only of the send it answers. */
+function neverArrived({ status, body }: Answer, sentBefore: boolean): boolean {
+  const turnedAway = [400, 401, 403, 404, 413].includes(status) && typeof body.reason === "string";
+  return turnedAway && !sentBefore;
+}
+
+function engineWord({ status, body }: Answer): unknown {
+  if (status === 409) return body.result;
+  return status === 200 || status === 202 ? body : undefined;
+}
 
 /** The engine's word on this key, if the answer carries it. */
-export function resultOf({ status, body }: Answer, key: string): CashoutResult | undefined {
-  if (![200, 202, 409].includes(status)) return undefined;
-  const result = (status === 409 ? body.result : body) as CashoutResult | undefined;
+export function resultOf(answer: Answer, key: string): CashoutResult | undefined {
+  const result = engineWord(answer) as CashoutResult | undefined;
   return result?.idempotency_key === key ? result : undefined;
 }
 
@@ -38,8 +46,8 @@ export function decide(step: Step, answer: Answer, key: string, sentBefore: bool
   const { status, body } = answer;
   if (step === "check") {
     if (status !== 200 || typeof body.bet_version !== "number") return "retry";
-    const pending = body.pending as { idempotency_key?: string } | undefined;
-    return pending?.idempotency_key === key ? "poll" : "send";
+    const pending = body.pending as BetSnapshot["pending"];
+    return pending?.idempotency_key === key && !pending.order_id ? "poll" : "send";
   }
   const result = resultOf(answer, key);
   if (result?.status === "committed" || result?.status === "rejected") return result.status;
@@ -49,9 +57,29 @@ export function decide(step: Step, answer: Answer, key: string, sentBefore: bool
   }
   // The key belongs to other terms, so no send of these terms can have run.
   if (status === 422 && body.reason === "idempotency_key_reused") return "failed";
-  // Without a reason it may be a proxy's page, and a refusal speaks only of the send it answers.
-  const turnedAway = TURNED_AWAY.includes(status) && typeof body.reason === "string";
-  return turnedAway && !sentBefore ? "failed" : "retry";
+  return neverArrived(answer, sentBefore) ? "failed" : "retry";
+}
+
+export function orderResultOf(answer: Answer, orderId: string): OrderResult | undefined {
+  const result = engineWord(answer) as OrderResult | undefined;
+  return result?.order_id === orderId ? result : undefined;
+}
+
+/** After placing or cancelling. `retry` sends the same again. */
+export function decideOrder(
+  answer: Answer,
+  orderId: string,
+  sentBefore: boolean,
+): "applied" | "rejected" | "failed" | "retry" {
+  const result = orderResultOf(answer, orderId);
+  if (result?.status === "rejected") return "rejected";
+  if (result?.status === "applied" && result.order) return "applied";
+  return neverArrived(answer, sentBefore) ? "failed" : "retry";
+}
+
+/** Whether an order in this state is the outcome of placing it, or of cancelling it. */
+export function isShown(action: "place" | "cancel", state: string): boolean {
+  return action === "place" || (state !== "working" && state !== "partially_filled");
 }
 
 /** Half of the doubling wait is fixed and half is random, on top of what the server asked for. */
@@ -65,8 +93,14 @@ export function backoffMs(
   return retryAfterMs + (ceiling * (1 + random)) / 2;
 }
 
+export function isTransfer({ type }: Frame): boolean {
+  return String(type).startsWith("transfer.");
+}
+
 export function decidePush(known: number | undefined, frame: Frame): "drop" | "apply" | "snapshot" {
   if (typeof frame.bet_id !== "string" || typeof frame.bet_version !== "number") return "drop";
+  // A transfer carries the version of the event that it pays, however long ago that was.
+  if (isTransfer(frame)) return "snapshot";
   const indicative = frame.type === "bet.indicative";
   if (!(indicative ? frame.indicative : frame.bet)) return "drop";
   if (known === undefined) return "snapshot";

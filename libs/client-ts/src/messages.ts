@@ -35,6 +35,36 @@ export interface BetSummary {
   settlement_paid: string;
 }
 
+/** Cash out this much stake when it fetches at least this amount. */
+export interface OrderStep {
+  cashout_stake: string;
+  at_least: string;
+}
+
+export interface OrderTerms {
+  steps: OrderStep[];
+  expires_at?: string;
+}
+
+export interface Order {
+  order_id: string;
+  state: string;
+  filled_stake: string;
+  paid: string;
+  average_price?: string;
+  /** A step has `paid` once it has filled. */
+  steps?: (OrderStep & { paid?: string })[];
+  expires_at?: string;
+  reason?: string;
+  cause?: string;
+}
+
+export interface OrderResult {
+  order_id?: string;
+  status: string;
+  order?: Order;
+}
+
 export interface BetSnapshot extends BetSummary {
   bet_id: string;
   bet_version: number;
@@ -44,8 +74,12 @@ export interface BetSnapshot extends BetSummary {
   outcome?: string;
   indicative: Indicative;
   stake_range?: { min: string; max: string; step: string };
-  pending?: { idempotency_key: string; cashout_stake: string; due_at: string };
+  /** With `order_id` it is a step of a standing order, and not a tap. */
+  pending?: { idempotency_key: string; cashout_stake: string; due_at: string; order_id?: string };
   last_cashout?: Cashout;
+  orders?: Order[];
+  /** `state` is `confirmed`, `in_progress` or `refused`. If it is absent, nothing is known. */
+  wallet?: { state: string; credited: string };
 }
 
 export interface QuoteOffered {
@@ -81,6 +115,9 @@ export interface Frame extends Partial<Omit<CashoutResult, "status">> {
   outcome?: string;
   indicative?: Indicative;
   legs?: Leg[];
+  wallet_delta?: string;
+  order_id?: string;
+  order?: Order;
 }
 
 /** An HTTP answer. Status 0 is silence: a timeout or a broken connection. */

@@ -17,7 +17,7 @@ export class Operations {
 
   constructor(
     private readonly context: Context,
-    private readonly journal: Journal,
+    private readonly journal: Journal<Command>,
     private readonly onFinal: (betId: string) => void,
   ) {}
 
@@ -63,10 +63,10 @@ export class Operations {
     }
   }
 
-  /** An event that names our key is the outcome, whichever way the answer went. */
+  /** An event that names our key is the outcome, whichever way the answer went. A step's is not. */
   async hear(frame: Frame): Promise<void> {
     const current = this.current(frame.bet_id ?? "");
-    if (!current || current.key !== frame.idempotency_key) return;
+    if (!current || frame.order_id || current.key !== frame.idempotency_key) return;
     for (const status of ["committed", "rejected"] as const) {
       if (frame.type !== `cashout.${status}`) continue;
       const { idempotency_key, cashout, reason, cause } = frame;

@@ -1,4 +1,11 @@
-import type { Accept, BetSnapshot, CashoutResult, QuoteOffered } from "./messages.js";
+import type {
+  Accept,
+  BetSnapshot,
+  CashoutResult,
+  Order,
+  OrderTerms,
+  QuoteOffered,
+} from "./messages.js";
 
 /** A cashout as it is saved before it is sent. Every resend is made from this. */
 export interface Command {
@@ -31,6 +38,37 @@ export function isFinal({ phase }: Operation): boolean {
   return phase === "committed" || phase === "rejected" || phase === "failed";
 }
 
+/** A placement or a cancel as it is saved before it is sent. */
+export interface OrderCommand {
+  /** Its name in storage. */
+  key: string;
+  action: "place" | "cancel";
+  betId: string;
+  orderId: string;
+  terms?: OrderTerms;
+}
+
+/**
+ * - `pending_new`, `pending_cancel`: there is no answer yet.
+ * - `unknown`: the retry budget is spent. It may have been applied. The command is kept.
+ * - `applied`, `rejected`: the engine's answer.
+ * - `failed`: it never reached the engine.
+ */
+export type OrderPhase =
+  "pending_new" | "pending_cancel" | "unknown" | "applied" | "rejected" | "failed";
+
+export interface OrderRequest extends OrderCommand {
+  phase: OrderPhase;
+  /** The order when the engine answered. An `applied` cancel may have lost to a fill. */
+  order?: Order;
+  reason?: string;
+  cause?: string;
+}
+
+export function isAnswered({ phase }: OrderRequest): boolean {
+  return phase === "applied" || phase === "rejected" || phase === "failed";
+}
+
 /** `live` means subscribed, with a snapshot taken since. */
 export type Connection = "stopped" | "connecting" | "live" | "reconnecting" | "unauthorized";
 
@@ -40,13 +78,20 @@ export interface State {
   bets: ReadonlyMap<string, BetSnapshot>;
   /** By bet id. A final one stays until it is dismissed or the next one begins. */
   operations: ReadonlyMap<string, Operation>;
+  /** By order id. Each stays until its bet's `orders` show the outcome, or it is dismissed. */
+  orderRequests: ReadonlyMap<string, OrderRequest>;
   connection: Connection;
   /** When every bet was last read from the server, on the client's clock. */
   lastReconciledAt?: number;
 }
 
 export class Store {
-  state: State = { bets: new Map(), operations: new Map(), connection: "stopped" };
+  state: State = {
+    bets: new Map(),
+    operations: new Map(),
+    orderRequests: new Map(),
+    connection: "stopped",
+  };
   private readonly listeners = new Set<(state: State) => void>();
 
   constructor(private readonly onError: (error: unknown) => void) {}

@@ -1,5 +1,4 @@
 import { readObject } from "./platform.js";
-import type { Command } from "./state.js";
 
 type MaybeAsync<T> = T | Promise<T>;
 
@@ -32,12 +31,13 @@ export function memoryStorage(): KeyValueStorage {
 }
 
 /** One item for each key, written once, so that no tab can overwrite what another has saved. */
-export class Journal {
+export class Journal<Command extends { key: string }> {
   private readonly prefix: string;
 
   constructor(
     private readonly storage: KeyValueStorage,
     account: string,
+    private readonly isOurs: (item: Partial<Command>) => unknown,
   ) {
     this.prefix = `cashout/${encodeURIComponent(account)}/`;
   }
@@ -50,12 +50,12 @@ export class Journal {
     await this.storage.removeItem(this.prefix + key);
   }
 
-  /** An unreadable item is left where it is. */
+  /** An item of another kind, or an unreadable one, is left where it is. */
   async load(): Promise<Command[]> {
     const names = (await this.storage.getAllKeys()).filter((name) => name.startsWith(this.prefix));
     const items = await Promise.all(names.map((name) => this.storage.getItem(name)));
     return items
       .map((item) => readObject(item) as Partial<Command>)
-      .filter((item): item is Command => Boolean(item.key && item.offer?.bet_id));
+      .filter((item): item is Command => Boolean(item.key && this.isOurs(item)));
   }
 }

@@ -3,6 +3,7 @@ import type { Context } from "./context.js";
 import { backoffMs } from "./decisions.js";
 import type { Frame } from "./messages.js";
 import type { Operations } from "./operations.js";
+import type { Orders } from "./orders.js";
 import { sleep } from "./platform.js";
 import type { Connection } from "./state.js";
 import { listen, UNAUTHORIZED } from "./stream.js";
@@ -18,6 +19,7 @@ export class Sync {
     private readonly context: Context,
     private readonly bets: Bets,
     private readonly operations: Operations,
+    private readonly orders: Orders,
     private readonly everyMs: number,
   ) {}
 
@@ -45,6 +47,9 @@ export class Sync {
       this.subscribed = true;
       for (const betId of this.context.store.state.operations.keys()) {
         void this.operations.retry(betId);
+      }
+      for (const request of this.context.store.state.orderRequests.values()) {
+        void this.orders.retry(request);
       }
     }
     if (frame.type === "stream.ready" || frame.type === "stream.resync") this.behind();
@@ -82,6 +87,7 @@ export class Sync {
       failures = 0;
       if (this.subscribed && gaps === this.gaps) this.show("live");
       await this.operations.restore();
+      await this.orders.restore();
       void this.operations.lookUp();
       await sleep(clock, this.everyMs, this.wake.signal);
     }

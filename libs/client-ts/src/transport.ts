@@ -22,17 +22,18 @@ function retryAfterMs(headers: Headers): number | undefined {
   return ms > 0 ? ms : undefined;
 }
 
-/** A GET, or with a body a POST. It never throws: whatever goes wrong is silence. */
+/** By default a GET, or with a body a POST. It never throws: whatever goes wrong is silence. */
 export function request(
   access: Access,
   path: string,
   body?: object,
   key?: string,
+  method = body ? "POST" : "GET",
 ): Promise<Answer> {
   const abort = new AbortController();
   const exchange = async (): Promise<Answer> => {
     const response = await access.fetch(access.baseUrl + path, {
-      method: body ? "POST" : "GET",
+      method,
       headers: {
         Authorization: `Bearer ${await access.token()}`,
         ...(body && { "Content-Type": "application/json" }),

@@ -25,7 +25,7 @@ export const bet = (bet_version: number, amount = "19.00", bet_id = "b/1") => ({
   indicative: { amount, delay_seconds: 0 },
 });
 
-type Route = "send" | "ask" | "check" | "list" | "quote";
+type Route = "send" | "ask" | "check" | "list" | "quote" | "PUT" | "DELETE";
 export type Reply = (key: string) => Response | Promise<Response>;
 
 export const json =
@@ -43,6 +43,10 @@ export const late =
 export const silence: Reply = () => new Promise(() => {});
 export const broken: Reply = () => Promise.reject(new TypeError("network"));
 export const committed = result(200, "committed");
+export const applied =
+  (state: string): Reply =>
+  (order_id) =>
+    Response.json({ order_id, status: "applied", order: { order_id, state } });
 export const unseen = json(404, { reason: "operation_not_found" });
 export const pass = (ms: number) => vi.advanceTimersByTimeAsync(ms);
 
@@ -75,6 +79,8 @@ export class World {
       check: [json(200, bet(1))],
       list: [json(200, { bets: [bet(1)] })],
       quote: [json(200, OFFER)],
+      PUT: [applied("working")],
+      DELETE: [applied("canceled")],
       ...script,
     };
   }
@@ -113,10 +119,10 @@ export class World {
     return this.calls.filter((call) => call.route === route);
   }
 
-  private answer(url: string, { headers, body }: RequestInit) {
+  private answer(url: string, { method, headers, body }: RequestInit) {
     const [, , , betId, kind, asked] = new URL(url).pathname.split("/");
-    const cashouts = asked ? "ask" : "send";
-    const route = !betId ? "list" : !kind ? "check" : kind === "quotes" ? "quote" : cashouts;
+    const command = kind === "orders" ? (method as Route) : asked ? "ask" : "send";
+    const route = !betId ? "list" : !kind ? "check" : kind === "quotes" ? "quote" : command;
     const key = asked ?? new Headers(headers).get("Idempotency-Key") ?? "";
     this.calls.push({ route, url, key, body, at: performance.now() });
     const replies = this.script[route];

@@ -3,7 +3,15 @@ from pathlib import Path
 
 import pytest
 
-from cashout_client.decisions import Answer, RetryPolicy, decide, decide_push, decide_snapshot
+from cashout_client.decisions import (
+    Answer,
+    RetryPolicy,
+    decide,
+    decide_order,
+    decide_push,
+    decide_snapshot,
+    is_shown,
+)
 
 VECTORS = json.loads(
     (Path(__file__).parents[3] / "contracts/vectors/client-decisions.json").read_bytes()
@@ -18,6 +26,17 @@ def each(section):
 def test_an_answer_is_decided_as_in_the_vectors(case):
     answer = Answer(case["status"], case["body"])
     assert decide(case["step"], answer, "k1", case["sent_before"]) == case["action"]
+
+
+@each("orders")
+def test_an_answer_about_an_order_is_decided_as_in_the_vectors(case):
+    answer = Answer(case["status"], case["body"])
+    assert decide_order(answer, "o1", case["sent_before"]) == case["action"]
+
+
+@each("shown")
+def test_a_listed_order_ends_a_request_as_in_the_vectors(case):
+    assert is_shown(case["command"], case["state"]) == case["shown"]
 
 
 @each("pushes")

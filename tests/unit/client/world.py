@@ -74,6 +74,18 @@ def reply(status, body=None, *, retry_after=0, after=0):
     return answer
 
 
+def order(order_id, state):
+    return {"order_id": order_id, "state": state, "filled_stake": "0.00", "paid": "0.00"}
+
+
+def applied(state, *, after=0):
+    def answer(order_id):
+        body = {"status": "applied", "order_id": order_id, "order": order(order_id, state)}
+        return reply(200, body, after=after)(order_id)
+
+    return answer
+
+
 SILENCE = reply(0, after=10)
 COMMITTED = reply(200, {"status": "committed"})
 PENDING = {"status": "pending", "due_at": "2001-01-01T12:00:05Z"}
@@ -91,6 +103,8 @@ class World:
             "ask": [reply(404, {"reason": "operation_not_found"})],
             "check": [reply(200, bet(1))],
             "list": [reply(200, {"bets": [bet(1)]})],
+            "PUT": [applied("working")],
+            "DELETE": [applied("canceled")],
         } | script
 
     def client(self, account="a1"):
@@ -105,10 +119,10 @@ class World:
             self.frames.put_nowait(frame)
             await asyncio.sleep(0.01)
 
-    async def request(self, path, body=None, key=None):
+    async def request(self, path, body=None, key=None, *, method=None):
         parts = path.split("/")[3:]
         route = "quote" if "quotes" in parts else ["list", "check", "send", "ask"][len(parts)]
-        key = parts[2] if route == "ask" else key
+        route, key = method or route, parts[2] if route == "ask" else key
         self.calls.append(Call(route, path, key, body, asyncio.get_running_loop().time()))
         replies = self.script[route]
         return await (replies.pop(0) if len(replies) > 1 else replies[0])(key)
