@@ -8,6 +8,9 @@ from cashout_commit.rules.model import Context, Kind, OperationId, Origin
 from cashout_pricing.model import Bet
 from cashout_pricing.orders import Order, OrderId
 
+EXTRA_STEPS_A_BATCH = 500
+"""Beyond one for each bet. With no limit, a batch of met ladders would outlast its transaction."""
+
 
 def finish_due(draft: Draft, context: Context) -> None:
     for bet in [bet for bet in draft.bets.values() if bet.pending]:
@@ -35,11 +38,18 @@ def conclude(draft: Draft, bet: Bet, verdict: CashedOut | Refusal) -> None:
 
 
 def work_orders(draft: Draft, context: Context) -> None:
-    """Take every step that is met, oldest order first. One that is not met writes nothing."""
+    """Take the steps that are met, oldest order first. One that is not met writes nothing.
+
+    The sweeper comes back for those that the batch has no room for.
+    """
+    room = EXTRA_STEPS_A_BATCH
     for bet_id in [bet.bet_id for bet in draft.bets.values() if bet.live_orders]:
         end_lapsed_orders(draft, bet_id, context)
         while any(_take_step(draft, order, context) for order in draft.live_orders(bet_id)):
             end_lapsed_orders(draft, bet_id, context)
+            if not room:
+                break
+            room -= 1
 
 
 def end_lapsed_orders(draft: Draft, bet_id: str, context: Context) -> None:
