@@ -1,7 +1,7 @@
 """Folding commands through the rules, behind the one check that makes a repeat harmless."""
 
 from collections.abc import Iterable
-from typing import Any, cast
+from typing import Any
 
 from cashout_commit.rules import (
     amendment,
@@ -30,9 +30,7 @@ from cashout_contracts.bets import AmendBet, Outcome, RegisterBet, SettleBet
 from cashout_contracts.cashouts import CommitCashout
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.orders import CancelOrder, OrderResult, OrderState, PlaceOrder
-from cashout_contracts.parsing import parse
 from cashout_contracts.reasons import Reason
-from cashout_contracts.topics import Topic
 from cashout_pricing.model import Bet
 from cashout_pricing.orders import OrderId
 
@@ -150,7 +148,7 @@ def _order(
 def _unpark(draft: Draft, bet_id: str, registration_origin: Origin, context: Context) -> None:
     """Apply the commands that came ahead of their bet."""
     for operation in draft.parked(bet_id):
-        command = cast(Command, parse(Topic.COMMANDS, str(operation.parked).encode()))
+        command = operation.parked_command()
         origin = Origin(operation.correlation_id, registration_origin.traceparent)
         envelope = Envelope(command, origin)
         try:

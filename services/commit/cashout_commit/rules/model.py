@@ -69,6 +69,11 @@ class Operation(NamedTuple):
     def id(self) -> OperationId:
         return OperationId(self.bet_id, self.kind, self.key)
 
+    def parked_command(self) -> AmendBet | SettleBet:
+        """Read with no size limit: written back with its defaults, a command grows."""
+        model = AmendBet if self.kind == Kind.AMEND else SettleBet
+        return model.model_validate_json(str(self.parked))
+
 
 class Attempt(NamedTuple):
     """A request that made no operation."""
