@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from pydantic import TypeAdapter
 from sqlalchemy import text
 
+from cashout_contracts.bets import RegisterBet
 from cashout_pricing.model import Bet, Board, Market
 from cashout_pricing.orders import Order, OrderId
 from cashout_store.database import Connection
@@ -53,13 +54,20 @@ async def read_orders(connection: Connection, ids: Collection[OrderId]) -> dict[
 
 
 async def read_board(
-    connection: Connection, bets: Collection[Bet], also: Iterable[str] = ()
+    connection: Connection,
+    bets: Collection[Bet],
+    also: Iterable[str] = (),
+    arriving: Collection[RegisterBet] = (),
 ) -> Board:
-    """The time, the markets of these bets and in `also`, and the controls that bear on them."""
+    """The time, the markets of these bets and in `also`, and the controls that bear on them.
+
+    A bet that is `arriving` has no row yet, but a control on it or its account already holds.
+    """
+    covered: list[Bet | RegisterBet] = [*bets, *arriving]
     wanted = {
         "markets": list({leg.market_id for bet in bets for leg in bet.legs}.union(also)),
-        "accounts": [bet.account_id for bet in bets],
-        "bets": [bet.bet_id for bet in bets],
+        "accounts": [bet.account_id for bet in covered],
+        "bets": [bet.bet_id for bet in covered],
     }
     now, document, switched_off = (await connection.execute(_READ_BOARD, wanted)).one()
     markets = {market.market_id: market for market in _MARKETS.validate_json(document)}

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from sqlalchemy import text
 
 from cashout_commit.rules.identity import operation_id
-from cashout_commit.rules.model import Envelope, Kind, Operation, OperationId
+from cashout_commit.rules.model import Command, Envelope, Kind, Operation, OperationId
+from cashout_contracts.bets import RegisterBet
 from cashout_pricing.model import Bet, Board
 from cashout_pricing.orders import Order, OrderId
 from cashout_store import views
@@ -47,8 +48,14 @@ async def load(
     order_ids = {OrderId(bet.bet_id, name) for bet in bets.values() for name in bet.live_orders}
     order_ids |= {OrderId(a.bet_id, a.key) for a in asked if a.kind in (Kind.PLACE, Kind.CANCEL)}
     orders = await views.read_orders(connection, order_ids)
-    # A bet that this batch registers or amends may have an order met on markets new to it.
-    new_markets = [leg.market_id for c, _ in envelopes for leg in vars(c).get("legs", ())]
+    # A bet that this batch registers or amends may have an order met at once, so the board needs
+    # the markets and the controls that are new to it.
+    commands: list[Command] = []
+    if order_ids:
+        commands += [command for command, _ in envelopes]
+        commands += [op.parked_command() for op in operations.values() if op.parked]
+    new_markets = [leg.market_id for c in commands for leg in vars(c).get("legs", ())]
+    arriving = [command for command in commands if isinstance(command, RegisterBet)]
     # The clock is read last, so that no wait above can make an expired quote look alive.
-    board = await views.read_board(connection, bets.values(), new_markets if order_ids else ())
+    board = await views.read_board(connection, bets.values(), new_markets, arriving)
     return Loaded(bets, operations, orders, board)
