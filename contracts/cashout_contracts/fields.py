@@ -20,6 +20,7 @@ MAX_DECIMALS = 30
 _MAX_NUMBER = Decimal(2**63)
 _FINEST = Decimal(1).scaleb(-MAX_DECIMALS)
 _EXACT = Context(prec=2 * MAX_DECIMALS, traps=[Inexact])
+_EARLIEST, _TOO_LATE = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
 
 _ID = re.compile(r"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,255}")
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,9})?", re.ASCII)
@@ -57,7 +58,7 @@ def _read_time(value: object) -> datetime:
         value = datetime.fromisoformat(text)
     if not isinstance(value, datetime) or value.tzinfo is None:
         raise ValueError("must be an RFC 3339 time with an offset, such as 2026-12-25T12:00:00Z")
-    if not 1970 <= value.year <= 9998:
+    if not _EARLIEST <= value < _TOO_LATE:  # In UTC, so that what is read can be read again.
         raise ValueError("must be between the years 1970 and 9998")
     return value.astimezone(UTC)
 

@@ -55,7 +55,7 @@ class Order:
             state=self.state,
             filled_stake=bet.money(filled_minor),
             paid=bet.money(paid_minor),
-            average_price=average.normalize() if average else None,
+            average_price=None if average is None else average.normalize(),
             steps=tuple(
                 StepSummary(
                     cashout_stake=bet.money(step.stake_minor),
