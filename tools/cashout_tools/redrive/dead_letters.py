@@ -52,7 +52,8 @@ async def redrive(database: Database, choice: Choice) -> AsyncIterator[Item]:
                     sent.add(letter.fingerprint)
                 verdicts.append((letter, held))
             if not choice.dry_run:
-                await publisher.publish([each.outgoing() for each, held in verdicts if not held])
+                going = [each.outgoing(settings) for each, held in verdicts if not held]
+                await publisher.publish(going)
                 await _record(database, [each for each, held in verdicts if held in (None, _COPY)])
             for letter, held in verdicts:
                 yield letter.item(held)

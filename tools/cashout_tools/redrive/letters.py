@@ -18,7 +18,7 @@ from cashout_tools.redrive.model import Item
 
 _PATIENCE_SECONDS = 15
 
-_NEVER_SENT = {
+_NEVER_SENT: dict[Topic | None, str] = {
     # An invalid update suspends its market, and a valid old one is of no use.
     Topic.MARKETS: "an old market update could suspend a live market; publish a new one",
     Topic.QUOTE_REQUESTS: "nobody is waiting for the quote any more",
@@ -43,28 +43,32 @@ class Letter:
 
     def hindrance(self, settings: KafkaSettings) -> str | None:
         """Why it must not be sent, whatever has been put right since."""
-        origin = self._headers.get("dead_letter_topic")
-        if origin != settings.topic(Topic.COMMANDS):
-            reasons = (why for topic, why in _NEVER_SENT.items() if origin == settings.topic(topic))
-            return next(reasons, "it is not a command")
+        origin = self._origin(settings)
+        if origin not in (Topic.COMMANDS, Topic.BULK):
+            return _NEVER_SENT.get(origin, "it is not a command")
         if "dead_letter_truncated" in self._headers:
             return "only a part of it was kept"
         try:
-            command = parse(Topic.COMMANDS, self._record.value)
+            command = parse(origin, self._record.value)
         except InvalidMessageError:
             return "it still breaks the contract; its sender must correct it"
         if isinstance(command, CommitCashout):
             return "a cashout needs a new offer, which only its customer can take"
         return None
 
-    def outgoing(self) -> Outgoing:
+    def outgoing(self, settings: KafkaSettings) -> Outgoing:
         parent = parent_of(self._record)
         headers = [("traceparent", parent.encode())] if parent else []
-        return Outgoing(Topic.COMMANDS, self._record.key, self._record.value, headers)
+        topic = self._origin(settings) or Topic.COMMANDS
+        return Outgoing(topic, self._record.key, self._record.value, headers)
 
     def item(self, held: str | None) -> Item:
         cause = " ".join(self._headers.get(f"dead_letter_{n}", "") for n in ("field", "detail"))
         return Item(self.id, self._address.get("bet_id"), cause.strip() or "no cause given", held)
+
+    def _origin(self, settings: KafkaSettings) -> Topic | None:
+        name = self._headers.get("dead_letter_topic")
+        return next((topic for topic in Topic if settings.topic(topic) == name), None)
 
 
 async def read_letters(settings: KafkaSettings) -> AsyncGenerator[list[Letter]]:
