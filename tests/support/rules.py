@@ -24,7 +24,9 @@ class Rules:
     def __init__(self):
         self.now = NOW
         self.markets = {}
+        self.switched_off = frozenset()
         self.bets = {}
+        self.orders = {}
         self.events = []
         self.ledger = []
         self._operations = {}
@@ -39,14 +41,17 @@ class Rules:
 
     def run(self, commands):
         """Decide one batch and return its answers. Each command needs a correlation id."""
-        parsed = [parse(Topic.COMMANDS, json.dumps(command).encode()) for command in commands]
-        draft = Draft(self.now, self.bets, self._operations.values())
+        return self.decide([parse(Topic.COMMANDS, json.dumps(c).encode()) for c in commands])
+
+    def decide(self, parsed):
+        draft = Draft(self.now, self.bets, self._operations.values(), self.orders.values())
         dispatch.fold(
             draft,
             [Envelope(command, Origin(command.correlation_id, "")) for command in parsed],
-            Context(Board(self.now, self.markets), Terms(), KEYRING),
+            Context(Board(self.now, self.markets, self.switched_off), Terms(), KEYRING),
         )
         self.bets |= draft.decided.bets
+        self.orders |= draft.decided.orders
         self._operations |= draft.decided.operations
         outputs = draft.decided.outputs
         for change in (output for output in outputs if isinstance(output, Change)):
