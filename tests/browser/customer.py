@@ -75,6 +75,12 @@ class Card:
     def confirm(self):
         self.button("Confirm").click()
 
+    def set_up_auto_cashout(self, stake, at_least):
+        self.button("Set up auto cashout").click()
+        self.element.get_by_role("textbox", name="Stake").fill(stake)
+        self.element.get_by_role("textbox", name="For at least").fill(at_least)
+        self.button("Start auto cashout").click()
+
     def until(self, probe, what):
         """Playwright runs a test's network handlers only while it is being called."""
         return eventually(

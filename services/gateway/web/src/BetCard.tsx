@@ -1,7 +1,9 @@
-import type { BetSnapshot, Leg } from "@cashout/client";
+import type { BetSnapshot, Leg, OrderRequest } from "@cashout/client";
 import { useId } from "preact/hooks";
 import { CashoutPanel, type PanelProps } from "./CashoutPanel.js";
 import { compare, money } from "./money.js";
+import { OrdersPanel } from "./OrdersPanel.js";
+import { Wallet } from "./Wallet.js";
 
 const RESULTS = new Map([
   ["won", ["Won", "good"]],
@@ -65,8 +67,8 @@ function Figures({ bet }: { bet: BetSnapshot }) {
   );
 }
 
-export function BetCard(props: PanelProps) {
-  const { bet } = props;
+export function BetCard({ requests, ...props }: PanelProps & { requests: OrderRequest[] }) {
+  const { client, bet } = props;
   const headingId = useId();
   return (
     <article class="card" aria-labelledby={headingId}>
@@ -82,7 +84,9 @@ export function BetCard(props: PanelProps) {
         ))}
       </ul>
       <Figures bet={bet} />
+      <Wallet bet={bet} />
       <CashoutPanel {...props} />
+      <OrdersPanel client={client} bet={bet} requests={requests} />
     </article>
   );
 }

@@ -9,6 +9,8 @@ export interface Action {
 
 interface Props extends Action {
   primary?: boolean;
+  /** For a screen reader, where the label alone is not enough. */
+  name?: string;
   describedBy?: string;
   element?: Ref<HTMLButtonElement>;
 }
@@ -17,12 +19,13 @@ interface Props extends Action {
  * "Cash out" turns into "Confirm" under the finger, so the second half of a double click and a
  * held key do nothing: neither may take an offer that has not been read.
  */
-export function Button({ label, run, busy, primary, describedBy, element }: Props) {
+export function Button({ label, run, busy, primary, name, describedBy, element }: Props) {
   return (
     <button
       type="button"
       ref={element}
       class={`${primary ? "primary" : ""} ${busy ? "busy" : ""}`}
+      aria-label={name}
       aria-disabled={!run}
       aria-describedby={describedBy}
       onClick={(event) => event.detail > 1 || run?.()}

@@ -53,7 +53,7 @@ function Status({ connection, lastReconciledAt }: State) {
 export function Page({ client }: { client: CashoutClient }) {
   const [state, setState] = useState(client.state);
   useLayoutEffect(() => client.subscribe(setState), [client]);
-  const { bets, operations, connection, lastReconciledAt } = state;
+  const { bets, operations, orderRequests, connection, lastReconciledAt } = state;
   const warning = WARNINGS[connection];
   return (
     <Frame status={<Status {...state} />}>
@@ -73,6 +73,7 @@ export function Page({ client }: { client: CashoutClient }) {
             client={client}
             bet={bet}
             operation={operations.get(bet.bet_id)}
+            requests={[...orderRequests.values()].filter(({ betId }) => betId === bet.bet_id)}
             live={connection === "live"}
           />
         ))}

@@ -22,6 +22,11 @@ export function compare(a: string, b: string): number {
   return difference < 0n ? -1 : difference > 0n ? 1 : 0;
 }
 
+export function sum(a: string, b: string): string {
+  const scale = Math.max(places(a), places(b));
+  return fromUnits(toUnits(a, scale) + toUnits(b, scale), scale);
+}
+
 /** `amount` × `part` ÷ `whole`, rounded down. */
 export function share(amount: string, part: string, whole: string): string {
   const scale = Math.max(places(amount), places(part), places(whole));

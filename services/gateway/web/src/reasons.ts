@@ -13,6 +13,8 @@ const WORDS = new Map(
     quote_expired: "The offer ran out before it reached us. Ask for a new one.",
     offer_unavailable: "There is no offer for this bet right now.",
     price_changed: "The price fell before we could confirm.",
+    order_conflict: "This order clashed with an earlier one. Set it up again.",
+    too_many_orders: "This bet has too many auto cashouts. Cancel one first.",
     dependency_failed: "We are having technical trouble. Try again in a moment.",
 
     disabled: "Cashout is switched off for this bet at the moment.",
