@@ -20,7 +20,7 @@ def wait_letters(client, count, **fields):
 def test_a_letter_is_sent_once_and_one_that_dies_again_waits_to_be_asked_for(new_engine):
     engine = new_engine("commit")
     client, bet = engine.client, messages.bet(currency="GOLD", correlation_id="first")
-    assert redrive(engine) == "Sent 0 dead letters.\nQueued 0 webhooks.\n"
+    assert redrive(engine) == "Sent 0 dead letters.\nQueued 0 webhooks.\nQueued 0 transfers.\n"
     client.send_all([bet, bet, b"{"])
     wait_letters(client, 3)
 

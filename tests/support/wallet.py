@@ -5,7 +5,9 @@ import threading
 import time
 from collections import defaultdict
 from decimal import Decimal
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from tests.support.webhooks import BurstServer
 
 TIMEOUT_SECONDS = 1
 
@@ -22,7 +24,7 @@ class FakeWallet:
         self.calls = defaultdict(list)
         """By event id, the method of each call."""
         self._bodies, self._scripts, self._lock = {}, {}, threading.Lock()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = BurstServer(("127.0.0.1", 0), _Handler)
         self._server.wallet = self
         url = f"http://127.0.0.1:{self._server.server_port}/wallet/"
         self.settings = {"wallet_url": url, "wallet_timeout_seconds": TIMEOUT_SECONDS}

@@ -21,12 +21,16 @@ class Call:
     status: int
 
 
+class BurstServer(ThreadingHTTPServer):
+    request_queue_size = 256  # The notifier opens more connections at once than the default 5.
+
+
 class WebhookReceiver:
     def __init__(self):
         self.secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
         self._calls = []
         self._scripts = {}
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = BurstServer(("127.0.0.1", 0), _Handler)
         self._server.take = self._take
         self.url = f"http://127.0.0.1:{self._server.server_port}/hook"
 

@@ -39,7 +39,8 @@ def missing_database(servers, engine):
         run(f"ALTER DATABASE {name}_away ALLOW_CONNECTIONS true")
         run(f"ALTER DATABASE {name}_away RENAME TO {name}")
         for replica in engine.all_replicas():
-            replica.wait_ready()
+            if replica.running:
+                replica.wait_ready()
 
 
 def wait_caught_up(customer, bet):

@@ -46,8 +46,9 @@ def test_readiness_names_a_wrong_password(engine, secure):
     replica = engine.add("commit", **secure | {"kafka_sasl_password": "not-the-password"})
     try:
         replica.launch()
-        eventually(lambda: "refused the user or password" in replica.output(), "the cause")
-        assert "refused the user or password" in replica.problems()["commands"]
+        cause = "refused the user or password"
+        eventually(lambda: cause in replica.output(), "the cause in the log")
+        eventually(lambda: cause in replica.problems()["commands"], "the cause in readiness")
         assert "not-the-password" not in replica.output()
     finally:
         replica.stop()
