@@ -50,7 +50,8 @@ generate: $(ENV) $(MODULES) ## Write the schemas and API documents from the mode
 	$(NPM) run build -w @cashout/web
 
 lock: $(BIN)/uv ## Pin what pyproject.toml asks for; ARGS=--upgrade takes newer releases
-	$(COMPILE) --all-extras --output-file requirements/dev.txt $(ARGS)
+	$(COMPILE) --extra betfair --extra dev --output-file requirements/dev.txt $(ARGS)
+	$(COMPILE) --extra bench --constraint requirements/dev.txt --output-file requirements/bench.txt $(ARGS)
 	$(COMPILE) --constraint requirements/dev.txt --output-file requirements/runtime.txt
 
 $(BIN)/uv:
