@@ -9,7 +9,7 @@ INSTALL_TESTS := tests/e2e/test_install.py tests/e2e/test_stack.py tests/e2e/tes
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--generate-hashes --custom-compile-command "make lock"
 
-.PHONY: help install run demo test test-ts test-install faults bench-orders lint generate lock
+.PHONY: help install run demo test test-ts test-install faults bench lint generate lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -34,8 +34,8 @@ test-install: $(ENV) ## Test installs from a wheel and from git, the stack, and 
 faults: $(ENV) ## Run the fault campaign; ARGS="--seed 2 --commands 50000 --faults 25"
 	$(BIN)/python -m tests.faults $(ARGS)
 
-bench-orders: $(ENV) ## Measure ticks and taps beside 100,000 standing orders
-	$(BIN)/python -m tests.benchmarks.orders $(ARGS)
+bench: .venv/.bench ## Run the benchmark; ARGS="compare burst" runs those parts
+	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 lint: $(ENV) $(MODULES) ## Check style, types, layers and that the schemas are current
 	$(BIN)/ruff check
@@ -56,6 +56,10 @@ lock: $(BIN)/uv ## Pin what pyproject.toml asks for; ARGS=--upgrade takes newer 
 
 $(BIN)/uv:
 	$(MAKE) install
+
+.venv/.bench: $(ENV) requirements/bench.txt
+	@$(BIN)/pip install --quiet --no-deps --require-hashes -r requirements/bench.txt
+	@touch $@
 
 $(MODULES): package-lock.json | $(ENV)
 	$(NPM) ci --ignore-scripts

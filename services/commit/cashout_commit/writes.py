@@ -1,10 +1,8 @@
 """Writing a decided batch: a fixed number of set-based statements, however large it is."""
 
-import secrets
 from collections.abc import Sequence
 from dataclasses import fields
-from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import TextClause, text
 
@@ -12,10 +10,8 @@ from cashout_commit import tables
 from cashout_commit.order_writes import save_orders
 from cashout_commit.outbox import OutboxRow
 from cashout_commit.reads import Loaded
-from cashout_commit.rules.effects import LedgerEntry, ledger_entry, public_event
-from cashout_commit.rules.facts import FACT
-from cashout_commit.rules.model import Answered, Change, Decided, Operation
-from cashout_contracts.topics import Topic
+from cashout_commit.rows import rows_of
+from cashout_commit.rules.model import Decided, Operation
 from cashout_pricing.model import Bet
 from cashout_store.database import Connection
 from cashout_store.errors import RaceLostError
@@ -46,36 +42,10 @@ _UPDATE_OPERATIONS = text(f"""
 """)
 
 
-class _EventRow(NamedTuple):
-    bet_id: str
-    version: int
-    fact: str
-    correlation_id: str
-    occurred_at: datetime
-
-
 async def save(
     connection: Connection, loaded: Loaded, decided: Decided, dead_letters: Sequence[OutboxRow]
 ) -> None:
-    now = loaded.board.now
-    log: list[_EventRow] = []
-    ledger: list[LedgerEntry] = []
-    outbox: list[OutboxRow] = []
-    for output in decided.outputs:
-        if isinstance(output, Change):
-            bet, (correlation_id, traceparent) = output.bet, output.origin
-            fact = FACT.dump_json(output.fact, exclude_none=True).decode()
-            log.append(_EventRow(bet.bet_id, bet.version, fact, correlation_id, now))
-            event = public_event(output, now)
-            if entry := ledger_entry(output, event):
-                ledger.append(entry)
-            key, body = bet.bet_id.encode(), event.to_json()
-            outbox.append(
-                OutboxRow(Topic.EVENTS, key, body, event.type, event.event_id, traceparent)
-            )
-        elif isinstance(output, Answered):
-            outbox.append(_result_row(output))
-
+    log, ledger, outbox = rows_of(decided, loaded.board.now)
     await _save_bets(connection, loaded, decided)
     await _save_operations(connection, loaded, decided)
     await save_orders(connection, loaded, decided)
@@ -83,14 +53,6 @@ async def save(
     await insert_rows(connection, tables.ledger, ledger)
     await insert_rows(connection, tables.attempts, decided.attempts)
     await insert_rows(connection, tables.outbox, [*outbox, *dead_letters])
-
-
-def _result_row(answered: Answered) -> OutboxRow:
-    reply, body, origin = answered
-    key = reply.bet_id.encode() if reply.bet_id else None
-    return OutboxRow(
-        Topic.RESULTS, key, body, reply.type, secrets.token_hex(16), origin.traceparent
-    )
 
 
 async def _save_bets(connection: Connection, loaded: Loaded, decided: Decided) -> None:

@@ -1,0 +1,86 @@
+"""Our own batched SQL alone: the commit transaction, with no Kafka, no rules and no relay.
+
+The real service decides every batch first, on a connection that notes each statement and
+withholds the writes. Only sending those statements again is timed.
+"""
+
+import asyncio
+import gc
+import json
+import sys
+import time
+from contextlib import asynccontextmanager
+from types import SimpleNamespace
+from unittest.mock import ANY
+
+import uvloop
+
+from cashout_commit.batch import Committer
+from cashout_commit.inbox import Inbox
+from cashout_commit.rules.model import Envelope, Origin
+from cashout_commit.settings import Settings
+from cashout_contracts.cashouts import CommitCashout
+from cashout_runtime import logs
+from cashout_runtime.tracing import new_traceparent
+from cashout_store.database import Database
+from tests.benchmarks import book
+
+
+class Rehearsal:
+    """Stands in for the database, and for its connection."""
+
+    def __init__(self, database):
+        self._database = database
+        self.transactions = []
+
+    @asynccontextmanager
+    async def transaction(self):
+        self.transactions.append([])
+        async with self._database.transaction() as self._connection:
+            yield self
+
+    async def execute(self, statement, values):
+        self.transactions[-1].append((statement, values))
+        if str(statement).lstrip().startswith("SELECT"):
+            return await self._connection.execute(statement, values)
+        return SimpleNamespace(rowcount=ANY)
+
+    async def scalar(self, statement, values):
+        return (await self.execute(statement, values)).scalar()
+
+
+async def rehearse(database, settings, numbers):
+    rehearsal, keyring = Rehearsal(database), settings.keyring()
+    committer = Committer(rehearsal, settings, on_commit=lambda: None)
+    for first in range(0, len(numbers), settings.batch_size):
+        inbox = Inbox()
+        for number in numbers[first : first + settings.batch_size]:
+            command = CommitCashout(**book.tap(number, keyring, time.time() + 3600))
+            origin = Origin(command.idempotency_key, new_traceparent())
+            inbox.envelopes.append(Envelope(command, origin))
+        await committer.run(inbox)
+    return rehearsal.transactions
+
+
+async def perform(database, transactions):
+    while transactions:
+        statements = transactions.pop()
+        async with database.transaction() as connection:
+            for statement, values in statements:
+                await connection.execute(statement, values)
+
+
+async def main(connections, numbers):
+    settings = Settings.load()
+    logs.configure("ceiling", "WARNING")
+    database = Database(settings.database_url.get_secret_value())
+    transactions = await rehearse(database, settings, numbers)
+    gc.freeze()
+    began = time.monotonic()
+    await asyncio.gather(*(perform(database, transactions) for _ in range(connections)))
+    print(time.monotonic() - began)
+    await database.close()
+
+
+if __name__ == "__main__":
+    uvloop.run(main(int(sys.argv[1]), json.load(sys.stdin)))

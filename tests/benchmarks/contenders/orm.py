@@ -1,0 +1,116 @@
+"""One cashout in one ORM transaction, with the engine's own rules and tables."""
+
+import json
+from dataclasses import fields
+from datetime import UTC, datetime
+
+from pydantic import TypeAdapter
+from sqlalchemy import select
+from sqlalchemy.orm import DeclarativeBase
+
+from cashout_commit import tables
+from cashout_commit.rows import rows_of
+from cashout_commit.rules import dispatch
+from cashout_commit.rules.draft import Draft
+from cashout_commit.rules.identity import operation_id
+from cashout_commit.rules.model import Context, Envelope, Operation, Origin
+from cashout_commit.settings import Settings
+from cashout_contracts.parsing import parse
+from cashout_contracts.topics import Topic
+from cashout_pricing.model import Bet, Board, Market
+from cashout_quote import tables as quote_tables
+from cashout_runtime.tracing import new_traceparent
+
+SETTINGS = Settings.load()
+ENGINE_OPTIONS = {
+    # The rules hand over some JSON as text.
+    "json_serializer": lambda value: value if isinstance(value, str) else json.dumps(value),
+    "pool_size": 20,
+}
+_TERMS, _KEYRING = SETTINGS.terms(), SETTINGS.keyring()
+_BET, _MARKET = TypeAdapter(Bet), TypeAdapter(Market)
+
+
+class Base(DeclarativeBase):
+    pass
+
+
+class BetRow(Base):
+    __table__ = tables.bets
+
+
+class OperationRow(Base):
+    __table__ = tables.operations
+
+
+class EventRow(Base):
+    __table__ = tables.bet_events
+
+
+class LedgerRow(Base):
+    __table__ = tables.ledger
+
+
+class AttemptRow(Base):
+    __table__ = tables.attempts
+
+
+class OutboxRow(Base):
+    __table__ = tables.outbox
+    __mapper_args__ = {"exclude_properties": ["created_at"]}  # noqa: RUF012
+
+
+class MarketRow(Base):
+    __table__ = quote_tables.markets
+
+
+class ControlRow(Base):
+    __table__ = quote_tables.controls
+
+
+def database_url(driver):
+    url = SETTINGS.database_url.get_secret_value()
+    return url.replace("postgresql://", f"postgresql+{driver}://")
+
+
+def cash_out(session, body):
+    """Returns the answer, which is in the outbox too."""
+    command = parse(Topic.COMMANDS, body)
+    row = session.get(BetRow, command.bet_id, with_for_update=True)
+    before = _BET.validate_python(vars(row))
+    stored = session.get(OperationRow, operation_id(command))
+    board = _board(session, before)
+
+    draft = Draft(board.now, {before.bet_id: before}, [_operation(stored)] if stored else [])
+    envelope = Envelope(command, Origin(command.correlation_id, new_traceparent()))
+    dispatch.fold(draft, [envelope], Context(board, _TERMS, _KEYRING))
+
+    if after := draft.decided.bets.get(before.bet_id):
+        changed = {f.name for f in fields(Bet) if getattr(after, f.name) != getattr(before, f.name)}
+        for name, value in _BET.dump_python(after, mode="json", include=changed).items():
+            setattr(row, name, value)
+    rows = rows_of(draft.decided, board.now)
+    for model, new in (
+        (OperationRow, draft.decided.operations.values()),
+        (AttemptRow, draft.decided.attempts),
+        (EventRow, rows.log),
+        (LedgerRow, rows.ledger),
+        (OutboxRow, rows.outbox),
+    ):
+        for each in new:
+            session.add(model(**{k: v for k, v in each._asdict().items() if v is not None}))
+    return rows.outbox[-1].value
+
+
+def _board(session, bet):
+    """It reads its own clock, which saves it a query."""
+    wanted = MarketRow.market_id.in_([leg.market_id for leg in bet.legs])
+    rows = session.scalars(select(MarketRow).where(wanted))
+    markets = {row.market_id: _MARKET.validate_python(vars(row)) for row in rows}
+    off = session.execute(select(ControlRow.scope, ControlRow.id).where(~ControlRow.enabled))
+    return Board(datetime.now(UTC), markets, frozenset(map(tuple, off)))
+
+
+def _operation(row):
+    values = {name: getattr(row, name) for name in Operation._fields}
+    return Operation(**values | {"result": json.dumps(row.result)})

@@ -1,0 +1,92 @@
+"""Starting each contender at a given concurrency."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from contextlib import closing
+from typing import NamedTuple
+
+from cashout_tools.stack.ports import port_for
+from cashout_tools.stack.process import Server
+from tests.benchmarks.lines import SocketLine
+
+
+class Shape(NamedTuple):
+    processes: int
+    workers: int = 1
+
+    def __str__(self):
+        return f"{self.processes} × {self.workers}"
+
+
+class Entrant(NamedTuple):
+    name: str
+    start: Callable | None
+    """Takes a bed and a shape, and returns the line to it. The ceiling has none."""
+    shapes: list[Shape]
+    taps: int
+    """For one trial: enough to keep it busy for some seconds."""
+
+
+class _Rival(Server):
+    def __init__(self, bed, module, replica, workers):
+        super().__init__(bed.directory, f"{module}-{replica}")
+        self.port = port_for(self.directory, self.name)
+        self._command = _python(module, replica, workers, self.port)
+        self._settings = bed.settings
+
+    def launch(self):
+        self._launch(self._command, env=os.environ | self._settings)
+
+    def is_ready(self):
+        return "ready" in self.output().splitlines()
+
+
+def _python(module, *arguments):
+    return [sys.executable, "-m", f"tests.benchmarks.contenders.{module}", *map(str, arguments)]
+
+
+def _start_rivals(bed, module, shape):
+    rivals = [_Rival(bed, module, n, shape.workers) for n in range(shape.processes)]
+    bed.replicas[module] = rivals
+    for rival in rivals:
+        rival.start()
+    return rivals
+
+
+def _start_ours(bed, shape):
+    bed.start(*["commit"] * shape.processes)
+    return bed.line()
+
+
+def _start_textbook(bed, shape):
+    _start_rivals(bed, "textbook", shape)
+    return bed.line()
+
+
+def _start_dbos(bed, shape):
+    line = SocketLine([rival.port for rival in _start_rivals(bed, "durable", shape)])
+    return bed.cleanup.enter_context(closing(line))
+
+
+def ceiling_per_second(bed, shape, numbers):
+    paid = "SELECT count(*) FROM ledger"
+    before = bed.query(paid)[0]["count"]
+    seconds = subprocess.check_output(
+        _python("ceiling", shape.workers),
+        input=json.dumps(numbers),
+        env=os.environ | bed.settings,
+        text=True,
+    )
+    assert bed.query(paid)[0]["count"] - before == len(numbers)
+    return len(numbers) / float(seconds)
+
+
+_RIVAL_SHAPES = [Shape(1, 4), Shape(2, 1), Shape(2, 4), Shape(2, 16), Shape(3, 2)]
+
+OURS = Entrant("Cashout", _start_ours, [Shape(1), Shape(2)], 40_000)
+TEXTBOOK = Entrant("Textbook", _start_textbook, _RIVAL_SHAPES, 2000)
+DBOS = Entrant("DBOS", _start_dbos, _RIVAL_SHAPES, 1000)
+CEILING = Entrant("Ceiling", None, [Shape(1, 1), Shape(1, 2), Shape(1, 3)], 40_000)

@@ -1,0 +1,70 @@
+"""Taps during a backfill of a million bets, and throughput once they are stored."""
+
+import os
+import subprocess
+import sys
+import time
+from statistics import median
+
+from tests.benchmarks import book
+from tests.benchmarks.book import Book
+from tests.benchmarks.load import Trial, at_once, poisson
+from tests.benchmarks.report import Target, number, rotations, spread, table
+from tests.benchmarks.rig import QUOTE_SECONDS
+from tests.support.database import query
+
+FEW, BACKFILL = 100_000, 1_000_000
+TAPS_A_SECOND = 100
+TAPS_A_TRIAL = 30_000
+
+
+def run(rig, options):
+    few, backfill = rig.sized(FEW), rig.sized(BACKFILL)
+    imported = range(few, few + backfill)
+    with rig.store(few) as small, rig.store(few) as large:
+        expired = tap_during_backfill(rig, large, Book(range(few)), imported)
+        query(large, "VACUUM ANALYZE")  # The small store has had the same.
+
+        stores = {few: (small, Book(range(few))), few + backfill: (large, Book(imported))}
+        peaks = {size: [] for size in stores}
+        taps = min(rig.sized(TAPS_A_TRIAL), int(few / options.rounds / 1.1))
+        for sizes in rotations(list(stores), options.rounds):
+            for size in sizes:
+                url, bets = stores[size]
+                with rig.bed(url, "commit", "commit") as bed:
+                    line = bed.line()
+                    bed.tap(line, bets, at_once(taps // 10))
+                    trial = bed.tap(line, bets, at_once(taps)).expect("committed")
+                peaks[size].append(trial.per_second)
+    table(["Stored bets", "Commits a second"], [[number(n), spread(peaks[n])] for n in peaks])
+    kept = median(after / before for before, after in zip(*peaks.values(), strict=True))
+    return [
+        Target("Taps that expire during the backfill", expired, "at most", 0),
+        Target("Throughput with the backfill stored ÷ without", kept, "at least", 0.8),
+    ]
+
+
+def tap_during_backfill(rig, url, bets, imported):
+    path = rig.stack.directory / "backfill.jsonl"
+    book.write_registrations(path, imported)
+    taps = Trial([], [], [])
+    with rig.bed(url, "commit", "commit") as bed:
+        line, began = bed.line(), time.monotonic()
+        command = [sys.executable, "-m", "cashout_tools", "import", path]
+        with subprocess.Popen(command, env=os.environ | bed.settings) as importing:
+            bed.cleanup.callback(importing.kill)
+            while importing.poll() is None:
+                offsets = poisson(TAPS_A_SECOND, 3, seed=len(taps.offsets))
+                trial = bed.tap(line, bets, offsets, QUOTE_SECONDS)
+                taps.latencies.extend(trial.latencies)
+                taps.outcomes.extend(trial.expect("committed", "quote_expired").outcomes)
+        assert importing.returncode == 0
+        seconds = time.monotonic() - began
+    expired = taps.outcomes.count("quote_expired")
+    figures = [len(imported), seconds, len(taps.outcomes), expired]
+    figures += map(taps.percentile_ms, (50, 99, 100))
+    table(
+        ["Bets imported", "Seconds", "Taps", "Expired", "Median, ms", "p99, ms", "Slowest, ms"],
+        [map(number, figures)],
+    )
+    return expired

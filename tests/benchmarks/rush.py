@@ -1,0 +1,89 @@
+"""Everyone taps at once; and one bet or one account taps without end."""
+
+from collections import Counter, defaultdict
+from statistics import median
+
+from tests.benchmarks import book
+from tests.benchmarks.book import Book
+from tests.benchmarks.load import at_once, drive, poisson
+from tests.benchmarks.report import Target, number, rotations, spread, table
+from tests.benchmarks.rig import AN_HOUR, QUOTE_SECONDS
+
+STORED_BETS = 200_000
+BURST = 50_000
+DELAY_SECONDS = 5
+BYSTANDERS_A_SECOND, FLOOD_A_SECOND, FLOOD_SECONDS = 500, 2000, 8
+
+
+def burst(rig, options):
+    """Every offer is made at the instant of the burst, so all expire together."""
+    stored, taps = rig.sized(STORED_BETS), rig.sized(BURST)
+    trials = defaultdict(list)
+    for delays in rotations([0, DELAY_SECONDS], options.rounds):
+        with rig.store(stored) as url:
+            bets = Book(range(stored))
+            for delay in delays:
+                with (
+                    rig.bed(url, "quote", "commit", "commit") as bed,
+                    bed.feeding(lambda delay=delay: {"delay_seconds": delay}),
+                ):
+                    trial = bed.tap(bed.line(), bets, at_once(taps), QUOTE_SECONDS)
+                    trials[delay].append(trial.expect("committed", "quote_expired"))
+
+    def row(delay):
+        paid = [Counter(trial.outcomes)["committed"] for trial in trials[delay]]
+        last = [max(trial.latencies) for trial in trials[delay]]
+        when = f"In play, with a delay of {delay} s" if delay else "Before the match"
+        return [when, spread(paid), spread([taps - each for each in paid]), spread(last)]
+
+    table([f"{taps:,} taps", "Paid", "`quote_expired`", "Last answer, s"], map(row, trials))
+    return []  # A tap with no answer has already failed the run.
+
+
+def hot(rig, options):
+    """The bystanders' latency beside a flood, against the same flood spread over many bets."""
+    stored = rig.sized(STORED_BETS)
+    seconds = rig.sized(1000 * FLOOD_SECONDS) / 1000
+    offsets = poisson(BYSTANDERS_A_SECOND + FLOOD_A_SECOND, seconds)
+    bystanders = range(0, len(offsets), 1 + FLOOD_A_SECOND // BYSTANDERS_A_SECOND)
+    whales = range(stored, stored + len(offsets))
+    p50, p99 = defaultdict(list), defaultdict(list)
+
+    def whale(_number):
+        return "whale"
+
+    def flood_with(bed, line, bets, kind):
+        many, [one] = bets.take(len(offsets)), bets.take(1)
+
+        def build(place, due):
+            if place in bystanders or kind == "many bets":
+                return book.tap(many[place], bed.keyring, due + AN_HOUR)
+            if kind == "one bet":
+                return book.tap(one, bed.keyring, due + AN_HOUR)
+            return book.tap(whales[place], bed.keyring, due + AN_HOUR, whale)
+
+        trial = drive(line, offsets, build).expect("committed", "already_cashed_out")
+        return trial.only(bystanders).expect("committed")
+
+    for kinds in rotations(["many bets", "one bet", "one account"], options.rounds):
+        with rig.store(stored) as url, rig.bed(url, "commit", "commit") as bed:
+            bed.register(whales, whale)
+            line, bets = bed.line(), Book(range(stored))
+            bed.tap(line, bets, at_once(rig.sized(4000)))
+            for kind in kinds:
+                trial = flood_with(bed, line, bets, kind)
+                p50[kind].append(trial.percentile_ms(50))
+                p99[kind].append(trial.percentile_ms(99))
+    table(
+        [f"{number(FLOOD_A_SECOND)} taps a second on", "Others' median, ms", "Others' p99, ms"],
+        [[kind, spread(p50[kind]), spread(p99[kind])] for kind in p50],
+    )
+    return [
+        Target(
+            f"Others' median beside {kind} ÷ beside many bets",
+            median(p50[kind]) / median(p50["many bets"]),
+            "at most",
+            1.2,
+        )
+        for kind in ("one bet", "one account")
+    ]
