@@ -65,7 +65,13 @@ services:
   postgres:
     image: postgres:18
     restart: unless-stopped
-    command: [postgres, --fsync=on, --max_connections=200, --max_locks_per_transaction=256]
+    command:
+      - postgres
+      - --fsync=on
+      - --max_connections=200
+      - --max_locks_per_transaction=256
+      - --shared_buffers=1GB
+      - --max_wal_size=4GB
     environment:
       POSTGRES_USER: cashout
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-cashout}

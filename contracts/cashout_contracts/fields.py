@@ -73,17 +73,13 @@ def _lower(value: object) -> object:
     return value.lower() if isinstance(value, str) else value
 
 
-def _write_decimal(value: Decimal) -> str:
-    # str() would write a satoshi as 1E-8.
-    return format(value, "f")
-
-
 def _write_seconds(value: float) -> int | float:
     return int(value) if value == int(value) else value
 
 
 _DECIMAL_TEXT = {"type": "string", "pattern": r"^-?\d+(\.\d+)?$"}
-_AsText = PlainSerializer(_write_decimal, when_used="json")
+# str() would write a satoshi as 1E-8.
+_AsText = PlainSerializer("{:f}".format, return_type=str, when_used="json")
 _Number = BeforeValidator(_read_number)
 _NumberIn = WithJsonSchema(
     {"type": ["string", "number"], "pattern": r"^\d+(\.\d+)?$", "minimum": 0}

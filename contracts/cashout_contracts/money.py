@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import lru_cache
 
 from iso4217 import Currency
 
@@ -32,6 +33,7 @@ def to_minor(amount: Decimal, exponent: int, field: str = "amount") -> int:
     return int(minor)
 
 
+@lru_cache(maxsize=4096)  # One cashout shows the same few amounts eight times.
 def from_minor(minor: int, exponent: int) -> Decimal:
     """The amount with all of its currency's decimal places: 760 cents is 7.60."""
     # Built from text, since arithmetic would obey the caller's decimal context.

@@ -59,7 +59,7 @@ def decode(value: bytes | None) -> dict[str, Any]:
     if not value:
         raise InvalidMessageError(WHOLE_MESSAGE, "is empty")
     try:
-        data = _DECODER.decode(value.decode("utf-8-sig"))
+        data = _DECODER.decode(value.decode().removeprefix("\ufeff"))
     except UnicodeDecodeError:
         raise InvalidMessageError(WHOLE_MESSAGE, "is not UTF-8") from None
     except json.JSONDecodeError as error:

@@ -6,13 +6,11 @@ import secrets
 from datetime import UTC, datetime
 from hashlib import blake2b
 
+from cashout_contracts.money import from_minor
 from cashout_pricing.tokens import Offer
 from tests.support import messages
 
 MARKETS = [f"market-{n}" for n in range(20)]
-STAKE_MINOR = 1000
-AMOUNT_MINOR = 950
-"""Every leg was taken at the price that it has now, so a bet fetches its stake less the margin."""
 
 
 def bet_id(number):
@@ -24,6 +22,10 @@ def account_id(number):
     return _scatter(f"account {number // 3}")
 
 
+def stake_minor(number):
+    return 100 + number * 7919 % 50_000
+
+
 def registration(number, account=account_id):
     """Three bets in four are singles, and the fourth is a treble."""
     legs = [MARKETS[(number // 4 + n) % len(MARKETS)] for n in range(1 if number % 4 else 3)]
@@ -31,7 +33,7 @@ def registration(number, account=account_id):
         "type": "bet.register",
         **_owner(number, account),
         "currency": "EUR",
-        "stake": "10.00",
+        "stake": str(from_minor(stake_minor(number), 2)),
         "legs": [messages.leg(market_id, "2.00") for market_id in legs],
     }
 
@@ -44,7 +46,8 @@ def tap(number, keyring, expires_at, account=account_id):
     """Take an offer for the whole bet. It is signed here, as the quote service would sign it."""
     owner = _owner(number, account)
     expiry = datetime.fromtimestamp(expires_at, UTC)
-    token = keyring.sign(Offer(*owner.values(), 1, STAKE_MINOR, AMOUNT_MINOR, expiry))
+    stake = stake_minor(number)  # No price has moved, so it fetches itself less the margin.
+    token = keyring.sign(Offer(*owner.values(), 1, stake, stake * 95 // 100, expiry))
     key = secrets.token_hex(16)
     return {"type": "cashout.commit", **owner, "idempotency_key": key, "offer_token": token}
 

@@ -104,7 +104,7 @@ class Pending:
     """The markets that must be heard from after the delay."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Bet:
     bet_id: str
     account_id: str
@@ -147,6 +147,12 @@ class Bet:
         if self.outcome is not None and self.outcome is not Outcome.REOPENED:
             return BetState.SETTLED
         return BetState.PARTIALLY_CASHED_OUT if self.cashed_minor else BetState.OPEN
+
+    def next(self, **changes: object) -> "Bet":
+        """The following version. `dataclasses.replace` would cost more than pricing the bet."""
+        bet = object.__new__(Bet)
+        vars(bet).update(vars(self), version=self.version + 1, **changes)
+        return bet
 
     def money(self, minor: int) -> Decimal:
         return from_minor(minor, self.exponent)

@@ -20,7 +20,7 @@ class Keyring:
     """Signs with the first secret and accepts all of them, so that one can be rotated."""
 
     def __init__(self, secrets: Sequence[str]) -> None:
-        keys = [secret.encode() for secret in secrets]
+        keys = [hmac.new(secret.encode(), digestmod="sha256") for secret in secrets]
         # The id is derived, so two services cannot give one id to different secrets.
         self._keys = {_signature(key, b"key id")[:8]: key for key in keys}
         self._signing_id = next(iter(self._keys))
@@ -44,8 +44,10 @@ class Keyring:
         return Offer(bet_id, account_id, int(version), int(stake), int(amount), expires_at)
 
 
-def _signature(key: bytes, body: bytes) -> bytes:
-    return _base64(hmac.digest(key, body, "sha256"))
+def _signature(key: hmac.HMAC, body: bytes) -> bytes:
+    mac = key.copy()
+    mac.update(body)
+    return _base64(mac.digest())
 
 
 def _base64(raw: bytes) -> bytes:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from cashout_commit.outbox import OutboxRow
 from cashout_commit.rules.effects import LedgerEntry, ledger_entry, public_event
 from cashout_commit.rules.facts import FACT
-from cashout_commit.rules.model import Answered, Change, Decided
+from cashout_commit.rules.model import Answered, Change, Decided, Discarded
+from cashout_contracts.events import Event
 from cashout_contracts.topics import Topic
 
 
-class EventRow(NamedTuple):
+class LogRow(NamedTuple):
     bet_id: str
     version: int
     fact: str
@@ -20,28 +21,35 @@ class EventRow(NamedTuple):
 
 
 class Rows(NamedTuple):
-    log: list[EventRow]
+    log: list[LogRow]
     ledger: list[LedgerEntry]
     outbox: list[OutboxRow]
 
 
 def rows_of(decided: Decided, now: datetime) -> Rows:
-    log, ledger, outbox = rows = Rows([], [], [])
-    for output in decided.outputs:
-        if isinstance(output, Change):
-            bet, (correlation_id, traceparent) = output.bet, output.origin
-            fact = FACT.dump_json(output.fact, exclude_none=True).decode()
-            log.append(EventRow(bet.bet_id, bet.version, fact, correlation_id, now))
-            event = public_event(output, now)
-            if entry := ledger_entry(output, event):
-                ledger.append(entry)
-            key, body = bet.bet_id.encode(), event.to_json()
-            outbox.append(
-                OutboxRow(Topic.EVENTS, key, body, event.type, event.event_id, traceparent)
-            )
-        elif isinstance(output, Answered):
-            outbox.append(_result_row(output))
-    return rows
+    changes = [output for output in decided.outputs if isinstance(output, Change)]
+    events = [public_event(change, now) for change in changes]
+    event_rows = iter(list(map(_event_row, changes, events)))
+    return Rows(
+        log=[_log_row(change, now) for change in changes],
+        ledger=[entry for entry in map(ledger_entry, changes, events) if entry],
+        outbox=[
+            next(event_rows) if isinstance(output, Change) else _result_row(output)
+            for output in decided.outputs
+            if not isinstance(output, Discarded)
+        ],
+    )
+
+
+def _log_row(change: Change, now: datetime) -> LogRow:
+    fact, bet, _, origin = change
+    text = FACT.serializer.to_json(fact, exclude_none=True).decode()
+    return LogRow(bet.bet_id, bet.version, text, origin.correlation_id, now)
+
+
+def _event_row(change: Change, event: Event) -> OutboxRow:
+    key, traceparent = event.bet_id.encode(), change.origin.traceparent
+    return OutboxRow(Topic.EVENTS, key, event.to_json(), event.type, event.event_id, traceparent)
 
 
 def _result_row(answered: Answered) -> OutboxRow:

@@ -19,7 +19,13 @@ from cashout_tools.stack.provision import cache_dir, conda_prefix
 from cashout_tools.stack.state import remembered
 
 POSTGRES_VERSION = "18"
-POSTGRES_SETTINGS = {"fsync": "on", "max_connections": "200", "max_locks_per_transaction": "256"}
+POSTGRES_SETTINGS = {
+    "fsync": "on",
+    "max_connections": "200",
+    "max_locks_per_transaction": "256",
+    "shared_buffers": "1GB",
+    "max_wal_size": "4GB",
+}
 _NAME = "cashout"
 
 

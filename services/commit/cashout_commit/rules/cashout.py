@@ -10,6 +10,7 @@ from cashout_contracts.money import to_minor
 from cashout_contracts.reasons import Cause, Reason
 from cashout_pricing.model import Bet, Board, Claim, Pending, Terms
 from cashout_pricing.price import Price, blocked, price
+from cashout_pricing.tokens import Offer
 
 
 class Refusal(NamedTuple):
@@ -19,11 +20,10 @@ class Refusal(NamedTuple):
 
 
 def begin(
-    bet: Bet, command: CommitCashout, origin: Origin, context: Context
+    bet: Bet, command: CommitCashout, offer: Offer | None, origin: Origin, context: Context
 ) -> CashedOut | Delayed | Refusal:
     """The guards stand in the order of docs/reasons.md."""
     floor_minor = floor(bet, command)
-    offer = context.keyring.verify(command.offer_token)
     if offer is None or (offer.bet_id, offer.account_id) != (bet.bet_id, bet.account_id):
         return Refusal(Reason.TOKEN_INVALID)
     if reason := blocked(bet):

@@ -1,6 +1,6 @@
 """Folding commands through the rules, behind the one check that makes a repeat harmless."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 from cashout_commit.rules import (
@@ -15,14 +15,13 @@ from cashout_commit.rules import (
 from cashout_commit.rules.cashout import Refusal
 from cashout_commit.rules.draft import Draft
 from cashout_commit.rules.facts import Amended, OrderChanged, Settled
-from cashout_commit.rules.identity import input_hash, operation_id
+from cashout_commit.rules.identity import Identity, identify, operation_id
 from cashout_commit.rules.model import (
     Command,
     Context,
     Discarded,
     Envelope,
     Kind,
-    OperationId,
     Origin,
     Reply,
 )
@@ -33,6 +32,7 @@ from cashout_contracts.orders import CancelOrder, OrderResult, OrderState, Place
 from cashout_contracts.reasons import Reason
 from cashout_pricing.model import Bet
 from cashout_pricing.orders import OrderId
+from cashout_pricing.tokens import Offer
 
 _CUSTOMERS = (Kind.CASHOUT, Kind.PLACE, Kind.CANCEL)
 _CONFLICTS = {
@@ -44,29 +44,30 @@ _CONFLICTS = {
 }
 
 
-def fold(draft: Draft, envelopes: Iterable[Envelope], context: Context) -> None:
+def fold(draft: Draft, envelopes: Sequence[Envelope], context: Context) -> None:
     """Cashouts that are due go first, then the commands in order, then standing orders."""
     progress.finish_due(draft, context)
-    for envelope in envelopes:
+    identities = identify([command for command, _ in envelopes], context.keyring)
+    for envelope, identity in zip(envelopes, identities, strict=True):
         try:
-            _once(draft, envelope, context)
+            _once(draft, envelope, identity, context)
         except InvalidMessageError as error:  # Rules check amounts before they change anything.
             draft.decided.outputs.append(Discarded(envelope, error))
             _note(draft, envelope, "invalid", **replies.fault_fields(error))
     progress.work_orders(draft, context)
 
 
-def _once(draft: Draft, envelope: Envelope, context: Context) -> None:
+def _once(draft: Draft, envelope: Envelope, identity: Identity, context: Context) -> None:
     """Decide a command the first time that its key is seen. After that, repeat the answer."""
     command, origin = envelope
-    bet, id_ = draft.bets.get(command.bet_id), operation_id(command)
+    bet, id_ = draft.bets.get(command.bet_id), identity.id
     if id_.kind in _CUSTOMERS and not (bet and bet.account_id == _account_of(command)):
         return _note(draft, envelope, "invalid", reason=Reason.BET_NOT_FOUND)
 
-    asked, stored = input_hash(command), draft.operation(id_)
+    stored = draft.operation(id_)
     if stored is None:
-        return _decide(draft, envelope, id_, asked, context)
-    if stored.input_hash == asked:
+        return _decide(draft, envelope, identity, context)
+    if stored.input_hash == identity.input_hash:
         reply = replies.replay(stored, origin)
         if bet and isinstance(reply, OrderResult):
             order = draft.orders[OrderId(bet.bet_id, id_.key)]
@@ -77,10 +78,8 @@ def _once(draft: Draft, envelope: Envelope, context: Context) -> None:
     return _note(draft, envelope, status, reason=reason)
 
 
-def _decide(
-    draft: Draft, envelope: Envelope, id_: OperationId, asked: bytes, context: Context
-) -> None:
-    command, origin = envelope
+def _decide(draft: Draft, envelope: Envelope, identity: Identity, context: Context) -> None:
+    (command, origin), (id_, asked, offer) = envelope, identity
     bet = draft.bets.get(command.bet_id)
     if isinstance(command, RegisterBet):
         draft.append(command.bet_id, registration.register(command, context.terms), origin)
@@ -91,7 +90,7 @@ def _decide(
         return draft.store(id_, asked, reply, origin, parked=command.to_json().decode())
     match command:
         case CommitCashout():
-            reply = _cash_out(draft, bet, command, origin, context)
+            reply = _cash_out(draft, bet, command, offer, origin, context)
         case SettleBet():
             reply = _revise(draft, bet, envelope, settlement.settle(bet, command))
         case AmendBet():
@@ -103,9 +102,14 @@ def _decide(
 
 
 def _cash_out(
-    draft: Draft, bet: Bet, command: CommitCashout, origin: Origin, context: Context
+    draft: Draft,
+    bet: Bet,
+    command: CommitCashout,
+    offer: Offer | None,
+    origin: Origin,
+    context: Context,
 ) -> Reply:
-    verdict = cashout.begin(bet, command, origin, context)
+    verdict = cashout.begin(bet, command, offer, origin, context)
     if not isinstance(verdict, Refusal):
         bet = draft.append(bet.bet_id, verdict, origin)
     return replies.cashout_reply(bet, command.idempotency_key, origin, verdict)
@@ -152,7 +156,7 @@ def _unpark(draft: Draft, bet_id: str, registration_origin: Origin, context: Con
         origin = Origin(operation.correlation_id, registration_origin.traceparent)
         envelope = Envelope(command, origin)
         try:
-            _decide(draft, envelope, operation.id, operation.input_hash, context)
+            _decide(draft, envelope, Identity(operation.id, operation.input_hash), context)
         except InvalidMessageError as error:
             draft.decided.outputs.append(Discarded(envelope, error))
             reply = replies.reply_to(command, origin, "invalid", **replies.fault_fields(error))

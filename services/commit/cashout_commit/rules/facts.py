@@ -3,10 +3,11 @@
 Facts are stored in `bet_events`. Their names and fields are a data format: only add to them.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
+from hashlib import sha1
 from typing import Annotated, Literal
-from uuid import UUID, uuid5
+from uuid import UUID
 
 from pydantic import Field, TypeAdapter
 
@@ -15,7 +16,7 @@ from cashout_contracts.cashouts import Cashout
 from cashout_pricing.model import Bet, Leg, Pending
 from cashout_pricing.orders import Order
 
-_EVENT_NAMESPACE = UUID("6f0a5c1e-52d3-4f0b-9d0e-0c5b7a9e4c21")
+_EVENT_NAMESPACE = UUID("6f0a5c1e-52d3-4f0b-9d0e-0c5b7a9e4c21").bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +78,10 @@ FACT: TypeAdapter[Fact] = TypeAdapter(Annotated[Fact, Field(discriminator="type"
 
 
 def event_id(bet_id: str, version: int) -> str:
-    return str(uuid5(_EVENT_NAMESPACE, f"{bet_id}\n{version}"))
+    """What `uuid.uuid5` gives, in a third of the time."""
+    h = sha1(_EVENT_NAMESPACE + f"{bet_id}\n{version}".encode()).hexdigest()
+    variant = "89ab"[int(h[16], 16) % 4]
+    return f"{h[:8]}-{h[8:12]}-5{h[13:16]}-{variant}{h[17:20]}-{h[20:32]}"
 
 
 def evolve(bet: Bet | None, fact: Fact, at: datetime) -> Bet:
@@ -96,9 +100,7 @@ def evolve(bet: Bet | None, fact: Fact, at: datetime) -> Bet:
                 currency=bet.currency,
                 committed_at=at,
             )
-            return replace(
-                bet,
-                version=version,
+            return bet.next(
                 priced_version=version,
                 cashed_minor=bet.cashed_minor + fact.stake_minor,
                 cashout_paid_minor=bet.cashout_paid_minor + fact.amount_minor,
@@ -107,22 +109,18 @@ def evolve(bet: Bet | None, fact: Fact, at: datetime) -> Bet:
                 due_at=None,
             )
         case Delayed():
-            return replace(bet, version=version, pending=fact.pending, due_at=fact.due_at)
+            return bet.next(pending=fact.pending, due_at=fact.due_at)
         case Refused():
-            return replace(bet, version=version, pending=None, due_at=None)
+            return bet.next(pending=None, due_at=None)
         case Amended(revision, legs):
-            return replace(
-                bet, version=version, priced_version=version, amendment=revision, legs=legs
-            )
+            return bet.next(priced_version=version, amendment=revision, legs=legs)
         case OrderChanged(order):
             live = dict.fromkeys((*bet.live_orders, order.order_id))
             if not order.state.live:
                 del live[order.order_id]
-            return replace(bet, version=version, live_orders=tuple(live))
+            return bet.next(live_orders=tuple(live))
         case Settled():
-            return replace(
-                bet,
-                version=version,
+            return bet.next(
                 priced_version=version,
                 revision=fact.revision,
                 outcome=fact.outcome,
