@@ -8,11 +8,10 @@ from tests.benchmarks.book import Book
 from tests.benchmarks.entrants import CEILING, DBOS, OURS, TEXTBOOK, ceiling_per_second
 from tests.benchmarks.load import at_once, drive, poisson
 from tests.benchmarks.report import Target, number, rotations, say, spread, table
-from tests.benchmarks.rig import cpu_seconds
+from tests.benchmarks.rig import STORED_BETS, cpu_seconds
 
-STORED_BETS = 200_000
 LIGHT_RATE = 20
-SECONDS_AT_A_RATE = 8
+SECONDS_AT_A_RATE, MOST_TAPS_AT_A_RATE = 8, 25_000
 
 
 def run(rig, options):
@@ -103,7 +102,7 @@ def warmed_up(bed, bets, entrant, shape, taps):
 
 
 def quote_peak(rig, url, bets, shape):
-    numbers = bets.take(rig.sized(2 * OURS.taps))
+    numbers = 2 * bets.take(rig.sized(OURS.taps))
     with rig.bed(url, *["quote"] * shape.processes) as bed:
         line = bed.line("quote-requests", "quotes")
         for count in (len(numbers) // 10, len(numbers)):  # The first is a warm-up.
@@ -113,7 +112,6 @@ def quote_peak(rig, url, bets, shape):
 
 def latency(rig, shapes, rates, rounds):
     p50, p99, stored = defaultdict(list), defaultdict(list), rig.sized(STORED_BETS)
-    seconds = rig.sized(1000 * SECONDS_AT_A_RATE) / 1000
     for seed, entrants in enumerate(rotations([OURS, TEXTBOOK, DBOS], rounds)):
         with rig.store(stored) as url:
             bets = Book(range(stored))
@@ -122,7 +120,8 @@ def latency(rig, shapes, rates, rounds):
                     shape, taps = shapes[entrant.name], rig.sized(entrant.taps)
                     line = warmed_up(bed, bets, entrant, shape, taps)
                     for rate in rates[entrant.name]:
-                        trial = bed.tap(line, bets, poisson(rate, seconds, seed))
+                        taps = rig.sized(min(rate * SECONDS_AT_A_RATE, MOST_TAPS_AT_A_RATE))
+                        trial = bed.tap(line, bets, poisson(rate, taps, seed))
                         p50[entrant.name, rate].append(trial.expect("committed").percentile_ms(50))
                         p99[entrant.name, rate].append(trial.percentile_ms(99))
     table(

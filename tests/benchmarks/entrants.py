@@ -86,7 +86,7 @@ def ceiling_per_second(bed, shape, numbers):
 
 _RIVAL_SHAPES = [Shape(1, 4), Shape(2, 1), Shape(2, 4), Shape(2, 16), Shape(3, 2)]
 
-OURS = Entrant("Cashout", _start_ours, [Shape(1), Shape(2)], 40_000)
-TEXTBOOK = Entrant("Textbook", _start_textbook, _RIVAL_SHAPES, 2000)
-DBOS = Entrant("DBOS", _start_dbos, _RIVAL_SHAPES, 1000)
-CEILING = Entrant("Ceiling", None, [Shape(1, 1), Shape(1, 2), Shape(1, 3)], 40_000)
+OURS = Entrant("Cashout", _start_ours, [Shape(1), Shape(2)], 30_000)
+TEXTBOOK = Entrant("Textbook", _start_textbook, _RIVAL_SHAPES, 1500)
+DBOS = Entrant("DBOS", _start_dbos, _RIVAL_SHAPES, 600)
+CEILING = Entrant("Ceiling", None, [Shape(1, 1), Shape(1, 2), Shape(1, 3)], 30_000)

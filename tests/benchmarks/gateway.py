@@ -15,9 +15,8 @@ import uvloop
 from cashout_tools.sign_in import Signer
 from tests.benchmarks import book
 from tests.benchmarks.report import number, rotations, spread, table
-from tests.benchmarks.rig import AN_HOUR, cpu_seconds
+from tests.benchmarks.rig import AN_HOUR, STORED_BETS, cpu_seconds
 
-STORED_BETS = 100_000
 SOCKETS = 5000
 TAPS, CUSTOMERS_AT_ONCE = 6000, 200
 WATCH_SECONDS = 5

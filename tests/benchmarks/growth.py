@@ -10,16 +10,16 @@ from tests.benchmarks import book
 from tests.benchmarks.book import Book
 from tests.benchmarks.load import Trial, at_once, poisson
 from tests.benchmarks.report import Target, number, rotations, spread, table
-from tests.benchmarks.rig import QUOTE_SECONDS
+from tests.benchmarks.rig import QUOTE_SECONDS, STORED_BETS
 from tests.support.database import query
 
-FEW, BACKFILL = 100_000, 1_000_000
+BACKFILL = 1_000_000
 TAPS_A_SECOND = 100
 TAPS_A_TRIAL = 30_000
 
 
 def run(rig, options):
-    few, backfill = rig.sized(FEW), rig.sized(BACKFILL)
+    few, backfill = rig.sized(STORED_BETS), rig.sized(BACKFILL)
     imported = range(few, few + backfill)
     with rig.store(few) as small, rig.store(few) as large:
         expired = tap_during_backfill(rig, large, Book(range(few)), imported)
@@ -54,7 +54,7 @@ def tap_during_backfill(rig, url, bets, imported):
         with subprocess.Popen(command, env=os.environ | bed.settings) as importing:
             bed.cleanup.callback(importing.kill)
             while importing.poll() is None:
-                offsets = poisson(TAPS_A_SECOND, 3, seed=len(taps.offsets))
+                offsets = poisson(TAPS_A_SECOND, 3 * TAPS_A_SECOND, seed=len(taps.offsets))
                 trial = bed.tap(line, bets, offsets, QUOTE_SECONDS)
                 taps.latencies.extend(trial.latencies)
                 taps.outcomes.extend(trial.expect("committed", "quote_expired").outcomes)

@@ -46,9 +46,9 @@ def at_once(count):
     return [0.0] * count
 
 
-def poisson(rate, seconds, seed=1):
+def poisson(rate, count, seed=1):
     gaps = random.Random(seed)
-    return list(itertools.accumulate(gaps.expovariate(rate) for _ in range(int(rate * seconds))))
+    return list(itertools.accumulate(gaps.expovariate(rate) for _ in range(count)))
 
 
 def drive(line, offsets, build, *, once_sent=lambda: None):

@@ -13,15 +13,14 @@ from cashout_tools.stack.ports import HOST
 from tests.benchmarks import book
 from tests.benchmarks.load import at_once, drive
 from tests.benchmarks.report import Target, number, table
-from tests.benchmarks.rig import AN_HOUR
+from tests.benchmarks.rig import AN_HOUR, STORED_BETS
 from tests.support.waiting import eventually
 
-BACKLOG = 200_000
 LIMIT_MB = 300
 
 
 def run(rig, _options):
-    long = rig.sized(BACKLOG)
+    long = rig.sized(STORED_BETS)
     small, large = (peaks_mb(rig, long, backlog) for backlog in (long // 10, long))
     table(
         ["Service", f"MB behind {long // 10:,}", f"MB behind {long:,}"],

@@ -6,17 +6,17 @@ import time
 from tests.benchmarks.book import Book
 from tests.benchmarks.load import Trial, at_once, drive, poisson
 from tests.benchmarks.report import Target, number, table
-from tests.benchmarks.rig import QUOTE_SECONDS, cpu_seconds
+from tests.benchmarks.rig import QUOTE_SECONDS, STORED_BETS, cpu_seconds
 from tests.support import messages
 from tests.support.waiting import eventually
 
-ORDERS, FEW_ORDERS, TAPPERS = 100_000, 100, 100_000
+ORDERS, FEW_ORDERS = 100_000, 100
 TICKS, TICK_SECONDS = 50, 0.1
 TAPS_A_SECOND = 100
 
 
 def run(rig, options):
-    orders, tappers = rig.sized(ORDERS), rig.sized(TAPPERS)
+    orders, tappers = rig.sized(ORDERS), rig.sized(STORED_BETS)
     with rig.store(tappers) as url, rig.bed(url, "quote", "commit") as bed:
         line = bed.line()
         bed.publish(messages.market("hot"))
@@ -30,7 +30,7 @@ def run(rig, options):
         bed.publish(messages.market("hot", "1.20"))
         eventually(lambda: filled(bed), "a first fill")
         while filled(bed) < orders:
-            offsets = poisson(TAPS_A_SECOND, 1, seed=len(taps.latencies))
+            offsets = poisson(TAPS_A_SECOND, TAPS_A_SECOND, seed=len(taps.latencies))
             trial = bed.tap(line, bets, offsets, QUOTE_SECONDS).expect("committed")
             taps.latencies.extend(trial.latencies)
         seconds = time.monotonic() - began

@@ -21,6 +21,7 @@ from tests.support.database import query
 from tests.support.engine import Engine, as_environment
 from tests.support.waiting import eventually
 
+STORED_BETS = 100_000
 QUOTE_SECONDS = 10
 AN_HOUR = 3600
 

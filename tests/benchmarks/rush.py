@@ -7,12 +7,11 @@ from tests.benchmarks import book
 from tests.benchmarks.book import Book
 from tests.benchmarks.load import at_once, drive, poisson
 from tests.benchmarks.report import Target, number, rotations, spread, table
-from tests.benchmarks.rig import AN_HOUR, QUOTE_SECONDS
+from tests.benchmarks.rig import AN_HOUR, QUOTE_SECONDS, STORED_BETS
 
-STORED_BETS = 200_000
 BURST = 50_000
 DELAY_SECONDS = 5
-BYSTANDERS_A_SECOND, FLOOD_A_SECOND, FLOOD_SECONDS = 500, 2000, 8
+BYSTANDERS_A_SECOND, FLOOD_A_SECOND, FLOOD_TAPS = 250, 1000, 10_000
 
 
 def burst(rig, options):
@@ -43,8 +42,7 @@ def burst(rig, options):
 def hot(rig, options):
     """The bystanders' latency beside a flood, against the same flood spread over many bets."""
     stored = rig.sized(STORED_BETS)
-    seconds = rig.sized(1000 * FLOOD_SECONDS) / 1000
-    offsets = poisson(BYSTANDERS_A_SECOND + FLOOD_A_SECOND, seconds)
+    offsets = poisson(BYSTANDERS_A_SECOND + FLOOD_A_SECOND, rig.sized(FLOOD_TAPS))
     bystanders = range(0, len(offsets), 1 + FLOOD_A_SECOND // BYSTANDERS_A_SECOND)
     whales = range(stored, stored + len(offsets))
     p50, p99 = defaultdict(list), defaultdict(list)
