@@ -25,8 +25,8 @@ async def insert_rows(
 ) -> None:
     """Insert in order, with one statement."""
     if rows:
-        kind = type(rows[0])
-        await connection.execute(_insert(table, kind._fields, on_conflict), columns_of(kind, rows))
+        statement = _insert(table, rows[0]._fields, on_conflict)
+        await connection.execute(statement, values_of(table, rows))
 
 
 def columns_of(kind: type[NamedTuple], rows: Sequence[NamedTuple]) -> dict[str, Any]:
@@ -35,18 +35,25 @@ def columns_of(kind: type[NamedTuple], rows: Sequence[NamedTuple]) -> dict[str, 
     return dict(zip(kind._fields, columns, strict=True))
 
 
+def values_of(table: Table, rows: Sequence[NamedTuple]) -> dict[str, Any]:
+    """A table whose `info` names a `row_type` takes whole rows, in that type's order of fields."""
+    return {"rows": list(rows)} if "row_type" in table.info else columns_of(type(rows[0]), rows)
+
+
 def unnest(table: Table, names: Sequence[str]) -> str:
-    """A SELECT that turns `columns_of` back into rows, in order."""
+    """A SELECT that turns `values_of` back into rows, in order."""
     types = {name: _sql_type(table.c[name].type) for name in names}
     # JSON travels as text that is already serialised, and is cast on the way in.
-    arrays = ", ".join(
-        f"CAST(:{name} AS {'TEXT' if 'JSON' in kind else kind}[])" for name, kind in types.items()
-    )
     values = ", ".join(f"CAST({name} AS {kind})" for name, kind in types.items())
-    return f"""
-        SELECT {values} FROM unnest({arrays}) WITH ORDINALITY AS batch ({", ".join(names)}, place)
-        ORDER BY place
-    """
+    if row_type := table.info.get("row_type"):
+        source = f"unnest(CAST(:rows AS {row_type}[])) WITH ORDINALITY"
+    else:
+        arrays = ", ".join(
+            f"CAST(:{name} AS {'TEXT' if 'JSON' in kind else kind}[])"
+            for name, kind in types.items()
+        )
+        source = f"unnest({arrays}) WITH ORDINALITY AS batch ({', '.join(names)})"
+    return f"SELECT {values} FROM {source} ORDER BY ordinality"
 
 
 @cache

@@ -54,6 +54,7 @@ bet_events = Table(
     required("fact", JSON),
     required("correlation_id", Text),
     required("occurred_at", Timestamp),
+    info={"row_type": "bet_events_row"},
 )
 
 operations = Table(
@@ -70,6 +71,7 @@ operations = Table(
     required("created_at", Timestamp),
     Column("decided_at", Timestamp),
     Index("operations_pending", "bet_id"),
+    info={"row_type": "operations_row"},
 )
 
 orders = Table(
@@ -131,6 +133,7 @@ ledger = Table(
     required("exponent", SmallInteger),
     required("posted_at", Timestamp),
     Index("ledger_by_time", "posted_at"),
+    info={"row_type": "ledger_row"},
 )
 
 outbox = Table(
@@ -147,4 +150,5 @@ outbox = Table(
     required("created_at", Timestamp),
     Column("retry_at", Timestamp),
     Index("outbox_refused", "key"),
+    info={"row_type": "outbox_row"},
 )

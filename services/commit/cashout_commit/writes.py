@@ -15,7 +15,7 @@ from cashout_commit.rules.model import Decided, Operation
 from cashout_pricing.model import Bet
 from cashout_store.database import Connection
 from cashout_store.errors import RaceLostError
-from cashout_store.tables import columns_of, insert_rows, unnest
+from cashout_store.tables import insert_rows, unnest, values_of
 from cashout_store.views import BETS
 
 _BET_COLUMNS = ", ".join(field.name for field in fields(Bet))
@@ -68,7 +68,8 @@ async def _save_operations(connection: Connection, loaded: Loaded, decided: Deci
     new = [op for id_, op in decided.operations.items() if id_ not in loaded.operations]
     await insert_rows(connection, tables.operations, new)
     if ended := [op for id_, op in decided.operations.items() if id_ in loaded.operations]:
-        await _update_all(connection, _UPDATE_OPERATIONS, columns_of(Operation, ended), len(ended))
+        values = values_of(tables.operations, ended)
+        await _update_all(connection, _UPDATE_OPERATIONS, values, len(ended))
 
 
 async def _update_all(

@@ -15,6 +15,7 @@ from cashout_runtime.kafka.records import Record
 
 _UNDECODABLE = (UnicodeDecodeError, CorruptRecordException, UnsupportedCodecError)
 _WAIT_MS = 250
+_REFETCH_MS = 5
 _SEARCH_SECONDS = 2
 
 
@@ -38,9 +39,15 @@ class Poller:
         )
 
     async def top_up(self, batch: list[Record], limit: int) -> None:
-        """Add what is buffered to `batch`. Wait a moment for a first record, never for more."""
-        if not batch:
-            await self._wait_for_one(batch)
+        """Add what has arrived to `batch`. Wait a moment for a first record, never to fill it."""
+        await self._take_buffered(batch, limit)
+        if len(batch) < limit:
+            # The client fetches for a partition only when its buffer is empty, so those records
+            # are from before the last batch. All that came during it is one round trip away.
+            await self._wait_for_one(batch, _REFETCH_MS if batch else _WAIT_MS)
+            await self._take_buffered(batch, limit)
+
+    async def _take_buffered(self, batch: list[Record], limit: int) -> None:
         partitions = sorted(self._consumer.assignment())
         self._turn += 1  # Under a backlog, each partition takes its turn to go first.
         for place in range(len(partitions)):
@@ -48,13 +55,13 @@ class Poller:
                 partition = partitions[(self._turn + place) % len(partitions)]
                 batch += await self._take(partition, limit - len(batch))
 
-    async def _wait_for_one(self, batch: list[Record]) -> None:
+    async def _wait_for_one(self, batch: list[Record], wait_ms: int) -> None:
         if time.monotonic() < self._searching_until:
             await asyncio.sleep(0.02)
             return
         try:
             for records in (
-                await self._consumer.getmany(timeout_ms=_WAIT_MS, max_records=1)
+                await self._consumer.getmany(timeout_ms=wait_ms, max_records=1)
             ).values():
                 batch += records
         except _UNDECODABLE:

@@ -177,6 +177,23 @@ CREATE TABLE outbox (
 -- A hash index has no limit on the size of a key, and a dead letter's key can be anything.
 CREATE INDEX outbox_refused ON outbox USING hash (key) WHERE retry_at IS NOT NULL;
 
+-- The rows that every cashout adds, as they are sent. The driver encodes one array of these in a
+-- quarter of the time that it needs for an array of each column. Running services know a type by
+-- its fields, so never alter one: add another.
+CREATE TYPE bet_events_row AS (
+    bet_id text, version bigint, fact text, correlation_id text, occurred_at timestamptz);
+
+CREATE TYPE operations_row AS (
+    bet_id text, kind text, key text, input_hash bytea, status text, result text, parked text,
+    correlation_id text, created_at timestamptz, decided_at timestamptz);
+
+CREATE TYPE ledger_row AS (
+    bet_id text, source text, bet_version bigint, event_id text, account_id text, debit text,
+    credit text, amount_minor bigint, currency text, exponent smallint, posted_at timestamptz);
+
+CREATE TYPE outbox_row AS (
+    topic text, key bytea, value bytea, type text, message_id text, traceparent text, headers text);
+
 -- A second item in FROM keeps PostgreSQL from making a view writable.
 CREATE VIEW bet_view AS SELECT bets.* FROM bets, (SELECT) AS read_only;
 
