@@ -18,14 +18,15 @@ from tests.benchmarks.report import number, rotations, spread, table
 from tests.benchmarks.rig import AN_HOUR, STORED_BETS, cpu_seconds
 
 SOCKETS = 5000
-TAPS, CUSTOMERS_AT_ONCE = 6000, 200
+TAPS, CUSTOMERS_AT_ONCE = 2000, 100
 WATCH_SECONDS = 5
 
 
 def run(rig, options):
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 4 * SOCKETS), most_files))
-    stored, taps, odds = rig.sized(STORED_BETS), rig.sized(TAPS), itertools.cycle(["2.00", "2.01"])
+    stored, taps = rig.sized(STORED_BETS), rig.sized(TAPS)
+    odds = itertools.cycle(f"2.{n:03}" for n in range(11))  # Within the price tolerance.
     figures = defaultdict(list)
 
     def moved():

@@ -3,6 +3,7 @@
 import signal
 from datetime import datetime, timedelta
 
+import asyncpg
 import pytest
 
 from tests.support.checks import column, expect
@@ -36,6 +37,19 @@ def test_tapping_again_during_the_delay_pays_once(client):
     expect(client.ask(tap.command), status="committed", replayed=True, cashout=paid)
     expect(client.ask(cashout(tap.offer)), reason="already_cashed_out", cashout=paid)
     assert client.wallet(tap.bet, 3) == 19
+
+
+async def test_a_due_cashout_does_not_wait_for_another_whose_bet_is_locked(engine, client):
+    held = PendingCashout(client)
+    free = PendingCashout(client, held.market_id)
+    other_replica = await asyncpg.connect(engine.database_url)
+    try:
+        lock = "SELECT pg_advisory_lock(hashtextextended($1, 0))"
+        await other_replica.execute(lock, held.bet["bet_id"])
+        expect(free.finish(), status="committed")
+    finally:
+        await other_replica.close()
+    expect(held.finish(), status="committed")
 
 
 def test_a_goal_in_the_delay_refuses_the_cashout_and_frees_the_bet(client):

@@ -7,6 +7,10 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from cashout_commit.outbox import OutboxRow
+from cashout_commit.rows import LogRow
+from cashout_commit.rules.effects import LedgerEntry
+from cashout_commit.rules.model import Operation
 from cashout_store.database import LONG, Database
 from cashout_store.migrate import VERSION_TABLE
 from cashout_store.tables import metadata
@@ -39,6 +43,23 @@ async def test_the_migrated_schema_is_the_declared_one(engine):
             assert await connection.run_sync(differences) == []
     finally:
         await database.close()
+
+
+@pytest.mark.parametrize(
+    ("row_type", "row"),
+    [
+        ("bet_events_row", LogRow),
+        ("operations_row", Operation),
+        ("ledger_row", LedgerEntry),
+        ("outbox_row", OutboxRow),
+    ],
+)
+def test_a_row_type_has_the_fields_of_its_tuple_in_order(engine, row_type, row):
+    fields = engine.query(
+        "SELECT attname FROM pg_attribute WHERE attrelid = to_regclass($1) ORDER BY attnum",
+        row_type,
+    )
+    assert tuple(field["attname"] for field in fields) == row._fields
 
 
 def test_migrating_again_changes_nothing(engine, paid_bet):

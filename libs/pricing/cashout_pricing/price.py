@@ -9,7 +9,7 @@ from cashout_contracts.controls import EVERYTHING, Scope
 from cashout_contracts.markets import MarketStatus
 from cashout_contracts.money import MAX_MINOR
 from cashout_contracts.reasons import Cause, Reason
-from cashout_pricing.model import Bet, Board, Leg, Market, Result, Terms
+from cashout_pricing.model import Bet, Board, Leg, Market, Result, Selection, Terms
 from cashout_pricing.value import Standing, best_return, unit_value
 
 _CAUSES_IN_ORDER = list(Cause)
@@ -107,7 +107,7 @@ def _fault(
         return Cause.MARKET_SUSPENDED
     if market.status is MarketStatus.CLOSED:
         return Cause.MARKET_CLOSED
-    if isinstance(standing, Result | None) or not standing.usable(board.now):
+    if not isinstance(standing, Selection) or not standing.usable(board.now):
         return Cause.PRICE_MISSING
     return Cause.PRICE_STALE if is_stale(market, board, terms) else None
 

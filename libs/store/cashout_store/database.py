@@ -80,6 +80,7 @@ class Database:
             pool_size=8,
             max_overflow=0,
             pool_timeout=5,
+            pool_use_lifo=True,  # The connection used last has the warmest caches.
         )
 
     @asynccontextmanager
@@ -108,6 +109,11 @@ class Database:
 
     async def close(self) -> None:
         await self._engine.dispose()
+
+
+def is_unlocked(space: LockSpace, column: str) -> str:
+    """An SQL condition that never waits. Each row that meets it takes a place in the lock table."""
+    return f"pg_try_advisory_xact_lock_shared(hashtextextended({column}, {space.value}))"
 
 
 async def lock(connection: Connection, space: LockSpace, ids: Collection[str]) -> None:

@@ -1,6 +1,5 @@
 """The rows that a decided batch appends: its event log, its ledger entries and its outbox."""
 
-import secrets
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from cashout_commit.rules.facts import FACT
 from cashout_commit.rules.model import Answered, Change, Decided, Discarded
 from cashout_contracts.events import Event
 from cashout_contracts.topics import Topic
+from cashout_runtime.kafka.records import new_message_id
 
 
 class LogRow(NamedTuple):
@@ -55,6 +55,4 @@ def _event_row(change: Change, event: Event) -> OutboxRow:
 def _result_row(answered: Answered) -> OutboxRow:
     reply, body, origin = answered
     key = reply.bet_id.encode() if reply.bet_id else None
-    return OutboxRow(
-        Topic.RESULTS, key, body, reply.type, secrets.token_hex(16), origin.traceparent
-    )
+    return OutboxRow(Topic.RESULTS, key, body, reply.type, new_message_id(), origin.traceparent)

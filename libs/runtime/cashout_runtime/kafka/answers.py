@@ -1,18 +1,16 @@
 """Answers and dead letters that go straight to Kafka, because they record nothing."""
 
-import secrets
-
 from cashout_contracts.base import Answer
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.topics import Topic
-from cashout_runtime.kafka.records import DeadLetter, Outgoing, Record, cloud_event
+from cashout_runtime.kafka.records import DeadLetter, Outgoing, Record, cloud_event, new_message_id
 from cashout_runtime.outcomes import report_dead_letter
 from cashout_runtime.tracing import new_traceparent, parent_of
 
 
 def answer_record(source: str, topic: Topic, answer: Answer, traceparent: str) -> Outgoing:
     key = answer.bet_id.encode() if answer.bet_id else None
-    headers = cloud_event(source, answer.type, secrets.token_hex(16), traceparent)
+    headers = cloud_event(source, answer.type, new_message_id(), traceparent)
     return Outgoing(topic, key, answer.to_json(), headers)
 
 

@@ -1,5 +1,6 @@
 """Records on their way in and out."""
 
+import random
 import uuid
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -47,6 +48,11 @@ def cloud_event(
         ("content-type", b"application/json"),
         ("traceparent", traceparent.encode()),
     ]
+
+
+def new_message_id() -> str:
+    """Unique, not secret: `secrets` would make a system call for each."""
+    return f"{random.getrandbits(128):032x}"
 
 
 def record_id(record: Record) -> str:
