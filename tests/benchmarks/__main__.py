@@ -13,6 +13,7 @@ import typer
 
 from cashout_tools.stack import running_stack
 from tests.benchmarks import compare, gateway, growth, memory, orders, rush
+from tests.benchmarks.entrants import CORES
 from tests.benchmarks.report import say, table
 from tests.benchmarks.rig import Rig
 
@@ -40,8 +41,8 @@ def main(
     memory_gb = psutil.virtual_memory().total / 2**30
     say(f"{os.cpu_count()} cores, {memory_gb:.0f} GB, Python {platform.python_version()}")
     say(f"Logs are in {directory} until the run ends well")
-    targets = []
-    with running_stack(directory, services=(), migrated=False) as stack:
+    targets, partitions = [], {"CASHOUT_TOPIC_PARTITIONS": str(2 * CORES)}
+    with running_stack(directory, partitions, services=(), migrated=False) as stack:
         rig = Rig(stack, size)
         for name in parts or PARTS:
             say(f"\n## {name}\n")

@@ -1,5 +1,6 @@
 """Ours against the usual builds: peak throughput, and then latency at fixed rates."""
 
+import math
 from collections import defaultdict
 from statistics import median
 
@@ -11,7 +12,7 @@ from tests.benchmarks.report import Target, number, rotations, say, spread, tabl
 from tests.benchmarks.rig import STORED_BETS, cpu_seconds
 
 LIGHT_RATE = 20
-SECONDS_AT_A_RATE, MOST_TAPS_AT_A_RATE = 8, 25_000
+SECONDS_AT_A_RATE = 8
 
 
 def run(rig, options):
@@ -46,10 +47,11 @@ def run(rig, options):
 
 
 def best_shape(rig, entrant):
-    stored = rig.sized(STORED_BETS)
+    stored, tried = rig.sized(STORED_BETS), {}
     with rig.store(stored) as url:
-        bets = Book(range(stored))
-        tried = {shape: peak_of(rig, url, bets, entrant, shape)[0] for shape in entrant.shapes}
+        bets, shorter = Book(range(stored)), entrant._replace(taps=entrant.taps * 2 // 3)
+        for shape in entrant.shapes:
+            tried[shape], _ = peak_of(rig, url, bets, shorter, shape)
     say(f"{entrant.name}: " + ", ".join(f"{number(r)}/s as {s}" for s, r in tried.items()))
     return max(tried, key=tried.get)
 
@@ -81,8 +83,8 @@ def peak_of(rig, url, bets, entrant, shape):
     """Commits a second, and the µs of CPU that each took in it, in PostgreSQL and in Kafka."""
     taps = rig.sized(entrant.taps)
     with rig.bed(url) as bed:
-        if entrant is CEILING:
-            return ceiling_per_second(bed, shape, bets.take(taps)), []
+        if entrant.start is None:
+            return ceiling_per_second(bed, shape, bets.take(taps + taps // 5)), []
         line = warmed_up(bed, bets, entrant, shape, taps)
 
         def used():
@@ -102,7 +104,7 @@ def warmed_up(bed, bets, entrant, shape, taps):
 
 
 def quote_peak(rig, url, bets, shape):
-    numbers = 2 * bets.take(rig.sized(OURS.taps))
+    numbers = 3 * bets.take(rig.sized(2 * OURS.taps // 3))
     with rig.bed(url, *["quote"] * shape.processes) as bed:
         line = bed.line("quote-requests", "quotes")
         for count in (len(numbers) // 10, len(numbers)):  # The first is a warm-up.
@@ -112,6 +114,8 @@ def quote_peak(rig, url, bets, shape):
 
 def latency(rig, shapes, rates, rounds):
     p50, p99, stored = defaultdict(list), defaultdict(list), rig.sized(STORED_BETS)
+    # Every trial is as long as every other, and together they must not run out of bets.
+    seconds = min(SECONDS_AT_A_RATE, 0.9 * stored / sum(map(sum, rates.values())))
     for seed, entrants in enumerate(rotations([OURS, TEXTBOOK, DBOS], rounds)):
         with rig.store(stored) as url:
             bets = Book(range(stored))
@@ -120,7 +124,7 @@ def latency(rig, shapes, rates, rounds):
                     shape, taps = shapes[entrant.name], rig.sized(entrant.taps)
                     line = warmed_up(bed, bets, entrant, shape, taps)
                     for rate in rates[entrant.name]:
-                        taps = rig.sized(min(rate * SECONDS_AT_A_RATE, MOST_TAPS_AT_A_RATE))
+                        taps = math.ceil(rate * seconds)
                         trial = bed.tap(line, bets, poisson(rate, taps, seed))
                         p50[entrant.name, rate].append(trial.expect("committed").percentile_ms(50))
                         p99[entrant.name, rate].append(trial.percentile_ms(99))

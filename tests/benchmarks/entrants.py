@@ -34,7 +34,7 @@ class _Rival(Server):
     def __init__(self, bed, module, replica, workers):
         super().__init__(bed.directory, f"{module}-{replica}")
         self.port = port_for(self.directory, self.name)
-        self._command = _python(module, replica, workers, self.port)
+        self._command = _python(module, workers, self.port)
         self._settings = bed.settings
 
     def launch(self):
@@ -48,8 +48,9 @@ def _python(module, *arguments):
     return [sys.executable, "-m", f"tests.benchmarks.contenders.{module}", *map(str, arguments)]
 
 
-def _start_rivals(bed, module, shape):
-    rivals = [_Rival(bed, module, n, shape.workers) for n in range(shape.processes)]
+def _start_rivals(bed, module, workers):
+    """A process for each number of workers."""
+    rivals = [_Rival(bed, module, replica, n) for replica, n in enumerate(workers)]
     bed.replicas[module] = rivals
     for rival in rivals:
         rival.start()
@@ -62,31 +63,34 @@ def _start_ours(bed, shape):
 
 
 def _start_textbook(bed, shape):
-    _start_rivals(bed, "textbook", shape)
+    _start_rivals(bed, "textbook", [0] + [shape.workers] * shape.processes)
     return bed.line()
 
 
 def _start_dbos(bed, shape):
-    line = SocketLine([rival.port for rival in _start_rivals(bed, "durable", shape)])
+    rivals = _start_rivals(bed, "durable", [shape.workers] * shape.processes)
+    line = SocketLine([rival.port for rival in rivals])
     return bed.cleanup.enter_context(closing(line))
 
 
 def ceiling_per_second(bed, shape, numbers):
     paid = "SELECT count(*) FROM ledger"
     before = bed.query(paid)[0]["count"]
-    seconds = subprocess.check_output(
+    per_second = subprocess.check_output(
         _python("ceiling", shape.workers),
         input=json.dumps(numbers),
         env=os.environ | bed.settings,
         text=True,
     )
     assert bed.query(paid)[0]["count"] - before == len(numbers)
-    return len(numbers) / float(seconds)
+    return float(per_second)
 
 
-_RIVAL_SHAPES = [Shape(1, 4), Shape(2, 1), Shape(2, 4), Shape(2, 16), Shape(3, 2)]
+CORES = max(2, min(os.cpu_count(), 8))
+"""More replicas than this would not fit the local PostgreSQL's connections."""
+_RIVAL_SHAPES = [Shape(1, 4), *(Shape(CORES, n) for n in (1, 2, 4, 8)), Shape(CORES + 1, 2)]
 
-OURS = Entrant("Cashout", _start_ours, [Shape(1), Shape(2)], 30_000)
+OURS = Entrant("Cashout", _start_ours, [Shape(1), Shape(CORES), Shape(2 * CORES)], 30_000)
 TEXTBOOK = Entrant("Textbook", _start_textbook, _RIVAL_SHAPES, 1500)
 DBOS = Entrant("DBOS", _start_dbos, _RIVAL_SHAPES, 600)
-CEILING = Entrant("Ceiling", None, [Shape(1, 1), Shape(1, 2), Shape(1, 3)], 30_000)
+CEILING = Entrant("Ceiling", None, [Shape(1, n) for n in (1, CORES, 2 * CORES)], 30_000)

@@ -3,12 +3,11 @@
 import os
 import subprocess
 import sys
-import time
 from statistics import median
 
 from tests.benchmarks import book
 from tests.benchmarks.book import Book
-from tests.benchmarks.load import Trial, at_once, poisson
+from tests.benchmarks.load import at_once, poisson
 from tests.benchmarks.report import Target, number, rotations, spread, table
 from tests.benchmarks.rig import QUOTE_SECONDS, STORED_BETS
 from tests.support.database import query
@@ -47,19 +46,15 @@ def run(rig, options):
 def tap_during_backfill(rig, url, bets, imported):
     path = rig.stack.directory / "backfill.jsonl"
     book.write_registrations(path, imported)
-    taps = Trial([], [], [])
+    command = [sys.executable, "-m", "cashout_tools", "import", path]
     with rig.bed(url, "commit", "commit") as bed:
-        line, began = bed.line(), time.monotonic()
-        command = [sys.executable, "-m", "cashout_tools", "import", path]
-        with subprocess.Popen(command, env=os.environ | bed.settings) as importing:
-            bed.cleanup.callback(importing.kill)
-            while importing.poll() is None:
-                offsets = poisson(TAPS_A_SECOND, 3 * TAPS_A_SECOND, seed=len(taps.offsets))
-                trial = bed.tap(line, bets, offsets, QUOTE_SECONDS)
-                taps.latencies.extend(trial.latencies)
-                taps.outcomes.extend(trial.expect("committed", "quote_expired").outcomes)
-        assert importing.returncode == 0
-        seconds = time.monotonic() - began
+
+        def backfill():
+            subprocess.run(command, env=os.environ | bed.settings, check=True)
+
+        offsets = poisson(TAPS_A_SECOND, imported.start)
+        taps = bed.tap(bed.line(), bets, offsets, QUOTE_SECONDS, during=backfill)
+    seconds = taps.expect("committed", "quote_expired").offsets[-1]
     expired = taps.outcomes.count("quote_expired")
     figures = [len(imported), seconds, len(taps.outcomes), expired]
     figures += map(taps.percentile_ms, (50, 99, 100))

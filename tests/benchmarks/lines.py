@@ -41,6 +41,7 @@ class KafkaLine:
 
     def close(self):
         self.flush()
+        self._producer.close()
         self._consumer.close()
 
 

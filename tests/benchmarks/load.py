@@ -5,9 +5,9 @@ import json
 import math
 import random
 import secrets
-import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 _SILENCE_SECONDS = 30
@@ -51,46 +51,71 @@ def poisson(rate, count, seed=1):
     return list(itertools.accumulate(gaps.expovariate(rate) for _ in range(count)))
 
 
-def drive(line, offsets, build, *, once_sent=lambda: None):
-    """Send `build(place, unix_time)` at each offset, and wait for every final answer."""
+def drive(line, offsets, build, *, once_sent=lambda: None, during=None):
+    """Send `build(place, unix_time)` at each offset, and wait for every final answer.
+
+    With `during`, a function to run beside the load, the schedule ends when that returns.
+    """
     # Every request is built before the start, so that building takes no CPU from the contender.
     lead = 0.05 + len(offsets) * _BUILD_SECONDS_EACH
     start, unix_start = time.monotonic() + lead, time.time() + lead
-    ids = [secrets.token_hex(_ID_LENGTH // 2) for _ in offsets]
     records = []
-    for place, (offset, correlation_id) in enumerate(zip(offsets, ids, strict=True)):
+    for place, offset in enumerate(offsets):
+        correlation_id = secrets.token_hex(_ID_LENGTH // 2)
         request = build(place, unix_start + offset) | {"correlation_id": correlation_id}
-        records.append((request["bet_id"].encode(), json.dumps(request).encode()))
+        key, value = request["bet_id"].encode(), json.dumps(request).encode()
+        records.append((correlation_id.encode(), key, value))
+    time.sleep(max(0, start - time.monotonic()))
+    start = time.monotonic()
 
-    answers = dict.fromkeys(correlation_id.encode() for correlation_id in ids)
-    listener = threading.Thread(target=_listen, args=(line, answers), daemon=True)
-    listener.start()
-    for offset, (key, value) in zip(offsets, records, strict=True):
-        if (early := start + offset - time.monotonic()) > 0:
-            time.sleep(early)
-        line.send(key, value)
-    once_sent()
-    listener.join()
+    with ThreadPoolExecutor(2) as threads:
+        listener = _Listener(line)
+        listening = threads.submit(listener.listen)
+        beside = threads.submit(during) if during else None
+        try:
+            for offset, (correlation_id, key, value) in zip(offsets, records, strict=True):
+                if (early := start + offset - time.monotonic()) > 0:
+                    time.sleep(early)
+                if beside and beside.done():
+                    break
+                listener.answers[correlation_id] = None
+                line.send(key, value)
+            assert not beside or beside.done(), "the schedule ran out"
+            once_sent()
+        finally:
+            listener.sending = False
+    for work in filter(None, (listening, beside)):
+        work.result()
 
-    lost = sum(answer is None for answer in answers.values())
-    assert not lost, f"{lost:,} of {len(answers):,} requests got no final answer"
-    heard = zip(offsets, answers.values(), strict=True)
-    latencies = [heard_at - start - offset for offset, (heard_at, _) in heard]
-    return Trial(offsets, latencies, [_outcome(body) for _, body in answers.values()])
+    answers = list(listener.answers.values())
+    assert all(answers), f"{answers.count(None):,} of {len(answers):,} requests were never answered"
+    offsets = offsets[: len(answers)]
+    latencies = [at - start - offset for offset, (at, _) in zip(offsets, answers, strict=True)]
+    return Trial(offsets, latencies, [_outcome(body) for _, body in answers])
 
 
-def _listen(line, answers):
+class _Listener:
     """Reads only the id of each answer. The rest is parsed after the trial."""
-    waiting, heard_at = len(answers), time.monotonic()
-    while waiting and time.monotonic() - heard_at < _SILENCE_SECONDS:
-        for body in (bodies := line.receive()):
-            at = body.index(_ID_FIELD) + len(_ID_FIELD)
-            correlation_id = body[at : at + _ID_LENGTH]
-            if answers.get(correlation_id, True) is None and b'"status":"pending"' not in body:
-                answers[correlation_id] = (time.monotonic(), body)
-                waiting -= 1
-        if bodies:
-            heard_at = time.monotonic()
+
+    def __init__(self, line):
+        self._line = line
+        self.sending = True
+        self.answers = {}
+        """By the id of each request sent: None, and then the time and the body of its answer."""
+
+    def listen(self):
+        answered, busy_at = 0, time.monotonic()
+        while self.sending or answered < len(self.answers):
+            for body in (bodies := self._line.receive()):
+                at = body.index(_ID_FIELD) + len(_ID_FIELD)
+                id_ = body[at : at + _ID_LENGTH]
+                if self.answers.get(id_, True) is None and b'"status":"pending"' not in body:
+                    self.answers[id_] = (time.monotonic(), body)
+                    answered += 1
+            if bodies or self.sending:
+                busy_at = time.monotonic()
+            elif time.monotonic() - busy_at > _SILENCE_SECONDS:
+                return
 
 
 def _outcome(body):

@@ -4,7 +4,7 @@ import statistics
 import time
 
 from tests.benchmarks.book import Book
-from tests.benchmarks.load import Trial, at_once, drive, poisson
+from tests.benchmarks.load import at_once, drive, poisson
 from tests.benchmarks.report import Target, number, table
 from tests.benchmarks.rig import QUOTE_SECONDS, STORED_BETS, cpu_seconds
 from tests.support import messages
@@ -26,14 +26,13 @@ def run(rig, options):
         many_ms = tick_cost_ms(rig, bed, options.rounds)
         assert not filled(bed)
 
-        bets, taps, began = Book(range(tappers)), Trial([], [], []), time.monotonic()
-        bed.publish(messages.market("hot", "1.20"))
-        eventually(lambda: filled(bed), "a first fill")
-        while filled(bed) < orders:
-            offsets = poisson(TAPS_A_SECOND, TAPS_A_SECOND, seed=len(taps.latencies))
-            trial = bed.tap(line, bets, offsets, QUOTE_SECONDS).expect("committed")
-            taps.latencies.extend(trial.latencies)
-        seconds = time.monotonic() - began
+        def fill_all():
+            bed.publish(messages.market("hot", "1.20"))
+            eventually(lambda: filled(bed) == orders, "every fill", timeout=600, every=0.5)
+
+        offsets = poisson(TAPS_A_SECOND, tappers)
+        taps = bed.tap(line, Book(range(tappers)), offsets, QUOTE_SECONDS, during=fill_all)
+        seconds = taps.expect("committed").offsets[-1]
     table(
         ["Orders on the market", "CPU for a tick that meets none, ms"],
         [[FEW_ORDERS, number(few_ms)], [number(orders), number(many_ms)]],

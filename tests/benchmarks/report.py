@@ -27,7 +27,7 @@ def number(figure):
 def spread(figures):
     """The median of some rounds, and their range."""
     low, middle, high = min(figures), statistics.median(figures), max(figures)
-    return f"{number(middle)} ({number(low)} to {number(high)})"
+    return number(low) if low == high else f"{number(middle)} ({number(low)} to {number(high)})"
 
 
 def say(text):

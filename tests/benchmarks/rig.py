@@ -48,6 +48,7 @@ class Rig:
             query(url, "VACUUM ANALYZE")
         url = self._create_database(_name(self._stocks[bets]))
         yield url
+        query(url, "TRUNCATE outbox")  # Nothing relays for DBOS or the ceiling.
         audit(url)
         query(self.stack.postgres.url, f"DROP DATABASE {_name(url)} WITH (FORCE)")
 
@@ -64,6 +65,8 @@ class Rig:
             bed.cleanup.callback(bed.stop)
             bed.start(*services)
             yield bed
+            if bed.replicas.keys() & {"commit", "textbook"}:
+                eventually(lambda: not bed.query("SELECT FROM outbox LIMIT 1"), "an empty outbox")
 
     def _create_database(self, template):
         name, server = f"store{next(self._numbers)}", self.stack.postgres.url
@@ -77,18 +80,19 @@ class Bed(Engine):
         self.keyring = Keyring([settings["CASHOUT_OFFER_KEYS"]])
         self.cleanup = ExitStack()
         self._feed = Producer({"bootstrap.servers": settings["CASHOUT_KAFKA_BOOTSTRAP"]})
+        self.cleanup.callback(self._feed.close)
 
     def line(self, to="commands", back="results"):
         return self.cleanup.enter_context(closing(KafkaLine(self.settings, to, back)))
 
-    def tap(self, line, bets, offsets, lifetime=AN_HOUR):
+    def tap(self, line, bets, offsets, lifetime=AN_HOUR, during=None):
         """Each tap takes an offer that was made at the time when the tap is due."""
         numbers = bets.take(len(offsets))
 
         def build(place, due):
             return book.tap(numbers[place], self.keyring, due + lifetime)
 
-        return drive(line, offsets, build)
+        return drive(line, offsets, build, during=during)
 
     def register(self, numbers, account=book.account_id):
         with closing(KafkaLine(self.settings, "bulk", "results")) as line:
@@ -130,7 +134,7 @@ class Bed(Engine):
 
 
 def audit(url):
-    command = [sys.executable, "-m", "cashout_tools", "audit", "--grace-seconds", str(AN_HOUR)]
+    command = [sys.executable, "-m", "cashout_tools", "audit"]
     done = subprocess.run(
         command, env={"CASHOUT_DATABASE_URL": url}, capture_output=True, text=True
     )

@@ -51,6 +51,8 @@ def hot(rig, options):
         return "whale"
 
     def flood_with(bed, line, bets, kind):
+        if kind == "nothing":
+            return bed.tap(line, bets, [offsets[place] for place in bystanders]).expect("committed")
         many, [one] = bets.take(len(offsets)), bets.take(1)
 
         def build(place, due):
@@ -63,7 +65,7 @@ def hot(rig, options):
         trial = drive(line, offsets, build).expect("committed", "already_cashed_out")
         return trial.only(bystanders).expect("committed")
 
-    for kinds in rotations(["many bets", "one bet", "one account"], options.rounds):
+    for kinds in rotations(["nothing", "many bets", "one bet", "one account"], options.rounds):
         with rig.store(stored) as url, rig.bed(url, "commit", "commit") as bed:
             bed.register(whales, whale)
             line, bets = bed.line(), Book(range(stored))
@@ -76,12 +78,9 @@ def hot(rig, options):
         [f"{number(FLOOD_A_SECOND)} taps a second on", "Others' median, ms", "Others' p99, ms"],
         [[kind, spread(p50[kind]), spread(p99[kind])] for kind in p50],
     )
-    return [
-        Target(
-            f"Others' median beside {kind} ÷ beside many bets",
-            median(p50[kind]) / median(p50["many bets"]),
-            "at most",
-            1.2,
-        )
+    worst = max(
+        median(figures[kind]) / median(figures["many bets"])
         for kind in ("one bet", "one account")
-    ]
+        for figures in (p50, p99)
+    )
+    return [Target("Others' wait beside one bet or account ÷ beside many", worst, "at most", 1.2)]

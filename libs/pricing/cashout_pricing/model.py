@@ -152,6 +152,8 @@ class Bet:
         """The following version. `dataclasses.replace` would cost more than pricing the bet."""
         bet = object.__new__(Bet)
         vars(bet).update(vars(self), version=self.version + 1, **changes)
+        if len(vars(bet)) != len(vars(self)):
+            raise TypeError(f"a bet has no field {min(changes.keys() - vars(self).keys())}")
         return bet
 
     def money(self, minor: int) -> Decimal:

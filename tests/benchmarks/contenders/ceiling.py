@@ -62,23 +62,30 @@ async def rehearse(database, settings, numbers):
     return rehearsal.transactions
 
 
-async def perform(database, transactions):
-    while transactions:
-        statements = transactions.pop()
-        async with database.transaction() as connection:
-            for statement, values in statements:
-                await connection.execute(statement, values)
+async def perform(database, transactions, connections):
+    queue = iter(transactions)
+
+    async def work():
+        for statements in queue:
+            async with database.transaction() as connection:
+                for statement, values in statements:
+                    await connection.execute(statement, values)
+
+    await asyncio.gather(*(work() for _ in range(connections)))
 
 
 async def main(connections, numbers):
     settings = Settings.load()
     logs.configure("ceiling", "WARNING")
     database = Database(settings.database_url.get_secret_value())
-    transactions = await rehearse(database, settings, numbers)
+    split = len(numbers) // 6  # The same warm-up as the other contenders get.
+    warm_up = await rehearse(database, settings, numbers[:split])
+    timed = await rehearse(database, settings, numbers[split:])
     gc.freeze()
+    await perform(database, warm_up, connections)
     began = time.monotonic()
-    await asyncio.gather(*(perform(database, transactions) for _ in range(connections)))
-    print(time.monotonic() - began)
+    await perform(database, timed, connections)
+    print((len(numbers) - split) / (time.monotonic() - began))
     await database.close()
 
 

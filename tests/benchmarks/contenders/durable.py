@@ -30,7 +30,7 @@ def cash_out(body):
     return transact(body)
 
 
-def main(_replica, workers, port):
+def main(workers, port):
     DBOS.launch()
     gc.freeze()
     with socket.create_server((HOST, port)) as server:

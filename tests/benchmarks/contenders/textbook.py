@@ -56,20 +56,21 @@ async def publish(row):
     )
 
 
-async def main(replica, workers):
-    subscriber = broker.subscriber(
-        SETTINGS.topic("commands"),
-        group_id=SETTINGS.group("textbook"),
-        auto_offset_reset="earliest",
-        heartbeat_interval_ms=500,
-        max_workers=workers,
-    )
-    subscriber(handle)
+async def main(workers):
+    """With no workers, this process is the relay."""
+    if workers:
+        broker.subscriber(
+            SETTINGS.topic("commands"),
+            group_id=SETTINGS.group("textbook"),
+            auto_offset_reset="earliest",
+            heartbeat_interval_ms=500,
+            max_workers=workers,
+        )(handle)
     await broker.start()
     gc.freeze()
     print("ready", flush=True)
-    await (relay() if replica == 0 else asyncio.Future())  # Two relays would reorder events.
+    await (asyncio.Future() if workers else relay())
 
 
 if __name__ == "__main__":
-    uvloop.run(main(*map(int, sys.argv[1:3])))
+    uvloop.run(main(int(sys.argv[1])))
