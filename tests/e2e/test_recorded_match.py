@@ -21,7 +21,7 @@ MARKET, RUNNER = "1.200806927", "228749"
 
 pytestmark = pytest.mark.skipif(
     not RECORDINGS.is_dir(),
-    reason="the recordings are Betfair's, so not in the repository: ../shared/data is absent",
+    reason=f"the recordings are Betfair's, so not in the repository: {RECORDINGS} is absent",
 )
 
 
