@@ -37,7 +37,9 @@ class MeteredDatabase(Database):
 
     @asynccontextmanager
     async def transaction(self, settings=SHORT):
-        async with super().transaction(settings) as connection:
+        # The count leaves out the pages that parallel workers touch.
+        alone = {**settings, "max_parallel_workers_per_gather": "0"}
+        async with super().transaction(alone) as connection:
             before = await connection.scalar(_BLOCKS)
             yield connection
             self.blocks = await connection.scalar(_BLOCKS) - before
