@@ -52,10 +52,17 @@ def offsets_before_commit():
 
 
 def delete_before_acknowledgement():
-    construct, publish = Relay.__init__, Relay.publish
-    unsent = []
+    construct, publish, subscribe = Relay.__init__, Relay.publish, Subscriber.__init__
+    unsent, subscribers = [], []
+
+    def subscribe_in_sight(self, *arguments, **options):
+        subscribe(self, *arguments, **options)
+        subscribers.append(self)
 
     async def promise(records):
+        # A command whose offset is still unacknowledged would be answered again, and hide the bug.
+        while any(each._held or each._handled for each in subscribers):  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
         unsent.extend(records)
         return Receipt(acknowledged=list(range(len(records))))
 
@@ -70,6 +77,7 @@ def delete_before_acknowledgement():
         return more
 
     Relay.__init__, Relay.publish = construct_trusting, publish_afterwards
+    Subscriber.__init__ = subscribe_in_sight
 
 
 if __name__ == "__main__":
