@@ -4,7 +4,9 @@ from datetime import datetime
 
 from cashout_contracts.base import Model
 from cashout_contracts.cashouts import Cashout
-from cashout_contracts.fields import DecimalText
+from cashout_contracts.evidence import Evidence
+from cashout_contracts.fields import DecimalText, Seconds
+from cashout_contracts.quotes import QuotedLeg
 
 
 class ControlState(Model):
@@ -15,15 +17,95 @@ class ControlState(Model):
     actor: str | None = None
     set_at: datetime | None = None
     """Absent until the control is known to have taken effect."""
+    note: str | None = None
+    expires_at: datetime | None = None
 
 
-class Attempt(Model):
+class ControlPage(Model):
+    """A page of what is switched off, or of the history of controls. The oldest is first."""
+
+    controls: tuple[ControlState, ...]
+    next_cursor: str | None = None
+
+
+class PolicyState(Model):
+    """One version of a policy. It has no terms if it removed the policy."""
+
+    scope: str
+    id: str
+    sequence: int
+    margin: DecimalText | None = None
+    price_tolerance: DecimalText | None = None
+    max_amount: dict[str, DecimalText] | None = None
+    actor: str | None = None
+    set_at: datetime | None = None
+    """Absent until the policy is known to have taken effect."""
+
+
+class PolicyPage(Model):
+    """A page of the policies in force, or of their history. The oldest is first."""
+
+    policies: tuple[PolicyState, ...]
+    next_cursor: str | None = None
+
+
+class LoggedOffer(Model):
+    """The answer to one request for a quote, without its token."""
+
+    at: datetime
+    type: str
+    """`quote.offered` or `quote.unavailable`."""
+    bet_id: str
+    correlation_id: str
+    cashout_stake: DecimalText | None = None
+    amount: DecimalText | None = None
+    currency: str | None = None
+    expires_at: datetime | None = None
+    delay_seconds: Seconds | None = None
+    legs: tuple[QuotedLeg, ...] | None = None
+    reason: str | None = None
+    cause: str | None = None
+
+
+class OfferPage(Model):
+    """A page of offers made and refused, oldest first."""
+
+    offers: tuple[LoggedOffer, ...]
+    next_cursor: str | None = None
+
+
+class Reversal(Model):
+    at: datetime
+    actor: str | None = None
+    note: str | None = None
+
+
+class Explained(Model):
+    """What staff can see of a decided cashout."""
+
+    pricing: Evidence | None = None
+    no_pricing: str | None = None
+    """Why it has no `pricing`: it was `not_priced`, or is from an `earlier_release`."""
+    reversal: Reversal | None = None
+
+
+class StepAttempt(Explained):
+    """A step of a standing order that was paid, or was rejected after its in-play delay."""
+
+    key: str
+    status: str
+    reason: str | None = None
+    cause: str | None = None
+    decided_at: datetime
+
+
+class Attempt(Explained):
     """One request that reached the commit service."""
 
     at: datetime
     bet_id: str
     kind: str
-    """`cashout`, `place`, `cancel`, or `unreadable` for a message that failed its schema."""
+    """`cashout`, `place`, `cancel`, `step`, or `unreadable` for one that failed its schema."""
     key: str | None = None
     """The idempotency key, or the order id."""
     correlation_id: str
@@ -36,6 +118,8 @@ class Attempt(Model):
     cashout: Cashout | None = None
     transfer: str | None = None
     """The state of the cashout's wallet transfer, if the notifier has one."""
+    steps: tuple[StepAttempt, ...] | None = None
+    """Of a `place`: the cashouts that the order has made."""
 
 
 class AttemptPage(Model):
@@ -51,7 +135,7 @@ class LedgerEntry(Model):
     bet_id: str
     account_id: str
     source: str
-    """What is paid for: `cashout:KEY`, `step:ORDER/N` or `settlement:REVISION`."""
+    """What is paid for: `cashout:KEY`, `step:ORDER/N`, `reversal:ID` or `settlement:REVISION`."""
     debit: str
     credit: str
     amount: DecimalText
@@ -65,6 +149,7 @@ class LedgerTotal(Model):
     currency: str
     entries: int
     cashouts: DecimalText
+    """After reversals."""
     settlements: DecimalText
     net: DecimalText
 

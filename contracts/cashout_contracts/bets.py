@@ -1,10 +1,11 @@
 """Registering and settling a bet."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from cashout_contracts.base import Incoming, Refusable, Request
 from cashout_contracts.fields import (
@@ -14,8 +15,9 @@ from cashout_contracts.fields import (
     Currency,
     DecimalText,
     Id,
-    Odds,
+    OddsTaken,
     PositiveAmount,
+    Time,
 )
 from cashout_contracts.markets import Result
 
@@ -43,19 +45,47 @@ class BetStatus(StrEnum):
     INVALID = "invalid"
 
 
-class Leg(Incoming):
+class BaseLeg(Incoming):
+    """A selection, and the odds taken on it."""
+
     market_id: Id
     selection_id: Id
-    odds: Odds
-    """The odds that the customer took: decimal, fractional or American. An event's are decimal."""
+    odds: OddsTaken
+    """Decimal, fractional, American, or "SP" for the starting price. An event's are decimal."""
+    starting_price: bool | None = None
+    """The odds are not known yet, and the bet gets no offer. "SP" is this, with odds of 1."""
     result: Result | None = None
     """Overrides the market's result, for this bet alone."""
+
+    # `odds` stays a number, because programs that read events and snapshots rely on that.
+    @model_validator(mode="before")
+    @classmethod
+    def _read_keys(cls, data: Any) -> Any:
+        data = super()._read_keys(data)  # type: ignore[operator]
+        if isinstance(data, dict) and str(data.get("odds")).strip().upper() == "SP":
+            return data | {"odds": 1, "starting_price": True}
+        return data
+
+
+class Leg(BaseLeg):
     banker: bool | None = None
-    """The leg is in every line. Bankers are not priced, so the bet gets no offer."""
+    """The leg is in every line of a system bet."""
+    place: BaseLeg | None = None
+    """What the second half of an each-way bet is on."""
+
+    @property
+    def market_ids(self) -> set[str]:
+        return {self.market_id, (self.place or self).market_id}
+
+
+def count_combined(legs: Iterable[Leg]) -> int:
+    """How many legs a system bet makes its combinations from. Bankers are not among them."""
+    return sum(not leg.banker for leg in legs)
 
 
 def _check_distinct_markets(legs: tuple[Leg, ...]) -> tuple[Leg, ...]:
-    if len({leg.market_id for leg in legs}) < len(legs):
+    market_ids = [market_id for leg in legs for market_id in leg.market_ids]
+    if len(set(market_ids)) < len(market_ids):
         raise ValueError("has two legs on one market")
     return legs
 
@@ -74,19 +104,23 @@ class RegisterBet(Request):
     account_id: Id
     currency: Currency
     stake: PositiveAmount
-    """The total over all lines."""
+    """The total over all lines, and over both halves of an each-way bet."""
     legs: Legs
     system: tuple[Counter, ...] = ()
-    """The combination sizes of a system bet: a Yankee is [2, 3, 4]."""
+    """The combination sizes of a system bet: a Yankee is [2, 3, 4]. Bankers do not count."""
     max_payout: PositiveAmount | None = None
     cashed_stake: Amount = Decimal(0)
     """For a bet brought over from another system: the stake that was cashed out there."""
     eligible: bool = True
-    """If false, the bet gets no offer. Use it for same-game bets."""
+    """If false, the bet gets no offer."""
     each_way: bool | None = None
-    """Each-way bets are not priced, so the bet gets no offer."""
+    """Half the stake is on the legs, and half on their `place`."""
     free_bet: bool | None = None
-    """The stake is not returned. Free bets are not priced, so the bet gets no offer."""
+    """The stake is not returned."""
+    placed_at: Time | None = None
+    """Only later deductions apply. The default, and the latest, is the time of registration."""
+    groups: Annotated[tuple[Id, ...], Field(max_length=100)] = ()
+    """The controls and policies of these groups apply, as well as those of its markets' groups."""
 
     @field_validator("cashed_stake")
     @classmethod
@@ -98,20 +132,30 @@ class RegisterBet(Request):
     @field_validator("system")
     @classmethod
     def _check_system_sizes(cls, sizes: tuple[int, ...], info: ValidationInfo) -> tuple[int, ...]:
-        legs = len(info.data.get("legs", ())) or MAX_LEGS
+        legs = count_combined(info.data["legs"]) if "legs" in info.data else MAX_LEGS
         if not all(1 <= size <= legs for size in sizes):
-            raise ValueError("each size must be between 1 and the number of legs")
+            raise ValueError("each size must be between 1 and the number of legs, bankers aside")
         if len(set(sizes)) < len(sizes):
             raise ValueError("names a size twice")
         return tuple(sorted(sizes))
 
 
 class AmendBet(Request):
-    """Replace a bet's legs, which invalidates earlier offers. The highest revision wins."""
+    """Change a bet's legs or eligibility, which voids earlier offers. The highest revision wins."""
 
     type: Literal["bet.amend"] = "bet.amend"
     revision: Counter
-    legs: Legs
+    eligible: bool | None = None
+    """If this is left out, it does not change."""
+    legs: Legs | None = Field(default=None, validate_default=True)
+    """All the legs. They may be left out only if `eligible` is given."""
+
+    @field_validator("legs")
+    @classmethod
+    def _check_has_a_change(cls, legs: Legs | None, info: ValidationInfo) -> Legs | None:
+        if legs is None and info.data.get("eligible") is None:
+            raise ValueError("is required unless eligible is given")
+        return legs
 
 
 class SettleBet(Request):
@@ -121,7 +165,10 @@ class SettleBet(Request):
     revision: Counter
     outcome: Annotated[Outcome, AnyCase]
     full_return: Amount | None = Field(default=None, validate_default=True)
-    """The return on the whole stake, after any payout cap. For `void` it defaults to the stake."""
+    """The return on the whole stake, after any payout cap.
+
+    For `void` it defaults to the stake, or to 0 for a free bet.
+    """
 
     @field_validator("full_return")
     @classmethod
@@ -135,13 +182,15 @@ class SettleBet(Request):
 
 
 class BetResult(Refusable):
-    """The answer to a `bet.*` command, or to a command whose type is not known."""
+    """The answer to a `bet.*` command, a reversal, or a command whose type is not known."""
 
     type: Literal["bet.result"] = "bet.result"
     command: str | None = None
     status: BetStatus
     replayed: bool = False
     revision: int | None = None
+    cashout_id: str | None = None
+    """Of a reversal."""
     payout: DecimalText | None = None
     """What is now due on the remaining stake. For information only: pay from the event."""
     ignored_fields: tuple[str, ...] | None = None

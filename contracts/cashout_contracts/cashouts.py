@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from cashout_contracts.base import Model, Refusable, Request
-from cashout_contracts.fields import Amount, AnyCase, DecimalText, Id
+from cashout_contracts.fields import Amount, AnyCase, DecimalText, Id, Note
 
 OfferToken = Annotated[str, Field(min_length=1, max_length=4096)]
 
@@ -43,8 +43,18 @@ class CommitCashout(Request):
     """Never pay less than this. Meant for `any`, which otherwise has no minimum."""
 
 
+class ReverseCashout(Request):
+    """Undo a cashout, so that its stake is at risk again. It happens once for a cashout."""
+
+    type: Literal["cashout.reverse"] = "cashout.reverse"
+    cashout_id: Id
+    actor: Id | None = None
+    """Who reversed it. This and `note` are kept for staff, and are not in the event."""
+    note: Note | None = None
+
+
 class Cashout(Model):
-    """A committed cashout. It is never undone."""
+    """A committed cashout. Only `cashout.reverse` undoes it."""
 
     cashout_id: str
     cashout_stake: DecimalText

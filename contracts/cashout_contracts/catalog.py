@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from cashout_contracts import events
 from cashout_contracts.base import Model
 from cashout_contracts.bets import AmendBet, BetResult, RegisterBet, SettleBet
-from cashout_contracts.cashouts import CashoutResult, CommitCashout
+from cashout_contracts.cashouts import CashoutResult, CommitCashout, ReverseCashout
 from cashout_contracts.controls import SetControl
 from cashout_contracts.markets import MarketUpdated
 from cashout_contracts.orders import CancelOrder, OrderResult, PlaceOrder
+from cashout_contracts.policies import SetPolicy
 from cashout_contracts.quotes import QuoteOffered, QuoteUnavailable, RequestQuote
+from cashout_contracts.sources import SourceHeartbeat
 from cashout_contracts.topics import Topic
 from cashout_contracts.transfers import TransferConfirmed, TransferRefused
 
@@ -19,12 +21,12 @@ def _by_type(*models: type[Model]) -> Mapping[str, type[Model]]:
 
 
 MESSAGES: Mapping[Topic, Mapping[str, type[Model]]] = {
-    Topic.MARKETS: _by_type(MarketUpdated),
-    Topic.CONTROLS: _by_type(SetControl),
+    Topic.MARKETS: _by_type(MarketUpdated, SourceHeartbeat),
+    Topic.CONTROLS: _by_type(SetControl, SetPolicy),
     Topic.QUOTE_REQUESTS: _by_type(RequestQuote),
     Topic.QUOTES: _by_type(QuoteOffered, QuoteUnavailable),
     Topic.COMMANDS: _by_type(
-        RegisterBet, AmendBet, SettleBet, CommitCashout, PlaceOrder, CancelOrder
+        RegisterBet, AmendBet, SettleBet, CommitCashout, ReverseCashout, PlaceOrder, CancelOrder
     ),
     Topic.BULK: _by_type(RegisterBet, AmendBet, SettleBet),
     Topic.RESULTS: _by_type(BetResult, CashoutResult, OrderResult),
@@ -34,6 +36,7 @@ MESSAGES: Mapping[Topic, Mapping[str, type[Model]]] = {
         events.CashoutPending,
         events.CashoutCommitted,
         events.CashoutRejected,
+        events.CashoutReversed,
         events.BetSettled,
         events.BetReopened,
         events.OrderChanged,

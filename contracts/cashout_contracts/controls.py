@@ -3,13 +3,16 @@
 from enum import StrEnum
 from typing import Annotated, Literal
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import BeforeValidator, Field, ValidationInfo
 
 from cashout_contracts.base import Incoming
-from cashout_contracts.fields import AnyCase, Counter, Id
+from cashout_contracts.fields import AnyCase, Counter, Id, Remark, Time
 
 EVERYTHING = "all"
 """The id of the one control whose scope is `all`."""
+
+EVENT_GROUP_PREFIX = "event:"
+"""With an `event_id` after it, the id of the group control that covers that event's markets."""
 
 
 class Scope(StrEnum):
@@ -20,6 +23,17 @@ class Scope(StrEnum):
     BET = "bet"
 
 
+def _read_id_for_scope(value: object, info: ValidationInfo) -> object:
+    if info.data.get("scope") == Scope.ALL:
+        return EVERYTHING
+    if value is None:
+        raise ValueError("is required unless the scope is all")
+    return value
+
+
+ScopedId = Annotated[Id | None, BeforeValidator(_read_id_for_scope)]
+
+
 class SetControl(Incoming):
     """Switch cashout off or on. The highest `sequence` wins. On a tie, off wins.
 
@@ -28,18 +42,13 @@ class SetControl(Incoming):
 
     type: Literal["control.set"] = "control.set"
     scope: Annotated[Scope, AnyCase]
-    id: Id | None = Field(default=None, validate_default=True)
+    id: ScopedId = Field(default=None, validate_default=True)
     """The id of the group, market, account or bet. Not needed for `all`."""
     enabled: bool
     sequence: Counter
     actor: Id | None = None
     """Who set it."""
-
-    @field_validator("id", mode="before")
-    @classmethod
-    def _check_id_for_scope(cls, value: object, info: ValidationInfo) -> object:
-        if info.data.get("scope") is Scope.ALL:
-            return EVERYTHING
-        if value is None:
-            raise ValueError("is required unless the scope is all")
-        return value
+    note: Remark = None
+    """Why. It is cut at 1,000 characters."""
+    expires_at: Time | None = None
+    """When a switch-off ends by itself. It has no effect on a switch-on."""

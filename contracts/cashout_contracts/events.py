@@ -47,11 +47,13 @@ class BetRegistered(Event):
 
 
 class BetAmended(Event):
-    """The bet has new legs."""
+    """The bet's legs or its eligibility were changed."""
 
     type: Literal["bet.amended"] = "bet.amended"
     revision: int
     legs: tuple[Leg, ...]
+    eligible: bool | None = None
+    """Present if the amendment set it."""
 
 
 class CashoutPending(Event):
@@ -82,8 +84,27 @@ class CashoutRejected(Event):
     idempotency_key: str
     reason: str
     cause: str | None = None
+    current_amount: DecimalText | None = None
+    """With `price_changed`: what the stake had fallen to."""
     order_id: str | None = None
     """Present if the cashout is a step of a standing order."""
+
+
+class CashoutReversed(Event):
+    """A cashout was undone, and its stake is at risk again.
+
+    `wallet_delta` takes back the amount, less what a settled bet now pays on that stake.
+    """
+
+    # It has no `cashout` field, because released clients would show that as the last one paid.
+    type: Literal["cashout.reversed"] = "cashout.reversed"
+    cashout_id: str
+    idempotency_key: str
+    cashout_stake: DecimalText
+    amount: DecimalText
+    """What the cashout had paid."""
+    order_id: str | None = None
+    """Present if the cashout was a step of a standing order."""
 
 
 class BetSettled(Event):

@@ -6,6 +6,7 @@ Every valid value fits in PostgreSQL: it has no NUL, no lone surrogate and no mo
 import re
 from datetime import datetime
 from decimal import Context, Decimal, Inexact
+from functools import partial
 from typing import Annotated
 
 from pydantic import (
@@ -25,6 +26,7 @@ _SMALLEST_STEP = Decimal(1).scaleb(-MAX_DECIMALS)
 _EXACT = Context(prec=2 * MAX_DECIMALS, traps=[Inexact])
 
 _ID = re.compile(r"[^\x00-\x1f\x7f-\x9f\ud800-\udfff]{1,255}")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 _PLAIN_NUMBER = re.compile(rf"\d{{1,18}}(?:\.\d{{1,{MAX_DECIMALS}}})?", re.ASCII)
 _UNSIGNED_NUMBER = re.compile(r"(\d+(\.\d*)?|\.\d+)([eE][+-]?\d{1,9})?", re.ASCII)
 _NUMBER = re.compile(rf"[+-]?{_UNSIGNED_NUMBER.pattern}", re.ASCII)
@@ -80,6 +82,20 @@ def _read_currency(value: str) -> str:
     return value.upper()
 
 
+def _read_label(max_characters: int, value: object) -> str | None:
+    """It is only for display, so one that cannot be shown is left out and refuses nothing."""
+    if type(value) not in (str, int):
+        return None
+    label = str(value)[:max_characters]
+    return (label if label.isprintable() else _UNPRINTABLE.sub(" ", label)).strip() or None
+
+
+def _read_note(value: str) -> str:
+    if "\0" in value:
+        raise ValueError("must not contain a NUL character")
+    return value
+
+
 def _lower(value: object) -> object:
     return value.lower() if isinstance(value, str) else value
 
@@ -95,8 +111,10 @@ _Number = BeforeValidator(_read_number)
 _NumberIn = WithJsonSchema(
     {"type": ["string", "number"], "pattern": r"^\d+(\.\d+)?$", "minimum": 0}
 )
-_OddsIn = WithJsonSchema(
-    {"type": ["string", "number"], "pattern": r"^([+-]?\d+(\.\d+)?|\d+/\d+|evens)$", "minimum": 0}
+_ODDS_FORMS = r"[+-]?\d+(\.\d+)?|\d+/\d+|evens"
+_OddsIn, _OddsOrStartingPriceIn = (
+    WithJsonSchema({"type": ["string", "number"], "pattern": f"^({forms})$", "minimum": 0})
+    for forms in (_ODDS_FORMS, f"{_ODDS_FORMS}|SP")
 )
 
 AnyCase = BeforeValidator(_lower)
@@ -107,6 +125,9 @@ Id = Annotated[
     BeforeValidator(read_id),
     WithJsonSchema({"type": ["string", "integer"], "minLength": 1, "maxLength": 255}),
 ]
+Name = Annotated[str | None, BeforeValidator(partial(_read_label, 255))]
+Remark = Annotated[str | None, BeforeValidator(partial(_read_label, 1000))]
+Note = Annotated[str, Field(max_length=1000), AfterValidator(_read_note)]
 Currency = Annotated[str, AfterValidator(_read_currency)]
 Time = Annotated[datetime, BeforeValidator(read_time)]
 Counter = Annotated[int, Field(ge=0), _Number]
@@ -115,7 +136,9 @@ Seconds = Annotated[float, Field(ge=0, le=3600), _Number, PlainSerializer(_write
 Amount = Annotated[Decimal, Field(ge=0), _Number, _AsText, _NumberIn]
 PositiveAmount = Annotated[Decimal, Field(gt=0), _Number, _AsText, _NumberIn]
 Odds = Annotated[Decimal, Field(ge=1), BeforeValidator(_read_odds), _AsText, _OddsIn]
+OddsTaken = Annotated[Odds, _OddsOrStartingPriceIn]
 Proportion = Annotated[Decimal, Field(ge=0, le=1), _Number, _AsText, _NumberIn]
+Margin = Annotated[Decimal, Field(ge=0, lt=1), _Number, _AsText, _NumberIn]
 
 DecimalText = Annotated[Decimal, _AsText, WithJsonSchema(_DECIMAL_TEXT)]
 """An amount or a price in an outgoing message: always a decimal string."""

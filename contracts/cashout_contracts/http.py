@@ -4,10 +4,12 @@ from datetime import datetime
 from typing import Annotated
 
 from cashout_contracts.base import Incoming, Model
+from cashout_contracts.bets import BetResult
 from cashout_contracts.cashouts import Accept, Cashout, CashoutResult, OfferToken
 from cashout_contracts.events import BetSummary
-from cashout_contracts.fields import Amount, AnyCase, Counter, DecimalText, Seconds, Time
+from cashout_contracts.fields import Amount, AnyCase, Counter, DecimalText, Note, Seconds, Time
 from cashout_contracts.orders import OrderResult, OrderSummary, Steps
+from cashout_contracts.policies import PolicyTerms
 from cashout_contracts.quotes import QuotedLeg, QuoteUnavailable
 
 
@@ -29,8 +31,20 @@ class OrderBody(Incoming):
 
 class ControlBody(Incoming):
     enabled: bool
+    note: Note | None = None
+    expires_at: Time | None = None
+    """When a switch-off ends by itself."""
     sequence: Counter | None = None
     """Defaults to the time in milliseconds, raised if needed to exceed the stored sequence."""
+
+
+class PolicyBody(PolicyTerms):
+    sequence: Counter | None = None
+    """Defaults to the time in milliseconds, raised if needed to exceed the stored sequence."""
+
+
+class ReversalBody(Incoming):
+    note: Note | None = None
 
 
 class LegNow(QuotedLeg):
@@ -38,6 +52,8 @@ class LegNow(QuotedLeg):
 
     result: str | None = None
     """`won`, `lost` or `void`, once the leg is decided."""
+    result_detail: str | None = None
+    """`half_won`, `half_lost` or `dead_heat`, if `result` holds for only part of the stake."""
 
 
 class Indicative(Model):
@@ -70,6 +86,19 @@ class WalletStatus(Model):
     """`in_progress`, `refused`, or `confirmed` once all the bet's payments are in the wallet."""
     credited: DecimalText
     """The sum of the transfers that the wallet has confirmed."""
+    held: DecimalText | None = None
+    """The sum of the payments that wait behind a refused transfer."""
+
+
+class BetChange(Model):
+    """Something that the sportsbook did to a bet, other than settle it for the first time."""
+
+    type: str
+    """`amended`, `reopened`, `settled_again` or `reversed`."""
+    at: datetime
+    cashout_id: str | None = None
+    amount: DecimalText | None = None
+    """With `cashout_id`: what the cashout that was reversed had paid."""
 
 
 class BetSnapshot(BetSummary):
@@ -80,16 +109,21 @@ class BetSnapshot(BetSummary):
     currency: str
     legs: tuple[LegNow, ...]
     system: tuple[int, ...] = ()
+    each_way: bool | None = None
+    free_bet: bool | None = None
     outcome: str | None = None
     indicative: Indicative
     stake_range: StakeRange | None = None
     """Absent when no stake can be cashed out any more."""
     pending: PendingCashout | None = None
     last_cashout: Cashout | None = None
+    """The latest that has not been reversed."""
     orders: tuple[OrderSummary, ...] = ()
     """The live orders, then the most recent ended ones: 20 at most."""
     wallet: WalletStatus | None = None
-    """Absent until the bet has a wallet transfer, and always absent if no wallet is configured."""
+    """Absent until the bet has paid something, and always absent if no wallet is configured."""
+    changes: tuple[BetChange, ...] | None = None
+    """The latest five, oldest first."""
 
 
 class BetPage(Model):
@@ -110,5 +144,5 @@ class Problem(Model):
     detail: str | None = None
     field: str | None = None
     cause: str | None = None
-    result: CashoutResult | QuoteUnavailable | OrderResult | None = None
+    result: CashoutResult | QuoteUnavailable | OrderResult | BetResult | None = None
     """The engine's own answer, if it gave one."""

@@ -94,6 +94,10 @@ def _parts(model: type[BaseModel]) -> dict[str, type[BaseModel]]:
     return {
         name: part
         for name, field in model.model_fields.items()
-        for part in (field.annotation, *get_args(field.annotation))
+        for part in _types_in(field.annotation)
         if isinstance(part, type) and issubclass(part, BaseModel)
     }
+
+
+def _types_in(annotation: object) -> list[object]:
+    return [annotation, *(inner for each in get_args(annotation) for inner in _types_in(each))]

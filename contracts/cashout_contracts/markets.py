@@ -2,12 +2,19 @@
 
 from decimal import Decimal
 from enum import StrEnum
-from typing import Annotated, Any, Literal
+from fractions import Fraction
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, SerializerFunctionWrapHandler, field_validator, model_serializer
+from pydantic import (
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from cashout_contracts.base import Incoming
-from cashout_contracts.fields import AnyCase, Counter, Id, Odds, Proportion, Seconds, Time
+from cashout_contracts.fields import AnyCase, Counter, Id, Name, Odds, Proportion, Seconds, Time
 
 
 class MarketStatus(StrEnum):
@@ -26,12 +33,39 @@ class Result(Incoming):
     """The share of a win that is paid: 0.25 in a four-way dead heat."""
 
 
+class Probabilities(Incoming):
+    """The chances of a selection that may be refunded, or half won or half lost."""
+
+    win: Proportion
+    half_win: Proportion = Decimal(0)
+    refund: Proportion = Decimal(0)
+    half_lose: Proportion = Decimal(0)
+
+    @model_validator(mode="after")
+    def _check_sum(self) -> Self:
+        if sum(map(Fraction, (self.win, self.half_win, self.refund, self.half_lose))) > 1:
+            raise ValueError("add up to more than 1")
+        return self
+
+
+class Deduction(Incoming):
+    """A cut in the winnings of the bets that were placed before `at`, as for a non-runner."""
+
+    at: Time
+    fraction: Proportion
+
+
 class Selection(Incoming):
     selection_id: Id
     odds: Odds | None = None
     probability: Proportion | None = None
     """Used in place of 1 ÷ odds when it is given."""
+    probabilities: Probabilities | None = None
+    """Used in place of both when it is given."""
+    active: bool | None = None
+    """If false, this selection is suspended and the rest of the market is not."""
     result: Result | None = None
+    name: Name = None
 
 
 def _hide_default(schema: dict[str, Any]) -> None:
@@ -54,6 +88,15 @@ class MarketUpdated(Incoming):
     groups: Annotated[tuple[Id, ...], Field(json_schema_extra=_hide_default)] = ()
     """If this is left out, the market keeps its groups. `[]` clears them."""
     selections: tuple[Selection, ...] = ()
+    event_id: Id | None = None
+    """Legs on markets of one event are related. If this is left out, the market keeps its event."""
+    deductions: Annotated[tuple[Deduction, ...], Field(max_length=100)] | None = None
+    """All of them so far. If this is left out, the market keeps them. `[]` clears them."""
+    source: Id | None = None
+    """The source whose heartbeats keep this update fresh, and can stop it."""
+    name: Name = None
+    """For display, as are the event's and the selections' names. One that is left out is kept."""
+    event_name: Name = None
 
     @field_validator("selections")
     @classmethod

@@ -53,18 +53,25 @@ def validate(topic: Topic, data: dict[str, Any], default_type: str = "") -> Mode
     models, kind = MESSAGES[topic], data.get("type")
     if not isinstance(kind, str) or kind not in models:
         kind = _respell_type(data, default_type)
+    # An envelope is looked for last, because a valid message may have fields with its names.
     if (model := models.get(kind)) is None:
-        fault = InvalidMessageError("type", f"must be one of {', '.join(models)}")
-    else:
-        try:  # `model_validate` would add a tenth to the time of parsing a cashout.
-            message: Model = model.__pydantic_validator__.validate_python(data)
-            return message
-        except ValidationError as error:
-            fault = first_fault(error)
-            fault.ignored_fields = unknown_fields(model, data)
-    # Only now, because a valid message may have extra fields with the names of an envelope's.
-    refuse_envelope(data)
-    raise fault
+        refuse_envelope(data)
+        raise InvalidMessageError("type", f"must be one of {', '.join(models)}")
+    try:  # `model_validate` would add a tenth to the time of parsing a cashout.
+        message: Model = model.__pydantic_validator__.validate_python(data)
+    except ValidationError as error:
+        refuse_envelope(data)
+        # Kept in a variable here, the error would hold `data` in memory until a garbage collection.
+        raise _fault_in(model, data, error) from None
+    return message
+
+
+def _fault_in(
+    model: type[Model], data: dict[str, Any], error: ValidationError
+) -> InvalidMessageError:
+    fault = first_fault(error)
+    fault.ignored_fields = unknown_fields(model, data)
+    return fault
 
 
 def decode(value: bytes | None) -> dict[str, Any]:

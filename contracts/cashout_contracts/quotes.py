@@ -17,12 +17,33 @@ class RequestQuote(Request):
     """Defaults to all the remaining stake."""
 
 
-class QuotedLeg(Model):
+class ShownLeg(Model):
     market_id: str
     selection_id: str
     odds: ShownOdds
+    """The odds taken, before any deduction."""
+    starting_price: bool | None = None
+    """If true, the odds taken are not known yet: show "SP" in place of `odds`."""
+    deduction: DecimalText | None = None
+    """The share of the winnings that is taken off, for non-runners since the bet was placed."""
     current_odds: ShownOdds | None = None
     """Absent once the leg is decided, or if the feed gives only a probability."""
+    name: str | None = None
+    """The selection's. Each name is absent unless the feed has sent it."""
+    market_name: str | None = None
+    event_name: str | None = None
+
+
+class QuotedPlace(ShownLeg):
+    result: str | None = None
+    """`won`, `lost` or `void`, once the place is decided."""
+    result_detail: str | None = None
+
+
+class QuotedLeg(ShownLeg):
+    banker: bool | None = None
+    place: QuotedPlace | None = None
+    """Present if the bet is each way."""
 
 
 class QuoteOffered(Answer):
@@ -46,6 +67,8 @@ class QuoteUnavailable(Refusable):
     """No offer can be made. `reason` and `cause` say why."""
 
     type: Literal["quote.unavailable"] = "quote.unavailable"
+    account_id: str | None = None
+    """As the request gave it."""
     reason: str
     cause: str | None = None
     cashout: Cashout | None = None

@@ -25,8 +25,15 @@ class Reason(StrEnum):
     REVISION_CONFLICT = "revision_conflict"
     REVISION_SUPERSEDED = "revision_superseded"
 
+    CASHOUT_NOT_FOUND = "cashout_not_found"
+    RETURN_UNKNOWN = "return_unknown"
+
     ORDER_CONFLICT = "order_conflict"
     TOO_MANY_ORDERS = "too_many_orders"
+
+
+PRICED_REASONS = (Reason.OFFER_UNAVAILABLE, Reason.PRICE_CHANGED)
+"""A cashout that is rejected for another reason did not get as far as being priced."""
 
 
 class Cause(StrEnum):
@@ -36,6 +43,7 @@ class Cause(StrEnum):
     NOT_ELIGIBLE = "not_eligible"
     BET_LOST = "bet_lost"
     BET_DECIDED = "bet_decided"
+    RELATED_LEGS = "related_legs"
     MARKET_UNKNOWN = "market_unknown"
     MARKET_SUSPENDED = "market_suspended"
     MARKET_CLOSED = "market_closed"
@@ -43,3 +51,6 @@ class Cause(StrEnum):
     PRICE_STALE = "price_stale"
     STAKE_OUT_OF_RANGE = "stake_out_of_range"
     BELOW_MINIMUM = "below_minimum"
+    ABOVE_MAXIMUM = "above_maximum"
+
+    ABOVE_BEST_RETURN = "above_best_return"

@@ -1,8 +1,11 @@
 """The frames that `WS /v1/stream` carries besides the account's events. Ignore unknown types."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from cashout_contracts.base import Incoming, Model
+from cashout_contracts.fields import Id
 from cashout_contracts.http import Indicative, LegNow
 
 UNAUTHORIZED = 4401
@@ -15,6 +18,14 @@ class Authenticate(Incoming):
 
     type: Literal["auth"] = "auth"
     token: str
+
+
+class Watch(Incoming):
+    """Asks for the values of these live bets too, if they are not among the newest 200."""
+
+    type: Literal["watch"]
+    bet_ids: Annotated[tuple[Id, ...], Field(max_length=50)]
+    """Replaces the last list that this socket sent."""
 
 
 class StreamSignal(Model):

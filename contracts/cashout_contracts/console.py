@@ -1,0 +1,142 @@
+"""The bodies of the routes that sum up or search the whole book, for the staff's console."""
+
+from datetime import date, datetime
+
+from cashout_contracts.back_office import ControlState, LedgerTotal, Reversal
+from cashout_contracts.base import Model
+from cashout_contracts.fields import DecimalText
+
+
+class SignedIn(Model):
+    subject: str
+    scopes: tuple[str, ...]
+    """Those of the token that count here."""
+
+
+class Match(Model):
+    kind: str
+    """What the text is the id of: an `account`, a `bet`, a `key` or a `correlation_id`."""
+    account_id: str
+    bet_id: str | None = None
+
+
+class Matches(Model):
+    matches: tuple[Match, ...]
+    """At most 20 of each kind."""
+
+
+class NamedEvent(Model):
+    event_id: str
+    name: str
+    group: str
+    """The id of the group control that stops it."""
+
+
+class Events(Model):
+    events: tuple[NamedEvent, ...]
+    """At most 20, each with a market that has not closed."""
+
+
+class Coverage(Model):
+    """What a control covers."""
+
+    markets: int | None = None
+    """Those that have not closed. Absent for a control that is not about markets."""
+    bets: int | None = None
+    """Those that can still be cashed out. Absent until they have been counted."""
+    as_of: datetime | None = None
+    """When the count of bets began."""
+    switched_off: ControlState | None = None
+    """The control, if it is off now. Setting it again replaces this."""
+
+
+class MarketExposure(Model):
+    """The live bets that have an open leg on a market. A multiple counts whole on each."""
+
+    market_id: str
+    market_name: str | None = None
+    event_name: str | None = None
+    currency: str
+    bets: int
+    open_stake: DecimalText
+    cashout_value: DecimalText
+    unpriced_bets: int
+    """Those with no offer, which `cashout_value` leaves out."""
+
+
+class ExposurePage(Model):
+    """A page of markets by currency, the largest stake first."""
+
+    exposure: tuple[MarketExposure, ...] = ()
+    as_of: datetime | None = None
+    """When the count began. Absent until the first has ended: ask again."""
+    next_cursor: str | None = None
+
+
+class SourceHealth(Model):
+    source: str
+    status: str
+    """`up`, `down` or `silent`."""
+    as_of: datetime
+    """Its last heartbeat, on the partition that is furthest behind."""
+
+
+class Sources(Model):
+    sources: tuple[SourceHealth, ...]
+    intake_is_stale: bool
+    """If true, quote is behind, and no market of any source gives an offer."""
+
+
+class PaidCashout(Model):
+    key: str
+    cashout_stake: DecimalText
+    amount: DecimalText
+    paid_at: datetime
+    reversal: Reversal | None = None
+
+
+class PaidCashouts(Model):
+    bet_id: str
+    account_id: str
+    currency: str
+    state: str
+    outcome: str | None = None
+    cashouts: tuple[PaidCashout, ...]
+    """The latest 200, oldest first."""
+
+
+class DayTotal(LedgerTotal):
+    day: date
+    """In UTC."""
+
+
+class DayTotals(Model):
+    days: tuple[DayTotal, ...]
+
+
+class UnconfirmedTransfer(Model):
+    event_id: str
+    bet_id: str
+    account_id: str
+    amount: DecimalText
+    """Negative if it takes money back."""
+    currency: str
+    state: str
+    """`queued` until the notifier has read it, then `new`, `unknown`, `pending` or `refused`."""
+    at: datetime
+
+
+class UnconfirmedTotal(Model):
+    currency: str
+    transfers: int
+    owed: DecimalText
+    to_take_back: DecimalText
+
+
+class UnconfirmedPage(Model):
+    """A page of the payments that the wallet has not confirmed, oldest first."""
+
+    transfers: tuple[UnconfirmedTransfer, ...]
+    totals: tuple[UnconfirmedTotal, ...] | None = None
+    """Only on the first page."""
+    next_cursor: str | None = None

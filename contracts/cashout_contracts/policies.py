@@ -1,0 +1,51 @@
+"""Policies: the margin, tolerance and largest amount for an account, a market, a group or all."""
+
+from decimal import Decimal
+from enum import StrEnum
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
+
+from cashout_contracts.base import Incoming
+from cashout_contracts.controls import ScopedId
+from cashout_contracts.fields import Amount, AnyCase, Counter, Currency, Id, Margin, Proportion
+
+
+class PolicyScope(StrEnum):
+    """For each term, the first scope in this order that sets it wins."""
+
+    ACCOUNT = "account"
+    MARKET = "market"
+    GROUP = "group"
+    ALL = "all"
+
+
+def _check_distinct_currencies(sent: Any, read: ValidatorFunctionWrapHandler) -> dict[str, Decimal]:
+    amounts: dict[str, Decimal] = read(sent)
+    if len(amounts) < len(sent):
+        raise ValueError("names a currency twice")
+    return amounts
+
+
+_ByCurrency = Annotated[dict[Currency, Amount], WrapValidator(_check_distinct_currencies)]
+
+
+class PolicyTerms(Incoming):
+    """A term that is left out comes from the next scope."""
+
+    margin: Margin | None = None
+    price_tolerance: Proportion | None = None
+    max_amount: _ByCurrency | None = None
+    """By currency, the most that one cashout may pay."""
+
+
+class SetPolicy(PolicyTerms):
+    """Replace a policy, or remove it by giving no terms. The highest `sequence` wins."""
+
+    type: Literal["policy.set"] = "policy.set"
+    scope: Annotated[PolicyScope, AnyCase]
+    id: ScopedId = Field(default=None, validate_default=True)
+    """The id of the account, market or group. Not needed for `all`."""
+    sequence: Counter
+    actor: Id | None = None
+    """Who set it."""

@@ -1,0 +1,30 @@
+"""A feed's word that its markets are still current, so that it need not send them again."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from cashout_contracts.base import Incoming
+from cashout_contracts.fields import AnyCase, Id, Time
+
+KEY_PREFIX = "source:"
+
+
+class SourceStatus(StrEnum):
+    UP = "up"
+    DOWN = "down"
+
+
+class SourceHeartbeat(Incoming):
+    """Send it to every partition of `markets`, after the updates that it covers."""
+
+    type: Literal["source.heartbeat"] = "source.heartbeat"
+    source: Id
+    as_of: Time
+    """The source's markets are current up to this time. Take it from the provider's messages."""
+    status: Annotated[SourceStatus, AnyCase]
+    """`down` stops the source's offers until an `up` with a later `as_of`."""
+
+    @property
+    def key(self) -> str:
+        """The key of its Kafka records."""
+        return KEY_PREFIX + self.source
