@@ -25,6 +25,11 @@ class Leg:
     """The odds that the customer took. `odds_ratio` gives their exact value."""
     result: Result | None = None
     """Overrides the market's result, for this bet alone."""
+    # The flags are None and never False, so that stored JSON leaves them out.
+    starting_price: bool | None = None
+    """The odds are not known yet."""
+    banker: bool | None = None
+    place: "Leg | None" = None
 
 
 @renamed(floor_minor="min_amount_minor")
@@ -102,6 +107,18 @@ class Bet:
     """The revision of the last amendment."""
     live_orders: tuple[str, ...] = ()
     """The ids of the orders that may still fill, oldest first."""
+    each_way: bool = False
+    free_bet: bool = False
+    groups: tuple[str, ...] = ()
+    placed_at: datetime | None = None
+    """The first release stored none. `bet_view` gives those bets their time of registration."""
+
+    @property
+    def priced_legs(self) -> tuple[Leg, ...]:
+        """The legs and then, if the bet is each way, their places."""
+        if not self.each_way:
+            return self.legs
+        return self.legs + tuple(leg.place for leg in self.legs if leg.place)
 
     @property
     def remaining_minor(self) -> int:

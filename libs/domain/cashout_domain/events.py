@@ -17,6 +17,8 @@ from cashout_contracts import bets as bet_messages
 from cashout_contracts import events as messages
 from cashout_contracts.bets import Outcome
 from cashout_contracts.cashouts import Cashout
+from cashout_contracts.evidence import Evidence
+from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet, Leg, PendingCashout
 from cashout_domain.orders import Order
 
@@ -78,7 +80,9 @@ class BetAmended(BetEvent):
         )
 
     def message(self, after: Bet, common: dict[str, Any]) -> messages.Event:
-        return messages.BetAmended(revision=self.revision, legs=_leg_messages(after), **common)
+        return messages.BetAmended(
+            revision=self.revision, legs=_leg_messages(after), eligible=self.eligible, **common
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +92,8 @@ class BetSettled(BetEvent):
     revision: int
     outcome: Outcome
     payout_minor: int
+    full_return_minor: int | None = None
+    """What the whole stake returns. The first release did not store it."""
     type: Literal["settled"] = "settled"
 
     def apply(self, bet: Bet, at: datetime) -> Bet:
@@ -138,21 +144,25 @@ class CashoutCommitted(BetEvent):
     stake_minor: int
     amount_minor: int
     order_id: str | None = None
+    evidence: Evidence | None = None
+    """The first release stored none."""
     type: Literal["cashed_out"] = "cashed_out"
 
-    def apply(self, bet: Bet, at: datetime) -> Bet:
-        cashout = Cashout(
-            cashout_id=event_id(bet.bet_id, bet.version + 1),
+    def cashout(self, bet: Bet, version: int, at: datetime) -> Cashout:
+        return Cashout(
+            cashout_id=event_id(bet.bet_id, version),
             cashout_stake=bet.money(self.stake_minor),
             amount=bet.money(self.amount_minor),
             currency=bet.currency,
             committed_at=at,
         )
+
+    def apply(self, bet: Bet, at: datetime) -> Bet:
         return bet.next(
             priced_version=bet.version + 1,
             cashed_minor=bet.cashed_minor + self.stake_minor,
             cashout_paid_minor=bet.cashout_paid_minor + self.amount_minor,
-            last_cashout=cashout,
+            last_cashout=self.cashout(bet, bet.version + 1, at),
             pending=None,
             due_at=None,
         )
@@ -179,19 +189,60 @@ class CashoutRejected(BetEvent):
     reason: str
     cause: str | None = None
     order_id: str | None = None
+    evidence: Evidence | None = None
     type: Literal["refused"] = "refused"
 
     def apply(self, bet: Bet, at: datetime) -> Bet:
         return bet.next(pending=None, due_at=None)
 
     def message(self, after: Bet, common: dict[str, Any]) -> messages.Event:
+        evidence = self.evidence if self.reason == Reason.PRICE_CHANGED else None
         return messages.CashoutRejected(
+            current_amount=evidence.current_amount if evidence else None,
             idempotency_key=self.idempotency_key,
             reason=self.reason,
             cause=self.cause,
             order_id=self.order_id,
             **common,
         )
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CashoutReversed(BetEvent):
+    cashout_id: str
+    idempotency_key: str
+    order_id: str | None = None
+    stake_minor: int
+    amount_minor: int
+    payout_minor: int
+    """What the bet's settlement pays, now that the stake is at risk again. 0 if it has none."""
+    last_cashout: Cashout | None = None
+    """The latest of the bet's other cashouts that has not been reversed."""
+    actor: str | None = None
+    note: str | None = None
+    type: Literal["reversed"] = "reversed"
+
+    def apply(self, bet: Bet, at: datetime) -> Bet:
+        return bet.next(
+            priced_version=bet.version + 1,
+            cashed_minor=bet.cashed_minor - self.stake_minor,
+            cashout_paid_minor=bet.cashout_paid_minor - self.amount_minor,
+            settlement_paid_minor=self.payout_minor,
+            last_cashout=self.last_cashout,
+        )
+
+    def message(self, after: Bet, common: dict[str, Any]) -> messages.Event:
+        return messages.CashoutReversed(
+            cashout_id=self.cashout_id,
+            idempotency_key=self.idempotency_key,
+            order_id=self.order_id,
+            cashout_stake=after.money(self.stake_minor),
+            amount=after.money(self.amount_minor),
+            **common,
+        )
+
+    def payment(self) -> Payment:
+        return Payment(f"reversal:{self.cashout_id}", HOUSE_CASHOUTS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -217,11 +268,18 @@ STORED_EVENT: TypeAdapter[BetEvent] = TypeAdapter(
         | CashoutPending
         | CashoutCommitted
         | CashoutRejected
+        | CashoutReversed
         | OrderChanged,
         Field(discriminator="type"),
     ]
 )
 """Reads and writes an event's stored JSON."""
+
+
+class PastEvent(NamedTuple):
+    event: BetEvent
+    version: int
+    at: datetime
 
 
 def stored_json(event: BetEvent) -> str:

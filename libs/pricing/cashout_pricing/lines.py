@@ -9,6 +9,8 @@ from math import comb, prod
 
 Ratio = tuple[int, int]
 
+ZERO, ONE = (0, 1), (1, 1)
+
 
 def mean_of_lines(legs: Sequence[Ratio], sizes: Sequence[int]) -> Ratio:
     """The mean, over every combination of the given sizes, of the product of its legs.
@@ -27,3 +29,19 @@ def mean_of_lines(legs: Sequence[Ratio], sizes: Sequence[int]) -> Ratio:
         sums[0] *= d
     lines = sum(comb(len(legs), size) for size in sizes)
     return sum(sums[size] for size in sizes), denominator * lines
+
+
+def plus(a: Ratio, b: Ratio) -> Ratio:
+    return a[0] * b[1] + b[0] * a[1], a[1] * b[1]
+
+
+def minus(a: Ratio, b: Ratio) -> Ratio:
+    return a[0] * b[1] - b[0] * a[1], a[1] * b[1]
+
+
+def times(a: Ratio, b: Ratio) -> Ratio:
+    return a[0] * b[0], a[1] * b[1]
+
+
+def least(a: Ratio, b: Ratio) -> Ratio:
+    return a if a[0] * b[1] <= b[0] * a[1] else b

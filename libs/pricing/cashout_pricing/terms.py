@@ -8,7 +8,7 @@ from decimal import Decimal
 
 @dataclass(frozen=True, slots=True)
 class Terms:
-    """Quote, commit and the gateway must be given the same terms."""
+    """Quote, commit and the gateway must be given the same terms. Policies override some."""
 
     margin: Decimal = Decimal("0.05")
     tolerance: Decimal = Decimal("0.02")
@@ -19,3 +19,6 @@ class Terms:
     min_amount: Mapping[str, Decimal] = field(default_factory=dict)
     currencies: Mapping[str, int] = field(default_factory=dict)
     max_intake_lag: timedelta = timedelta(seconds=3)
+    max_source_silence: timedelta = timedelta(seconds=20)
+    max_queue: timedelta = timedelta(seconds=30)
+    """How long a tap may wait in Kafka."""

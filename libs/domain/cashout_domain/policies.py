@@ -1,0 +1,16 @@
+"""A policy as it is stored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    scope: str
+    id: str
+    sequence: int
+    margin: Decimal | None = None
+    price_tolerance: Decimal | None = None
+    max_amount: Mapping[str, Decimal] | None = None
+    """By currency."""

@@ -1,0 +1,86 @@
+"""What a snapshot says about a bet's legs: their states, deductions and events."""
+
+from decimal import Context, Decimal
+from functools import reduce
+from typing import Any
+
+from cashout_contracts.fields import MAX_DECIMALS
+from cashout_contracts.renames import renamed
+from cashout_domain.bets import Bet, Leg
+from cashout_domain.markets import Market, MarketSnapshot, Names, Result, Selection
+from cashout_pricing.value import LegState
+
+MAX_DEDUCTION = Decimal("0.90")
+
+_NO_DEDUCTION = Decimal(0)
+_NO_NAMES = Names()
+_EXACT = Context(prec=2 * MAX_DECIMALS)
+
+
+@renamed(board="snapshot")
+def leg_state(leg: Leg, snapshot: MarketSnapshot) -> LegState | None:
+    """The leg's result, or else its selection's price. None if the feed has sent neither."""
+    if leg.result:
+        return leg.result
+    market = snapshot.markets.get(leg.market_id)
+    selection = market.selections.get(leg.selection_id) if market else None
+    return (selection.result or selection) if selection else None
+
+
+def deduction(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> Decimal:
+    """The share of the leg's winnings that its market has taken off since the bet was placed."""
+    market = snapshot.markets.get(leg.market_id)
+    if not (market and market.deductions):
+        return _NO_DEDUCTION
+    since = (d.fraction for d in market.deductions if not bet.placed_at or d.at > bet.placed_at)
+    return min(reduce(_EXACT.add, since, _NO_DEDUCTION), MAX_DEDUCTION)
+
+
+def open_market(leg: Leg, snapshot: MarketSnapshot) -> Market | None:
+    """The leg's market, unless the leg is decided."""
+    decided = isinstance(leg_state(leg, snapshot), Result)
+    return None if decided else snapshot.markets.get(leg.market_id)
+
+
+def has_related_legs(bet: Bet, snapshot: MarketSnapshot) -> bool:
+    """Whether two open legs are on one event. A leg is not related to its own place."""
+    first_leg_on: dict[str, int] = {}
+    for number, leg in enumerate(bet.priced_legs):
+        market, owner = open_market(leg, snapshot), number % len(bet.legs)
+        if market and market.event_id and first_leg_on.setdefault(market.event_id, owner) != owner:
+            return True
+    return False
+
+
+def _result_detail(result: Result) -> str | None:
+    if 0 < result.void_factor < 1:
+        return "half_won" if result.won else "half_lost"
+    return (
+        "dead_heat"
+        if result.won and not result.void_factor and result.dead_heat_factor < 1
+        else None
+    )
+
+
+def shown_leg(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> dict[str, Any]:
+    """The fields of a leg in an offer or in a bet's snapshot."""
+    state, result = leg_state(leg, snapshot), None
+    if isinstance(state, Result):
+        result = "void" if state.void_factor == 1 else "won" if state.won else "lost"
+    market = snapshot.markets.get(leg.market_id)
+    names = (market and market.names) or _NO_NAMES
+    return {
+        "name": names.selections.get(leg.selection_id),
+        "market_name": names.market,
+        "event_name": names.event,
+        "market_id": leg.market_id,
+        "selection_id": leg.selection_id,
+        "odds": leg.odds,
+        "starting_price": leg.starting_price,
+        "deduction": deduction(bet, leg, snapshot) or None,
+        "current_odds": state.odds if isinstance(state, Selection) else None,
+        "result": result,
+        "result_detail": _result_detail(state) if isinstance(state, Result) else None,
+        "banker": leg.banker,
+        "place": shown_leg(bet, leg.place, snapshot) if bet.each_way and leg.place else None,
+    }

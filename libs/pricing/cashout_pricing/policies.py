@@ -1,0 +1,62 @@
+"""The terms for one bet: the settings, as the policies that cover the bet change them."""
+
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+from types import MappingProxyType
+from typing import NamedTuple
+
+from cashout_contracts.controls import EVERYTHING
+from cashout_contracts.policies import PolicyScope
+from cashout_domain.bets import Bet
+from cashout_domain.markets import MarketSnapshot
+from cashout_domain.policies import Policy
+from cashout_pricing.legs import open_market
+from cashout_pricing.terms import Terms
+
+
+class BetTerms(NamedTuple):
+    margin: Decimal
+    price_tolerance: Decimal
+    max_amount: Decimal | None = None
+    policies: Mapping[str, Policy] = MappingProxyType({})
+    """By term, the policy that gave it."""
+
+
+def terms_for(bet: Bet, snapshot: MarketSnapshot, settings: Terms) -> BetTerms:
+    """Each term comes from the first scope that sets it, and there from the safest policy."""
+    if not snapshot.policies:
+        return BetTerms(settings.margin, settings.tolerance)
+    by_scope, sources = _policies_by_scope(bet, snapshot), {}
+
+    def term(
+        name: str, value_in: Callable[[Policy], Decimal | None], *, safest_is_highest: bool = False
+    ) -> Decimal | None:
+        for policies in by_scope:
+            if found := [(value, p) for p in policies if (value := value_in(p)) is not None]:
+                safest = max if safest_is_highest else min
+                value, sources[name] = safest(found, key=lambda pair: pair[0])
+                return value
+        return None
+
+    margin = term("margin", lambda policy: policy.margin, safest_is_highest=True)
+    tolerance = term("price_tolerance", lambda policy: policy.price_tolerance)
+    return BetTerms(
+        settings.margin if margin is None else margin,
+        settings.tolerance if tolerance is None else tolerance,
+        term("max_amount", lambda policy: (policy.max_amount or {}).get(bet.currency)),
+        sources,
+    )
+
+
+def _policies_by_scope(bet: Bet, snapshot: MarketSnapshot) -> list[list[Policy]]:
+    markets = [market for leg in bet.priced_legs if (market := open_market(leg, snapshot))]
+    ids = {
+        PolicyScope.ACCOUNT: [bet.account_id],
+        PolicyScope.MARKET: [market.market_id for market in markets],
+        PolicyScope.GROUP: [*bet.groups, *(group for market in markets for group in market.groups)],
+        PolicyScope.ALL: [EVERYTHING],
+    }
+    return [
+        [policy for id_ in ids[scope] if (policy := snapshot.policies.get((scope, id_)))]
+        for scope in PolicyScope
+    ]
