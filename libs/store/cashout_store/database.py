@@ -100,7 +100,12 @@ class LockSpace(IntEnum):
 
 class Database:
     def __init__(
-        self, url: str, *, timeout_seconds: float | None = 8, primary_only: bool = False
+        self,
+        url: str,
+        *,
+        timeout_seconds: float | None = 8,
+        primary_only: bool = False,
+        connections: int = 8,
     ) -> None:
         """`timeout_seconds` limits a statement on the client, in case the server has frozen."""
         self._engine = create_async_engine(
@@ -108,7 +113,7 @@ class Database:
             async_creator=Connector(url, timeout_seconds, primary_only=primary_only).connect,
             isolation_level="READ COMMITTED",
             hide_parameters=True,
-            pool_size=8,
+            pool_size=connections,
             max_overflow=0,
             pool_timeout=5,
             pool_use_lifo=True,  # The connection used last has the warmest caches.

@@ -1,5 +1,6 @@
 """Applying migrations, checking that they have been applied, and drafting new ones."""
 
+import warnings
 from functools import cache
 
 import sqlalchemy
@@ -66,6 +67,9 @@ def _upgrade(connection: sqlalchemy.Connection) -> None:
 def _draft(connection: sqlalchemy.Connection, message: str) -> str:
     # Revisions are numbered in order, so that comparing two tells which is newer.
     revision = f"{int(_head()) + 1:04}"
-    script = command.revision(_config(connection), message, autogenerate=True, rev_id=revision)
+    with warnings.catch_warnings():
+        # SQLAlchemy warns about its own argument when it reflects a NOT VALID check.
+        warnings.filterwarnings("ignore", "Can't validate argument 'dialect_options'")
+        script = command.revision(_config(connection), message, autogenerate=True, rev_id=revision)
     assert isinstance(script, Script)
     return script.path

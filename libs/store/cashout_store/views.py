@@ -9,6 +9,7 @@ from sqlalchemy import text
 from cashout_domain.bets import Bet
 from cashout_domain.markets import Market, MarketSnapshot
 from cashout_domain.orders import Order, OrderId
+from cashout_domain.policies import Policy
 from cashout_store.bulk import columns_of
 from cashout_store.database import Connection
 
@@ -16,15 +17,29 @@ from cashout_store.database import Connection
 BETS = TypeAdapter(list[Bet])
 ORDERS = TypeAdapter(list[Order])
 _MARKETS = TypeAdapter(list[Market])
+_POLICIES = TypeAdapter(list[Policy])
 
 _READ_BETS = text("""
     SELECT CAST(coalesce(json_agg(bet), '[]') AS text)
     FROM bet_view AS bet WHERE bet_id = ANY(:ids)
 """)
+# A policy's numbers go as text, because a JSON number would be read as a float.
 _READ_SNAPSHOT = text("""
+    WITH market AS (SELECT * FROM market_view WHERE market_id = ANY(:markets))
     SELECT clock_timestamp(), (
-        SELECT CAST(coalesce(json_agg(market), '[]') AS text)
-        FROM market_view AS market WHERE market_id = ANY(:markets)
+        SELECT CAST(coalesce(json_agg(market), '[]') AS text) FROM market
+    ), (
+        SELECT CAST(coalesce(json_agg(policy), '[]') AS text) FROM (
+            SELECT scope, id, sequence, CAST(margin AS text), CAST(price_tolerance AS text),
+                max_amount
+            FROM policy_view
+            WHERE scope = 'all'
+                OR (scope = 'account' AND id = ANY(:accounts))
+                OR (scope = 'market' AND id = ANY(:markets))
+                OR (scope = 'group' AND id = ANY(CAST(:groups AS text[]) || ARRAY(
+                    SELECT DISTINCT json_array_elements_text(groups) FROM market
+                )))
+        ) AS policy
     ), ARRAY(
         SELECT (scope, id) FROM switched_off_view WHERE scope IN ('all', 'group')
         UNION ALL
@@ -68,27 +83,33 @@ async def read_market_snapshot(
     bets: Collection[Bet],
     extra_market_ids: Iterable[str] = (),
     new_bets: Collection[tuple[str, str]] = (),
+    extra_groups: Iterable[str] = (),
 ) -> MarketSnapshot:
-    """Read the database's clock, these bets' markets and controls, and how fresh those are.
+    """Read the database's clock, these bets' markets, controls and policies, and their freshness.
 
     A bet that commit has set aside counts as switched off.
     `new_bets` has the bet id and account id of bets with no row yet. Controls apply to them too.
     """
     owners = [*((bet.bet_id, bet.account_id) for bet in bets), *new_bets]
+    market_ids = {leg.market_id for bet in bets for leg in bet.priced_legs}
     wanted = {
-        "markets": list(
-            {leg.market_id for bet in bets for leg in bet.legs}.union(extra_market_ids)
-        ),
+        "markets": list(market_ids.union(extra_market_ids)),
+        "groups": list({group for bet in bets for group in bet.groups}.union(extra_groups)),
         "accounts": [account_id for _, account_id in owners],
         "bets": [bet_id for bet_id, _ in owners],
     }
-    now, document, switched_off, caught_up_at = (
+    now, document, policy_document, switched_off, caught_up_at = (
         await connection.execute(_READ_SNAPSHOT, wanted)
     ).one()
     markets = {market.market_id: market for market in _MARKETS.validate_json(document)}
     off_until = await _read_off_until(connection, bets, now)
     return MarketSnapshot(
-        now, markets, frozenset(switched_off), off_until=off_until, caught_up_at=caught_up_at
+        now,
+        markets,
+        frozenset(switched_off),
+        off_until=off_until,
+        caught_up_at=caught_up_at,
+        policies={(p.scope, p.id): p for p in _POLICIES.validate_json(policy_document)},
     )
 
 
@@ -101,7 +122,7 @@ async def _read_off_until(
     for bet in bets:
         if bet.pending and bet.due_at and bet.due_at <= now:
             starts.append(bet.pending.started_at or bet.due_at)
-            ids.update((bet.bet_id, bet.account_id), (leg.market_id for leg in bet.legs))
+            ids.update((bet.bet_id, bet.account_id), (leg.market_id for leg in bet.priced_legs))
     if not starts:
         return {}
     rows = await connection.execute(_READ_OFF_UNTIL, {"since": min(starts), "ids": list(ids)})

@@ -24,6 +24,7 @@ Key = Text(collation="C")
 Timestamp = DateTime(timezone=True)
 
 NOW = text("now()")
+TRANSACTION_ID = text("CAST(CAST(pg_current_xact_id() AS text) AS bigint)")
 
 
 def required(name: str, column_type: Any, default: Any = None) -> Column[Any]:

@@ -18,6 +18,7 @@ from sqlalchemy import (
     SmallInteger,
     Table,
     Text,
+    func,
     select,
     text,
 )
@@ -26,6 +27,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 from cashout_contracts.orders import OrderState
 from cashout_store.schema.base import (
     NOW,
+    TRANSACTION_ID,
     Key,
     Timestamp,
     check,
@@ -61,6 +63,10 @@ bets = Table(
     Column("amendment", BigInteger),
     required("live_orders", ARRAY(Text), default="{}"),
     required("registered_at", Timestamp, default=NOW),
+    required("each_way", Boolean, default="false"),
+    required("free_bet", Boolean, default="false"),
+    required("groups", ARRAY(Text), default="{}"),
+    Column("placed_at", Timestamp),  # Null if the first release registered the bet.
     check("bets_stake_is_positive", "stake_minor > 0"),
     check("bets_stake_is_sold_once", "cashed_minor BETWEEN 0 AND stake_minor"),
     check(
@@ -95,6 +101,8 @@ bet_events = Table(
     info={"row_type": "bet_events_row"},
 )
 
+_IS_A_CUSTOMERS = text("kind IN ('cashout', 'place')")
+
 operations = Table(
     "operations",
     metadata,
@@ -109,13 +117,17 @@ operations = Table(
     required("correlation_id", Text),
     required("created_at", Timestamp),
     Column("decided_at", Timestamp),
+    # What priced a cashout that was rejected at once. Every other cashout's is in its event.
+    Column("evidence", JSON),
     check(
         "operations_status_is_known",
         "status IN ('applied', 'committed', 'rejected', 'pending', 'invalid')",
     ),
     check("operations_pending_is_undecided", "(status = 'pending') = (decided_at IS NULL)"),
     Index("operations_pending", "bet_id", postgresql_where=text("status = 'pending'")),
-    info={"row_type": "operations_row"},
+    Index("operations_by_key", "key", postgresql_where=_IS_A_CUSTOMERS),
+    Index("operations_by_correlation_id", "correlation_id", postgresql_where=_IS_A_CUSTOMERS),
+    info={"row_type": "priced_operations_row"},
 )
 
 orders = Table(
@@ -156,6 +168,9 @@ order_triggers = Table(
     required("selection_id", Key),
     required("chance_ppb", BigInteger),
     Column("id", BigInteger, Identity(always=True), nullable=False),
+    # Null in a row that was stored before the column was added.
+    Column("written_by", BigInteger, server_default=TRANSACTION_ID),
+    Index("order_triggers_by_transaction", "written_by"),
     # It ends in `id`, not `bet_id`: three ids at their longest would not fit an index entry.
     Index("order_triggers_by_price", "market_id", "selection_id", "chance_ppb", "id"),
     postgresql_with={"autovacuum_vacuum_scale_factor": 0.02},
@@ -176,6 +191,7 @@ attempts = Table(
     required("correlation_id", Text),
     required("attempted_at", Timestamp),
     Index("attempts_by_account", "account_id", "attempted_at"),
+    Index("attempts_by_correlation_id", "correlation_id"),
 )
 
 # One row holds both sides of an entry, so half of one can never be stored.
@@ -196,14 +212,12 @@ ledger = Table(
     Column("traceparent", Text),
     PrimaryKeyConstraint("bet_id", "source", name="ledger_pays_a_source_once"),
     check("ledger_amount_is_positive", "amount_minor > 0"),
-    check(
-        "ledger_is_between_house_and_customer",
-        "(debit IN ('house:cashouts', 'house:settlements') AND credit = 'customer')"
-        " OR (debit = 'customer' AND credit = 'house:settlements')",
-    ),
     Index("ledger_by_time", "posted_at"),
     info={"row_type": "traced_ledger_row"},
 )
+
+OUTBOX_LANES = 8
+OUTBOX_LANE = rf"(hashtext(encode(coalesce(key, '\x'::bytea), 'hex')) & {OUTBOX_LANES - 1})"
 
 outbox = Table(
     "outbox",
@@ -220,6 +234,8 @@ outbox = Table(
     required("created_at", Timestamp, default=NOW),
     # Set once Kafka has refused the row.
     Column("retry_at", Timestamp),
+    Index("outbox_by_lane", text(OUTBOX_LANE), "id"),
+    Index("outbox_refused_in_order", "id", postgresql_where=text("retry_at IS NOT NULL")),
     # A hash index has no limit on the size of a key, and a dead letter's key can be anything.
     Index(
         "outbox_refused",
@@ -289,7 +305,13 @@ waiting_repeats = Table(
     Index("waiting_repeats_by_bet", "bet_id"),
 )
 
-bet_view = read_only_view("bet_view", select(bets))
+bet_view = read_only_view(
+    "bet_view",
+    select(
+        *(column for column in bets.c if column.name != "placed_at"),
+        func.coalesce(bets.c.placed_at, bets.c.registered_at).label("placed_at"),
+    ),
+)
 operation_view = read_only_view(
     "operation_view", select(*(column for column in operations.c if column.name != "parked"))
 )
@@ -300,9 +322,18 @@ ledger_view = read_only_view(
 )
 outbox_view = read_only_view("outbox_view", select(*outbox.c["id", "topic", "key", "retry_at"]))
 event_view = read_only_view("event_view", select(*bet_events.c["bet_id", "version", "occurred_at"]))
+history_view = read_only_view("history_view", select(bet_events))
 published_offset_view = read_only_view("published_offset_view", select(published_offsets))
 set_aside_view = read_only_view("set_aside_view", select(set_aside_bets))
 
+# NOT VALID spares a migration from reading the whole ledger. Older rows met a stricter check.
+create_after_tables("""
+ALTER TABLE ledger ADD CONSTRAINT ledger_is_between_house_and_customer CHECK (
+    (debit IN ('house:cashouts', 'house:settlements') AND credit = 'customer')
+    OR (debit = 'customer' AND credit = 'house:settlements')
+    OR (debit = 'customer' AND credit = 'house:cashouts' AND starts_with(source, 'reversal:'))
+) NOT VALID
+""")
 create_after_tables("""
 CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
@@ -330,6 +361,11 @@ create_after_tables("""
 CREATE TYPE operations_row AS (
     bet_id text, kind text, key text, input_hash bytea, status text, result text, parked text,
     correlation_id text, created_at timestamptz, decided_at timestamptz)
+""")
+create_after_tables("""
+CREATE TYPE priced_operations_row AS (
+    bet_id text, kind text, key text, input_hash bytea, status text, result text, parked text,
+    correlation_id text, created_at timestamptz, decided_at timestamptz, evidence text)
 """)
 create_after_tables("""
 CREATE TYPE ledger_row AS (

@@ -1,6 +1,7 @@
 """The tables that the notifier writes, and their views."""
 
 from sqlalchemy import (
+    JSON,
     BigInteger,
     Boolean,
     Column,
@@ -53,6 +54,20 @@ webhook_pauses = Table(
     metadata,
     Column("url_hash", Text, primary_key=True),  # The URL itself may hold a secret.
     required("ends_at", Timestamp),
+)
+
+# Each answer to a request for a quote, for support.
+offers = Table(
+    "offers",
+    metadata,
+    Column("account_id", Key, primary_key=True),
+    Column("at", Timestamp, primary_key=True),
+    Column("record_id", Key, primary_key=True),  # The same however often its record is read.
+    required("bet_id", Key),
+    required("answer", JSON),
+    Column("correlation_id", Text),
+    Index("offers_by_time", "at"),
+    Index("offers_by_correlation_id", "correlation_id"),
 )
 
 # Never deleted: a row is the record that an event has been paid.
@@ -161,6 +176,21 @@ awaiting_transfer_view = read_only_view(
         (ledger.c.posted_at >= _PAY_FROM).is_(True),
         ~exists(select(transfers.c.event_id).where(transfers.c.event_id == ledger.c.event_id)),
     ),
+)
+
+offer_view = read_only_view("offer_view", select(offers))
+
+ledger_queue_view = read_only_view(
+    "ledger_queue_view", select(*ledger_queue.c["id", "bet_id", "source"])
+)
+
+unconfirmed_transfer_view = read_only_view(
+    "unconfirmed_transfer_view",
+    select(
+        *transfers.c[
+            "event_id", "bet_id", "account_id", "amount", "currency", "state", "created_at"
+        ]
+    ).where(transfers.c.state != "confirmed"),
 )
 
 transfer_view = read_only_view(
