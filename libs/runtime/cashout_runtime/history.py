@@ -97,8 +97,9 @@ class CheckedDatabase(Database):
     It is checked at the first transaction, after an outage, and when the store's id changes.
     """
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings.database_url.get_secret_value(), primary_only=True)
+    def __init__(self, settings: Settings, connections: int = 8) -> None:
+        url = settings.database_url.get_secret_value()
+        super().__init__(url, primary_only=True, connections=connections)
         self._settings = settings
         self._checked_id: str | None = None
         self._check_lock = asyncio.Lock()

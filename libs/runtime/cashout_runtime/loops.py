@@ -15,6 +15,7 @@ Pass = Callable[[], Awaitable[bool | None]]
 
 _FIRST_BACKOFF_SECONDS = 0.1
 _MAX_BACKOFF_SECONDS = 3
+_EXPECT_SECONDS = 3
 _SLOW_SECONDS = 20
 _STUCK_SECONDS = 120
 
@@ -70,18 +71,32 @@ class Progress:
 
 
 class Loop:
-    """Runs a pass again and again. It waits `idle_seconds` when there is no more work."""
+    """Runs a pass again and again. It waits `idle_seconds` when there is no more work.
 
-    def __init__(self, name: str, run_pass: Pass, *, idle_seconds: float = 0) -> None:
+    With `rest_seconds`, it waits that long instead, unless `expect_work` has been called lately.
+    """
+
+    def __init__(
+        self, name: str, run_pass: Pass, *, idle_seconds: float = 0, rest_seconds: float = 0
+    ) -> None:
         self.progress = Progress(name)
         self._run_pass = run_pass
         self._idle_seconds = idle_seconds
+        self._rest_seconds = rest_seconds or idle_seconds
+        self._rests_from = 0.0
         self._woken = asyncio.Event()
         self._stopped = asyncio.Event()
 
     def wake(self) -> None:
         """End the idle wait now. The backoff after a failure is not shortened."""
         self._woken.set()
+
+    def expect_work(self) -> None:
+        """Do not rest for the next few seconds."""
+        now = time.monotonic()
+        if now >= self._rests_from:
+            self.wake()
+        self._rests_from = now + _EXPECT_SECONDS
 
     def stop(self) -> None:
         """Make `run` return after the current pass."""
@@ -97,7 +112,9 @@ class Loop:
                 self.progress.record_failure(error)
                 await self._wait(interrupted_by=self._stopped)
             else:
-                self.progress.record_success(0 if more else self._idle_seconds)
+                resting = time.monotonic() >= self._rests_from
+                wait_seconds = self._rest_seconds if resting else self._idle_seconds
+                self.progress.record_success(0 if more else wait_seconds)
                 await self._wait(interrupted_by=self._woken)
 
     async def _wait(self, interrupted_by: asyncio.Event) -> None:

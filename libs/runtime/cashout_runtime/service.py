@@ -44,11 +44,11 @@ def create_app(
     """
     rights = RightsCheck(broker.settings, name)
     loops = [
-        Loop("database", partial(check_schema, database), idle_seconds=1),
+        Loop("database", partial(check_schema, database), idle_seconds=2),
         Loop("Kafka rights", rights.run_pass, idle_seconds=10),
         *loops,
     ]
-    closers = [*closers, rights.close, database.close]
+    closers = [*closers, rights.close]
     http = http or FastAPI(openapi_url=None)
     server = _HttpServer(http)
     http.include_router(
@@ -71,6 +71,7 @@ def create_app(
         yield  # FastStream runs the subscribers until SIGTERM or SIGINT, then stops them.
         await _finish(tasks)
         await _finish([asyncio.ensure_future(close()) for close in closers])
+        await _finish([asyncio.ensure_future(database.close())])
         logs.log.info("stopped")
 
     async def begin_shutdown() -> None:
@@ -91,7 +92,7 @@ class _HttpServer(uvicorn.Server):
             log_config=None,
             access_log=False,
             ws="websockets-sansio",
-            ws_max_size=16 * 1024,
+            ws_max_size=64 * 1024,
             ws_per_message_deflate=False,  # Its buffers would be most of a socket's memory.
         )
         super().__init__(config)

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from cashout_contracts.errors import InvalidMessageError
-from cashout_contracts.fields import Currency, PositiveAmount, Proportion
+from cashout_contracts.fields import Currency, Margin, PositiveAmount, Proportion
 from cashout_contracts.money import MAX_EXPONENT, exponent_of, to_minor
 from cashout_pricing.terms import Terms
 from cashout_pricing.tokens import Keyring
@@ -38,11 +38,13 @@ _Lifetime = Annotated[float, Field(gt=0, le=30 * 86400)]
 
 
 class PricingSettings(Settings):
-    margin: Annotated[Proportion, Field(lt=1)] = Decimal("0.05")
+    margin: Margin = Decimal("0.05")
     price_tolerance: Proportion = Decimal("0.02")
     quote_ttl_seconds: _Lifetime = 10
+    max_queue_seconds: _Lifetime = 30
     max_price_age_seconds: _Lifetime = 600
     max_live_price_age_seconds: _Lifetime = 20
+    max_source_silence_seconds: _Lifetime = 20
     max_intake_lag_seconds: Annotated[float, Field(ge=1, le=3600)] = 3
     min_stake: Annotated[dict[Currency, PositiveAmount], _Pairs] = Field(default={})
     min_amount: Annotated[dict[Currency, PositiveAmount], _Pairs] = Field(default={})
@@ -59,13 +61,18 @@ class PricingSettings(Settings):
         return self
 
     def terms(self) -> Terms:
+        max_queue_seconds = self.max_queue_seconds
+        if "max_queue_seconds" not in self.model_fields_set:  # The default shortens no offer.
+            max_queue_seconds = max(max_queue_seconds, self.quote_ttl_seconds)
         return Terms(
             margin=self.margin,
             tolerance=self.price_tolerance,
             quote_ttl=timedelta(seconds=self.quote_ttl_seconds),
+            max_queue=timedelta(seconds=max_queue_seconds),
             max_price_age=timedelta(seconds=self.max_price_age_seconds),
             max_live_price_age=timedelta(seconds=self.max_live_price_age_seconds),
             max_intake_lag=timedelta(seconds=self.max_intake_lag_seconds),
+            max_source_silence=timedelta(seconds=self.max_source_silence_seconds),
             min_stake=self.min_stake,
             min_amount=self.min_amount,
             currencies=self.currencies,

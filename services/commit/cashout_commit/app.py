@@ -11,7 +11,7 @@ from cashout_commit.outbox.relay import Relay
 from cashout_commit.settings import Settings
 from cashout_commit.subscribers import CommandHandler
 from cashout_commit.timers.due_cashouts import decide_due, measure_pending
-from cashout_commit.timers.order_search import POLL_SECONDS, OrderSearch
+from cashout_commit.timers.order_search import OrderSearch
 from cashout_commit.timers.retention import delete_old_attempts
 from cashout_commit.timers.stuck import retry_and_measure
 from cashout_contracts.topics import Topic
@@ -31,31 +31,42 @@ def build() -> FastStream:
     publisher, cluster = Publisher(settings), Cluster(settings)
 
     relay = Relay(database, publisher)
-    relay_loop = Loop("relay", relay.publish, idle_seconds=0.5)
-    committer = Committer(database, settings, on_commit=relay_loop.wake)
-    commands = CommandHandler(committer, publisher, Topic.COMMANDS)
-    bulk = CommandHandler(committer, publisher, Topic.BULK)
-    orders = OrderSearch(database, committer, settings.terms(), settings.batch_size)
-    update_timeout = settings.terms().max_live_price_age
-    due = partial(decide_due, database, committer, update_timeout, settings.batch_size)
+    relay_loop = Loop("relay", relay.publish, idle_seconds=0.5, rest_seconds=1)
+    outbox_survey = Loop("outbox survey", relay.measure, idle_seconds=0.25, rest_seconds=2)
+    checkpoint = partial(checkpoint_ends, database, cluster)
+    checkpoint_loop = Loop("published offsets", checkpoint, idle_seconds=1, rest_seconds=3)
+
+    def on_commit() -> None:
+        relay.expect_rows()
+        relay_loop.wake()
+        for loop in (relay_loop, outbox_survey, checkpoint_loop, due_loop):
+            loop.expect_work()
+
+    committer = Committer(database, settings, on_commit)
+    commands = CommandHandler(committer, publisher, Topic.COMMANDS).handle
+    bulk = CommandHandler(committer, publisher, Topic.BULK).handle_in_background
+    orders = OrderSearch(database, committer, settings.terms())
+    due = partial(decide_due, database, committer, settings.terms(), settings.batch_size)
+    due_loop = Loop("due cashouts", due, idle_seconds=0.1, rest_seconds=5)
+    survey_pending = partial(measure_pending, database, on_pending=due_loop.expect_work)
     retention = timedelta(days=settings.attempt_retention_days)
 
     broker = Broker(settings)
     stored = partial(StoredOffsets, database, commit_offsets)
-    broker.subscribe(Topic.COMMANDS, commands.handle, group="commit", stored=stored(Topic.COMMANDS))
-    broker.subscribe(Topic.BULK, bulk.handle, group="commit-bulk", stored=stored(Topic.BULK))
+    broker.subscribe(Topic.COMMANDS, commands, group="commit", stored=stored(Topic.COMMANDS))
+    broker.subscribe(Topic.BULK, bulk, group="commit-bulk", stored=stored(Topic.BULK))
     return create_app(
         "commit",
         broker,
         database,
         loops=[
             relay_loop,
-            Loop("outbox survey", relay.measure, idle_seconds=0.25),
-            Loop("published offsets", partial(checkpoint_ends, database, cluster), idle_seconds=1),
+            outbox_survey,
+            checkpoint_loop,
+            due_loop,
+            *orders.loops,
             Loop("stuck work", partial(retry_and_measure, database, committer), idle_seconds=2),
-            Loop("due cashouts", due, idle_seconds=0.1),
-            Loop("orders", orders.run_pass, idle_seconds=POLL_SECONDS),
-            Loop("pending survey", partial(measure_pending, database), idle_seconds=2),
+            Loop("pending survey", survey_pending, idle_seconds=2),
             Loop("retention", partial(delete_old_attempts, database, retention), idle_seconds=60),
         ],
         checks={"outbox": relay.problem},

@@ -1,7 +1,10 @@
 """Handling a batch of commands. Its offsets are acknowledged only if `handle` returns."""
 
+import asyncio
+import time
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 from cashout_commit.batch.priority import Priority
 from cashout_commit.batch.records import CommandBatch
@@ -11,16 +14,20 @@ from cashout_contracts.topics import Topic
 from cashout_runtime.kafka.answers import answer_record
 from cashout_runtime.kafka.errors import KafkaDownError
 from cashout_runtime.kafka.publisher import Publisher
-from cashout_runtime.kafka.records import Record
+from cashout_runtime.kafka.records import Record, record_time
 from cashout_runtime.outcomes import report
 from cashout_runtime.tracing import Spans
 from cashout_store.errors import StoreDownError
+
+_LATE_AFTER = timedelta(seconds=3)
+_MAX_PAUSE_SECONDS = 0.1
+_MAX_PARTS = 8
+"""Each part of a batch can wait a second for its turn, and the whole must end in good time."""
 
 
 class CommandHandler:
     def __init__(self, committer: Committer, publisher: Publisher, topic: Topic) -> None:
         self._topic = topic
-        self._priority = Priority.BULK if topic is Topic.BULK else Priority.COMMANDS
         self._committer = committer
         self._publisher = publisher
         self._answered_pending: set[tuple[int, int]] = set()
@@ -30,12 +37,28 @@ class CommandHandler:
         with Spans("decide command") as spans:
             received = CommandBatch.parse(self._topic, records, spans)
             try:
-                await self._committer.run(received, priority=self._priority)
+                await self._committer.run(received, priority=self._priority_of(records))
             except StoreDownError:
                 with suppress(KafkaDownError):
                     await self._answer_pending(received)
                 raise
         self._answered_pending.clear()
+
+    async def handle_in_background(self, records: Sequence[Record]) -> None:
+        """For a backfill, which goes in small batches and leaves time free while customers tap."""
+        least = len(records) // _MAX_PARTS
+        while records:
+            limit, started_at = max(self._committer.background_limit(), least), time.monotonic()
+            await self.handle(records[:limit])
+            records = records[limit:]
+            if not self._committer.is_quiet():
+                await asyncio.sleep(min(time.monotonic() - started_at, _MAX_PAUSE_SECONDS))
+
+    def _priority_of(self, records: Sequence[Record]) -> Priority:
+        if self._topic is Topic.BULK:
+            return Priority.BULK
+        is_late = datetime.now(UTC) - record_time(records[0]) > _LATE_AFTER
+        return Priority.LATE_COMMANDS if is_late else Priority.COMMANDS
 
     async def _answer_pending(self, received: CommandBatch) -> None:
         """Tell each waiting customer, once, that the outcome is not known yet."""

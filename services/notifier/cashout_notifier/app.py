@@ -6,9 +6,10 @@ from functools import partial
 from faststream import FastStream
 
 from cashout_contracts.topics import Topic
+from cashout_notifier import offers
 from cashout_notifier.jobs import Worker
 from cashout_notifier.settings import Settings
-from cashout_notifier.subscribers import EventHandler
+from cashout_notifier.subscribers import EventHandler, OfferHandler
 from cashout_notifier.wallet import ledger, transfers
 from cashout_notifier.wallet.client import WalletClient
 from cashout_notifier.wallet.outcomes import publish_outcomes
@@ -37,11 +38,17 @@ def build() -> FastStream:
         await transfers.update_metrics(database)
 
     retention = timedelta(days=settings.delivery_retention_days)
+    offer_retention = timedelta(days=settings.offer_retention_days)
     outcomes = Loop("announce", partial(publish_outcomes, database, publisher), idle_seconds=1)
     loops = [
         outcomes,
         Loop("queue survey", update_metrics, idle_seconds=2),
         Loop("retention", partial(deliveries.delete_old, database, retention), idle_seconds=60),
+        Loop(
+            "offer retention",
+            partial(offers.delete_old, database, offer_retention),
+            idle_seconds=60,
+        ),
     ]
     closers = [publisher.close]
     # Each destination has a worker of its own, so one that hangs delays no other.
@@ -79,13 +86,23 @@ def build() -> FastStream:
         closers.append(wallet.close)
     # Every replica makes transfers, even one that has no wallet to send them to.
     make_transfers = partial(ledger.make_transfers, database, on_stored=wake_wallet)
-    loops.append(Loop("ledger", make_transfers, idle_seconds=0.2))
+    ledger_loop = Loop("ledger", make_transfers, idle_seconds=0.2, rest_seconds=2)
+    loops.append(ledger_loop)
 
-    events = EventHandler(database, publisher, settings, on_stored=wake_webhooks)
+    def on_events() -> None:
+        wake_webhooks()
+        ledger_loop.expect_work()
+
+    events = EventHandler(database, publisher, settings, on_handled=on_events)
 
     broker = Broker(settings)
-    stored = StoredOffsets(database, notifier_offsets, Topic.EVENTS)
-    broker.subscribe(Topic.EVENTS, events.handle, group="notifier", stored=stored)
+    stored = partial(StoredOffsets, database, notifier_offsets)
+    broker.subscribe(Topic.EVENTS, events.handle, group="notifier", stored=stored(Topic.EVENTS))
+    if offer_retention:
+        log_offers = OfferHandler(database, publisher).handle
+        broker.subscribe(
+            Topic.QUOTES, log_offers, group="notifier-offers", stored=stored(Topic.QUOTES)
+        )
     return create_app("notifier", broker, database, loops=loops, closers=closers)
 
 

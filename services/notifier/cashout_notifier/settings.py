@@ -20,6 +20,7 @@ class WalletSettings(settings.EnvironmentSettings):
 class Settings(settings.Settings, WalletSettings):
     wallet_pay_from: AwareDatetime | None = None
     delivery_retention_days: settings.RetentionDays = 14
+    offer_retention_days: float = Field(default=14, ge=0, le=36500)
     webhook_url: HttpUrl | None = None
     webhook_secret: Annotated[list[SecretStr], settings.Commas] = Field(default=[])
     webhook_timeout_seconds: float = Field(default=10, gt=0, le=15)

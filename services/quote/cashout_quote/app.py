@@ -7,6 +7,7 @@ from faststream import FastStream
 
 from cashout_contracts.topics import Topic
 from cashout_quote.freshness import IntakeOffsets
+from cashout_quote.intake.changes import delete_old_changes
 from cashout_quote.intake.upkeep import MarketCleaner, measure_markets
 from cashout_quote.settings import Settings
 from cashout_quote.subscribers import ControlHandler, MarketHandler, QuoteHandler
@@ -22,7 +23,7 @@ def build() -> FastStream:
     settings = Settings.load()
     database = CheckedDatabase(settings)
     publisher = Publisher(settings)
-    markets = MarketHandler(database, publisher, settings.jump_guard())
+    markets = MarketHandler(database, publisher, settings.jump_guard(), settings.terms())
     controls = ControlHandler(database, publisher)
     quotes = QuoteHandler(database, publisher, settings.terms(), settings.keyring())
     cleaner = MarketCleaner(database, timedelta(days=settings.market_retention_days))
@@ -44,6 +45,7 @@ def build() -> FastStream:
         loops=[
             Loop("price survey", partial(measure_markets, database), idle_seconds=5),
             Loop("retention", cleaner.step, idle_seconds=0.1),
+            Loop("change retention", partial(delete_old_changes, database), idle_seconds=10),
         ],
         checks={
             "markets intake": market_offsets.problem,

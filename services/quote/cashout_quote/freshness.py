@@ -29,6 +29,8 @@ _LAG = Gauge("cashout_intake_lag_seconds", "Time since intake was last caught up
 class IntakeOffsets(StoredOffsets):
     """The stored offsets of `markets` or `controls`, with the time when each was caught up."""
 
+    must_stay_fresh = True
+
     def __init__(
         self, database: Database, cluster: Cluster, topic: Topic, max_lag: timedelta
     ) -> None:

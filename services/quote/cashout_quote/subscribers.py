@@ -4,15 +4,14 @@ Each topic has its own consumer, so a rush of requests cannot delay a suspension
 """
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from cashout_contracts.base import Answer
 from cashout_contracts.bets import BetState
 from cashout_contracts.controls import SetControl
 from cashout_contracts.errors import InvalidMessageError
-from cashout_contracts.fields import read_id
-from cashout_contracts.markets import MarketStatus, MarketUpdated
 from cashout_contracts.parsing import parse, salvage
+from cashout_contracts.policies import SetPolicy
 from cashout_contracts.quotes import QuoteUnavailable, RequestQuote
 from cashout_contracts.reasons import Reason
 from cashout_contracts.topics import Topic
@@ -22,7 +21,10 @@ from cashout_pricing.terms import Terms
 from cashout_pricing.tokens import Keyring
 from cashout_quote.intake.controls import ControlRow, store_controls
 from cashout_quote.intake.jumps import JumpGuard
-from cashout_quote.intake.store import MarketChange, store_markets
+from cashout_quote.intake.policies import PolicyRow, store_policies
+from cashout_quote.intake.records import parse_markets, split_by_size
+from cashout_quote.intake.sources import store_heartbeats
+from cashout_quote.intake.store import store_markets
 from cashout_quote.offers.answers import answer_request
 from cashout_runtime.kafka.answers import answer_record, dead_letter_record, publish_dead_letters
 from cashout_runtime.kafka.publisher import Publisher
@@ -34,29 +36,31 @@ from cashout_store import views
 from cashout_store.database import Database, require_standby, retry_races
 from cashout_store.errors import RaceLostError, StoreDownError, StoreFaultError
 
-_PART_BYTES = 512 * 1024
-"""Market updates are stored in parts of about this size, so that each transaction is short."""
-
 
 class MarketHandler:
-    """Stores market updates. A tombstone closes its market and an invalid update suspends it."""
+    """Stores market updates, and after them the heartbeats that vouch for them."""
 
-    def __init__(self, database: Database, publisher: Publisher, guard: JumpGuard) -> None:
+    def __init__(
+        self, database: Database, publisher: Publisher, guard: JumpGuard, terms: Terms
+    ) -> None:
         self._database = database
         self._publisher = publisher
         self._guard = guard
+        self._terms = terms
 
     async def handle(self, records: Sequence[Record]) -> None:
         dead_letters: list[Outgoing] = []
-        for part in _split_by_size(records):
+        for part in split_by_size(records):
             # Parsing is slow, and on the event loop it would hold up heartbeats and other topics.
-            changes = await asyncio.to_thread(_parse_markets, part, dead_letters)
-            await store_markets(self._database, changes, self._guard)
+            batch = await asyncio.to_thread(parse_markets, part)
+            await store_markets(self._database, batch.changes, self._guard, self._terms)
+            await store_heartbeats(self._database, batch.heartbeats)
+            dead_letters += batch.dead_letters
         await publish_dead_letters(self._publisher, dead_letters)
 
 
 class ControlHandler:
-    """Stores controls, which switch cashout off or on."""
+    """Stores controls, which switch cashout off or on, and policies, which set its terms."""
 
     def __init__(self, database: Database, publisher: Publisher) -> None:
         self._database = database
@@ -64,16 +68,20 @@ class ControlHandler:
 
     async def handle(self, records: Sequence[Record]) -> None:
         rows: list[ControlRow] = []
+        policies: list[PolicyRow] = []
         dead_letters: list[Outgoing] = []
         for record in records:
             try:
-                sent = parse(Topic.CONTROLS, record.value)
-                assert isinstance(sent, SetControl)
-                rows.append(ControlRow.of(sent, record))
+                match parse(Topic.CONTROLS, record.value):
+                    case SetControl() as control:
+                        rows.append(ControlRow.of(control, record))
+                    case SetPolicy() as policy:
+                        policies.append(PolicyRow.of(policy, record))
             except InvalidMessageError as error:
                 # A tombstone is invalid too: only another control can lift a control.
                 dead_letters.append(dead_letter_record("quote", record, error))
         await store_controls(self._database, rows)
+        await store_policies(self._database, policies)
         for row in rows:  # The id and the actor are not logged: either may be an account.
             log.info("control read", scope=row.scope, enabled=row.enabled, sequence=row.sequence)
         await publish_dead_letters(self._publisher, dead_letters)
@@ -150,6 +158,7 @@ class QuoteHandler:
         return [
             QuoteUnavailable(
                 bet_id=request.bet_id,
+                account_id=request.account_id,
                 correlation_id=request.correlation_id or record_id(record),
                 reason=Reason.DEPENDENCY_FAILED,
             )
@@ -180,42 +189,3 @@ def _refusal(record: Record, error: InvalidMessageError) -> QuoteUnavailable | N
         field=error.field,
         detail=error.detail,
     )
-
-
-def _split_by_size(records: Sequence[Record]) -> Iterator[list[Record]]:
-    part: list[Record] = []
-    size_bytes = 0
-    for record in records:
-        part.append(record)
-        size_bytes += len(record.value or b"")
-        if size_bytes >= _PART_BYTES:
-            yield part
-            part, size_bytes = [], 0
-    if part:
-        yield part
-
-
-def _parse_markets(records: Sequence[Record], dead_letters: list[Outgoing]) -> list[MarketChange]:
-    """Return the records' changes, and add the invalid records to `dead_letters`."""
-    changes: list[MarketChange] = []
-    for record in records:
-        if record.value is None and (market_id := _market_id_in_key(record)):
-            changes.append(MarketChange(market_id, MarketStatus.CLOSED, record))
-            continue
-        try:
-            update = parse(Topic.MARKETS, record.value)
-            assert isinstance(update, MarketUpdated)
-            changes.append(MarketChange(update.market_id, update, record))
-        except InvalidMessageError as error:
-            dead_letters.append(dead_letter_record("quote", record, error))
-            # It may have been a suspension, so the last good price cannot be trusted.
-            if market_id := salvage(record.value).get("market_id") or _market_id_in_key(record):
-                changes.append(MarketChange(market_id, MarketStatus.SUSPENDED, record))
-    return changes
-
-
-def _market_id_in_key(record: Record) -> str | None:
-    try:
-        return read_id((record.key or b"").decode())
-    except ValueError:
-        return None

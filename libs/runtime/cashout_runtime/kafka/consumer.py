@@ -43,6 +43,7 @@ from cashout_runtime.settings import KafkaSettings
 from cashout_store.errors import StoreDownError
 
 _WATCH_SECONDS = 0.5
+_REST_SECONDS = 2
 _REBALANCING = (CommitFailedError, IllegalStateError, RebalanceInProgressError)
 
 _LAG = Gauge("cashout_consumer_lag", "Records not yet handled, on our partitions", ["topic"])
@@ -54,9 +55,17 @@ class GroupConsumer:
     ) -> None:
         self.topic = topic
         self.progress = Progress(str(topic))
+        rest_seconds = _WATCH_SECONDS if stored and stored.must_stay_fresh else _REST_SECONDS
         self.loops = (
-            Loop(f"{topic} offsets", self._send_offsets, idle_seconds=0.2),
-            Loop(f"{topic} topic", self._watch, idle_seconds=_WATCH_SECONDS),
+            Loop(
+                f"{topic} offsets", self._send_offsets, idle_seconds=0.2, rest_seconds=_REST_SECONDS
+            ),
+            Loop(
+                f"{topic} topic",
+                self._watch,
+                idle_seconds=_WATCH_SECONDS,
+                rest_seconds=rest_seconds,
+            ),
         )
         self._settings = settings
         self._topic_name = settings.topic(topic)
@@ -100,6 +109,8 @@ class GroupConsumer:
         if not self._batch:
             self.progress.record_success()
             return {}
+        for loop in self.loops:
+            loop.expect_work()
         return {self._topic_name: self._batch}
 
     async def commit(self) -> None:
@@ -170,7 +181,7 @@ class GroupConsumer:
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(session_ms // 4, 1000),
             request_timeout_ms=session_ms + 5000,
-            fetch_max_wait_ms=100,
+            fetch_max_wait_ms=500,
             max_partition_fetch_bytes=512 * 1024,
         )
         try:

@@ -4,6 +4,7 @@ aiokafka fetches ahead for every partition, however many there are, and limits a
 number of records. It has no setting for either, so `install` replaces three of its classes.
 """
 
+import asyncio
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -15,6 +16,7 @@ from cashout_runtime.kafka.records import Record, memory_bytes
 _MAX_RESPONSE_BYTES = 4 * 1024 * 1024
 _MAX_BUFFERED_PARTITIONS = 12
 _MAX_TAKE_BYTES = 512 * 1024
+_SHORT_WAIT_MS = 20
 
 
 def install() -> None:
@@ -34,8 +36,14 @@ class _Fetcher(fetcher.Fetcher):  # type: ignore[misc]
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options | {"fetch_max_bytes": _MAX_RESPONSE_BYTES})
+        self._longest_wait_ms = options["fetch_max_wait_ms"]
 
     def _get_actions_per_node(self, assignment: Any) -> tuple[Any, ...]:
+        if self._closed:  # aiokafka loses a cancellation that comes just after a new assignment.
+            raise asyncio.CancelledError
+        # A fetch leaves out the partitions that are still unread, and a broker gets one fetch at a
+        # time. So their next records wait for it, and it must be brief.
+        self._fetch_max_wait_ms = _SHORT_WAIT_MS if self._records else self._longest_wait_ms
         fetches, *others = super()._get_actions_per_node(assignment)
         return [] if len(self._records) >= _MAX_BUFFERED_PARTITIONS else fetches, *others
 

@@ -104,6 +104,9 @@ def starting_offset(
 class StoredOffsets:
     """One topic's rows in a service's table of offsets."""
 
+    must_stay_fresh = False
+    """Whether `save` must be called twice a second even while the topic is quiet."""
+
     def __init__(self, database: Database, table: Table, topic: Topic) -> None:
         self._database = database
         self._topic = topic

@@ -22,7 +22,7 @@ _MAX_PARTLY_READ = 3
 """A response that is partly read holds a decompressor's buffers, so only a few may be."""
 _LARGE_RECORD_BYTES = 8 * 1024
 _UNDECODABLE = (CorruptRecordException, UnsupportedCodecError)
-_IDLE_WAIT_MS = 250
+_IDLE_WAIT_MS = 500
 _REFETCH_WAIT_MS = 5
 _SEARCH_SECONDS = 2
 

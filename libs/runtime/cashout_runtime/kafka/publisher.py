@@ -181,9 +181,9 @@ class Publisher:
     ) -> list[_PartitionQueue]:
         indexes_by_partition: dict[tuple[str, int], list[int]] = {}
         if_no_key = random.randbytes(4)
-        for index, (topic, key, _, _) in enumerate(records):
+        for index, (topic, key, _, _, chosen) in enumerate(records):
             if partitions := counts[topic]:
-                partition = partition_of(key or if_no_key, partitions)
+                partition = partition_of(key or if_no_key, partitions) if chosen is None else chosen
                 indexes_by_partition.setdefault((topic, partition), []).append(index)
             else:
                 receipt.refused[index] = self._why_unusable.get(
@@ -232,7 +232,7 @@ async def _send(
     while queue.indexes:
         batch = producer.create_batch()
         for index in queue.indexes[: queue.max_batch]:
-            _, key, value, headers = records[index]
+            _, key, value, headers, _ = records[index]
             if not batch.append(timestamp=None, key=key, value=value, headers=list(headers)):
                 break
         count = batch.record_count()

@@ -96,7 +96,7 @@ class Tail:
             enable_auto_commit=False,
             auto_offset_reset="none",
             isolation_level="read_committed",
-            fetch_max_wait_ms=100,
+            fetch_max_wait_ms=500,
             request_timeout_ms=10_000,
         )
         await client.start()

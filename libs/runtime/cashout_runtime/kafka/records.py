@@ -19,6 +19,7 @@ _HEADER_OVERHEAD_BYTES = 100
 _SOURCE_PREFIX = b"/cashout/"
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MAX_TIMESTAMP_MS = 10**14
+_LOG_APPEND_TIME = 1
 
 
 class Record(Protocol):
@@ -48,6 +49,8 @@ class Outgoing(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: Headers = ()
+    partition: int | None = None
+    """By default the key decides it."""
 
 
 def cloud_event(
@@ -77,6 +80,11 @@ def new_message_id() -> str:
 def record_time(record: Record) -> datetime:
     """The record's timestamp. A producer may set any, so it is kept within the years of a date."""
     return _EPOCH + timedelta(milliseconds=min(max(record.timestamp, 0), _MAX_TIMESTAMP_MS))
+
+
+def append_time(record: Record) -> datetime | None:
+    """When Kafka received the record, or None if its topic keeps the producer's timestamps."""
+    return record_time(record) if record.timestamp_type == _LOG_APPEND_TIME else None
 
 
 def record_id(record: Record) -> str:

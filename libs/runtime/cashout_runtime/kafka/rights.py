@@ -48,8 +48,9 @@ _RIGHTS = {
     ],
     "notifier": [
         *_READ_HISTORY,
+        *_topics("Read", Topic.QUOTES),
         *_topics("Write", Topic.TRANSFERS, Topic.DEAD_LETTERS),
-        *_groups("Read", "notifier"),
+        *_groups("Read", "notifier", "notifier-offers"),
     ],
     "gateway": [
         *_READ_HISTORY,
@@ -57,6 +58,7 @@ _RIGHTS = {
         *_topics("Write", Topic.QUOTE_REQUESTS, Topic.COMMANDS, Topic.CONTROLS),
         *_groups("Describe", "commit"),
     ],
+    "feed": _topics("Write", Topic.MARKETS),
     "migrate": [*_topics("Create", *Topic), *_topics("Describe", *Topic), READ_BROKER_SETTINGS],
     "operator": [
         *_READ_HISTORY,
@@ -68,7 +70,7 @@ _RIGHTS = {
 }
 
 ROLES = tuple(_RIGHTS)
-"""The four services, `cashout migrate`, and the operator's other commands."""
+"""The services, `cashout migrate`, and the operator's other commands."""
 
 
 def rights_of(settings: KafkaSettings, role: str) -> list[Right]:

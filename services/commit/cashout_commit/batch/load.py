@@ -7,6 +7,7 @@ from sqlalchemy import text
 from cashout_commit.batch.operations import Operation, OperationId, WaitingRepeat
 from cashout_commit.batch.state import Loaded
 from cashout_commit.commands import AnyCommand, parked_commands
+from cashout_domain.events import STORED_EVENT, PastEvent
 from cashout_domain.orders import OrderId
 from cashout_store import views
 from cashout_store.bulk import columns_of
@@ -14,7 +15,7 @@ from cashout_store.database import Connection
 
 _COLUMNS = """
     bet_id, kind, key, input_hash, status, CAST(result AS text), CAST(parked AS text),
-    correlation_id, created_at, decided_at
+    correlation_id, created_at, decided_at, CAST(evidence AS text)
 """
 _OPERATIONS = text(f"""
     SELECT {_COLUMNS}
@@ -34,6 +35,10 @@ _WAITING_REPEATS = text("""
     SELECT bet_id, kind, key, correlation_id, traceparent
     FROM waiting_repeats WHERE bet_id = ANY(:bet_ids)
 """)
+_HISTORIES = text("""
+    SELECT bet_id, CAST(fact AS text), version, occurred_at
+    FROM bet_events WHERE bet_id = ANY(:bet_ids) ORDER BY bet_id, version
+""")
 
 
 async def load(
@@ -47,19 +52,23 @@ async def load(
     operations = await load_operations(connection, ids, waiting)
     unpaid_counts = await _unpaid_counts(connection, commands)
     repeats = await _waiting_repeats(connection, operations.values())
+    histories = await _histories(connection, {c.bet_id for c in commands if c.needs_history})
 
     order_ids = {OrderId(bet.bet_id, name) for bet in bets.values() for name in bet.live_orders}
     order_ids |= {OrderId(c.bet_id, name) for c in commands for name in c.order_ids()}
     orders = await views.read_orders(connection, order_ids)
 
     # An order can fill at once on a bet that this batch registers or amends, so the snapshot must
-    # also cover that bet's new markets and its controls.
+    # also cover that bet's new markets, and its controls and policies.
     changing = [*commands, *parked_commands(operations.values())] if order_ids else []
     new_market_ids = [market_id for c in changing for market_id in c.new_market_ids()]
     new_bets = {(c.bet_id, c.account_id) for c in changing if c.account_id}
+    new_groups = [group for c in changing for group in c.new_groups()]
     # The clock is read last, so that time spent above cannot make an expired offer look valid.
-    snapshot = await views.read_market_snapshot(connection, bets.values(), new_market_ids, new_bets)
-    return Loaded(bets, operations, orders, snapshot, unpaid_counts, repeats)
+    snapshot = await views.read_market_snapshot(
+        connection, bets.values(), new_market_ids, new_bets, new_groups
+    )
+    return Loaded(bets, operations, orders, snapshot, unpaid_counts, repeats, histories)
 
 
 async def load_operations(
@@ -79,6 +88,14 @@ async def _unpaid_counts(
     bet_ids, kinds = zip(*wanted, strict=True)
     rows = await connection.execute(_UNPAID_COUNTS, {"bet_ids": bet_ids, "kinds": kinds})
     return {(bet_id, kind): count for bet_id, kind, count in rows}
+
+
+async def _histories(connection: Connection, bet_ids: set[str]) -> dict[str, list[PastEvent]]:
+    histories: dict[str, list[PastEvent]] = {bet_id: [] for bet_id in bet_ids}
+    rows = await connection.execute(_HISTORIES, {"bet_ids": list(bet_ids)}) if bet_ids else ()
+    for bet_id, stored, version, at in rows:
+        histories[bet_id].append(PastEvent(STORED_EVENT.validate_json(stored), version, at))
+    return histories
 
 
 async def _waiting_repeats(

@@ -40,6 +40,8 @@ class Operation(NamedTuple):
     correlation_id: str
     created_at: datetime
     decided_at: datetime | None
+    evidence: str | None = None
+    """As JSON, what priced a cashout that was rejected at once and so has no event."""
 
     @property
     def id(self) -> OperationId:

@@ -8,16 +8,22 @@ from contextlib import asynccontextmanager
 from enum import IntEnum
 
 _MAX_WAIT_SECONDS = 1
+_MAX_WAIT_IN_A_BURST_SECONDS = 5
 _NEXT_BATCH_SECONDS = 0.02
+_QUIET_SECONDS = 2
 
 
 class Priority(IntEnum):
     """The most urgent first."""
 
-    DUE_CASHOUTS = 0
-    COMMANDS = 1
-    ORDERS = 2
-    BULK = 3
+    OVERDUE_CASHOUTS = 0
+    """They have waited as long as a tap may, so they give way no more."""
+    LATE_COMMANDS = 1
+    """In a burst, a tap that waits can expire, while a cashout that waits is only paid later."""
+    DUE_CASHOUTS = 2
+    COMMANDS = 3
+    ORDERS = 4
+    BULK = 5
 
 
 class PriorityGate:
@@ -27,12 +33,21 @@ class PriorityGate:
         self._running: Counter[Priority] = Counter()
         self._reserved_until = dict.fromkeys(Priority, 0.0)
 
+    def is_quiet(self) -> bool:
+        """Whether no customer has been waiting for this replica lately."""
+        since = time.monotonic() - _QUIET_SECONDS
+        urgent = (each for each in Priority if each < Priority.ORDERS)
+        return not any(self._running[p] or self._reserved_until[p] > since for p in urgent)
+
     @asynccontextmanager
     async def enter(self, priority: Priority, *, full: bool) -> AsyncIterator[None]:
         """Another batch usually follows a `full` one, so its priority is briefly reserved."""
         self._running[priority] += 1
         try:
-            deadline = time.monotonic() + _MAX_WAIT_SECONDS
+            is_due = priority is Priority.DUE_CASHOUTS
+            deadline = time.monotonic() + (
+                _MAX_WAIT_IN_A_BURST_SECONDS if is_due else _MAX_WAIT_SECONDS
+            )
             while self._must_wait(priority) and time.monotonic() < deadline:  # noqa: ASYNC110
                 await asyncio.sleep(0.002)
             yield

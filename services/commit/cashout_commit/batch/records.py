@@ -14,7 +14,14 @@ from cashout_contracts.base import Request
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.parsing import salvage
 from cashout_contracts.topics import Topic
-from cashout_runtime.kafka.records import DeadLetter, Record, cause_headers, is_from, record_id
+from cashout_runtime.kafka.records import (
+    DeadLetter,
+    Record,
+    append_time,
+    cause_headers,
+    is_from,
+    record_id,
+)
 from cashout_runtime.tracing import Spans, parent_of
 
 
@@ -45,7 +52,7 @@ class CommandBatch:
         for record in records:
             batch.topic = record.topic
             try:
-                message, received = receive(topic, record.value)
+                message, received = receive(topic, record.value, append_time(record))
             except InvalidMessageError as error:
                 ids = salvage(record.value)
                 origin = _origin(record, ids.get("correlation_id"), ids.get("bet_id"), spans)

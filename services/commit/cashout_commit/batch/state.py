@@ -17,10 +17,14 @@ from cashout_commit.batch.operations import (
 )
 from cashout_contracts.base import Request
 from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.evidence import Evidence
+from cashout_contracts.reasons import Cause
 from cashout_domain.bets import Bet
-from cashout_domain.events import BetEvent, OrderChanged, evolve, stored_json
+from cashout_domain.events import BetEvent, OrderChanged, PastEvent, evolve, stored_json
 from cashout_domain.markets import MarketSnapshot
 from cashout_domain.orders import Order, OrderId
+from cashout_pricing.lines import Ratio
+from cashout_pricing.price import UnitPrice, best_unit_return, unit_price
 from cashout_pricing.terms import Terms
 from cashout_pricing.tokens import Keyring
 
@@ -35,6 +39,8 @@ class Loaded(NamedTuple):
     unpaid_counts: Mapping[tuple[str, str], int] = MappingProxyType({})
     """By bet and kind: how many operations are stored that did not commit a cashout."""
     waiting_repeats: Sequence[WaitingRepeat] = ()
+    histories: Mapping[str, Sequence[PastEvent]] = MappingProxyType({})
+    """The events of the bets whose commands need them."""
 
 
 class Change(NamedTuple):
@@ -99,6 +105,10 @@ class BatchState:
         self.orders = dict(loaded.orders)
         self.unpaid_counts = Counter(loaded.unpaid_counts)
         self.decisions = Decisions()
+        self._histories = loaded.histories
+        # By bet and amendment: within a batch, nothing else changes what a unit of stake is worth.
+        self._unit_prices: dict[tuple[str, int | None], UnitPrice | Cause] = {}
+        self._best_returns: dict[tuple[str, int | None], Ratio] = {}
         for repeat in loaded.waiting_repeats:
             self.decisions.waiting_repeats.setdefault(repeat.bet_id, []).append(repeat)
         self._operations: dict[str, dict[OperationId, Operation]] = defaultdict(dict)
@@ -115,6 +125,23 @@ class BatchState:
 
     def live_orders(self, bet_id: str) -> list[Order]:
         return [self.orders[OrderId(bet_id, name)] for name in self.bets[bet_id].live_orders]
+
+    def unit_price(self, bet: Bet) -> UnitPrice | Cause:
+        """A bet is priced once, however many orders and taps it has."""
+        if (key := (bet.bet_id, bet.amendment)) not in self._unit_prices:
+            self._unit_prices[key] = unit_price(bet, self.snapshot, self.terms)
+        return self._unit_prices[key]
+
+    def best_unit_return(self, bet: Bet) -> Ratio:
+        if (key := (bet.bet_id, bet.amendment)) not in self._best_returns:
+            self._best_returns[key] = best_unit_return(bet, self.snapshot)
+        return self._best_returns[key]
+
+    def history(self, bet_id: str) -> list[PastEvent]:
+        """All the bet's events, with this batch's. It is for a command that `needs_history`."""
+        changes = (each for each in self.decisions.outputs if isinstance(each, Change))
+        new = (PastEvent(c.event, c.bet.version, c.at) for c in changes if c.bet.bet_id == bet_id)
+        return [*self._histories.get(bet_id, ()), *new]
 
     def append(self, bet_id: str, event: BetEvent, origin: Origin) -> Bet:
         """Add an event to a bet, and return the bet after it."""
@@ -134,6 +161,7 @@ class BatchState:
         reply: Reply,
         origin: Origin,
         parked: str | None = None,
+        evidence: Evidence | None = None,
     ) -> None:
         """Send the reply, and store it for every repeat. Only a pending one may be replaced."""
         earlier = self.operation(id_)
@@ -149,6 +177,7 @@ class BatchState:
             correlation_id=origin.correlation_id,
             created_at=earlier.created_at if earlier else self.now,
             decided_at=None if reply.status == "pending" else self.now,
+            evidence=evidence.to_json().decode() if evidence else None,
         )
         self.put_operation(operation)
         self.decisions.outputs.append(QueuedReply(reply, body, origin, operation))

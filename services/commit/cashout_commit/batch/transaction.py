@@ -32,6 +32,8 @@ from cashout_store.errors import (
     TooSlowError,
 )
 
+_BUSY_BACKGROUND_LIMIT = 64
+
 
 class Committer:
     def __init__(
@@ -59,6 +61,15 @@ class Committer:
         full = len(received.commands) + len(extra_bet_ids) >= self._batch_size
         async with self._gate.enter(priority, full=full):
             await self._run_or_split(received, set(extra_bet_ids))
+
+    def is_quiet(self) -> bool:
+        return self._gate.is_quiet()
+
+    def background_limit(self) -> int:
+        """The size for a batch of orders or of a backfill. A tap may have to wait for one."""
+        if self.is_quiet():
+            return self._batch_size
+        return min(self._batch_size, _BUSY_BACKGROUND_LIMIT)
 
     async def retry_set_aside(self, bet_id: str) -> None:
         """Decide the commands that are held for a bet. If that works, the bet is released."""
@@ -131,7 +142,7 @@ class Committer:
 def decide(batch: BatchState, commands: Sequence[AnyCommand]) -> None:
     """Cashouts that are due go first, then the commands in order, then standing orders."""
     for command in commands:  # A loop of its own is measurably faster.
-        command.verify(batch.keyring)
+        command.prepare(batch)
     finish_due_cashouts(batch)
     for command in commands:
         try:
@@ -189,7 +200,9 @@ def _dead_letter(batch: BatchState, command: AnyCommand, error: InvalidMessageEr
 def _store_operation(
     batch: BatchState, command: AnyCommand, reply: Reply, parked: str | None = None
 ) -> None:
-    batch.store_operation(command.operation_id, command.input_hash(), reply, command.origin, parked)
+    batch.store_operation(
+        command.operation_id, command.input_hash(), reply, command.origin, parked, command.evidence
+    )
 
 
 def _store_attempt(batch: BatchState, command: AnyCommand, reply: Reply) -> None:

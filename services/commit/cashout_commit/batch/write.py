@@ -21,7 +21,8 @@ from cashout_store.states import LIVE_ORDER_STATES
 from cashout_store.views import BETS, ORDERS
 
 _BET_FIELDS = [field.name for field in fields(Bet)]
-_FIXED_FIELDS = ("bet_id", "account_id", "currency", "exponent", "stake_minor")
+_FIXED_FIELDS = {"bet_id", "account_id", "currency", "exponent", "stake_minor"}
+_FIXED_FIELDS |= {"each_way", "free_bet", "groups", "placed_at"}
 _CHANGES = ", ".join(f"{name} = new.{name}" for name in _BET_FIELDS if name not in _FIXED_FIELDS)
 _BET_COLUMNS = ", ".join(_BET_FIELDS)
 _BET_ROWS = "json_populate_recordset(CAST(NULL AS bets), CAST(CAST(:rows AS text) AS json))"
@@ -36,7 +37,8 @@ _UPDATE_BETS = text(f"""
 _UPDATE_OPERATIONS = text(f"""
     UPDATE operations AS old
     SET input_hash = new.input_hash, status = new.status, result = new.result,
-        parked = new.parked, correlation_id = new.correlation_id, decided_at = new.decided_at
+        parked = new.parked, correlation_id = new.correlation_id, decided_at = new.decided_at,
+        evidence = new.evidence
     FROM ({unnest(schema.operations, Operation._fields)}) AS new
     WHERE (old.bet_id, old.kind, old.key) = (new.bet_id, new.kind, new.key)
         AND old.status IN ('pending', 'invalid')
@@ -46,7 +48,8 @@ _UPSERT_ORDERS = text(f"""
     SELECT {_ORDER_COLUMNS}
     FROM json_populate_recordset(CAST(NULL AS orders), CAST(CAST(:rows AS text) AS json))
     ON CONFLICT (bet_id, order_id) DO UPDATE
-    SET state = excluded.state, fills_minor = excluded.fills_minor, reason = excluded.reason
+    SET state = excluded.state, fills_minor = excluded.fills_minor, reason = excluded.reason,
+        cause = excluded.cause
     WHERE orders.state IN {LIVE_ORDER_STATES}
 """)
 _DELETE_REPEATS = text("DELETE FROM waiting_repeats WHERE bet_id = ANY(:bet_ids)")

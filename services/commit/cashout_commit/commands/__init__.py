@@ -9,12 +9,13 @@ from cashout_commit.commands.base import Command, invalid_fields
 from cashout_commit.commands.cancel_order import Cancel
 from cashout_commit.commands.cash_out import CashOut
 from cashout_commit.commands.place_order import Place
-from cashout_commit.commands.received import Received
+from cashout_commit.commands.received import ANSWERED_BY_BET_RESULT, Received
 from cashout_commit.commands.register import Register
+from cashout_commit.commands.reverse import Reverse
 from cashout_commit.commands.settle import Settle
 from cashout_contracts.base import Model, Request
 from cashout_contracts.bets import AmendBet, BetResult, RegisterBet, SettleBet
-from cashout_contracts.cashouts import CashoutResult, CommitCashout
+from cashout_contracts.cashouts import CashoutResult, CommitCashout, ReverseCashout
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.orders import CancelOrder, OrderResult, PlaceOrder
 
@@ -25,6 +26,7 @@ COMMANDS: Mapping[type[Model], type[AnyCommand]] = {
     AmendBet: Amend,
     SettleBet: Settle,
     CommitCashout: CashOut,
+    ReverseCashout: Reverse,
     PlaceOrder: Place,
     CancelOrder: Cancel,
 }
@@ -70,6 +72,7 @@ def reply_to_unreadable(
     type_ = ids.get("type", "")
     if type_.startswith("order."):
         return OrderResult(command=type_, order_id=ids.get("order_id"), **fields)
-    if type_.startswith("cashout.") or "idempotency_key" in ids:
+    is_a_tap = type_.startswith("cashout.") or "idempotency_key" in ids
+    if is_a_tap and not type_.startswith(ANSWERED_BY_BET_RESULT):
         return CashoutResult(idempotency_key=ids.get("idempotency_key"), **fields)
     return BetResult(command=type_ or None, ignored_fields=error.ignored_fields or None, **fields)

@@ -1,4 +1,4 @@
-"""`bet.amend`: replace a bet's legs, for example after a price was taken in error.
+"""`bet.amend`: replace a bet's legs, as when its starting price is known, or set `eligible`.
 
 Cashouts that are already committed do not change. Amendments number their revisions separately
 from settlements.
@@ -11,8 +11,8 @@ from cashout_commit.batch.operations import Reply
 from cashout_commit.batch.state import BatchState
 from cashout_commit.commands.base import Command
 from cashout_commit.commands.cash_out import Rejection, end_delay
-from cashout_commit.commands.register import has_banker, hash_parts, stored_legs
-from cashout_contracts.bets import AmendBet
+from cashout_commit.commands.register import hash_parts, market_ids, stored_legs
+from cashout_contracts.bets import AmendBet, count_combined
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.reasons import Reason
 from cashout_domain.events import BetAmended
@@ -28,22 +28,26 @@ class Amend(Command[AmendBet]):
         return str(self.message.revision)
 
     def input_hash(self) -> bytes:
-        return digest(hash_parts(self.message.legs))
+        eligible = self.message.eligible
+        flags = [] if eligible is None else [f"eligible={eligible}"]
+        return digest([*hash_parts(self.message.legs or ()), *flags])
 
     def decide(self, batch: BatchState) -> Reply:
         bet, revision, legs = batch.bets[self.bet_id], self.message.revision, self.message.legs
-        if len(legs) < max(bet.system, default=1):
+        if legs and count_combined(legs) < max(bet.system, default=0):
             raise InvalidMessageError("legs", "are fewer than the bet's largest combination")
         if bet.amendment is not None and revision < bet.amendment:
             return self.reply("rejected", reason=Reason.REVISION_SUPERSEDED)
         if bet.pending:
             end_delay(batch, bet, Rejection(Reason.BET_CHANGED))
-        eligible = False if has_banker(legs) else None
-        batch.append(self.bet_id, BetAmended(revision, stored_legs(legs), eligible), self.origin)
+        amended = BetAmended(
+            revision, stored_legs(legs) if legs else bet.legs, self.message.eligible
+        )
+        batch.append(self.bet_id, amended, self.origin)
         return self.reply("applied")
 
     def reply_ids(self) -> dict[str, Any]:
         return {"command": self.message.type, "revision": self.message.revision}
 
     def new_market_ids(self) -> Iterable[str]:
-        return (leg.market_id for leg in self.message.legs)
+        return market_ids(self.message.legs or ())

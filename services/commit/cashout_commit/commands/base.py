@@ -11,11 +11,11 @@ from cashout_commit.commands.received import Received
 from cashout_contracts.base import Request
 from cashout_contracts.bets import BetResult
 from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.evidence import Evidence
 from cashout_contracts.keys import MAX_IGNORED_FIELDS
 from cashout_contracts.reasons import Reason
 from cashout_contracts.topics import Topic
 from cashout_domain.bets import Bet
-from cashout_pricing.tokens import Keyring
 
 MAX_UNPAID_OPERATIONS = 100
 """Of each kind that a customer can send, for one bet. Operations are stored for ever."""
@@ -37,6 +37,10 @@ class Command(ABC, Generic[Message]):
     """Whether it is parked, and decided later, if it arrives before its bet is registered."""
     pending_in_outage: ClassVar[bool] = False
     """Whether the sender is answered `pending` while the database is down."""
+    needs_history: ClassVar[bool] = False
+    """Whether `decide` reads the bet's earlier events."""
+    evidence: Evidence | None = None
+    """Set by `decide`, if it priced the bet and no event records that."""
     aliases: Sequence[OperationId] = ()
     """Other ids under which an earlier copy of this command may be stored."""
 
@@ -72,8 +76,8 @@ class Command(ABC, Generic[Message]):
     def add_http_aliases(self) -> None:
         """Set `aliases`, if HTTP spells the key in several ways. The gateway sent the message."""
 
-    def verify(self, keyring: Keyring) -> None:
-        """Check any signature in the message. This runs before `decide`, for the whole batch."""
+    def prepare(self, batch: BatchState) -> None:
+        """Do the work that no other command can affect. It runs first, for the whole batch."""
 
     def check_amounts(self, batch: BatchState) -> None:
         """Raise `InvalidMessageError` if an amount does not fit the bet's currency."""
@@ -92,6 +96,10 @@ class Command(ABC, Generic[Message]):
 
     def new_market_ids(self) -> Iterable[str]:
         """The markets that the bet will depend on after this command."""
+        return ()
+
+    def new_groups(self) -> Iterable[str]:
+        """The groups that the command puts the bet in."""
         return ()
 
     @property

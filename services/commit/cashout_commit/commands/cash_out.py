@@ -11,25 +11,28 @@ from typing import Any, NamedTuple
 from cashout_commit.batch.operations import OperationId, Origin, Reply
 from cashout_commit.batch.state import BatchState
 from cashout_commit.commands.base import MAX_UNPAID_OPERATIONS, Command
-from cashout_contracts.cashouts import Accept, CashoutResult, CashoutStatus, CommitCashout
+from cashout_contracts.cashouts import CashoutResult, CashoutStatus, CommitCashout
+from cashout_contracts.evidence import Evidence
 from cashout_contracts.money import to_minor
 from cashout_contracts.reasons import Cause, Reason
 from cashout_domain.bets import Bet, CashoutRequest, PendingCashout
 from cashout_domain.events import CashoutCommitted, CashoutPending, CashoutRejected
 from cashout_domain.hashes import cashout_hash
-from cashout_domain.markets import Market, MarketSnapshot
+from cashout_domain.markets import MarketSnapshot
 from cashout_domain.orders import OrderId
 from cashout_domain.quoted_keys import other_spellings
-from cashout_pricing.price import blocking_reason, price
-from cashout_pricing.terms import Terms
-from cashout_pricing.tokens import Keyring
+from cashout_pricing.accept import accepted_amount
+from cashout_pricing.evidence import evidence_of
+from cashout_pricing.policies import BetTerms, terms_for
+from cashout_pricing.price import Price, blocking_reason, is_above_maximum, price, price_stake
+from cashout_pricing.tokens import Offer
 
 
 class Rejection(NamedTuple):
     reason: Reason
     cause: Cause | None = None
-    current_minor: int | None = None
-    """With `price_changed`: what the stake is worth now."""
+    evidence: Evidence | None = None
+    """Present if the cashout got as far as being priced."""
 
 
 Decision = CashoutCommitted | CashoutPending | Rejection
@@ -52,13 +55,17 @@ class CashOut(Command[CommitCashout]):
     def add_http_aliases(self) -> None:
         self.aliases = [self.operation_id._replace(key=key) for key in other_spellings(self.key())]
 
-    def verify(self, keyring: Keyring) -> None:
-        self._offer = keyring.verify(self.message.offer_token)
+    def prepare(self, batch: BatchState) -> None:
+        self._offer = batch.keyring.verify(self.message.offer_token)
+        if self._offer and (bet := batch.bets.get(self.bet_id)) and not blocking_reason(bet):
+            batch.unit_price(bet)
 
     def decide(self, batch: BatchState) -> Reply:
         bet = batch.bets[self.bet_id]
         decision = self._check_offer(batch, bet)
-        if not isinstance(decision, Rejection):
+        if isinstance(decision, Rejection):
+            self.evidence = decision.evidence
+        else:
             # Appending `CashoutCommitted` is the payment: its ledger entry is written with it.
             bet = batch.append(self.bet_id, decision, self.origin)
         return _result(bet, self.key(), self.origin, decision)
@@ -74,7 +81,7 @@ class CashOut(Command[CommitCashout]):
         if not super().is_over_limit(batch):
             return False
         offer = self._offer
-        if offer is None or offer.bet_id != self.bet_id or batch.now >= offer.expires_at:
+        if offer is None or offer.bet_id != self.bet_id or self._is_too_late(batch, offer):
             return True
         return batch.unpaid_counts[self.bet_id, self.kind] >= 2 * MAX_UNPAID_OPERATIONS
 
@@ -88,12 +95,17 @@ class CashOut(Command[CommitCashout]):
             return Rejection(reason)
         if not bet.priced_version <= offer.bet_version <= bet.version:
             return Rejection(Reason.BET_CHANGED)
-        if batch.now >= offer.expires_at:
+        if self._is_too_late(batch, offer):
             return Rejection(Reason.QUOTE_EXPIRED)
         request = CashoutRequest(
             self.key(), offer.stake_minor, offer.amount_minor, self.message.accept, min_amount_minor
         )
         return check_price(batch, bet, request, self.origin)
+
+    def _is_too_late(self, batch: BatchState, offer: Offer) -> bool:
+        """Time in our own queue does not count against the offer, but it has a limit."""
+        tapped_at = min(self.received.queued_at or batch.now, batch.now)
+        return tapped_at >= offer.expires_at or batch.now - tapped_at > batch.terms.max_queue
 
     def _min_amount_minor(self, bet: Bet) -> int:
         min_amount = self.message.min_amount
@@ -102,14 +114,13 @@ class CashOut(Command[CommitCashout]):
 
 def check_price(batch: BatchState, bet: Bet, request: CashoutRequest, origin: Origin) -> Decision:
     """The first check of the price. It pays, rejects, or starts the in-play delay."""
-    priced = price(bet, request.stake_minor, batch.snapshot, batch.terms)
-    if isinstance(priced, Cause):
-        return Rejection(Reason.OFFER_UNAVAILABLE, priced)
-    if request.order_id is not None and _orders_must_wait(priced.open_markets, batch.now):
-        return Rejection(Reason.OFFER_UNAVAILABLE, Cause.MARKET_SUSPENDED)
-    decision = _accept_or_reject(request, priced.amount_minor, batch.terms)
-    if isinstance(decision, Rejection) or not priced.delay_seconds:
-        return decision
+    priced = price_stake(bet, request.stake_minor, batch.unit_price(bet), batch.terms)
+    if request.order_id is not None and _step_must_wait(request, priced, batch.now):
+        return Rejection(Reason.OFFER_UNAVAILABLE)
+    terms = terms_for(bet, batch.snapshot, batch.terms)
+    outcome = _amount_or_rejection(bet, request, priced, terms)
+    if isinstance(outcome, Rejection) or isinstance(priced, Cause) or not priced.delay_seconds:
+        return _with_evidence(batch, bet, request, priced, terms, outcome)
     pending = PendingCashout(
         request,
         origin.correlation_id,
@@ -124,15 +135,15 @@ def check_price(batch: BatchState, bet: Bet, request: CashoutRequest, origin: Or
 def check_price_after_delay(batch: BatchState, bet: Bet) -> CashoutCommitted | Rejection | None:
     """The second check of the price, or None while it is too soon to make it.
 
-    It waits for an update of each in-play market from after the delay. Otherwise a dead feed or a
-    lagging consumer would leave the price from before a goal in place, and that would be paid.
+    Each in-play market needs an update or a heartbeat from after the delay. Otherwise a dead feed
+    or a lagging consumer would leave the price from before a goal in place, and that would be paid.
     """
     pending, due_at, snapshot = bet.pending, bet.due_at, batch.snapshot
     if pending is None or due_at is None or batch.now < due_at:
         return None
-    halted = _halted_in_delay(pending, snapshot)
+    halted = _halted_in_delay(bet, pending, snapshot)
     update_missing = not halted and any(
-        market.as_of < due_at
+        market.current_at < due_at
         and (market.delay_seconds or market.market_id in pending.in_play_market_ids)
         for market in (snapshot.markets[market_id] for market_id in pending.start_positions)
     )
@@ -141,13 +152,11 @@ def check_price_after_delay(batch: BatchState, bet: Bet) -> CashoutCommitted | R
 
     snapshot = snapshot.with_controls_off_since(pending.started_at or due_at)
     priced = price(bet, pending.request.stake_minor, snapshot, batch.terms)
-    if isinstance(priced, Cause):
-        return Rejection(Reason.OFFER_UNAVAILABLE, priced)
-    if halted:
-        return Rejection(Reason.OFFER_UNAVAILABLE, Cause.MARKET_SUSPENDED)
-    if update_missing:
-        return Rejection(Reason.OFFER_UNAVAILABLE, Cause.PRICE_STALE)
-    return _accept_or_reject(pending.request, priced.amount_minor, batch.terms)
+    if isinstance(priced, Price) and (halted or update_missing):
+        priced = Cause.MARKET_SUSPENDED if halted else Cause.PRICE_STALE
+    terms = terms_for(bet, snapshot, batch.terms)
+    outcome = _amount_or_rejection(bet, pending.request, priced, terms)
+    return _with_evidence(batch, bet, pending.request, priced, terms, outcome)
 
 
 def end_delay(batch: BatchState, bet: Bet, decision: CashoutCommitted | Rejection) -> None:
@@ -158,7 +167,9 @@ def end_delay(batch: BatchState, bet: Bet, decision: CashoutCommitted | Rejectio
     if isinstance(decision, CashoutCommitted):
         bet = append_cashout(batch, bet.bet_id, decision, origin)
     else:
-        rejected = CashoutRejected(key, decision.reason, decision.cause, order_id)
+        rejected = CashoutRejected(
+            key, decision.reason, decision.cause, order_id, decision.evidence
+        )
         bet = batch.append(bet.bet_id, rejected, origin)
     if order_id is None:
         operation = batch.operation(OperationId(bet.bet_id, CashOut.kind, key))
@@ -178,37 +189,57 @@ def append_cashout(
     return bet
 
 
-def _orders_must_wait(markets: list[Market], now: datetime) -> bool:
-    """The jump guard cannot check the first prices after a suspension, so they must stand first."""
-    return any(market.orders_wait_until and now < market.orders_wait_until for market in markets)
+def _step_must_wait(step: CashoutRequest, priced: Price | Cause, now: datetime) -> bool:
+    """A step that waits is not decided, and so leaves no record."""
+    if isinstance(priced, Cause) or priced.amount_minor < step.min_amount_minor:
+        return True
+    # The jump guard cannot check the first prices after a suspension, so they must stand first.
+    return any(m.orders_wait_until and now < m.orders_wait_until for m in priced.open_markets)
 
 
-def _halted_in_delay(pending: PendingCashout, snapshot: MarketSnapshot) -> bool:
-    """Whether any market was suspended or closed since the delay started, however briefly."""
-    for market_id, start_position in pending.start_positions.items():
-        market = snapshot.markets.get(market_id)
-        if market is None or market.halted_since(start_position):
-            return True
+def _halted_in_delay(bet: Bet, pending: PendingCashout, snapshot: MarketSnapshot) -> bool:
+    """Whether a market, its source or a selection was halted at any time in the delay."""
+    for leg in bet.priced_legs:
+        if start := pending.start_positions.get(leg.market_id):
+            market = snapshot.markets.get(leg.market_id)
+            if not market or market.halted_since(start) or market.source_is_down:
+                return True
+            down_until = market.source_down_until
+            if down_until and pending.started_at and down_until >= pending.started_at:
+                return True
+            if market.is_inactive(leg.selection_id, since=start):
+                return True
     return False
 
 
-def _accept_or_reject(
-    request: CashoutRequest, current_minor: int, terms: Terms
+def _amount_or_rejection(
+    bet: Bet, request: CashoutRequest, priced: Price | Cause, terms: BetTerms
+) -> int | Rejection:
+    """Compare the price with the quote."""
+    if isinstance(priced, Cause):
+        return Rejection(Reason.OFFER_UNAVAILABLE, priced)
+    amount_minor = accepted_amount(request, priced.amount_minor, terms.price_tolerance)
+    if amount_minor is None:
+        return Rejection(Reason.PRICE_CHANGED)
+    if is_above_maximum(bet, amount_minor, terms):  # The quote is from before the policy.
+        return Rejection(Reason.OFFER_UNAVAILABLE, Cause.ABOVE_MAXIMUM)
+    return amount_minor
+
+
+def _with_evidence(
+    batch: BatchState,
+    bet: Bet,
+    request: CashoutRequest,
+    priced: Price | Cause,
+    terms: BetTerms,
+    outcome: int | Rejection,
 ) -> CashoutCommitted | Rejection:
-    """Compare the current value with the quoted one, by the customer's `accept` policy."""
-    tolerance_n, tolerance_d = terms.tolerance.as_integer_ratio()
-    fell_too_far = current_minor * tolerance_d < request.quoted_minor * (tolerance_d - tolerance_n)
-    match request.accept:
-        case Accept.QUOTED:
-            amount_minor = request.quoted_minor
-        case Accept.HIGHER:
-            amount_minor = max(request.quoted_minor, current_minor)
-        case Accept.ANY:
-            amount_minor, fell_too_far = current_minor, False
-    if fell_too_far or amount_minor < request.min_amount_minor:
-        return Rejection(Reason.PRICE_CHANGED, current_minor=current_minor)
+    current_minor = None if isinstance(priced, Cause) else priced.amount_minor
+    evidence = evidence_of(bet, request, batch.snapshot, terms, current_minor)
+    if isinstance(outcome, Rejection):
+        return outcome._replace(evidence=evidence)
     return CashoutCommitted(
-        request.idempotency_key, request.stake_minor, amount_minor, request.order_id
+        request.idempotency_key, request.stake_minor, outcome, request.order_id, evidence
     )
 
 
@@ -219,10 +250,10 @@ def _result(after: Bet, key: str, origin: Origin, decision: Decision) -> Cashout
             fields = {"status": CashoutStatus.COMMITTED, "cashout": after.last_cashout}
         case CashoutPending():
             fields = {"status": CashoutStatus.PENDING, "due_at": decision.due_at}
-        case Rejection(reason, cause, current_minor):
+        case Rejection(reason, cause, evidence):
             fields = {"status": CashoutStatus.REJECTED, "reason": reason, "cause": cause}
-            if current_minor is not None:
-                fields["current_amount"] = after.money(current_minor)
+            if reason is Reason.PRICE_CHANGED and evidence:
+                fields["current_amount"] = evidence.current_amount
             if reason is Reason.ALREADY_CASHED_OUT:
                 fields["cashout"] = after.last_cashout
     return CashoutResult(

@@ -14,7 +14,7 @@ from pydantic_core import from_json
 from cashout_commit.batch.operations import Operation
 from cashout_contracts.base import Request
 from cashout_contracts.keys import path_of
-from cashout_contracts.parsing import validate
+from cashout_contracts.parsing import type_of, validate
 from cashout_contracts.topics import MAX_COMMAND_BYTES, Topic
 
 _FIELDS = frozenset(
@@ -41,6 +41,8 @@ def read(topic: Topic, value: bytes | None) -> Reading | None:
         data = json.loads(value.decode("utf-8-sig"), parse_float=Decimal, parse_constant=Decimal)
         if not isinstance(data, dict):
             return None
+        if type_of(data) == "bet.amend" and data.pop("eligible", None) is not None:
+            misread.append("eligible")
         return Reading(cast(Request, validate(topic, _known(data, (), misread))), misread)
     except (ValueError, ArithmeticError, RecursionError):
         return None

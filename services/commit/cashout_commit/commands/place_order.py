@@ -1,6 +1,6 @@
 """`order.place`: leave a ladder of steps that cash out by themselves when their price is met."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -20,8 +20,14 @@ from cashout_contracts.reasons import Cause, Reason
 from cashout_domain.bets import Bet
 from cashout_domain.hashes import digest, exact
 from cashout_domain.orders import Order, OrderId, Step
-from cashout_pricing.price import blocking_reason, stake_in_range
+from cashout_pricing.price import (
+    awaits_starting_price,
+    blocking_reason,
+    is_eligible,
+    stake_in_range,
+)
 from cashout_pricing.terms import Terms
+from cashout_pricing.value import amount_for
 
 OrderMessage = TypeVar("OrderMessage", PlaceOrder, CancelOrder)
 
@@ -85,8 +91,7 @@ class Place(OrderCommand[PlaceOrder]):
         )
         if reason := ended_reason(bet):
             return order.move_to(OrderState.REJECTED, reason=reason)
-        if not bet.eligible or not steps_fit(bet, order.steps, batch.terms):
-            cause = Cause.STAKE_OUT_OF_RANGE if bet.eligible else Cause.NOT_ELIGIBLE
+        if cause := _cause_to_reject(bet, order.steps, batch):
             return order.move_to(OrderState.REJECTED, reason=Reason.OFFER_UNAVAILABLE, cause=cause)
         if len(bet.live_orders) >= MAX_LIVE_ORDERS:
             return order.move_to(OrderState.REJECTED, reason=Reason.TOO_MANY_ORDERS)
@@ -100,6 +105,29 @@ class Place(OrderCommand[PlaceOrder]):
             )
             for number, step in enumerate(self.message.steps)
         )
+
+
+def _cause_to_reject(bet: Bet, steps: Sequence[Step], batch: BatchState) -> Cause | None:
+    if not is_eligible(bet):
+        return Cause.NOT_ELIGIBLE
+    if not steps_fit(bet, steps, batch.terms):
+        return Cause.STAKE_OUT_OF_RANGE
+    return unreachable_cause(bet, steps, batch)
+
+
+def unreachable_cause(bet: Bet, steps: Iterable[Step], batch: BatchState) -> Cause | None:
+    """Why no price could meet one of the steps, whatever the margin.
+
+    Nothing is known of a bet that an amendment has yet to make eligible, or to give its odds.
+    """
+    if not is_eligible(bet) or awaits_starting_price(bet):
+        return None
+    best = batch.best_unit_return(bet)
+    if best[0] == 0:
+        return Cause.BET_LOST
+    if any(step.at_least_minor > amount_for(bet, step.stake_minor, best) for step in steps):
+        return Cause.ABOVE_BEST_RETURN
+    return None
 
 
 def ended_reason(bet: Bet) -> Reason | None:

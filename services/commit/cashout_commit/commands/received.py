@@ -1,5 +1,6 @@
 """Reading a record as a command, and keeping what its message leaves out."""
 
+from datetime import datetime
 from typing import NamedTuple, cast
 
 from cashout_commit.commands import first_release
@@ -10,6 +11,9 @@ from cashout_contracts.keys import unknown_fields
 from cashout_contracts.parsing import validate
 from cashout_contracts.topics import MAX_COMMAND_BYTES, Topic
 
+ANSWERED_BY_BET_RESULT = ("bet.", "cashout.reverse")
+"""How the types of those commands start."""
+
 
 class Received(NamedTuple):
     """How a command arrived."""
@@ -17,12 +21,16 @@ class Received(NamedTuple):
     value: bytes | None = None
     """The record's bytes. A command that was parked or held no longer has them."""
     ignored_fields: tuple[str, ...] | None = None
-    """Listed only for a `bet.*` command."""
+    """Only a `bet.result` lists them."""
     fault: InvalidMessageError | None = None
     """Why the record is invalid, if only the first release took it. Then it can only replay."""
+    queued_at: datetime | None = None
+    """When Kafka took the record. None if only its sender's clock says so."""
 
 
-def receive(topic: Topic, value: bytes | None) -> tuple[Request, Received]:
+def receive(
+    topic: Topic, value: bytes | None, queued_at: datetime | None = None
+) -> tuple[Request, Received]:
     """Raises `InvalidMessageError` for a record that no release has taken."""
     try:
         data = read_object(value, MAX_COMMAND_BYTES)
@@ -30,6 +38,7 @@ def receive(topic: Topic, value: bytes | None) -> tuple[Request, Received]:
     except InvalidMessageError as error:
         if (reading := first_release.read(topic, value)) is None:
             raise
-        return reading.message, Received(value, error.ignored_fields or None, error)
-    ignored = unknown_fields(type(message), data) if message.type.startswith("bet.") else None
-    return message, Received(value, ignored)
+        return reading.message, Received(value, error.ignored_fields or None, error, queued_at)
+    lists_ignored = message.type.startswith(ANSWERED_BY_BET_RESULT)
+    ignored_fields = unknown_fields(type(message), data) if lists_ignored else None
+    return message, Received(value, ignored_fields, None, queued_at)

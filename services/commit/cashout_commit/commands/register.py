@@ -24,9 +24,13 @@ class Register(Command[messages.RegisterBet]):
         return ""
 
     def input_hash(self) -> bytes:
-        # `each_way`, `free_bet` and `banker` are left out. An earlier release ignored them, and
-        # a bet that it stored must still replay when it is sent again.
         message = self.message
+        optional = {
+            "each_way": message.each_way,
+            "free_bet": message.free_bet,
+            "placed_at": message.placed_at,
+            "groups": "\v".join(sorted(set(message.groups))),
+        }
         return digest(
             [
                 message.account_id,
@@ -37,6 +41,7 @@ class Register(Command[messages.RegisterBet]):
                 message.eligible,
                 ",".join(map(str, message.system)),
                 *hash_parts(message.legs),
+                *(f"{name}={value}" for name, value in optional.items() if value),
             ]
         )
 
@@ -51,13 +56,15 @@ class Register(Command[messages.RegisterBet]):
         self._bet(batch)
 
     def new_market_ids(self) -> Iterable[str]:
-        return (leg.market_id for leg in self.message.legs)
+        return market_ids(self.message.legs)
+
+    def new_groups(self) -> Iterable[str]:
+        return self.message.groups
 
     def _bet(self, batch: BatchState) -> Bet:
         message, cap = self.message, self.message.max_payout
         # The bet stores its exponent, so a later change of settings cannot rescale its amounts.
         exponent = exponent_of(message.currency, batch.terms.currencies)
-        unpriced = message.each_way or message.free_bet or has_banker(message.legs)
         return Bet(
             bet_id=message.bet_id,
             account_id=message.account_id,
@@ -67,28 +74,48 @@ class Register(Command[messages.RegisterBet]):
             legs=stored_legs(message.legs),
             system=message.system,
             max_payout_minor=None if cap is None else to_minor(cap, exponent, "max_payout"),
-            eligible=message.eligible and not unpriced,
+            eligible=message.eligible,
             cashed_minor=to_minor(message.cashed_stake, exponent, "cashed_stake"),
+            each_way=bool(message.each_way),
+            free_bet=bool(message.free_bet),
+            groups=message.groups,
+            placed_at=min(message.placed_at or batch.now, batch.now),
         )
 
 
-def has_banker(legs: Iterable[messages.Leg]) -> bool:
-    return any(leg.banker for leg in legs)
+def market_ids(legs: Iterable[messages.Leg]) -> list[str]:
+    return [market_id for leg in legs for market_id in leg.market_ids]
 
 
 def stored_legs(legs: Iterable[messages.Leg]) -> tuple[Leg, ...]:
-    return tuple(
-        Leg(leg.market_id, leg.selection_id, leg.odds, Result.of(leg.result)) for leg in legs
+    return tuple(_stored_leg(leg, leg.banker, leg.place) for leg in legs)
+
+
+def _stored_leg(
+    leg: messages.BaseLeg, banker: bool | None = None, place: messages.BaseLeg | None = None
+) -> Leg:
+    return Leg(
+        leg.market_id,
+        leg.selection_id,
+        leg.odds,
+        Result.of(leg.result),
+        starting_price=leg.starting_price or None,
+        banker=banker or None,
+        place=_stored_leg(place) if place else None,
     )
 
 
 def hash_parts(legs: Iterable[messages.Leg]) -> list[str]:
     """Sorted, because the same legs in another order are the same bet."""
-    return sorted(map(_hash_part, legs))
+    return sorted(map(_hash_part, stored_legs(legs)))
 
 
-def _hash_part(leg: messages.Leg) -> str:
-    parts = [leg.market_id, leg.selection_id, exact(leg.odds)]
+def _hash_part(leg: Leg) -> str:
+    parts = [leg.market_id, leg.selection_id, "SP" if leg.starting_price else exact(leg.odds)]
     if result := leg.result:
         parts += [str(result.won), exact(result.void_factor), exact(result.dead_heat_factor)]
+    if leg.banker:
+        parts.append("banker")
+    if leg.place:
+        parts += ["place", _hash_part(leg.place)]
     return "\t".join(parts)

@@ -32,13 +32,14 @@ class Settle(Command[SettleBet]):
 
     def decide(self, batch: BatchState) -> Reply:
         bet, revision = batch.bets[self.bet_id], self.message.revision
-        payout_minor = self._full_return_minor(bet) * bet.remaining_minor // bet.stake_minor
+        full_return_minor = self._full_return_minor(bet)
+        payout_minor = full_return_minor * bet.remaining_minor // bet.stake_minor
         if bet.revision is not None and revision < bet.revision:
             return self.reply("rejected", reason=Reason.REVISION_SUPERSEDED)
         if bet.pending:
             reopens = self.message.outcome is Outcome.REOPENED
             end_delay(batch, bet, Rejection(Reason.BET_CHANGED if reopens else Reason.BET_SETTLED))
-        settled = BetSettled(revision, self.message.outcome, payout_minor)
+        settled = BetSettled(revision, self.message.outcome, payout_minor, full_return_minor)
         batch.append(self.bet_id, settled, self.origin)
         return self.reply("applied", payout=bet.money(payout_minor))
 
@@ -56,5 +57,5 @@ class Settle(Command[SettleBet]):
         if not self._pays():
             return 0
         if self.message.full_return is None:
-            return bet.stake_minor
+            return 0 if bet.free_bet else bet.stake_minor
         return to_minor(self.message.full_return, bet.exponent, "full_return")

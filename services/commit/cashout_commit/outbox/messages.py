@@ -24,6 +24,8 @@ RESULT_HEADER = "result"
 """On a command's event, beside its operation: the result, which may never have been published."""
 PARKED_HEADER = "parked"
 """On the result of a command that waits for its bet: the command."""
+EVIDENCE_HEADER = "evidence"
+"""On the result of a cashout that was rejected at once: what priced it."""
 
 
 def outbox_rows(outputs: Sequence[Change | QueuedReply]) -> list[OutboxRow]:
@@ -84,5 +86,9 @@ def _operation_of(change: Change, following: Change | QueuedReply | None) -> Ope
 
 
 def _operation_headers(operation: Operation) -> dict[str, str]:
-    headers = {OPERATION_HEADER: f"{operation.kind}\n{operation.key}\n{operation.input_hash.hex()}"}
-    return headers | {PARKED_HEADER: operation.parked} if operation.parked else headers
+    headers = {
+        OPERATION_HEADER: f"{operation.kind}\n{operation.key}\n{operation.input_hash.hex()}",
+        PARKED_HEADER: operation.parked,
+        EVIDENCE_HEADER: operation.evidence,
+    }
+    return {name: value for name, value in headers.items() if value}

@@ -1,13 +1,14 @@
-"""The relay: publishes outbox rows in id order, and deletes those that Kafka has acknowledged."""
+"""The relay: publishes each lane's rows in id order, and deletes those that Kafka acknowledged."""
 
 import time
-from contextlib import suppress
+from operator import itemgetter
 from typing import NamedTuple
 
 from opentelemetry.trace import SpanKind
 from prometheus_client import Gauge
 from sqlalchemy import text
 
+from cashout_commit.outbox.lanes import Lanes
 from cashout_commit.outbox.rows import OutboxRow
 from cashout_contracts.topics import Topic
 from cashout_runtime.kafka.errors import KafkaDownError
@@ -23,6 +24,7 @@ from cashout_store.database import (
     store_id,
 )
 from cashout_store.errors import RaceLostError
+from cashout_store.schema.commit import OUTBOX_LANE
 
 _ROWS_PER_PASS = 2000
 _BYTES_PER_PASS = 4 * 1024 * 1024
@@ -30,32 +32,33 @@ _FULL_SCAN_SECONDS = 30
 
 _SETTINGS = {
     **SERVICE_SETTINGS,
-    # The transaction stays open, holding the relay's lock, while Kafka answers.
+    # The transaction stays open, holding its lanes, while Kafka answers.
     "idle_in_transaction_session_timeout": f"{PUBLISH_SECONDS + 2}s",
     # If a crash undoes a delete, the row is only published twice.
     "synchronous_commit": "off",
 }
 
-# The two-number form has a key space of its own, apart from the locks on bets.
-_LOCK_RELAY = text("SELECT pg_advisory_xact_lock(hashtext('cashout'), hashtext('relay'))")
-_READ = text("""
-    SELECT topic, key, value, type, message_id, traceparent, CAST(headers AS text), id
-    FROM (
-        SELECT *, sum(
-            coalesce(octet_length(key), 0) + coalesce(octet_length(value), 0)
-                + coalesce(octet_length(CAST(headers AS text)), 0)
-        ) OVER earlier_rows AS bytes_before
-        FROM outbox AS row
-        WHERE id > :watermark AND (retry_at IS NULL OR retry_at <= now()) AND NOT EXISTS (
-            SELECT FROM outbox AS refused
-            WHERE refused.retry_at > now() AND refused.key = row.key
-                AND refused.topic = row.topic AND refused.id < row.id
-        )
-        WINDOW earlier_rows AS (ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-        ORDER BY id LIMIT :rows
-    ) AS oldest
-    WHERE coalesce(bytes_before, 0) < :bytes
-    ORDER BY id
+# Each lane has its own limits. Comparing pairs keeps PostgreSQL on the index by lane.
+_READ = text(f"""
+    SELECT topic, key, value, type, message_id, traceparent, CAST(headers AS text),
+        place = :rows OR bytes_before + bytes >= :bytes AS fills_lane, id
+    FROM unnest(CAST(:lanes AS integer[])) AS lane, LATERAL (
+        SELECT *, row_number() OVER so_far AS place, sum(bytes) OVER so_far - bytes AS bytes_before
+        FROM (
+            SELECT *, coalesce(octet_length(key), 0) + coalesce(octet_length(value), 0)
+                + coalesce(octet_length(CAST(headers AS text)), 0) AS bytes, {OUTBOX_LANE} AS own
+            FROM outbox AS row
+            WHERE ({OUTBOX_LANE}, id) > (lane, :watermark) AND {OUTBOX_LANE} <= lane
+                AND (retry_at IS NULL OR retry_at <= now()) AND NOT EXISTS (
+                    SELECT FROM outbox AS refused
+                    WHERE refused.retry_at > now() AND refused.key = row.key
+                        AND refused.topic = row.topic AND refused.id < row.id
+                )
+            ORDER BY own, id LIMIT :rows
+        ) AS oldest
+        WINDOW so_far AS (ORDER BY own, id ROWS UNBOUNDED PRECEDING)
+    ) AS counted
+    WHERE bytes_before < :bytes
 """)
 _PINNED = text("SELECT partitions FROM pinned_partitions WHERE topic = :topic")
 _PIN = text("""
@@ -106,38 +109,28 @@ class Relay:
         self._publisher = publisher
         self._problem: str | None = None
         self._store_id = ""
+        self._lanes = Lanes()
         self._reset_watermark()
 
     def problem(self) -> str | None:
         return self._problem
 
+    def expect_rows(self) -> None:
+        """Call it after a commit, so that no lane is left out of the passes that follow."""
+        self._lanes.mark_all_unread()
+
     async def publish(self) -> bool:
-        """One pass. It is not a failure if another replica holds the relay's lock."""
-        with suppress(RaceLostError):
+        """One pass. It is not a failure if other replicas hold every lane."""
+        try:
             async with self._database.transaction(_SETTINGS) as connection:
-                await connection.execute(_LOCK_RELAY)
-                self._follow_store(connection)
-                values = {
-                    "watermark": self._watermark,
-                    "rows": _ROWS_PER_PASS,
-                    "bytes": _BYTES_PER_PASS,
-                }
-                rows = (await connection.execute(_READ, values)).all()
-                if not rows:
-                    return False
-                has_events = any(row.topic == Topic.EVENTS for row in rows)
-                pinned = await self._pin_events(connection) if has_events else {}
-                await self._wait_for_standby(connection)
-                by_id = {row[-1]: OutboxRow._make(row[:-1]) for row in rows}
-                error = await self._publish_rows(connection, by_id, pinned)
-            if error:
-                raise error
-            size_bytes = sum(
-                len(row.key or b"") + len(row.value or b"") + len(row.headers or "")
-                for row in by_id.values()
-            )
-            return len(rows) == _ROWS_PER_PASS or size_bytes >= _BYTES_PER_PASS
-        return True
+                rows = await self._take_rows(connection)
+                error = await self._publish_rows(connection, rows) if rows else None
+        except RaceLostError:
+            self._lanes.mark_all_unread()
+            return True
+        if error:
+            raise error
+        return self._lanes.any_unread
 
     async def measure(self) -> None:
         """Measure the rows that are waiting, and raise the watermark."""
@@ -173,6 +166,16 @@ class Relay:
             f"Kafka refuses {refused} outbox rows, from id {first_refused}" if refused else None
         )
 
+    async def _take_rows(self, connection: Connection) -> dict[int, OutboxRow]:
+        """Lock some lanes, and read their oldest rows. The result is by id, in order."""
+        lanes = await self._lanes.take(connection)
+        self._follow_store(connection)
+        values = {"watermark": self._watermark, "lanes": lanes}
+        limits = {"rows": _ROWS_PER_PASS // len(lanes), "bytes": _BYTES_PER_PASS // len(lanes)}
+        rows = (await connection.execute(_READ, values | limits)).all()
+        self._lanes.finish(lanes, has_more=any(row[-2] for row in rows))
+        return {row[-1]: OutboxRow._make(row[:-2]) for row in sorted(rows, key=itemgetter(-1))}
+
     async def _pin_events(self, connection: Connection) -> dict[str, int]:
         """How many partitions to spread events over, so that a bet's stay on one partition.
 
@@ -200,9 +203,12 @@ class Relay:
                 await require_standby(witness)
 
     async def _publish_rows(
-        self, connection: Connection, rows: dict[int, OutboxRow], pinned: dict[str, int]
+        self, connection: Connection, rows: dict[int, OutboxRow]
     ) -> KafkaDownError | None:
         """Events go first, so that `cashout recover` finds the event of every published result."""
+        has_events = any(row.topic == Topic.EVENTS for row in rows.values())
+        pinned = await self._pin_events(connection) if has_events else {}
+        await self._wait_for_standby(connection)
         acknowledged: list[int] = []
         refused: dict[int, str] = {}
         for events in (True, False):

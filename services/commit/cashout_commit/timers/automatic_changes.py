@@ -11,7 +11,7 @@ from cashout_commit.commands.cash_out import (
     check_price_after_delay,
     end_delay,
 )
-from cashout_commit.commands.place_order import ended_reason, steps_fit
+from cashout_commit.commands.place_order import ended_reason, steps_fit, unreachable_cause
 from cashout_contracts.orders import OrderState
 from cashout_contracts.reasons import Reason
 from cashout_domain.events import CashoutCommitted, CashoutPending
@@ -31,7 +31,7 @@ def finish_due_cashouts(batch: BatchState) -> None:
 def fill_met_steps(batch: BatchState) -> None:
     """Start each step whose price is met, oldest order first.
 
-    The order search comes back for the steps that did not fit in this batch.
+    The order search comes back to a bet that has changed, for the steps that did not fit.
     """
     extra_steps = MAX_EXTRA_STEPS
     for bet_id in [bet.bet_id for bet in batch.bets.values() if bet.live_orders]:
@@ -77,6 +77,8 @@ def _final_state_if_unfillable(batch: BatchState, order: Order) -> Order | None:
         return order.move_to(OrderState.CANCELED, reason=reason)
     if not steps_fit(bet, [order.next_step], batch.terms):
         return order.move_to(OrderState.CANCELED, reason=Reason.BET_CHANGED)
+    if cause := unreachable_cause(bet, [order.next_step], batch):
+        return order.move_to(OrderState.CANCELED, reason=Reason.OFFER_UNAVAILABLE, cause=cause)
     return None
 
 

@@ -1,8 +1,10 @@
-"""Finding the standing orders that a new price may have met, and those that have expired."""
+"""Finding the standing orders that a change may have met, and those that have expired."""
 
 import time
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from itertools import chain, islice
 from typing import NamedTuple
 
 from sqlalchemy import text
@@ -10,30 +12,32 @@ from sqlalchemy import text
 from cashout_commit.batch.priority import Priority
 from cashout_commit.batch.records import CommandBatch
 from cashout_commit.batch.transaction import Committer
-from cashout_commit.timers.order_triggers import max_threshold_ppb
+from cashout_commit.timers.order_changes import EXPIRED_ORDERS, MAX_CHANGES, ChangeReader
+from cashout_commit.timers.order_triggers import CERTAIN_PPB, max_threshold_ppb
 from cashout_contracts.markets import MarketStatus
 from cashout_domain.markets import Market
 from cashout_pricing.terms import Terms
+from cashout_runtime.loops import Loop
 from cashout_store import views
 from cashout_store.bulk import columns_of
 from cashout_store.database import Connection, Database
 
-POLL_SECONDS = 0.1
-# An order can also become fillable without a market update: a control is switched back on, or
-# the jump guard's hold ends.
-_RESCAN_SECONDS = 3
+_LOOK_SECONDS = 0.25
+_PASS_SECONDS = 0.5
+_MARKETS_PER_PASS = 200
 _START = (-1, 0)
 
 # A skip scan over the markets that have triggers. Its cost does not grow with the orders on each.
 _WATCHED = text("""
     WITH RECURSIVE watched (market_id) AS (
-        SELECT min(market_id) FROM order_triggers
+        SELECT min(market_id) FROM order_triggers WHERE market_id > :after
         UNION ALL
         SELECT (SELECT min(market_id) FROM order_triggers WHERE market_id > watched.market_id)
         FROM watched WHERE watched.market_id IS NOT NULL
     )
-    SELECT market_id, sequence, as_of, status FROM watched JOIN market_view USING (market_id)
+    SELECT market_id FROM watched WHERE market_id IS NOT NULL LIMIT :limit
 """)
+_LOWEST_MARGIN = text("SELECT least(min(margin), :setting) FROM policy_view")
 _TRIGGERED = text("""
     SELECT page.market_id, page.selection_id, found.chance_ppb, found.id, found.bet_id
     FROM unnest(
@@ -47,11 +51,10 @@ _TRIGGERED = text("""
         ORDER BY chance_ppb, id LIMIT :per_selection
     ) AS found
 """)
-_EXPIRED = text("""
-    SELECT bet_id FROM orders JOIN bets USING (bet_id)
-    WHERE expires_at <= now() AND state IN ('working', 'partially_filled') AND pending IS NULL
-        AND bet_id NOT IN (SELECT bet_id FROM set_aside_bets)
-    ORDER BY expires_at LIMIT :limit
+_EXPIRED = text(f"{EXPIRED_ORDERS} LIMIT :limit")
+_LEG_COUNTS = text("""
+    SELECT bet_id, json_array_length(legs) * (1 + CAST(each_way AS integer))
+    FROM bets WHERE bet_id = ANY(:bet_ids) AND live_orders <> '{}' ORDER BY 2
 """)
 
 
@@ -71,65 +74,141 @@ class _Scan:
     after: tuple[int, int] = _START
     again: bool = False
     """The price changed during the scan, so it must start again when it ends."""
+    to_the_end: bool = False
+    """It must reach every trigger, whatever the price does meanwhile."""
 
 
 class OrderSearch:
-    """Its state is only a cache: a new process scans every market that has triggers."""
+    """A changed market gives scans of its triggers, and those give the bets to decide.
 
-    def __init__(self, database: Database, committer: Committer, terms: Terms, limit: int) -> None:
+    Its state is only a cache: a new process sweeps every market that has triggers.
+    """
+
+    def __init__(self, database: Database, committer: Committer, terms: Terms) -> None:
         self._database = database
         self._committer = committer
         self._terms = terms
-        self._limit = limit
-        self._seen: dict[str, tuple[object, ...]] = {}
+        self._changes = ChangeReader(terms)
+        self._market_ids: dict[str, None] = {}
         self._scans: dict[tuple[str, str], _Scan] = {}
-        self._polled_at = self._rescanned_at = 0.0
+        self._bet_ids: dict[str, None] = {}
+        self._swept_to: str | None = None
+        """The last market of the sweep that is under way, if there is one."""
+        self._swept_at = 0.0
+        self._must_sweep = False
+        self._has_expired = False
+        self._decider = Loop("orders", self._decide_some, idle_seconds=5)
+        self.loops = Loop("order changes", self._look, idle_seconds=_LOOK_SECONDS), self._decider
 
-    async def run_pass(self) -> bool:
+    async def _look(self) -> None:
         async with self._database.transaction() as connection:
-            if time.monotonic() - self._polled_at >= POLL_SECONDS:
-                await self._poll_markets(connection)
-            expired = (await connection.scalars(_EXPIRED, {"limit": self._limit})).all()
-            bet_ids = {*expired, *await self._next_page(connection)}
-        if bet_ids:
-            await self._committer.run(CommandBatch(), bet_ids, Priority.ORDERS)
-        return bool(self._scans) or len(expired) == self._limit
+            changes = await self._changes.read(connection)
+            self._must_sweep |= changes.everything
+            self._has_expired |= changes.has_expired_orders
+            self._market_ids |= dict.fromkeys(changes.market_ids)
+            self._bet_ids |= dict.fromkeys(changes.bet_ids)
+            if len(self._bet_ids) > MAX_CHANGES:
+                self._bet_ids, self._must_sweep = {}, True
+        if self._has_work():
+            self._decider.wake()
 
-    async def _poll_markets(self, connection: Connection) -> None:
-        now = self._polled_at = time.monotonic()
-        watched = {row[0]: tuple(row) for row in await connection.execute(_WATCHED)}
-        changed = {name for name, state in watched.items() if self._seen.get(name) != state}
-        wanted = changed
-        if now - self._rescanned_at >= _RESCAN_SECONDS:
-            self._rescanned_at, wanted = now, set(watched)
-        if wanted:
-            for market in (
-                await views.read_market_snapshot(connection, (), wanted)
-            ).markets.values():
-                self._queue_scans(market, changed=market.market_id in changed)
-        self._seen = watched
+    def _has_work(self) -> bool:
+        queued = self._market_ids or self._scans or self._bet_ids
+        return bool(queued) or self._must_sweep or self._swept_to is not None or self._has_expired
 
-    def _queue_scans(self, market: Market, *, changed: bool) -> None:
+    async def _decide_some(self) -> bool:
+        if not self._has_work():
+            return False
+        try:
+            async with self._database.transaction() as connection:
+                await self._read_markets(connection)
+                bet_ids = await self._next_bets(connection, self._committer.background_limit())
+                leg_counts = (await connection.execute(_LEG_COUNTS, {"bet_ids": bet_ids})).all()
+            await self._decide(leg_counts)
+        except BaseException:
+            self._must_sweep = True  # It finds again what this pass had taken from the queues.
+            raise
+        return self._has_work()
+
+    async def _decide(self, leg_counts: Iterable[tuple[str, int]]) -> None:
+        """The lightest bets go first. Any that do not fit this pass go back in the queue."""
+        batches, ends_at = self._batches(leg_counts), time.monotonic() + _PASS_SECONDS
+        while time.monotonic() < ends_at and (batch := next(batches, None)):
+            await self._committer.run(CommandBatch(), batch, Priority.ORDERS)
+        if left := dict.fromkeys(chain.from_iterable(batches)):
+            self._bet_ids = left | self._bet_ids
+
+    def _batches(self, leg_counts: Iterable[tuple[str, int]]) -> Iterator[list[str]]:
+        """A batch is limited by its legs, so that heavy bets hold up no tap for long."""
+        batch: list[str] = []
+        legs = 0
+        for bet_id, count in leg_counts:
+            if batch and legs + count > self._committer.background_limit():
+                yield batch
+                batch, legs = [], 0
+            batch.append(bet_id)
+            legs += count
+        if batch:
+            yield batch
+
+    async def _read_markets(self, connection: Connection) -> None:
+        changed = _take(self._market_ids, _MARKETS_PER_PASS)
+        swept = await self._sweep(connection)
+        if changed or swept:
+            margin = await connection.scalar(_LOWEST_MARGIN, {"setting": self._terms.margin})
+            snapshot = await views.read_market_snapshot(connection, (), swept.union(changed))
+            for market_id, market in snapshot.markets.items():
+                if market_id in swept and market.deductions:
+                    self._queue_whole_scans(market)
+                self._queue_scans(market, margin)
+
+    async def _sweep(self, connection: Connection) -> set[str]:
+        """The next markets of a pass over all that have triggers."""
+        # It goes slowly while the queue is long, so that it delays no order that a price has met.
+        if len(self._scans) >= _MARKETS_PER_PASS and time.monotonic() < self._swept_at + 1:
+            return set()
+        self._swept_at = time.monotonic()
+        if self._swept_to is None:
+            if not self._must_sweep:
+                return set()
+            self._swept_to, self._must_sweep = "", False
+        values = {"after": self._swept_to, "limit": _MARKETS_PER_PASS}
+        market_ids = (await connection.scalars(_WATCHED, values)).all()
+        self._swept_to = market_ids[-1] if len(market_ids) == _MARKETS_PER_PASS else None
+        return set(market_ids)
+
+    def _queue_whole_scans(self, market: Market) -> None:
+        """A deduction can put any order out of reach, which ends it."""
+        for selection_id in market.selections:
+            self._scans[market.market_id, selection_id] = _Scan(CERTAIN_PPB, to_the_end=True)
+
+    def _queue_scans(self, market: Market, margin: Decimal) -> None:
         for selection_id, selection in market.selections.items():
-            key, max_ppb = (
-                (market.market_id, selection_id),
-                max_threshold_ppb(selection, self._terms),
-            )
-            if selection.result and not changed:
-                continue
-            if max_ppb is None or not (selection.result or market.status is MarketStatus.OPEN):
+            key, max_ppb = (market.market_id, selection_id), max_threshold_ppb(selection, margin)
+            if (scan := self._scans.get(key)) and scan.to_the_end:
+                scan.again = scan.after != _START
+            elif max_ppb is None or not (selection.result or market.status is MarketStatus.OPEN):
                 self._scans.pop(key, None)
-            elif scan := self._scans.get(key):
-                scan.max_ppb, scan.again = max_ppb, True
+            elif scan:
+                scan.max_ppb, scan.again = max_ppb, scan.after != _START
             else:
                 self._scans[key] = _Scan(max_ppb)
 
-    async def _next_page(self, connection: Connection) -> list[str]:
-        """The first selections in the queue share one batch, so a busy one delays no other."""
-        scans = dict(islice(self._scans.items(), self._limit))
+    async def _next_bets(self, connection: Connection, limit: int) -> list[str]:
+        """Up to `limit` each: changed bets, those with expired orders, and triggered ones."""
+        bet_ids = _take(self._bet_ids, limit)
+        if self._has_expired:
+            expired = (await connection.scalars(_EXPIRED, {"limit": limit})).all()
+            self._has_expired = len(expired) == limit
+            bet_ids += expired
+        return bet_ids + await self._next_triggered(connection, limit)
+
+    async def _next_triggered(self, connection: Connection, limit: int) -> list[str]:
+        """The first selections in the queue share one page, so a busy one delays no other."""
+        scans = dict(islice(self._scans.items(), limit))
         if not scans:
             return []
-        per_selection = self._limit // len(scans)
+        per_selection = limit // len(scans)
         pages = [_Page(*key, scan.max_ppb, *scan.after) for key, scan in scans.items()]
         rows = (
             await connection.execute(
@@ -142,7 +221,14 @@ class OrderSearch:
         for key, scan in scans.items():
             del self._scans[key]
             if len(found[key]) == per_selection:
-                self._scans[key] = _Scan(scan.max_ppb, max(found[key]), scan.again)
+                self._scans[key] = replace(scan, after=max(found[key]))
             elif scan.again:
                 self._scans[key] = _Scan(scan.max_ppb)
         return [row[-1] for row in rows]
+
+
+def _take(queue: dict[str, None], limit: int) -> list[str]:
+    taken = list(islice(queue, limit))
+    for id_ in taken:
+        del queue[id_]
+    return taken

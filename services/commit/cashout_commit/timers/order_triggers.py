@@ -2,13 +2,14 @@
 
 A step cannot be met while the chance of one of its bet's legs is below some threshold, so a new
 price needs only the triggers at or below its own chance. For a single the threshold is exact. For
-an accumulator it assumes that the other legs win, and for a system bet it is zero. A trigger may
-find a step that is not met, but never misses one that is: `check_price` decides.
+an accumulator or an each-way bet it assumes that the other legs win, and for a system bet it is
+zero. A trigger may find a step that is not met, but never misses one that is.
 
 Chances are in parts per billion (ppb).
 """
 
 from collections.abc import Iterable
+from decimal import Decimal
 from fractions import Fraction
 from math import ceil, floor, prod
 from typing import NamedTuple
@@ -17,7 +18,6 @@ from cashout_contracts.odds import odds_ratio
 from cashout_domain.bets import Bet
 from cashout_domain.markets import Selection
 from cashout_domain.orders import Order
-from cashout_pricing.terms import Terms
 
 CERTAIN_PPB = 10**9
 
@@ -30,25 +30,34 @@ class Trigger(NamedTuple):
 
 
 def triggers(bet: Bet, live_orders: Iterable[Order]) -> list[Trigger]:
-    """One for each leg. There are none during a delay, because no step can start then."""
+    """One for each market. There are none during a delay, because no step can start then."""
     steps = [order.next_step for order in live_orders]
     if bet.pending or not steps:
         return []
-    needed = min(Fraction(step.at_least_minor, step.stake_minor) for step in steps)
-    odds = (Fraction(*odds_ratio(leg.odds)) for leg in bet.legs)
-    chance = 0 if bet.system else needed / prod(odds)
-    if chance > 1:
-        return []
-    chance_ppb = floor(chance * CERTAIN_PPB)
-    return [Trigger(bet.bet_id, leg.market_id, leg.selection_id, chance_ppb) for leg in bet.legs]
+    needed = min(Fraction(step.at_least_minor, step.stake_minor) for step in steps) + bet.free_bet
+    places = bet.priced_legs[len(bet.legs) :]
+    halves = [bet.legs, places] if bet.each_way else [bet.legs]
+    best = [prod(Fraction(*odds_ratio(leg.odds)) for leg in half) for half in halves]
+    found: dict[str, Trigger] = {}
+    for half, own_best in zip(halves, best, strict=True):
+        # What this half must be worth, even if the other half wins.
+        own_part = needed * len(halves) - (sum(best) - own_best)
+        chance = 0 if bet.system else min(max(own_part / own_best, Fraction(0)), Fraction(1))
+        for leg in half:
+            # A place on its own leg's market shares that trigger, so any change must reach it.
+            chance_ppb = 0 if leg.market_id in found else floor(chance * CERTAIN_PPB)
+            found[leg.market_id] = Trigger(bet.bet_id, leg.market_id, leg.selection_id, chance_ppb)
+    return list(found.values())
 
 
-def max_threshold_ppb(selection: Selection, terms: Terms) -> int | None:
+def max_threshold_ppb(selection: Selection, lowest_margin: Decimal) -> int | None:
     """The highest threshold that this price meets.
 
-    The margin is applied here, not in the stored triggers, because the setting can change.
+    The margin is applied here, not in the stored triggers, because settings and policies change it.
     """
     if selection.result:
         return CERTAIN_PPB
-    chance = selection.chance
-    return None if chance is None else ceil(chance * (1 - Fraction(terms.margin)) * CERTAIN_PPB)
+    if (chance := selection.chance) is None:
+        return None
+    # No odds are below 1, so a refund is worth no more than a win.
+    return ceil((chance + selection.refunded_share) * (1 - Fraction(lowest_margin)) * CERTAIN_PPB)

@@ -7,6 +7,7 @@ The guard only compares chances, and no amount is made from them, so it uses flo
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import islice
+from operator import attrgetter
 from typing import NamedTuple
 
 from cashout_domain.markets import Selection
@@ -17,6 +18,7 @@ MAX_ABSENT_SELECTIONS = 1000
 _MAX_ORDER_WAIT = timedelta(seconds=3)
 _ROUNDING = 1 - 1e-12  # So that a move of exactly the factor is always a jump.
 _UNPRICED = Selection()
+_rest_of_state = attrgetter("result", "half_win", "refund", "half_lose")
 
 
 class PriceRange(NamedTuple):
@@ -121,10 +123,10 @@ def _absent(new: Selections, old: Selections) -> Selections:
 def _same_state(one: Selection, other: Selection) -> bool:
     # Compared as text, because offers show the feed's own decimal places.
     same_price = (str(one.odds), str(one.probability)) == (str(other.odds), str(other.probability))
-    return same_price and one.result == other.result
+    return same_price and _rest_of_state(one) == _rest_of_state(other)
 
 
 def _chance(selection: Selection) -> float | None:
     if selection.probability is not None:
-        return float(selection.probability)
+        return float(selection.probability) + float(selection.half_win or 0) / 2
     return 1 / float(selection.odds) if selection.odds else None

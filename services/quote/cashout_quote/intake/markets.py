@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from cashout_contracts import markets as wire
 from cashout_contracts.markets import MarketStatus, MarketUpdated
-from cashout_domain.markets import Market, Position, Result, Selection
+from cashout_domain.markets import Deduction, Market, Names, Position, Result, Selection
 from cashout_quote.intake.jumps import JumpGuard, RecentPrices
 
 _NEVER = datetime.fromtimestamp(0, UTC)
@@ -18,12 +18,16 @@ class StoredMarket(Market):
     """The time that the feed gave. `as_of` is this or `arrived_at`, whichever is earlier."""
     arrived_at: datetime
     """When Kafka received the update."""
+    partition: int | None = None
+    """The partition that the update came on. Only a heartbeat there can vouch for it."""
     halted_by_feed: bool = False
     """Whether a valid update halted it, and not a tombstone, an invalid update or a reset."""
     recent_prices: RecentPrices = field(default_factory=dict)
     """What the jump guard compares the next prices with."""
     groups_sequence: int | None = None
     """The sequence of the update that gave the groups, or -1. None stands for `sequence`."""
+    deductions_sequence: int = -1
+    """The sequence of the update that gave the deductions."""
     ignored_updates: int = 0
     """How many updates in a row were newer than the stored one, and lost on their sequence."""
     ignored_as_of: datetime | None = None
@@ -38,21 +42,35 @@ def apply_update(
     guard: JumpGuard,
     arrived_at: datetime,
     now: datetime,
+    partition: int | None = None,
 ) -> StoredMarket:
     """Return the market after the update, which may have come late or have been read before."""
-    incoming = _market_of(update, arrived_at, stored.reset_at if stored else None)
+    incoming = _market_of(update, arrived_at, partition, stored.reset_at if stored else None)
     if stored is None:
         return incoming
     if stored.reset_at and incoming.as_of <= stored.reset_at:
         return stored
-    if _supersedes(incoming, stored):
+    if wins := _supersedes(incoming, stored):
         market = _guard_jumps(stored, _keep_halt(incoming, stored), guard, now)
-        takes_groups = update.has_groups
     else:
         market = _keep_halt(_count_ignored(stored, incoming), incoming)
-        takes_groups = update.has_groups and update.sequence > _groups_sequence(stored)
-    source = incoming if takes_groups else stored
-    return replace(market, groups=source.groups, groups_sequence=_groups_sequence(source))
+
+    def source_of(is_given: bool, stored_sequence: int) -> StoredMarket:
+        """A field that updates may leave out comes from the latest one that gave it."""
+        return incoming if is_given and (wins or update.sequence > stored_sequence) else stored
+
+    grouped = source_of(update.has_groups, _groups_sequence(stored))
+    deducted = source_of(update.deductions is not None, stored.deductions_sequence)
+    return replace(
+        market,
+        groups=grouped.groups,
+        groups_sequence=_groups_sequence(grouped),
+        deductions=deducted.deductions,
+        deductions_sequence=deducted.deductions_sequence,
+        event_id=market.event_id or stored.event_id or incoming.event_id,
+        inactive=_merge_inactive(market, stored, incoming),
+        names=_merge_names(market, stored if wins else incoming),
+    )
 
 
 def apply_halt(
@@ -79,9 +97,11 @@ def apply_halt(
 
 
 def _market_of(
-    update: MarketUpdated, arrived_at: datetime, reset_at: datetime | None
+    update: MarketUpdated, arrived_at: datetime, partition: int | None, reset_at: datetime | None
 ) -> StoredMarket:
     as_of, is_halt = min(update.as_of, arrived_at), update.status is not MarketStatus.OPEN
+    position = Position(update.sequence, as_of)
+    inactive = {s.selection_id: position for s in update.selections if s.active is False}
     return StoredMarket(
         market_id=update.market_id,
         sequence=update.sequence,
@@ -90,7 +110,14 @@ def _market_of(
         delay_seconds=update.delay_seconds,
         groups=update.groups,
         selections={s.selection_id: _selection(s) for s in update.selections},
-        halted=Position(update.sequence, as_of) if is_halt else None,
+        halted=position if is_halt else None,
+        event_id=update.event_id,
+        deductions=tuple(Deduction(d.at, d.fraction) for d in update.deductions or ()) or None,
+        deductions_sequence=-1 if update.deductions is None else update.sequence,
+        inactive=inactive or None,
+        source=update.source,
+        names=_names(update),
+        partition=partition,
         stated_as_of=update.as_of,
         arrived_at=arrived_at,
         halted_by_feed=is_halt,
@@ -113,6 +140,25 @@ def _keep_halt(winner: StoredMarket, loser: StoredMarket) -> StoredMarket:
         halted=_latest(Position(winner.sequence, loser.as_of), winner.halted),
         halted_by_feed=_is_halted_by_feed(winner) or loser.halted_by_feed,
     )
+
+
+def _merge_inactive(
+    market: StoredMarket, stored: StoredMarket, incoming: StoredMarket
+) -> dict[str, Position] | None:
+    """Like a halt, an inactive selection is recorded even from an update that loses."""
+    merged = dict(stored.inactive or {})
+    for name, position in (incoming.inactive or {}).items():
+        merged[name] = _latest(position, merged.get(name))
+    return {name: last for name, last in merged.items() if name in market.selections} or None
+
+
+def _merge_names(market: StoredMarket, loser: StoredMarket) -> Names | None:
+    """A name that the winner leaves out is kept."""
+    new, old = market.names, loser.names
+    if not (new and old) or new == old:
+        return new or old
+    kept = {id_: name for id_, name in old.selections.items() if id_ in market.selections}
+    return Names(new.event or old.event, new.market or old.market, kept | new.selections)
 
 
 def _guard_jumps(
@@ -171,5 +217,14 @@ def _supersedes(incoming: StoredMarket, stored: StoredMarket) -> bool:
     return stricter > 0 if stricter else incoming.stated_as_of > stored.stated_as_of
 
 
+def _names(update: MarketUpdated) -> Names | None:
+    selections = {s.selection_id: s.name for s in update.selections if s.name}
+    has_any = selections or update.name or update.event_name
+    return Names(update.event_name, update.name, selections) if has_any else None
+
+
 def _selection(selection: wire.Selection) -> Selection:
-    return Selection(selection.odds, selection.probability, Result.of(selection.result))
+    result = Result.of(selection.result)
+    if selection.probabilities:
+        return Selection.of(selection.odds, selection.probabilities, result)
+    return Selection(selection.odds, selection.probability, result)

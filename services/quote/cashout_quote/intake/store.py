@@ -13,15 +13,16 @@ from pydantic import TypeAdapter
 from sqlalchemy import text
 
 from cashout_contracts.markets import MarketStatus, MarketUpdated
+from cashout_pricing.terms import Terms
+from cashout_quote.intake.changes import OfferChange, market_changes, note_changes
 from cashout_quote.intake.jumps import JumpGuard
 from cashout_quote.intake.markets import StoredMarket, apply_halt, apply_update
-from cashout_runtime.kafka.records import Record, record_time
+from cashout_runtime.kafka.records import Record, append_time
 from cashout_runtime.logs import log
 from cashout_store import schema
 from cashout_store.database import Database, LockSpace, lock, require_standby, retry_races
 from cashout_store.schema.quote import STUCK_AFTER_UPDATES
 
-_LOG_APPEND_TIME = 1
 _MARKETS = TypeAdapter(list[StoredMarket])
 _MARKET_COLUMNS = [column.name for column in schema.markets.c if not column.primary_key]
 
@@ -52,50 +53,52 @@ class MarketChange(NamedTuple):
 
 
 async def store_markets(
-    database: Database, changes: Sequence[MarketChange], guard: JumpGuard
+    database: Database, changes: Sequence[MarketChange], guard: JumpGuard, terms: Terms
 ) -> None:
     while changes:
-        unsaved = await _try_to_store(database, changes, guard)
+        unsaved = await _try_to_store(database, changes, guard, terms)
         changes = [change for change in changes if change.market_id in unsaved]
 
 
 @retry_races
 async def _try_to_store(
-    database: Database, changes: Sequence[MarketChange], guard: JumpGuard
+    database: Database, changes: Sequence[MarketChange], guard: JumpGuard, terms: Terms
 ) -> set[str]:
     """Return the ids of the markets that were not saved, because another writer came first."""
     async with database.transaction() as connection:
         ids = list({change.market_id for change in changes})
         now, document, versions = (await connection.execute(_READ, {"ids": ids})).one()
-    changed, rows = await asyncio.to_thread(_reduce, document, changes, guard, now)
+    changed, rows = await asyncio.to_thread(_reduce, document, changes, guard, terms, now)
     async with database.transaction() as connection:
         await lock(connection, LockSpace.MARKETS, changed)
         values = {"rows": rows, "versions": versions}
         saved = (await connection.scalars(_SAVE_IF_UNCHANGED, values)).all()
+        await note_changes(connection, [each for name in saved for each in changed[name]])
         if not saved:  # What was read may be from an earlier try that the standby lacks.
             await require_standby(connection)
-    return changed.difference(saved)
+    return changed.keys() - saved
 
 
 def _reduce(
-    document: str, changes: Sequence[MarketChange], guard: JumpGuard, now: datetime
-) -> tuple[set[str], str]:
-    """Apply the changes to the stored markets. Return the changed ones' ids, and their JSON."""
+    document: str, changes: Sequence[MarketChange], guard: JumpGuard, terms: Terms, now: datetime
+) -> tuple[dict[str, list[OfferChange]], str]:
+    """Apply the changes to the stored markets. Return what changed in each, and their JSON."""
     before = {market.market_id: market for market in _MARKETS.validate_json(document)}
     markets = dict(before)
     for market_id, content, record in changes:
         stored, arrived_at = markets.get(market_id), _arrived_at(record, now)
         if isinstance(content, MarketUpdated):
-            market = apply_update(stored, content, guard, arrived_at, now)
+            market = apply_update(stored, content, guard, arrived_at, now, record.partition)
         else:
             market = apply_halt(stored, market_id, content, arrived_at)
         if stored and stored.ignored_updates < STUCK_AFTER_UPDATES <= market.ignored_updates:
             log.warning("market is stuck", market_id=market_id, stored_sequence=market.sequence)
         markets[market_id] = market
-    changed = {name: market for name, market in markets.items() if market != before.get(name)}
-    return set(changed), _MARKETS.dump_json(list(changed.values()), exclude_none=True).decode()
+    changed = [market for name, market in markets.items() if market != before.get(name)]
+    notes = {m.market_id: market_changes(before.get(m.market_id), m, terms, now) for m in changed}
+    return notes, _MARKETS.dump_json(changed, exclude_none=True).decode()
 
 
 def _arrived_at(record: Record, now: datetime) -> datetime:
     """When Kafka received the record. Reading it late must not make its prices look fresh."""
-    return min(now, record_time(record)) if record.timestamp_type == _LOG_APPEND_TIME else now
+    return min(now, append_time(record) or now)

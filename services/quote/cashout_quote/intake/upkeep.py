@@ -17,8 +17,15 @@ _SWEEP_INTERVAL_SECONDS = 6 * 3600
 
 _AGES = text("""
     SELECT delay_seconds > 0,
-        extract(epoch FROM now() - max(as_of)), extract(epoch FROM now() - min(as_of))
-    FROM markets WHERE status = 'open' GROUP BY 1
+        extract(epoch FROM now() - max(current_at)), extract(epoch FROM now() - min(current_at))
+    FROM market_view, greatest(as_of, vouched_at) AS current_at WHERE status = 'open' GROUP BY 1
+""")
+# A source that has sent nothing for a day is taken to be retired.
+_SOURCES = text("""
+    SELECT source, extract(epoch FROM now() - min(as_of)),
+        coalesce(min(as_of) > max(down_as_of), true)
+    FROM sources WHERE arrived_at > now() - interval '1 day'
+    GROUP BY source ORDER BY source LIMIT 100
 """)
 _COUNT_STUCK = text(f"SELECT count(*) FROM markets WHERE ignored_updates >= {STUCK_AFTER_UPDATES}")
 _INACTIVE = text("""
@@ -27,11 +34,12 @@ _INACTIVE = text("""
     ORDER BY market_id LIMIT :limit
 """)
 _USED = text(f"""
-    SELECT max(bet_id), array_agg(DISTINCT leg ->> 'market_id') FILTER (WHERE live)
+    SELECT max(bet_id), array_agg(DISTINCT market_id) FILTER (WHERE live)
     FROM (
         SELECT bet_id, legs, {BET_IS_LIVE} AS live
         FROM bet_view AS bet WHERE bet_id > :after ORDER BY bet_id LIMIT :limit
-    ) AS page, json_array_elements(legs) AS leg
+    ) AS page, json_array_elements(legs) AS leg,
+        unnest(ARRAY[leg ->> 'market_id', leg -> 'place' ->> 'market_id']) AS market_id
 """)
 _DELETE = text("""
     DELETE FROM markets WHERE market_id = ANY(:ids) AND arrived_at < now() - CAST(:keep AS interval)
@@ -42,6 +50,8 @@ _AGE = Gauge(
     "Age of the newest and the oldest price among open markets",
     ["in_play", "price"],
 )
+_SOURCE_AGE = Gauge("cashout_source_age_seconds", "Age of its oldest last heartbeat", ["source"])
+_SOURCE_UP = Gauge("cashout_source_up", "Whether a source is up on every partition", ["source"])
 _STUCK = Gauge("cashout_stuck_markets", "Markets whose updates keep losing to a stored sequence")
 
 
@@ -49,7 +59,12 @@ async def measure_markets(database: Database) -> None:
     async with database.transaction() as connection:
         ages = (await connection.execute(_AGES)).all()
         _STUCK.set((await connection.execute(_COUNT_STUCK)).scalar_one())
-    _AGE.clear()
+        sources = (await connection.execute(_SOURCES)).all()
+    for gauge in (_AGE, _SOURCE_AGE, _SOURCE_UP):
+        gauge.clear()
+    for source, age_seconds, is_up in sources:
+        _SOURCE_AGE.labels(source).set(age_seconds)
+        _SOURCE_UP.labels(source).set(is_up)
     for in_play, newest_seconds, oldest_seconds in ages:
         _AGE.labels(str(in_play).lower(), "newest").set(newest_seconds)
         _AGE.labels(str(in_play).lower(), "oldest").set(oldest_seconds)

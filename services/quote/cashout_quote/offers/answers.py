@@ -4,7 +4,8 @@ from cashout_contracts.money import to_minor
 from cashout_contracts.quotes import QuotedLeg, QuoteOffered, QuoteUnavailable, RequestQuote
 from cashout_contracts.reasons import Cause, Reason
 from cashout_domain.bets import Bet
-from cashout_domain.markets import MarketSnapshot, Selection
+from cashout_domain.markets import MarketSnapshot
+from cashout_pricing.legs import shown_leg
 from cashout_pricing.price import blocking_reason, price
 from cashout_pricing.terms import Terms
 from cashout_pricing.tokens import Keyring, Offer
@@ -27,6 +28,7 @@ def answer_request(
         taken = bet.last_cashout if bet and reason is Reason.ALREADY_CASHED_OUT else None
         return QuoteUnavailable(
             bet_id=request.bet_id,
+            account_id=request.account_id,
             correlation_id=correlation_id,
             reason=reason,
             cause=cause,
@@ -60,13 +62,5 @@ def answer_request(
         issued_at=snapshot.now,
         expires_at=expires_at,
         delay_seconds=priced.delay_seconds,
-        legs=tuple(
-            QuotedLeg(
-                market_id=leg.market_id,
-                selection_id=leg.selection_id,
-                odds=leg.odds,
-                current_odds=state.odds if isinstance(state, Selection) else None,
-            )
-            for leg, state in zip(bet.legs, priced.standings, strict=True)
-        ),
+        legs=tuple(QuotedLeg(**shown_leg(bet, leg, snapshot)) for leg in bet.legs),
     )

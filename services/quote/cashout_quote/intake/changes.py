@@ -1,0 +1,85 @@
+"""Noting whose offers may have changed, so that commit looks only at their standing orders."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import text
+
+from cashout_contracts.controls import Scope
+from cashout_pricing.terms import Terms
+from cashout_quote.intake.markets import StoredMarket
+from cashout_store.bulk import columns_of
+from cashout_store.database import Connection, Database
+from cashout_store.schema.quote import OFFER_CHANGES_KEPT_SECONDS, PRICE_SCOPE
+
+_NOTE = text("""
+    INSERT INTO offer_changes (scope, changes_at, ids)
+    SELECT scope, greatest(at, now()), array_agg(DISTINCT id)
+    FROM unnest(CAST(:scope AS text[]), CAST(:id AS text[]), CAST(:at AS timestamptz[]))
+        AS change (scope, id, at)
+    GROUP BY 1, 2
+""")
+_DELETE_OLD = text(f"""
+    DELETE FROM offer_changes WHERE changes_at < now() - interval '{OFFER_CHANGES_KEPT_SECONDS} s'
+""")
+
+
+class OfferChange(NamedTuple):
+    scope: str
+    id: str
+    at: datetime | None = None
+    """Given for a change that is still to come: the end of a hold or of a control."""
+
+
+async def note_changes(connection: Connection, changes: Sequence[OfferChange]) -> None:
+    """Call it in the transaction that makes the changes."""
+    if changes:
+        await connection.execute(_NOTE, columns_of(OfferChange, changes))
+
+
+async def delete_old_changes(database: Database) -> None:
+    async with database.transaction() as connection:
+        await connection.execute(_DELETE_OLD)
+
+
+def market_changes(
+    before: StoredMarket | None, after: StoredMarket, terms: Terms, now: datetime
+) -> list[OfferChange]:
+    """None for an update that only repeats a fresh price."""
+    new_holds = _hold_ends(after) - (_hold_ends(before) if before else set())
+    changes = [OfferChange(PRICE_SCOPE, after.market_id, end) for end in new_holds]
+    if after.deductions != (before and before.deductions):
+        changes.append(OfferChange(Scope.MARKET, after.market_id))  # It can end any order.
+    elif not before or _may_be_stale(before, terms, now) or _priced_by(before) != _priced_by(after):
+        changes.append(OfferChange(PRICE_SCOPE, after.market_id))
+    return changes
+
+
+def _hold_ends(market: StoredMarket) -> set[datetime]:
+    ends = [market.orders_wait_until, *(each.held_until for each in market.selections.values())]
+    return {end for end in ends if end}
+
+
+def _may_be_stale(market: StoredMarket, terms: Terms, now: datetime) -> bool:
+    """Half the limit counts, because the price goes on ageing until this update is stored."""
+    max_age = terms.max_live_price_age if market.delay_seconds else terms.max_price_age
+    if market.source:
+        max_age = min(max_age, terms.max_source_silence)
+    return now - market.as_of > max_age / 2
+
+
+def _priced_by(market: StoredMarket) -> tuple[object, ...]:
+    """All else in a market that can change an offer."""
+    return (
+        market.status,
+        market.selections,
+        [name for name in market.inactive or () if market.is_inactive(name)],
+        market.delay_seconds,
+        market.groups,
+        market.event_id,
+        market.orders_wait_until,
+        market.source,
+        market.partition,
+        market.ignored_updates > 0,
+    )

@@ -1,0 +1,72 @@
+"""Reading the records of `markets`, and what a tombstone or an invalid one stands for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.fields import read_id
+from cashout_contracts.markets import MarketStatus, MarketUpdated
+from cashout_contracts.parsing import parse, salvage
+from cashout_contracts.sources import KEY_PREFIX, SourceHeartbeat
+from cashout_contracts.topics import Topic
+from cashout_quote.intake.sources import HeartbeatRow
+from cashout_quote.intake.store import MarketChange
+from cashout_runtime.kafka.answers import dead_letter_record
+from cashout_runtime.kafka.records import Outgoing, Record
+
+_PART_BYTES = 512 * 1024
+"""Market updates are stored in parts of about this size, so that each transaction is short."""
+
+
+@dataclass
+class MarketBatch:
+    changes: list[MarketChange] = field(default_factory=list)
+    heartbeats: list[HeartbeatRow] = field(default_factory=list)
+    dead_letters: list[Outgoing] = field(default_factory=list)
+
+
+def split_by_size(records: Sequence[Record]) -> Iterator[list[Record]]:
+    part: list[Record] = []
+    size_bytes = 0
+    for record in records:
+        part.append(record)
+        size_bytes += len(record.value or b"")
+        if size_bytes >= _PART_BYTES:
+            yield part
+            part, size_bytes = [], 0
+    if part:
+        yield part
+
+
+def parse_markets(records: Sequence[Record]) -> MarketBatch:
+    batch = MarketBatch()
+    for record in records:
+        if record.value is None and (market_id := _id_in_key(record)):
+            batch.changes.append(MarketChange(market_id, MarketStatus.CLOSED, record))
+            continue
+        try:
+            match parse(Topic.MARKETS, record.value):
+                case MarketUpdated() as update:
+                    batch.changes.append(MarketChange(update.market_id, update, record))
+                case SourceHeartbeat() as heartbeat:
+                    batch.heartbeats.append(HeartbeatRow.of(heartbeat, record))
+        except InvalidMessageError as error:
+            batch.dead_letters.append(dead_letter_record("quote", record, error))
+            _halt_for_invalid(batch, record)
+    return batch
+
+
+def _halt_for_invalid(batch: MarketBatch, record: Record) -> None:
+    """It may have been a suspension or a `down`, so the last good prices cannot be trusted."""
+    market_id, key = salvage(record.value).get("market_id"), _id_in_key(record) or ""
+    if not market_id and key.startswith(KEY_PREFIX):
+        batch.heartbeats.append(HeartbeatRow.for_invalid(key.removeprefix(KEY_PREFIX), record))
+    elif market_id or key:
+        batch.changes.append(MarketChange(market_id or key, MarketStatus.SUSPENDED, record))
+
+
+def _id_in_key(record: Record) -> str | None:
+    try:
+        return read_id((record.key or b"").decode())
+    except ValueError:
+        return None
