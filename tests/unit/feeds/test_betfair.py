@@ -1,17 +1,14 @@
 import bz2
 import gzip
 import json
-import sys
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
 from cashout_contracts.markets import Result
-from cashout_operator.feeds.betfair import read_ticks
-from cashout_operator.feeds.ticks import FeedError
-from cashout_tools.cli import app
+from cashout_feed.betfair.recordings import read_ticks
+from cashout_feed.changes import FeedError
 
 RACE = Path(__file__).with_name("race.jsonl")
 CLEAN = RACE.read_bytes()
@@ -22,13 +19,13 @@ WON, LOST, VOID = Result(won=True), Result(won=False), Result(won=False, void_fa
 def read(tmp_path):
     def ticks_of(content, name="stream"):
         (tmp_path / name).write_bytes(content)
-        return list(read_ticks(tmp_path / name))
+        return list(read_ticks(tmp_path / name, 5))
 
     return ticks_of
 
 
 def after(message):
-    return list(read_ticks(RACE))[message - 1].markets[0]
+    return list(read_ticks(RACE, 5))[message - 1].markets[0]
 
 
 def odds(market):
@@ -43,7 +40,7 @@ def one_market(runners, changes=(), **definition):
 
 
 def test_every_message_is_a_tick_even_one_that_changes_nothing():
-    assert [len(tick.markets) for tick in read_ticks(RACE)] == [1, 1, 0, 1, 1, 1, 1]
+    assert [len(tick.markets) for tick in read_ticks(RACE, 5)] == [1, 1, 0, 1, 1, 1, 1]
 
 
 def test_odds_are_exactly_the_best_lay_price_still_on_offer():
@@ -71,10 +68,42 @@ def test_status_delay_and_groups_follow_the_definition():
     assert after(1).groups == ("event:90", "sport:7")
 
 
+@pytest.mark.parametrize(("bet_delay", "delay_seconds"), [(0, 5), (2, 2)])
+def test_a_market_in_play_always_has_a_delay(read, bet_delay, delay_seconds):
+    [tick] = read(one_market([{}], inPlay=True, betDelay=bet_delay))
+    assert tick.markets[0].delay_seconds == delay_seconds
+
+
+def test_names_are_taken_where_the_recording_has_them(read):
+    [tick] = read(one_market([{"name": "Blue Heron"}, {}], name="Win", eventName="Kempton"))
+    [market] = tick.markets
+    assert (market.event_name, market.name) == ("Kempton", "Win")
+    assert [selection.name for selection in market.selections] == ["Blue Heron", None]
+
+
 def test_a_non_runner_is_void_from_its_removal():
     assert [s.result for s in after(5).selections] == [None, None, VOID]
     assert [s.result for s in after(7).selections] == [WON, LOST, VOID]
     assert odds(after(5))[2] is None
+
+
+def test_a_non_runners_reduction_factor_is_a_deduction_from_its_removal(read):
+    removed = {"status": "REMOVED", "adjustmentFactor": 7.14}
+    dated = removed | {"adjustmentFactor": 45, "removalDate": "2017-06-14T07:00:50.000Z"}
+    runners = [{"adjustmentFactor": 30}, dated, removed, {"status": "REMOVED"}]
+    message = one_market(runners)
+    first, later = read(message + b"\n" + message.replace(b'"pt": 1,', b'"pt": 5000,'))
+    assert [(str(each.at), str(each.fraction)) for each in first.markets[0].deductions] == [
+        ("2017-06-14 07:00:50+00:00", "0.450"),
+        ("1970-01-01 00:00:00.001000+00:00", "0.0714"),
+    ]
+    assert later.markets[0].deductions == first.markets[0].deductions
+
+
+@pytest.mark.parametrize(("sport", "event_id"), [("1", "90"), ("7", "90/14:10")])
+def test_a_match_is_one_event_and_so_is_each_race_of_a_meeting(read, sport, event_id):
+    [tick] = read(one_market([{}], eventId="90", eventTypeId=sport, marketTime="14:10"))
+    assert tick.markets[0].event_id == event_id
 
 
 @pytest.mark.parametrize(
@@ -129,10 +158,3 @@ def test_a_bad_file_is_refused_with_its_line_and_cause(read, cause):
 def test_a_cut_off_archive_is_refused(read):
     with pytest.raises(FeedError, match="cannot read"):
         read(FORMS["race.bz2"][:-9], "race.bz2")
-
-
-def test_the_command_names_the_extra_when_it_is_not_installed(monkeypatch):
-    monkeypatch.setitem(sys.modules, "betfairlightweight", None)
-    result = CliRunner().invoke(app, ["feed", "betfair", str(RACE)])
-    assert result.exit_code == 2
-    assert "needs the `betfair` extra" in result.stderr

@@ -5,8 +5,8 @@ from itertools import pairwise
 import pytest
 
 from cashout_contracts.markets import MarketUpdated
-from cashout_operator.feeds.replay import Replay
-from cashout_operator.feeds.ticks import FeedError, Tick
+from cashout_feed.changes import FeedError
+from cashout_feed.replay import Replay, Tick
 from tests.support import messages
 
 
@@ -34,6 +34,18 @@ async def test_only_changes_are_sent_and_they_carry_the_present_time():
     assert [update.status for update in sent] == ["open", "suspended", "open"]
     assert all(update.as_of >= started for update in sent)
     assert (replay.progress.messages, replay.progress.updates) == (5, 3)
+
+
+async def test_a_deduction_happens_when_the_replay_reaches_it():
+    before, during = ({"at": f"200{n}-01-01T00:00:00Z", "fraction": "0.1"} for n in (0, 1))
+    ticks = [
+        tick(0, deductions=[before]),
+        *(tick(n, n, deductions=[before, during]) for n in (2, 3)),
+    ]
+    started = datetime.now(UTC)
+    await Replay(sent := Sink(), refresh_seconds=3600).run(ticks, speed=0)
+    assert sent[1].deductions == sent[2].deductions
+    assert [deduction.at >= started for deduction in sent[2].deductions] == [False, True]
 
 
 async def test_a_silence_repeats_open_markets_and_holds_back_what_comes_after_it():

@@ -7,7 +7,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from cashout_contracts.markets import MarketStatus, MarketUpdated
-from cashout_operator.feeds.ticks import FeedError, Tick
+from cashout_feed.changes import Change, FeedError
+from cashout_feed.output import Output, update_record
+from cashout_feed.provider import MAX_CHANGES_A_POLL
+from cashout_runtime.kafka.publisher import Publisher
+from cashout_runtime.settings import KafkaSettings
 
 REFRESH_SECONDS = 1.0
 _MAX_BATCH = 500
@@ -15,10 +19,35 @@ _MAX_BATCH = 500
 Send = Callable[[Sequence[MarketUpdated]], Awaitable[None]]
 
 
+@dataclass(frozen=True)
+class Tick:
+    """One message of a recording."""
+
+    recorded_at_ms: int | None = None
+    markets: tuple[MarketUpdated, ...] = ()
+    """The whole state of each market it touched. The replay sets `sequence` and `as_of`."""
+
+
 @dataclass
 class Progress:
     messages: int = 0
     updates: int = 0
+
+
+async def publish_ticks(settings: KafkaSettings, ticks: Iterable[Tick], speed: float) -> Progress:
+    async with Publisher(settings) as publisher:
+        replay = Replay(lambda updates: publisher.publish(list(map(update_record, updates))))
+        await replay.run(ticks, speed)
+    return replay.progress
+
+
+async def publish_changes(settings: KafkaSettings, changes: Sequence[Change]) -> None:
+    """Publish a recording that has heartbeats of its own, with no pauses."""
+    async with Publisher(settings) as publisher:
+        output = Output(publisher, time.time_ns() // 1000, heartbeat_seconds=0)
+        for start in range(0, len(changes), MAX_CHANGES_A_POLL):
+            output.add(changes[start : start + MAX_CHANGES_A_POLL])
+            await output.flush()
 
 
 class Replay:
@@ -32,6 +61,8 @@ class Replay:
         self._sequence = 0
         self._live: dict[str, MarketUpdated] = {}
         self._unsent: list[MarketUpdated] = []
+        self._deducted_at: dict[str, dict[datetime, datetime]] = {}
+        """By market and recorded time, the time that each deduction is published with."""
 
     async def run(self, ticks: Iterable[Tick], speed: float) -> None:
         """Play at `speed` times the recorded pace, or with no pauses if it is 0."""
@@ -45,7 +76,7 @@ class Replay:
                     due += (tick.recorded_at_ms - first_ms) / 1000 / speed
                 await self._keep_fresh_until(due)
                 for market in tick.markets:
-                    self._queue_if_changed(market)
+                    self._queue_if_changed(self._with_deductions_moved(market))
                 self.progress.messages += 1
                 if len(self._unsent) >= _MAX_BATCH:
                     await self._flush()
@@ -54,6 +85,16 @@ class Replay:
             await self._flush()
             raise
         await self._flush()
+
+    def _with_deductions_moved(self, market: MarketUpdated) -> MarketUpdated:
+        """A deduction happens when the replay reaches it. One from before the recording stays."""
+        recorded = market.deductions or ()
+        times = self._deducted_at.setdefault(market.market_id, {d.at: d.at for d in recorded})
+        if not recorded:
+            return market
+        now = datetime.now(UTC)
+        moved = (d.model_copy(update={"at": times.setdefault(d.at, now)}) for d in recorded)
+        return market.model_copy(update={"deductions": tuple(moved)})
 
     def _queue_if_changed(self, market: MarketUpdated) -> None:
         known = self._live.get(market.market_id)

@@ -1,0 +1,49 @@
+"""The feed service: its FastStream application, and all of its wiring."""
+
+from collections.abc import Callable
+from functools import partial
+
+from faststream import FastStream
+
+from cashout_feed.betfair.live import BetfairProvider
+from cashout_feed.lease import Lease
+from cashout_feed.provider import POLL_SECONDS, Provider
+from cashout_feed.runner import Runner
+from cashout_feed.settings import Settings
+from cashout_feed.store import FeedStore
+from cashout_feed.uof.live import UofProvider
+from cashout_runtime.kafka.broker import Broker
+from cashout_runtime.kafka.publisher import Publisher
+from cashout_runtime.loops import Loop
+from cashout_runtime.service import create_app
+from cashout_store.database import Database
+
+_PROVIDERS: dict[str, Callable[[Settings], Provider]] = {
+    "uof": UofProvider,
+    "betfair": BetfairProvider,
+}
+
+
+def build() -> FastStream:
+    settings = Settings.load()
+    url = settings.database_url.get_secret_value()
+    database, publisher = Database(url, primary_only=True), Publisher(settings)
+    lease = Lease(database, settings.feed, settings.feed_lease_seconds)
+    new_provider = partial(_PROVIDERS[settings.feed], settings)
+    runner = Runner(new_provider, lease, FeedStore(database, settings.feed), publisher)
+
+    async def close() -> None:
+        await runner.close()
+        await publisher.close()
+
+    return create_app(
+        "feed",
+        Broker(settings),
+        database,
+        loops=[
+            Loop("lease", lease.take_or_renew, idle_seconds=settings.feed_lease_seconds / 5),
+            Loop("provider", runner.run_pass, idle_seconds=POLL_SECONDS),
+        ],
+        checks={"sources": runner.problem},
+        closers=[close],
+    )

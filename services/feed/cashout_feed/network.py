@@ -1,0 +1,37 @@
+"""Saying why a provider cannot be reached, in words that hold no secret."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import aiohttp
+
+from cashout_feed.changes import FeedError
+from cashout_runtime.tls import certificate_fault
+
+
+@asynccontextmanager
+async def reaching(what: str, timeout_seconds: float | None = 10) -> AsyncIterator[None]:
+    """Turn a network error or a timeout in the block into a `FeedError`."""
+    try:
+        async with asyncio.timeout(timeout_seconds):
+            yield
+    except TimeoutError:
+        raise FeedError(f"{what} did not answer in time") from None
+    except (OSError, aiohttp.ClientError) as error:
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number) if number > 1 else type(error).__name__
+        fault = certificate_fault(error, "CASHOUT_FEED_CA_FILE")
+        raise FeedError(f"cannot reach {what}: {fault or cause}") from None
+
+
+async def read_body(response: aiohttp.ClientResponse, what: str, max_bytes: int) -> bytes:
+    if not 200 <= response.status < 300:
+        raise FeedError(f"{what} answered with status {response.status}")
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > max_bytes:
+            raise FeedError(f"{what} answered with over {max_bytes} bytes")
+    return bytes(body)

@@ -1,0 +1,80 @@
+"""What a replica reads when it takes over from another: the stored markets, and the notes."""
+
+import json
+from collections.abc import AsyncIterator, Sequence
+from datetime import datetime, timedelta
+
+from pydantic import TypeAdapter
+from sqlalchemy import text
+
+from cashout_domain.markets import Market
+from cashout_feed.changes import HALTED_MARKETS_KEPT, Notes
+from cashout_store.database import Database
+
+_MARKETS_A_PAGE = 2000
+_NOTES_KEPT = timedelta(days=366)
+_MARKETS = TypeAdapter(list[Market])
+
+_CLOCK = text("SELECT clock_timestamp()")
+_CAUGHT_UP_AT = text("SELECT min(caught_up_at) FROM intake_view WHERE topic = 'markets'")
+# Markets have no index by source, because it would slow every update.
+_PAGE = text("""
+    SELECT max(market_id), CAST(coalesce(json_agg(page) FILTER (
+        WHERE source = ANY(:sources)
+            AND (status = 'open' OR as_of > now() - CAST(:kept AS interval))
+    ), '[]') AS text)
+    FROM (
+        SELECT market_id, sequence, as_of, status, delay_seconds, groups, selections, inactive,
+            source
+        FROM market_view WHERE market_id > :after ORDER BY market_id LIMIT :limit
+    ) AS page
+""")
+_READ_NOTES = text("""
+    WITH expired AS (
+        DELETE FROM feed_notes WHERE feed = :feed AND saved_at < now() - CAST(:kept AS interval)
+    )
+    SELECT key, CAST(value AS text) FROM feed_notes WHERE feed = :feed
+""")
+_SAVE_NOTES = text("""
+    INSERT INTO feed_notes (feed, key, value)
+    SELECT :feed, key, value FROM json_each(CAST(CAST(:notes AS text) AS json))
+    WHERE EXISTS (SELECT FROM feed_leases WHERE feed = :feed AND taken_at = :term)
+    ON CONFLICT (feed, key) DO UPDATE SET value = excluded.value, saved_at = now()
+""")
+
+
+class FeedStore:
+    def __init__(self, database: Database, feed: str) -> None:
+        self._database = database
+        self._feed = feed
+
+    async def read_clock(self) -> datetime:
+        async with self._database.transaction() as connection:
+            now: datetime = (await connection.execute(_CLOCK)).scalar_one()
+        return now
+
+    async def has_markets_up_to(self, moment: datetime) -> bool:
+        """Whether quote has stored all that was on `markets` at that time."""
+        async with self._database.transaction() as connection:
+            caught_up_at = await connection.scalar(_CAUGHT_UP_AT)
+        return caught_up_at is not None and caught_up_at >= moment
+
+    async def read_markets(self, sources: Sequence[str]) -> AsyncIterator[list[Market]]:
+        """Yield the sources' open markets and those that were halted lately, in pages."""
+        values = {"sources": sources, "kept": HALTED_MARKETS_KEPT, "limit": _MARKETS_A_PAGE}
+        after: str | None = ""
+        while after is not None:
+            async with self._database.transaction() as connection:
+                after, page = (await connection.execute(_PAGE, values | {"after": after})).one()
+            yield _MARKETS.validate_json(page)
+
+    async def read_notes(self) -> Notes:
+        async with self._database.transaction() as connection:
+            rows = await connection.execute(_READ_NOTES, {"feed": self._feed, "kept": _NOTES_KEPT})
+        return {key: json.loads(value) for key, value in rows}
+
+    async def save_notes(self, notes: Notes, term: datetime) -> None:
+        """It has no effect once another replica has the lease."""
+        values = {"feed": self._feed, "term": term, "notes": json.dumps(notes)}
+        async with self._database.transaction() as connection:
+            await connection.execute(_SAVE_NOTES, values)

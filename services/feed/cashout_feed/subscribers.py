@@ -1,0 +1,132 @@
+"""The subscriber to Sportradar's AMQP exchange. It lasts for one connection."""
+
+import asyncio
+import time
+from collections import deque
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from aio_pika import IncomingMessage
+from aio_pika.abc import AbstractConnection
+from aiormq.auth import PlainAuth
+from aiormq.exceptions import AMQPError, ProbableAuthenticationError
+from faststream import AckPolicy
+from faststream.rabbit import RabbitBroker, RabbitQueue
+from faststream.security import BaseSecurity
+
+from cashout_feed.changes import FeedError
+from cashout_feed.network import reaching
+from cashout_feed.settings import Settings, revealed
+
+MAX_BACKLOG_BYTES = 128 * 1024 * 1024
+
+_EXCHANGE = "unifiedfeed"
+_NAME = "Sportradar's AMQP server"
+_TIMEOUT_SECONDS = 10
+_NEVER_SECONDS = 10**9
+
+
+class Delivery(NamedTuple):
+    routing_key: str
+    body: bytes
+
+
+class UofSubscriber:
+    """Takes messages off the queue as they come: a backlog there would suspend the account."""
+
+    def __init__(self, settings: Settings, bookmaker_id: int) -> None:
+        url, credentials = settings.uof_amqp_url, f"\0{revealed(settings.uof_token)}\0"
+        # Given in the URL, the token would be logged and the empty password sent as "guest".
+        PlainAuth.encode = lambda _: credentials  # type: ignore[method-assign,assignment]
+        self._broker = RabbitBroker(
+            str(url),
+            virtualhost=f"/unifiedfeed/{bookmaker_id}",
+            security=BaseSecurity(settings.provider_tls()) if url.scheme == "amqps" else None,
+            timeout=_TIMEOUT_SECONDS,
+            reconnect_interval=_NEVER_SECONDS,  # A reconnection would hide the lost messages.
+            on_close=[lambda *_: self._fail(f"{_NAME} closed the connection")],
+            graceful_timeout=0,
+            logger=None,
+            apply_types=False,
+            serializer=None,
+        )
+        # The last word of a key is the node that asked for a recovery, or "-" for all nodes.
+        self._keys = [f"*.*.*.*.*.*.*.{node}.#" for node in ("-", settings.uof_node_id)]
+        self._silence_seconds = settings.uof_alive_seconds
+        self._backlog: deque[Delivery] = deque()
+        self._backlog_bytes = 0
+        self._received_at = 0.0
+        self._arrival = asyncio.Event()
+        self._fault: str | None = None
+
+    async def start(self) -> None:
+        async with reaching(_NAME, timeout_seconds=None):
+            try:
+                connection = await self._broker.connect()
+                async with asyncio.timeout(_TIMEOUT_SECONDS):
+                    subscriber = self._broker.subscriber(
+                        RabbitQueue(await self._bind_queue(connection), declare=False),
+                        ack_policy=AckPolicy.ACK_FIRST,
+                        decoder=_undecoded,
+                        no_reply=True,
+                    )
+                    subscriber(self._receive)
+                    await subscriber.start()
+            except ProbableAuthenticationError:
+                raise FeedError(f"{_NAME} refused CASHOUT_UOF_TOKEN") from None
+            except AMQPError as error:
+                if isinstance(error.__cause__, OSError):
+                    raise error.__cause__ from None
+                raise FeedError(f"{_NAME} refused us: {type(error).__name__}") from None
+        self._received_at = time.monotonic()
+
+    async def wait(self, seconds: float) -> None:
+        """Wait for a message, but no longer than this. Raises if the connection is lost."""
+        if not self._backlog and not self._fault:
+            self._arrival.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._arrival.wait()
+        if time.monotonic() - self._received_at > self._silence_seconds:
+            self._fail(f"{_NAME} has sent nothing for {self._silence_seconds:g} seconds")
+        if self._fault:
+            raise FeedError(self._fault)
+
+    def take(self) -> Delivery | None:
+        if not self._backlog:
+            return None
+        delivery = self._backlog.popleft()
+        self._backlog_bytes -= len(delivery.body)
+        return delivery
+
+    async def stop(self) -> None:
+        self._fail("stopped")
+        with suppress(Exception):  # The connection may be in any state.
+            async with asyncio.timeout(1):
+                await self._broker.stop()
+
+    async def _bind_queue(self, connection: AbstractConnection) -> str:
+        """FastStream would make up the queue's name, and only the server may do that."""
+        channel = await (await connection.channel()).get_underlay_channel()
+        name = (await channel.queue_declare(exclusive=True)).queue or ""
+        for key in ("-.-.-.alive.#", *self._keys):
+            await channel.queue_bind(name, _EXCHANGE, key)
+        return name
+
+    async def _receive(self, message: IncomingMessage) -> None:
+        if self._backlog_bytes > MAX_BACKLOG_BYTES:
+            self._fail(f"over {MAX_BACKLOG_BYTES} bytes of messages were waiting to be read")
+        if not self._fault:
+            self._backlog.append(Delivery(message.routing_key or "", message.body))
+            self._backlog_bytes += len(message.body)
+            self._received_at = time.monotonic()
+            self._arrival.set()
+
+    def _fail(self, fault: str) -> None:
+        self._fault = self._fault or fault
+        self._backlog.clear()
+        self._arrival.set()
+
+
+async def _undecoded(message: Any) -> Any:
+    return message.raw_message

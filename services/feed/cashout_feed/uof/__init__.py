@@ -1,0 +1,1 @@
+"""Sportradar's Unified Odds Feed."""

@@ -1,0 +1,155 @@
+"""Following Sportradar: messages from AMQP, and names and recoveries from the API."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Coroutine, Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from prometheus_client import Counter
+
+from cashout_domain.markets import Market
+from cashout_feed.changes import Change, FeedError, Notes
+from cashout_feed.provider import MAX_CHANGES_A_POLL, POLL_SECONDS, now_ms
+from cashout_feed.settings import Settings
+from cashout_feed.subscribers import UofSubscriber
+from cashout_feed.uof.api import Api
+from cashout_feed.uof.markets import source_of
+from cashout_feed.uof.names import DESCRIPTIONS
+from cashout_feed.uof.producers import Producer, Recovery, RecoveryLog
+from cashout_feed.uof.translator import Translator
+from cashout_runtime.logs import log
+
+_FETCHES_AT_ONCE = 4
+_REFETCH_SECONDS = 30
+_DESCRIPTIONS_SECONDS = 6 * 3600
+
+_UNREADABLE = Counter("cashout_feed_unreadable", "Provider's messages that could not be read")
+
+
+class UofProvider:
+    def __init__(self, settings: Settings) -> None:
+        silence_ms = round(settings.uof_alive_seconds * 1000)
+        self._settings = settings
+        self._api = Api(settings)
+        self._translator = Translator(
+            [Producer(id_, silence_ms) for id_ in settings.uof_producers],
+            RecoveryLog(round(settings.uof_recovery_gap_seconds * 1000)),
+            settings.feed_delay_seconds,
+        )
+        self._subscriber: UofSubscriber | None = None
+        self._paths: dict[int, str] = {}
+        self._changes: Iterator[Change] = iter(())
+        self._documents: deque[tuple[str, Element]] = deque()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._descriptions_due_at = 0.0
+
+    @property
+    def sources(self) -> list[str]:
+        return [source_of(id_) for id_ in self._translator.producers]
+
+    def restore_markets(self, markets: Iterable[Market]) -> None:
+        for market in markets:
+            self._translator.markets.restore(market)
+
+    def restore_notes(self, notes: Mapping[str, Any]) -> None:
+        self._translator.restore_notes(notes)
+
+    def take_notes(self) -> Notes:
+        notes = dict(self._translator.notes)
+        self._translator.notes.clear()
+        return notes
+
+    def problem(self) -> str | None:
+        producers = self._translator.producers.values()
+        return "; ".join(f"producer {p.id} {p.why_down}" for p in producers if p.why_down) or None
+
+    async def poll(self) -> list[Change]:
+        self._start_calls()
+        if unfinished := list(islice(self._changes, MAX_CHANGES_A_POLL)):
+            return unfinished
+        try:
+            subscriber = self._subscriber or await self._connect()
+            await subscriber.wait(POLL_SECONDS)
+        except FeedError:
+            await self._disconnect()
+            raise
+        self._changes = self._translate(subscriber)
+        return list(islice(self._changes, MAX_CHANGES_A_POLL))
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await self._disconnect()
+        await self._api.close()
+
+    def _translate(self, subscriber: UofSubscriber) -> Iterator[Change]:
+        while self._documents:
+            yield from self._translator.on_document(*self._documents.popleft())
+        while delivery := subscriber.take():
+            try:
+                yield from self._translator.on_message(*delivery, now_ms())
+            except FeedError as error:
+                _UNREADABLE.inc()
+                log.warning("message unreadable", key=delivery.routing_key, error=str(error))
+            yield from self._translator.check(now_ms())
+        yield from self._translator.check(now_ms())
+
+    async def _connect(self) -> UofSubscriber:
+        bookmaker_id, described = await self._api.bookmaker_id(), await self._api.producers()
+        for id_, producer in self._translator.producers.items():
+            if id_ not in described:
+                raise FeedError(f"CASHOUT_UOF_PRODUCERS has {id_}, which Sportradar does not list")
+            self._paths[id_] = described[id_].path
+            producer.window_ms = described[id_].window_minutes * 60_000
+        if not self._descriptions_due_at:
+            for path in DESCRIPTIONS:
+                self._translator.names.learn(await self._api.get(path))
+            self._descriptions_due_at = time.monotonic() + _DESCRIPTIONS_SECONDS
+        self._subscriber = UofSubscriber(self._settings, bookmaker_id)
+        await self._subscriber.start()
+        return self._subscriber
+
+    async def _disconnect(self) -> None:
+        subscriber, self._subscriber = self._subscriber, None
+        self._translator.on_disconnect()
+        if subscriber:
+            await subscriber.stop()
+
+    def _start_calls(self) -> None:
+        """Calls run in the background, so that no price waits for the API."""
+        to_request, to_fetch = self._translator.to_request, self._translator.names.to_fetch
+        while to_request:
+            self._spawn(self._request(to_request.pop(0)))
+        if 0 < self._descriptions_due_at < time.monotonic():
+            self._descriptions_due_at += _DESCRIPTIONS_SECONDS
+            self._translator.names.forget_details()
+            to_fetch.extend(DESCRIPTIONS)
+        while to_fetch and len(self._tasks) < _FETCHES_AT_ONCE:
+            self._spawn(self._fetch_wanted())
+
+    def _spawn(self, call: Coroutine[None, None, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(call))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _request(self, recovery: Recovery) -> None:
+        log.info("recovery requested", producer=recovery.producer, after=recovery.after_ms)
+        try:
+            await self._api.request_recovery(self._paths[recovery.producer], recovery)
+        except FeedError as error:
+            producer = self._translator.producers[recovery.producer]
+            if producer.recovery == recovery:
+                producer.go_down(f"is waiting to ask for a recovery again: {error}")
+
+    async def _fetch_wanted(self) -> None:
+        names = self._translator.names
+        while names.to_fetch:
+            path = names.to_fetch.popleft()
+            try:
+                self._documents.append((path, await self._api.get(path)))
+            except FeedError as error:
+                log.warning("names not fetched", error=str(error))
+            # From then on it is fetched again, if an update still needs it.
+            asyncio.get_running_loop().call_later(_REFETCH_SECONDS, names.waiting.pop, path, None)

@@ -1,0 +1,73 @@
+"""What each message of Betfair's live stream publishes."""
+
+import pytest
+
+from cashout_feed.betfair.messages import Message
+from cashout_feed.betfair.stream import Stream
+from tests.feeds.betfair import change, delta
+
+
+@pytest.fixture
+def stream():
+    stream = Stream(delay_seconds=5)
+    image = [change("a", img=True), change("b", img=True)]
+    assert send(stream, ct="SUB_IMAGE", mc=image, initialClk="i", clk="1")[-1] == "up"
+    return stream
+
+
+def send(stream, **fields):
+    """Each heartbeat's status, and each update's market, status and first price."""
+    message = Message.model_validate({"op": "mcm", "pt": 1000, **fields})
+    return [
+        (c.market_id, c.status, *(float(s.odds) for s in c.selections[:1] if s.odds))
+        if c.type == "market.updated"
+        else c.status
+        for c in stream.on_change(message, now_ms=2000)
+    ]
+
+
+def test_nothing_is_published_or_vouched_for_until_the_last_segment(stream):
+    assert send(stream, segmentType="SEG_START", mc=[delta("a", 3)], clk="2") == []
+    assert send(stream, ct="HEARTBEAT") == []
+    assert stream.clocks == {"initialClk": "i", "clk": "1"}
+    last = send(stream, segmentType="SEG_END", mc=[delta("b", 4)], clk="3")
+    assert last == [("a", "open", 3), ("b", "open", 4), "up"]
+    assert stream.clocks["clk"] == "3"
+
+
+def test_an_image_replaces_everything_and_keeps_a_markets_higher_version(stream):
+    image = [change("a", 3, img=True, version=2), change("a", 4, img=True, version=1)]
+    assert send(stream, ct="SUB_IMAGE", mc=image) == [("b", "suspended"), ("a", "open", 3), "up"]
+
+
+def test_a_new_connection_is_down_until_its_subscription_is_answered(stream):
+    stream.on_disconnect()
+    assert send(stream, ct="HEARTBEAT") == []
+    assert send(stream, ct="RESUB_DELTA", mc=[delta("a", 3)]) == [("a", "open", 3), "up"]
+
+
+def test_prices_that_come_with_a_503_are_kept_but_not_vouched_for(stream):
+    assert send(stream, status=503, mc=[delta("a", 3)]) == ["down", ("a", "open", 3)]
+    assert send(stream, status=503, ct="HEARTBEAT") == []
+    assert send(stream, ct="HEARTBEAT") == ["up"]
+
+
+def test_a_delayed_key_gives_no_offers(stream):
+    assert send(stream, ct="RESUB_DELTA", conflateMs=180_000) == ["down"]
+    assert send(stream, ct="HEARTBEAT") == []
+    assert "delayed" in stream.why_down
+
+
+def test_a_merged_change_of_definition_counts_as_a_suspension(stream):
+    merged = [change("a", con=True), delta("b") | {"con": True}]
+    assert send(stream, mc=merged) == [("a", "suspended"), ("a", "open", 2), ("b", "open", 2), "up"]
+
+
+def test_a_runner_that_a_definition_leaves_out_has_no_price(stream):
+    only_the_other = change("a", runners=[{"id": 2, "status": "ACTIVE"}])
+    assert send(stream, mc=[only_the_other]) == [("a", "open"), "up"]
+
+
+def test_a_late_delta_does_not_reopen_a_closed_market(stream):
+    assert send(stream, mc=[change("a", status="CLOSED")])[0][:2] == ("a", "closed")
+    assert send(stream, mc=[delta("a")]) == ["up"]

@@ -1,1 +1,0 @@
-"""Adapters that turn another system's prices into `market.updated` messages."""
