@@ -3,7 +3,6 @@
 import time
 from decimal import Decimal
 
-import jwt
 from playwright.sync_api import expect
 
 from cashout_local.stack.ports import HOST
@@ -14,7 +13,8 @@ TIMEOUT_MS = 60_000
 
 
 class Customer:
-    def __init__(self, engine, profile):
+    def __init__(self, engine, profile, identity_provider):
+        self._identity_provider = identity_provider
         self.engine = engine
         self.profile = profile
         self.account_id = messages.new_id("account")
@@ -25,6 +25,18 @@ class Customer:
 
     def place(self, *market_ids, **fields):
         return self.engine.client.place(*market_ids, account_id=self.account_id, **fields)
+
+    def place_many(self, count, market_id, *, settled=False):
+        """Register bets together, and return them oldest first."""
+        client = self.engine.client
+        prefix = messages.new_id("bet")
+        bets = [
+            messages.bet(market_id, account_id=self.account_id, bet_id=f"{prefix}-{number:04}")
+            for number in range(count)
+        ]
+        settlements = [messages.settlement(bet, "lost") for bet in bets if settled]
+        client.answer(client.send_all([*bets, *settlements], partition=0)[-1])
+        return bets
 
     def place_in_play(self):
         """A cashout of this bet stays in its delay until `end_delay`."""
@@ -40,14 +52,14 @@ class Customer:
         until_past(pending.body["due_at"])
         self.move_market(bet, delay_seconds=1, **fields)
 
-    def link(self, lifetime_seconds=3600):
-        claims = {"sub": self.account_id, "exp": int(time.time()) + lifetime_seconds}
-        return f"{self.url}#token={jwt.encode(claims, self.engine.settings['CASHOUT_JWT_KEY'])}"
+    def link(self, lifetime_seconds=3600, **claims):
+        claims = {"sub": self.account_id, "exp": int(time.time()) + lifetime_seconds, **claims}
+        return f"{self.url}#token={self._identity_provider.token(**claims)}"
 
-    def open(self, bet):
+    def open(self, bet, **claims):
         """The bet's card, in a new tab."""
         page = self.profile.new_page()
-        page.goto(self.link())
+        page.goto(self.link(**claims))
         expect(page.get_by_role("banner")).to_contain_text("Live")
         return Card(self.engine, page, bet)
 
@@ -64,6 +76,12 @@ class Card:
 
     def shows(self, text):
         expect(self.element).to_contain_text(text)
+
+    def hides(self, text):
+        expect(self.element).not_to_contain_text(text)
+
+    def type_stake(self, text):
+        self.element.get_by_role("textbox", name="Or type it").fill(text)
 
     def ask(self, percent=None):
         """Get an offer. A partial one leaves stake, so that a double payment would be possible."""

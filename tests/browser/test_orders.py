@@ -1,8 +1,8 @@
-"""Auto cashouts, and the wallet."""
+"""Auto cashouts."""
 
 from playwright.sync_api import expect
 
-from tests.support.wallet import FakeWallet
+from tests.support import messages
 
 
 def test_a_ladder_typed_on_the_keyboard_partly_fills_and_keeps_its_fill_when_cancelled(customer):
@@ -17,7 +17,7 @@ def test_a_ladder_typed_on_the_keyboard_partly_fills_and_keeps_its_fill_when_can
     card.button("Add a step").press("Enter")
     keyboard.type("7")
     keyboard.press("Tab")
-    keyboard.type("30")
+    keyboard.type("20")
     card.button("Start auto cashout").press("Enter")
     expect(card.element.get_by_role("alert")).to_contain_text("Step 2: only €6.00")
     expect(card.element.get_by_role("textbox", name="Stake").last).to_be_focused()
@@ -35,7 +35,6 @@ def test_a_ladder_typed_on_the_keyboard_partly_fills_and_keeps_its_fill_when_can
     card.shows("at least €9.50: paid €9.50")
     expect(card.element.get_by_role("heading", name="Auto cashout")).to_be_focused()
     card.agrees_with_ledger(payments=["9.50"], remaining="6.00")
-    expect(card.element).not_to_contain_text("wallet")
 
 
 def test_a_cancel_in_the_delay_is_only_requested_and_loses_to_the_fill(customer):
@@ -53,25 +52,43 @@ def test_a_cancel_in_the_delay_is_only_requested_and_loses_to_the_fill(customer)
     card.agrees_with_ledger(payments=["7.60"], remaining="6.00")
 
 
-def test_a_cashout_is_in_the_wallet_only_once_the_wallet_says_so(customer, engine):
+def test_an_order_that_a_settlement_ended_must_be_set_again_after_a_reopening(customer, client):
     bet = customer.place()
-    with FakeWallet() as wallet:
-        wallet.script(bet, "pending")
-        (notifier,) = engine.start("notifier", wallet_recheck_seconds=1, **wallet.settings)
-        card = customer.open(bet)
-        card.ask()
-        card.confirm()
-        card.shows("Cashed out €19.00")
-        (event_id,) = card.until(
-            lambda: [key for key, status in wallet.statuses.copy().items() if status == "pending"],
-            "the transfer",
-        )
-        card.page.reload()
-        card.shows("On its way to your wallet")
-        expect(card.element).not_to_contain_text("in your wallet")
+    card = customer.open(bet)
+    card.set_up_auto_cashout("4", "15")
+    card.shows("Working")
+    client.ask(messages.settlement(bet, "lost"))
+    card.shows("Cancelled This bet has been settled.")
 
-        wallet.apply(event_id)
+    client.ask(messages.settlement(bet, "reopened", revision=2))
 
-        card.shows("€19.00 is in your wallet")
-        notifier.stop()
-    assert wallet.balances[customer.account_id] == 19
+    card.shows("The bet has been reopened, so set it up again.")
+    card.shows("Indicative value€19.00")
+    card.hides("has been settled")
+
+
+def test_an_order_that_can_never_fill_says_why(customer):
+    bet = customer.place()
+    card = customer.open(bet)
+    card.set_up_auto_cashout("10", "900")
+    card.shows("That is more than this bet can return.")
+    card.set_up_auto_cashout("10", "30")
+    card.shows("Working")
+
+    customer.move_market(bet, result={"won": False})
+
+    card.shows("Cancelled This bet can no longer win.")
+
+
+def test_a_cashout_by_hand_warns_of_the_steps_that_will_not_fit(customer, client):
+    bet = customer.place(stake="100.00")
+    client.ask(messages.order(bet, ("30", "100"), ("30", "100"), ("40", "150")))
+    card = customer.open(bet)
+
+    card.ask(percent=50)
+    card.shows("This leaves too little stake for step 2 of your auto cashout")
+    card.confirm()
+
+    steps = card.element.locator(".orders ol li")
+    expect(steps.filter(has_text="too little stake is left")).to_have_count(2)
+    expect(steps.first).not_to_contain_text("too little")

@@ -27,7 +27,7 @@ def test_the_keyboard_is_enough_and_prices_are_not_announced(customer):
     keyboard, announced = card.page.keyboard, card.element.get_by_role("status")
     card.shows("Indicative value€19.00")
 
-    for key in ["Tab", *["PageDown"] * 5, "Tab", "End", "Tab"]:
+    for key in [*["Tab"] * 4, *["PageDown"] * 5, "Tab", "Tab", "End", "Tab"]:
         keyboard.press(key)
     customer.move_market(bet, odds="4.00")
     customer.place()

@@ -181,4 +181,9 @@ def test_a_suspension_in_the_delay_pays_nothing_and_says_why(customer):
     card.shows("Not cashed out")
     card.shows("Betting has been suspended")
     expect(card.button("Cash out")).to_be_disabled()
+
+    customer.move_market(bet, delay_seconds=1)
+
+    card.shows("Not cashed out Cashout was paused at that moment")
+    expect(card.element.locator(".notice.bad")).to_have_count(0)
     card.agrees_with_ledger(**NOTHING_PAID)

@@ -6,15 +6,30 @@ import { compile } from "json-schema-to-typescript";
 
 const OUTPUT = new URL("src/schemas.ts", import.meta.url);
 
-/** The schemas that the client uses. Those that they refer to are generated too. */
+/** The schemas that the client and the console use. Those that they refer to are generated too. */
 const USED = [
   "Accept",
   "BetSnapshot",
   "CashoutPending",
   "CashoutResult",
+  "CashoutReversed",
   "OrderBody",
   "OrderResult",
   "QuoteOffered",
+  "AttemptPage",
+  "ControlPage",
+  "Coverage",
+  "DayTotals",
+  "Events",
+  "ExposurePage",
+  "LedgerPage",
+  "Matches",
+  "OfferPage",
+  "PaidCashouts",
+  "PolicyPage",
+  "SignedIn",
+  "Sources",
+  "UnconfirmedPage",
 ];
 
 /** Adapts each part of a document to what the client sees, as `JSON.parse` reads it. */

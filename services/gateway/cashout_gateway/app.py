@@ -8,8 +8,10 @@ from cashout_contracts.topics import Topic
 from cashout_gateway.api.application import create_api
 from cashout_gateway.api.auth import TokenVerifier
 from cashout_gateway.api.dependencies import Gateway
+from cashout_gateway.api.fair_share import FairShare
 from cashout_gateway.api.limits import RateLimit
 from cashout_gateway.backlog import Backlog
+from cashout_gateway.exposure import Exposure
 from cashout_gateway.request_reply import RequestReply
 from cashout_gateway.settings import Settings
 from cashout_gateway.stream.indicative import push_indicative_amounts
@@ -25,6 +27,7 @@ from cashout_runtime.service import create_app
 def build() -> FastStream:
     settings = Settings.load()
     database = CheckedDatabase(settings)
+    staff_database = CheckedDatabase(settings, connections=2)
     publisher = Publisher(settings)
     request_reply = RequestReply(publisher, settings.gateway_wait_seconds)
     terms, verifier = settings.terms(), TokenVerifier(settings)
@@ -39,12 +42,26 @@ def build() -> FastStream:
 
     http = create_api(settings.cors_origins)
     rate_limit = RateLimit(settings.rate_limit_per_second)
-    http.state.gateway = Gateway(database, terms, verifier, rate_limit, backlog, request_reply, hub)
+    exposure = Exposure(staff_database, terms)
+    http.state.gateway = Gateway(
+        database=database,
+        staff_database=staff_database,
+        terms=terms,
+        verifier=verifier,
+        rate_limit=rate_limit,
+        fair_share=FairShare(),
+        backlog=backlog,
+        request_reply=request_reply,
+        hub=hub,
+        exposure=exposure,
+        links=settings.links(),
+    )
     loops = [
+        exposure.loop,
         request_reply.sender,
         Loop("answers", tail.read),
-        Loop("answer topics", tail.watch_topics, idle_seconds=0.5),
-        Loop("commit backlog", backlog.measure, idle_seconds=0.5),
+        Loop("answer topics", tail.watch_topics, idle_seconds=2),
+        Loop("commit backlog", backlog.measure, idle_seconds=1),
         Loop(
             "indicative amounts",
             partial(push_indicative_amounts, hub, database, terms),
@@ -56,7 +73,7 @@ def build() -> FastStream:
         name = "signing keys" if key_set.provider.signs_in_customers else "staff signing keys"
         loops.append(Loop(name, key_set.refresh, idle_seconds=2))
         warnings[name] = key_set.problem
-    closers = [publisher.close, tail.close, backlog.close]
+    closers = [publisher.close, tail.close, backlog.close, staff_database.close]
     # The broker has no subscribers: every replica needs every answer, so none joins a group.
     broker = Broker(settings)
     return create_app(

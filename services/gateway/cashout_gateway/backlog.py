@@ -1,4 +1,4 @@
-"""Refusing a bet's requests while commit is so far behind that its quote would expire unread."""
+"""Refusing a bet's requests while commit is so far behind that a tap would expire in the queue."""
 
 import math
 import time
@@ -13,6 +13,7 @@ from cashout_runtime.kafka.publisher import partition_of
 from cashout_runtime.kafka.readers import GroupOffsets
 
 _MAX_MARKS = 200
+_RETRY_SECONDS = 5
 
 _WAIT = Gauge("cashout_gateway_commit_wait_seconds", "How long the oldest command has waited")
 _PARTITION_WAIT = Gauge(
@@ -35,18 +36,18 @@ class Backlog:
     """
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self._max_wait_seconds = settings.terms().max_queue.total_seconds()
         self._marks: dict[int, list[_Mark]] = {}
         self._wait_seconds: dict[int, float] = {}
         self._offsets = GroupOffsets(settings, Topic.COMMANDS, "commit")
 
     def admit(self, bet_id: str) -> None:
-        """Raise `overloaded` if the wait on the bet's partition is longer than a quote lives."""
+        """Raise `overloaded` if the wait on the bet's partition is longer than a tap may wait."""
         if not self._wait_seconds:
             return
         partition = partition_of(bet_id.encode(), len(self._wait_seconds))
-        if self._wait_seconds[partition] > self._settings.quote_ttl_seconds:
-            retry_seconds = math.ceil(min(self._settings.quote_ttl_seconds / 2, 5))
+        if self._wait_seconds[partition] > self._max_wait_seconds:
+            retry_seconds = math.ceil(min(self._max_wait_seconds / 2, _RETRY_SECONDS))
             raise ProblemError(503, "overloaded", retry_seconds, detail="Nothing was sent")
 
     async def measure(self) -> None:

@@ -9,6 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from cashout_contracts.base import Model
+from cashout_contracts.bets import BetResult
 from cashout_contracts.cashouts import CashoutResult
 from cashout_contracts.errors import CashoutError, InvalidMessageError
 from cashout_contracts.http import Problem
@@ -23,6 +24,7 @@ MEDIA_TYPE = "application/problem+json"
 _STATUS_OF_REASON: Mapping[str, int] = {
     Reason.INVALID_MESSAGE: 400,
     Reason.BET_NOT_FOUND: 404,
+    Reason.CASHOUT_NOT_FOUND: 404,
     Reason.IDEMPOTENCY_KEY_REUSED: 422,
     Reason.DEPENDENCY_FAILED: 503,
 }
@@ -43,12 +45,12 @@ class ProblemError(Exception):
         return Response(self.problem.to_json(), status, headers, MEDIA_TYPE)
 
 
-def problem_for(answer: CashoutResult | QuoteUnavailable | OrderResult) -> ProblemError:
+def problem_for(answer: CashoutResult | QuoteUnavailable | OrderResult | BetResult) -> ProblemError:
     reason = str(answer.reason)
     return ProblemError(
         _STATUS_OF_REASON.get(reason, 409),
         reason,
-        cause=answer.cause,
+        cause=getattr(answer, "cause", None),
         field=answer.field,
         detail=answer.detail,
         result=answer,

@@ -88,3 +88,11 @@ class Settings(PricingSettings, SignInSettings):
     gateway_wait_seconds: float = Field(default=3, gt=0, le=30)
     rate_limit_per_second: float = Field(default=20, gt=0)
     cors_origins: Annotated[list[str], Commas] = Field(default=[])
+    sign_in_url: HttpUrl | None = None
+    staff_sign_in_url: HttpUrl | None = None
+    support_url: HttpUrl | None = None
+
+    def links(self) -> dict[str, str]:
+        """The sportsbook's own pages that ours link to."""
+        names = ("sign_in_url", "staff_sign_in_url", "support_url")
+        return {name: str(url) for name in names if (url := getattr(self, name))}

@@ -1,4 +1,4 @@
-// Builds the page into the gateway's package, so that running it needs no Node.
+// Builds the pages into the gateway's package, so that running them needs no Node.
 // With --check it writes nothing, and fails if the files there are not what it would write.
 
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -15,6 +15,9 @@ const { outputFiles } = await build({
   entryPoints: [
     { in: "src/main.tsx", out: "page" },
     { in: "styles/page.css", out: "page" },
+    { in: "src/console/main.tsx", out: "console" },
+    { in: "styles/console.css", out: "console" },
+    { in: "public/console.html", out: "console" },
     { in: "public/index.html", out: "index" },
     { in: "public/icon.svg", out: "icon" },
   ],

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from cashout_client.context import Context
 from cashout_client.decisions import Answer, Json, decide_push, decide_snapshot, is_transfer, read
-from cashout_client.state import log
+from cashout_client.state import Connection, log
 from cashout_client.transport import bet_path
 from cashout_contracts.http import BetPage, BetSnapshot
 from cashout_contracts.renames import renamed
@@ -26,6 +26,8 @@ def _apply_frame(bet: BetSnapshot, frame: Json) -> BetSnapshot | None:
     if kind.startswith("cashout."):
         fields["pending"] = frame if kind == "cashout.pending" else None
         fields["last_cashout"] = frame.get("cashout", bet.last_cashout)
+    if bet.last_cashout and bet.last_cashout.cashout_id == frame.get("cashout_id"):
+        fields["last_cashout"] = None  # It has been reversed.
     if kind in ("bet.settled", "bet.reopened"):
         fields["outcome"] = frame.get("outcome")
     if order := frame.get("order"):
@@ -50,8 +52,21 @@ class Bets:
         self._last_transfer_frame: dict[str, int] = {}
         self._frame_count = 0
         """Numbers price and transfer frames, to tell whether one came during a request."""
+        self._deferred: dict[tuple[str, bool], Json] = {}
+        """Frames that wait for the list of bets: each bet's last price, and its last other."""
 
     def handle_frame(self, frame: Json) -> None:
+        """While the list is on its way, it is likely to answer what a frame leaves open."""
+        bet_id, state = frame.get("bet_id", ""), self._store.state
+        bet, key = state.bets.get(bet_id), (bet_id, "indicative" in frame)
+        self._deferred.pop(key, None)
+        needs_snapshot = decide_push(bet.bet_version if bet else None, frame) == "snapshot"
+        if needs_snapshot and state.connection in (Connection.CONNECTING, Connection.RECONNECTING):
+            self._deferred[key] = frame
+        else:
+            self._take(frame)
+
+    def _take(self, frame: Json) -> None:
         bet_id = frame.get("bet_id", "")
         bet = self._store.state.bets.get(bet_id)
         action = decide_push(bet.bet_version if bet else None, frame)
@@ -94,6 +109,9 @@ class Bets:
         listed = {bet.bet_id: self._merge(bet, frames_before_request) for bet in snapshots}
         placed_since = {bet_id: bet for bet_id, bet in known.items() if bet_id not in listed}
         self._store.update(bets=placed_since | listed, last_reconciled_at=started_at)
+        deferred, self._deferred = self._deferred, {}
+        for frame in deferred.values():
+            self._take(frame)
         return None
 
     async def _fetch(self, bet_id: str) -> None:

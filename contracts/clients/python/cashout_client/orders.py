@@ -126,8 +126,9 @@ class Orders:
 
     async def _save_and_place(self, command: OrderCommand) -> OrderRequest:
         try:
-            saved = [c for c in await self._load_unfinished() if c.order_id not in self._requests]
-            earlier = next((c for c in saved if c.places_on(command.bet_id)), None)
+            # It may be another process's, or one that was restored while this was loading.
+            saved = [c for c in await self._load_unfinished() if c.places_on(command.bet_id)]
+            earlier = next((c for c in saved if not self._is_being_cancelled(c.order_id)), None)
             if not earlier:
                 await self._storage.save(self._account, command.key, command.to_json())
         except Exception:
@@ -138,8 +139,13 @@ class Orders:
             return await self._send_with_retries(command, sent_before=False)
         self._record_outcome(OrderRequest(command, OrderPhase.FAILED))
         self.dismiss(command.order_id)
-        self._start_task(earlier, self._send_with_retries(earlier, sent_before=True))
+        if earlier.order_id not in self._requests:
+            self._start_task(earlier, self._send_with_retries(earlier, sent_before=True))
         return await self.outcome(earlier)
+
+    def _is_being_cancelled(self, order_id: str) -> bool:
+        shown = self._requests.get(order_id)
+        return shown is not None and shown.command.action == "cancel"
 
     async def _save_and_cancel(self, command: OrderCommand, may_have_arrived: bool) -> OrderRequest:
         try:

@@ -18,6 +18,9 @@ function applyEvent(bet: BetSnapshot, event: Frame): BetSnapshot {
     next.pending = isPending ? { idempotency_key, cashout_stake, due_at, order_id } : undefined;
     next.last_cashout = event.cashout ?? bet.last_cashout;
   }
+  if (event.type === "cashout.reversed" && event.cashout_id === bet.last_cashout?.cashout_id) {
+    next.last_cashout = undefined;
+  }
   if (event.type === "bet.settled" || event.type === "bet.reopened") next.outcome = event.outcome;
   if (order) {
     const known = bet.orders ?? [];
@@ -39,13 +42,26 @@ export class Bets {
   private readonly lastTransferFrame = new Map<string, number>();
   /** Numbers price and transfer frames, to tell whether one came during a request. */
   private frameCount = 0;
+  /** Frames that wait for the list of bets: each bet's last price, and its last other. */
+  private readonly deferred = new Map<string, Frame>();
 
   constructor(
     private readonly context: Context,
     private readonly onFetchFailed: () => void,
   ) {}
 
+  /** While the list is on its way, it is likely to answer what a frame leaves open. */
   handleFrame(frame: Frame): void {
+    const { bets, connection } = this.context.store.state;
+    const key = `${Boolean(frame.indicative)} ${frame.bet_id}`;
+    this.deferred.delete(key);
+    const action = decidePush(bets.get(frame.bet_id ?? "")?.bet_version, frame);
+    const listIsDue = connection === "connecting" || connection === "reconnecting";
+    if (action === "snapshot" && listIsDue) this.deferred.set(key, frame);
+    else this.take(frame);
+  }
+
+  private take(frame: Frame): void {
     const betId = frame.bet_id ?? "";
     const bet = this.context.store.state.bets.get(betId);
     const action = decidePush(bet?.bet_version, frame);
@@ -106,6 +122,8 @@ export class Bets {
     }
     const placedSince = [...store.state.bets].filter(([betId]) => !listed.has(betId));
     store.update({ bets: new Map([...placedSince, ...listed]), lastReconciledAt: startedAt });
+    for (const frame of this.deferred.values()) this.take(frame);
+    this.deferred.clear();
     return undefined;
   }
 

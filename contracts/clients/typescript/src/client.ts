@@ -108,6 +108,11 @@ export class CashoutClient {
     this.sync.requestSnapshot();
   }
 
+  /** The newest 200 live bets get their values pushed. This adds up to 50 more: those on screen. */
+  watch(betIds: readonly string[]): void {
+    this.sync.watch(betIds.slice(0, 50));
+  }
+
   /** Asks for a signed offer: for all the remaining stake, unless a stake is given. */
   async quote(betId: string, cashoutStake?: string): Promise<Quote> {
     const askedAt = this.now();

@@ -38,6 +38,7 @@ export type CashoutResult = Payload<schemas.CashoutResult>;
 
 type FrameFields = Omit<CashoutResult, "status"> &
   Omit<schemas.CashoutPending, "type"> &
+  Pick<schemas.CashoutReversed, "cashout_id"> &
   Pick<BetSnapshot, "outcome" | "indicative" | "legs"> &
   Pick<OrderResult, "order">;
 

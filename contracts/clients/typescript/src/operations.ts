@@ -70,8 +70,8 @@ export class Operations {
     if (!current || frame.order_id || current.key !== frame.idempotency_key) return;
     for (const status of ["committed", "rejected"] as const) {
       if (frame.type !== `cashout.${status}`) continue;
-      const { idempotency_key, cashout, reason, cause } = frame;
-      const result = { idempotency_key, status, cashout, reason, cause };
+      const { idempotency_key, cashout, reason, cause, current_amount } = frame;
+      const result = { idempotency_key, status, cashout, reason, cause, current_amount };
       await this.finish(current, status, reason, result);
     }
   }

@@ -130,14 +130,16 @@ export class Orders {
 
   private async saveAndPlace(command: OrderCommand): Promise<OrderRequest> {
     try {
+      // It may be another tab's, or one that was restored while this was loading.
       const earlier = (await this.loadUnfinished()).find(
         ({ betId, action, orderId }) =>
-          betId === command.betId && action === "place" && !this.requests.has(orderId),
+          betId === command.betId && action === "place" && this.requests.get(orderId)?.action !== "cancel",
       );
       if (earlier) {
         await this.finish(command, { phase: "failed" });
         this.dismiss(command.orderId);
-        return this.resume(earlier);
+        const shown = this.requests.get(earlier.orderId);
+        return shown ? this.outcome(shown) : this.resume(earlier);
       }
       await this.journal.save(command);
     } catch (error) {

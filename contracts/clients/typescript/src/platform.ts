@@ -72,7 +72,10 @@ export function accountOf(token: string): string | undefined {
   try {
     const bytes = atob((token.split(".")[1] ?? "").replace(/-/g, "+").replace(/_/g, "/"));
     const escaped = Array.from(bytes, (c) => `%${c.charCodeAt(0).toString(16).padStart(2, "0")}`);
-    const { sub } = readObject(decodeURIComponent(escaped.join("")));
+    const claims = decodeURIComponent(escaped.join(""));
+    const { sub } = readObject(claims);
+    // An integer is read from the text, because a long one loses digits as a number.
+    if (Number.isInteger(sub)) return /"sub"\s*:\s*(-?\d+)/.exec(claims)?.[1];
     return typeof sub === "string" ? sub : undefined;
   } catch {
     return undefined;

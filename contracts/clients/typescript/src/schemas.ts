@@ -1,7 +1,28 @@
 // Generated from contracts/schemas by `make generate`. Do not edit.
 
 export type Message =
-  Accept | BetSnapshot | CashoutPending | CashoutResult | OrderBody | OrderResult | QuoteOffered;
+  | Accept
+  | BetSnapshot
+  | CashoutPending
+  | CashoutResult
+  | CashoutReversed
+  | OrderBody
+  | OrderResult
+  | QuoteOffered
+  | AttemptPage
+  | ControlPage
+  | Coverage
+  | DayTotals
+  | Events
+  | ExposurePage
+  | LedgerPage
+  | Matches
+  | OfferPage
+  | PaidCashouts
+  | PolicyPage
+  | SignedIn
+  | Sources
+  | UnconfirmedPage;
 /**
  * What the customer will take if the price has moved since the quote.
  */
@@ -25,6 +46,8 @@ export interface BetSnapshot {
   currency: string;
   legs: LegNow[];
   system?: number[];
+  each_way?: boolean;
+  free_bet?: boolean;
   outcome?: string;
   indicative: Indicative;
   /**
@@ -32,15 +55,22 @@ export interface BetSnapshot {
    */
   stake_range?: StakeRange;
   pending?: PendingCashout;
+  /**
+   * The latest that has not been reversed.
+   */
   last_cashout?: Cashout;
   /**
    * The live orders, then the most recent ended ones: 20 at most.
    */
   orders?: OrderSummary[];
   /**
-   * Absent until the bet has a wallet transfer, and always absent if no wallet is configured.
+   * Absent until the bet has paid something, and always absent if no wallet is configured.
    */
   wallet?: WalletStatus;
+  /**
+   * The latest five, oldest first.
+   */
+  changes?: BetChange[];
 }
 /**
  * A leg with its current odds or its result.
@@ -48,15 +78,72 @@ export interface BetSnapshot {
 export interface LegNow {
   market_id: string;
   selection_id: string;
+  /**
+   * The odds taken, before any deduction.
+   */
   odds: string;
+  /**
+   * If true, the odds taken are not known yet: show "SP" in place of `odds`.
+   */
+  starting_price?: boolean;
+  /**
+   * The share of the winnings that is taken off, for non-runners since the bet was placed.
+   */
+  deduction?: string;
   /**
    * Absent once the leg is decided, or if the feed gives only a probability.
    */
   current_odds?: string;
   /**
+   * The selection's. Each name is absent unless the feed has sent it.
+   */
+  name?: string;
+  market_name?: string;
+  event_name?: string;
+  banker?: boolean;
+  /**
+   * Present if the bet is each way.
+   */
+  place?: QuotedPlace;
+  /**
    * `won`, `lost` or `void`, once the leg is decided.
    */
   result?: string;
+  /**
+   * `half_won`, `half_lost` or `dead_heat`, if `result` holds for only part of the stake.
+   */
+  result_detail?: string;
+}
+export interface QuotedPlace {
+  market_id: string;
+  selection_id: string;
+  /**
+   * The odds taken, before any deduction.
+   */
+  odds: string;
+  /**
+   * If true, the odds taken are not known yet: show "SP" in place of `odds`.
+   */
+  starting_price?: boolean;
+  /**
+   * The share of the winnings that is taken off, for non-runners since the bet was placed.
+   */
+  deduction?: string;
+  /**
+   * Absent once the leg is decided, or if the feed gives only a probability.
+   */
+  current_odds?: string;
+  /**
+   * The selection's. Each name is absent unless the feed has sent it.
+   */
+  name?: string;
+  market_name?: string;
+  event_name?: string;
+  /**
+   * `won`, `lost` or `void`, once the place is decided.
+   */
+  result?: string;
+  result_detail?: string;
 }
 /**
  * The current value of all the remaining stake, or the reason for none. It is not an offer.
@@ -85,7 +172,7 @@ export interface PendingCashout {
   order_id?: string;
 }
 /**
- * A committed cashout. It is never undone.
+ * A committed cashout. Only `cashout.reverse` undoes it.
  */
 export interface Cashout {
   cashout_id: string;
@@ -128,6 +215,25 @@ export interface WalletStatus {
    * The sum of the transfers that the wallet has confirmed.
    */
   credited: string;
+  /**
+   * The sum of the payments that wait behind a refused transfer.
+   */
+  held?: string;
+}
+/**
+ * Something that the sportsbook did to a bet, other than settle it for the first time.
+ */
+export interface BetChange {
+  /**
+   * `amended`, `reopened`, `settled_again` or `reversed`.
+   */
+  type: string;
+  at: string;
+  cashout_id?: string;
+  /**
+   * With `cashout_id`: what the cashout that was reversed had paid.
+   */
+  amount?: string;
 }
 /**
  * A cashout has started its in-play delay.
@@ -207,6 +313,43 @@ export interface CashoutResult {
    */
   due_at?: string;
 }
+/**
+ * A cashout was undone, and its stake is at risk again.
+ *
+ * `wallet_delta` takes back the amount, less what a settled bet now pays on that stake.
+ */
+export interface CashoutReversed {
+  type: "cashout.reversed";
+  /**
+   * The same each time that this event is delivered.
+   */
+  event_id: string;
+  bet_id: string;
+  account_id: string;
+  /**
+   * Starts at 1 and has no gaps.
+   */
+  bet_version: number;
+  occurred_at: string;
+  correlation_id: string;
+  /**
+   * The signed change to the wallet, which may be zero. Apply it once for each `event_id`.
+   */
+  wallet_delta: string;
+  currency: string;
+  bet: BetSummary;
+  cashout_id: string;
+  idempotency_key: string;
+  cashout_stake: string;
+  /**
+   * What the cashout had paid.
+   */
+  amount: string;
+  /**
+   * Present if the cashout was a step of a standing order.
+   */
+  order_id?: string;
+}
 export interface OrderBody {
   /**
    * @minItems 1
@@ -269,9 +412,500 @@ export interface QuoteOffered {
 export interface QuotedLeg {
   market_id: string;
   selection_id: string;
+  /**
+   * The odds taken, before any deduction.
+   */
   odds: string;
+  /**
+   * If true, the odds taken are not known yet: show "SP" in place of `odds`.
+   */
+  starting_price?: boolean;
+  /**
+   * The share of the winnings that is taken off, for non-runners since the bet was placed.
+   */
+  deduction?: string;
   /**
    * Absent once the leg is decided, or if the feed gives only a probability.
    */
   current_odds?: string;
+  /**
+   * The selection's. Each name is absent unless the feed has sent it.
+   */
+  name?: string;
+  market_name?: string;
+  event_name?: string;
+  banker?: boolean;
+  /**
+   * Present if the bet is each way.
+   */
+  place?: QuotedPlace;
+}
+/**
+ * A page of attempts, oldest first.
+ */
+export interface AttemptPage {
+  attempts: Attempt[];
+  next_cursor?: string;
+}
+/**
+ * One request that reached the commit service.
+ */
+export interface Attempt {
+  pricing?: Evidence;
+  /**
+   * Why it has no `pricing`: it was `not_priced`, or is from an `earlier_release`.
+   */
+  no_pricing?: string;
+  reversal?: Reversal;
+  at: string;
+  bet_id: string;
+  /**
+   * `cashout`, `place`, `cancel`, `step`, or `unreadable` for one that failed its schema.
+   */
+  kind: string;
+  /**
+   * The idempotency key, or the order id.
+   */
+  key?: string;
+  correlation_id: string;
+  /**
+   * For a key's first attempt, the current status. For a repeat, the status in its reply.
+   */
+  status: string;
+  replayed: boolean;
+  reason?: string;
+  cause?: string;
+  decided_at?: string;
+  cashout?: Cashout;
+  /**
+   * The state of the cashout's wallet transfer, if the notifier has one.
+   */
+  transfer?: string;
+  /**
+   * Of a `place`: the cashouts that the order has made.
+   */
+  steps?: StepAttempt[];
+}
+/**
+ * All that is needed to price the cashout again.
+ */
+export interface Evidence {
+  currency: string;
+  /**
+   * The bet's whole stake.
+   */
+  stake: string;
+  cashout_stake: string;
+  legs: LegEvidence[];
+  system?: number[];
+  each_way?: boolean;
+  free_bet?: boolean;
+  max_payout?: string;
+  margin: string;
+  price_tolerance: string;
+  max_amount?: string;
+  /**
+   * By term, the policy that gave it. A term that is not listed came from the settings.
+   */
+  policies?: {
+    [k: string]: PolicyId;
+  };
+  /**
+   * What `cashout_stake` was worth at these prices. Absent if there was no offer.
+   */
+  current_amount?: string;
+  /**
+   * The offer that was taken, or the `at_least` of an order's step.
+   */
+  quoted_amount: string;
+  accept: Accept;
+  min_amount?: string;
+}
+export interface LegEvidence {
+  market_id: string;
+  selection_id: string;
+  /**
+   * The odds taken, before any deduction.
+   */
+  odds: string;
+  deduction?: string;
+  /**
+   * With `as_of`, the update that gave the price. Absent if the market had none.
+   */
+  sequence?: number;
+  as_of?: string;
+  /**
+   * The time of the last heartbeat from the market's source.
+   */
+  vouched_at?: string;
+  /**
+   * The market's. For an open one it may also be `source_down`, or the selection's `inactive`.
+   */
+  status?: string;
+  current_odds?: string;
+  probabilities?: Probabilities;
+  result?: Result;
+  banker?: boolean;
+  /**
+   * Present if the bet is each way.
+   */
+  place?: MarketEvidence;
+}
+/**
+ * The chances of a selection that may be refunded, or half won or half lost.
+ */
+export interface Probabilities {
+  win: string | number;
+  half_win?: string | number;
+  refund?: string | number;
+  half_lose?: string | number;
+}
+/**
+ * How a selection was decided.
+ */
+export interface Result {
+  won: boolean;
+  /**
+   * The share of the stake that is handed back: 1 for a void, 0.5 for a half win or loss.
+   */
+  void_factor?: string | number;
+  /**
+   * The share of a win that is paid: 0.25 in a four-way dead heat.
+   */
+  dead_heat_factor?: string | number;
+}
+/**
+ * A selection that the bet is on, as the decision found it.
+ */
+export interface MarketEvidence {
+  market_id: string;
+  selection_id: string;
+  /**
+   * The odds taken, before any deduction.
+   */
+  odds: string;
+  deduction?: string;
+  /**
+   * With `as_of`, the update that gave the price. Absent if the market had none.
+   */
+  sequence?: number;
+  as_of?: string;
+  /**
+   * The time of the last heartbeat from the market's source.
+   */
+  vouched_at?: string;
+  /**
+   * The market's. For an open one it may also be `source_down`, or the selection's `inactive`.
+   */
+  status?: string;
+  current_odds?: string;
+  probabilities?: Probabilities;
+  result?: Result;
+}
+export interface PolicyId {
+  scope: string;
+  id: string;
+  sequence: number;
+}
+export interface Reversal {
+  at: string;
+  actor?: string;
+  note?: string;
+}
+/**
+ * A step of a standing order that was paid, or was rejected after its in-play delay.
+ */
+export interface StepAttempt {
+  pricing?: Evidence;
+  /**
+   * Why it has no `pricing`: it was `not_priced`, or is from an `earlier_release`.
+   */
+  no_pricing?: string;
+  reversal?: Reversal;
+  key: string;
+  status: string;
+  reason?: string;
+  cause?: string;
+  decided_at: string;
+}
+/**
+ * A page of what is switched off, or of the history of controls. The oldest is first.
+ */
+export interface ControlPage {
+  controls: ControlState[];
+  next_cursor?: string;
+}
+export interface ControlState {
+  scope: string;
+  id: string;
+  enabled: boolean;
+  sequence: number;
+  actor?: string;
+  /**
+   * Absent until the control is known to have taken effect.
+   */
+  set_at?: string;
+  note?: string;
+  expires_at?: string;
+}
+/**
+ * What a control covers.
+ */
+export interface Coverage {
+  /**
+   * Those that have not closed. Absent for a control that is not about markets.
+   */
+  markets?: number;
+  /**
+   * Those that can still be cashed out. Absent until they have been counted.
+   */
+  bets?: number;
+  /**
+   * When the count of bets began.
+   */
+  as_of?: string;
+  /**
+   * The control, if it is off now. Setting it again replaces this.
+   */
+  switched_off?: ControlState;
+}
+export interface DayTotals {
+  days: DayTotal[];
+}
+export interface DayTotal {
+  currency: string;
+  entries: number;
+  /**
+   * After reversals.
+   */
+  cashouts: string;
+  settlements: string;
+  net: string;
+  /**
+   * In UTC.
+   */
+  day: string;
+}
+export interface Events {
+  /**
+   * At most 20, each with a market that has not closed.
+   */
+  events: NamedEvent[];
+}
+export interface NamedEvent {
+  event_id: string;
+  name: string;
+  /**
+   * The id of the group control that stops it.
+   */
+  group: string;
+}
+/**
+ * A page of markets by currency, the largest stake first.
+ */
+export interface ExposurePage {
+  exposure?: MarketExposure[];
+  /**
+   * When the count began. Absent until the first has ended: ask again.
+   */
+  as_of?: string;
+  next_cursor?: string;
+}
+/**
+ * The live bets that have an open leg on a market. A multiple counts whole on each.
+ */
+export interface MarketExposure {
+  market_id: string;
+  market_name?: string;
+  event_name?: string;
+  currency: string;
+  bets: number;
+  open_stake: string;
+  cashout_value: string;
+  /**
+   * Those with no offer, which `cashout_value` leaves out.
+   */
+  unpriced_bets: number;
+}
+/**
+ * A page of ledger entries, oldest first.
+ */
+export interface LedgerPage {
+  entries: LedgerEntry[];
+  /**
+   * For the whole period. Only on the first page.
+   */
+  totals?: LedgerTotal[];
+  next_cursor?: string;
+}
+export interface LedgerEntry {
+  event_id: string;
+  posted_at: string;
+  bet_id: string;
+  account_id: string;
+  /**
+   * What is paid for: `cashout:KEY`, `step:ORDER/N`, `reversal:ID` or `settlement:REVISION`.
+   */
+  source: string;
+  debit: string;
+  credit: string;
+  /**
+   * Always positive. `debit` and `credit` give the direction.
+   */
+  amount: string;
+  currency: string;
+}
+/**
+ * What customers were paid, less what was taken back.
+ */
+export interface LedgerTotal {
+  currency: string;
+  entries: number;
+  /**
+   * After reversals.
+   */
+  cashouts: string;
+  settlements: string;
+  net: string;
+}
+export interface Matches {
+  /**
+   * At most 20 of each kind.
+   */
+  matches: Match[];
+}
+export interface Match {
+  /**
+   * What the text is the id of: an `account`, a `bet`, a `key` or a `correlation_id`.
+   */
+  kind: string;
+  account_id: string;
+  bet_id?: string;
+}
+/**
+ * A page of offers made and refused, oldest first.
+ */
+export interface OfferPage {
+  offers: LoggedOffer[];
+  next_cursor?: string;
+}
+/**
+ * The answer to one request for a quote, without its token.
+ */
+export interface LoggedOffer {
+  at: string;
+  /**
+   * `quote.offered` or `quote.unavailable`.
+   */
+  type: string;
+  bet_id: string;
+  correlation_id: string;
+  cashout_stake?: string;
+  amount?: string;
+  currency?: string;
+  expires_at?: string;
+  delay_seconds?: number;
+  legs?: QuotedLeg[];
+  reason?: string;
+  cause?: string;
+}
+export interface PaidCashouts {
+  bet_id: string;
+  account_id: string;
+  currency: string;
+  state: string;
+  outcome?: string;
+  /**
+   * The latest 200, oldest first.
+   */
+  cashouts: PaidCashout[];
+}
+export interface PaidCashout {
+  key: string;
+  cashout_stake: string;
+  amount: string;
+  paid_at: string;
+  reversal?: Reversal;
+}
+/**
+ * A page of the policies in force, or of their history. The oldest is first.
+ */
+export interface PolicyPage {
+  policies: PolicyState[];
+  next_cursor?: string;
+}
+/**
+ * One version of a policy. It has no terms if it removed the policy.
+ */
+export interface PolicyState {
+  scope: string;
+  id: string;
+  sequence: number;
+  margin?: string;
+  price_tolerance?: string;
+  max_amount?: {
+    [k: string]: string;
+  };
+  actor?: string;
+  /**
+   * Absent until the policy is known to have taken effect.
+   */
+  set_at?: string;
+}
+export interface SignedIn {
+  subject: string;
+  /**
+   * Those of the token that count here.
+   */
+  scopes: string[];
+}
+export interface Sources {
+  sources: SourceHealth[];
+  /**
+   * If true, quote is behind, and no market of any source gives an offer.
+   */
+  intake_is_stale: boolean;
+}
+export interface SourceHealth {
+  source: string;
+  /**
+   * `up`, `down` or `silent`.
+   */
+  status: string;
+  /**
+   * Its last heartbeat, on the partition that is furthest behind.
+   */
+  as_of: string;
+}
+/**
+ * A page of the payments that the wallet has not confirmed, oldest first.
+ */
+export interface UnconfirmedPage {
+  transfers: UnconfirmedTransfer[];
+  /**
+   * Only on the first page.
+   */
+  totals?: UnconfirmedTotal[];
+  next_cursor?: string;
+}
+export interface UnconfirmedTransfer {
+  event_id: string;
+  bet_id: string;
+  account_id: string;
+  /**
+   * Negative if it takes money back.
+   */
+  amount: string;
+  currency: string;
+  /**
+   * `queued` until the notifier has read it, then `new`, `unknown`, `pending` or `refused`.
+   */
+  state: string;
+  at: string;
+}
+export interface UnconfirmedTotal {
+  currency: string;
+  transfers: number;
+  owed: string;
+  to_take_back: string;
 }

@@ -7,7 +7,10 @@ export const UNAUTHORIZED = 4401;
 const SILENCE_MS = 15_000;
 
 /** Listens on one socket until it ends. Resolves with the close code, or 0 if there was none. */
-export function listen(context: Context, onFrame: (frame: Frame) => void): Promise<number> {
+export function listen(
+  context: Context,
+  onFrame: (frame: Frame, socket: Socket) => void,
+): Promise<number> {
   const { clock, stopped } = context;
   return new Promise((resolve) => {
     let socket: Socket | undefined;
@@ -36,7 +39,7 @@ export function listen(context: Context, onFrame: (frame: Frame) => void): Promi
         cancel();
         cancel = clock.after(SILENCE_MS, drop);
         const frame = readObject(data);
-        if (typeof frame.type === "string") onFrame(frame as unknown as Frame);
+        if (socket && typeof frame.type === "string") onFrame(frame as unknown as Frame, socket);
       });
     };
     open().catch((error) => {

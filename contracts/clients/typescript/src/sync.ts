@@ -4,13 +4,15 @@ import { backoffMs } from "./decisions.js";
 import type { Frame } from "./messages.js";
 import type { Operations } from "./operations.js";
 import type { Orders } from "./orders.js";
-import { sleep } from "./platform.js";
+import { type Socket, sleep } from "./platform.js";
 import type { Connection } from "./state.js";
 import { listen, UNAUTHORIZED } from "./stream.js";
 
 /** Keeps the WebSocket connected, and decides when to fetch all the bets again. */
 export class Sync {
-  private subscribed = false;
+  /** The socket, once the gateway has said that it is subscribed. */
+  private subscribed?: Socket;
+  private watched: readonly string[] = [];
   /** Counts the moments at which events may have been missed. */
   private gaps = 0;
   private wake = new AbortController();
@@ -37,14 +39,20 @@ export class Sync {
     this.wake.abort();
   }
 
+  watch(betIds: readonly string[]): void {
+    this.watched = betIds;
+    this.subscribed?.send(JSON.stringify({ type: "watch", bet_ids: betIds }));
+  }
+
   private setConnection(connection: Connection): void {
     const { store, stopped } = this.context;
     if (!stopped.aborted && store.state.connection !== connection) store.update({ connection });
   }
 
-  private handleFrame(frame: Frame): void {
+  private handleFrame(frame: Frame, socket: Socket): void {
     if (frame.type === "stream.ready") {
-      this.subscribed = true;
+      this.subscribed = socket;
+      if (this.watched.length > 0) this.watch(this.watched);
       for (const betId of this.context.store.state.operations.keys()) {
         void this.operations.retry(betId);
       }
@@ -62,11 +70,11 @@ export class Sync {
     let failures = 0;
     while (!stopped.aborted) {
       const openedAt = clock.now();
-      const code = await listen(this.context, (frame) => this.handleFrame(frame));
+      const code = await listen(this.context, (frame, socket) => this.handleFrame(frame, socket));
       // A socket that is accepted and dropped at once must not reset the backoff.
       const wasStable = this.subscribed && clock.now() - openedAt > retry.capMs;
       failures = wasStable ? 1 : failures + 1;
-      this.subscribed = false;
+      this.subscribed = undefined;
       this.setConnection(code === UNAUTHORIZED ? "unauthorized" : "reconnecting");
       await sleep(clock, backoffMs(retry, failures, random()), stopped);
     }

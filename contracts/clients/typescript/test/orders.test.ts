@@ -45,6 +45,22 @@ test("with no room to save, an order is not sent but a cancel is", async () => {
   expect(gateway.to("PUT")).toEqual([]);
 });
 
+test("a tap while a saved order is being restored places no second order", async () => {
+  const gateway = new FakeGateway({ PUT: [timeout] });
+  const first = gateway.client(ours);
+  void first.placeOrder("b/1", STEPS);
+  await advanceMs(50);
+  first.stop();
+
+  gateway.script.PUT = [late(100, applied("working"))];
+  const second = gateway.client({ newKey: () => "o2" });
+  void second.start();
+  const placed = second.placeOrder("b/1", STEPS);
+  await advanceMs(200);
+  expect((await placed).orderId).toBe("o1");
+  expect(new Set(gateway.to("PUT").map(({ url }) => url)).size).toBe(1);
+});
+
 test("a timeout ends in unknown, and a restart resends the same order", async () => {
   const gateway = new FakeGateway({ PUT: [timeout] });
   const first = gateway.client();

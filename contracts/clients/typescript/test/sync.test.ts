@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { accountOf } from "../src/index.js";
 import {
   advanceMs,
   bet,
@@ -31,6 +32,16 @@ test("it is live only once a snapshot has followed the subscription", async () =
   expect(client.now() - Number(client.state.lastReconciledAt)).toBe(150);
 });
 
+test("a reversal restores the stake, and its cashout is no longer the last", async () => {
+  const gateway = new FakeGateway({ check: [timeout] });
+  const client = await gateway.live();
+  await gateway.push({ ...event(2, "0.00"), cashout: { cashout_id: "x1" } });
+  expect(client.state.bets.get("b/1")?.last_cashout).toBeDefined();
+  await gateway.push({ ...event(3, "10.00"), type: "cashout.reversed", cashout_id: "x1" });
+  expect(client.state.bets.get("b/1")?.remaining_stake).toBe("10.00");
+  expect(client.state.bets.get("b/1")?.last_cashout).toBeUndefined();
+});
+
 test("an event clears the old value, and a late one changes nothing", async () => {
   const gateway = new FakeGateway({ check: [timeout] });
   const client = await gateway.live();
@@ -38,6 +49,28 @@ test("an event clears the old value, and a late one changes nothing", async () =
     await gateway.push(frame);
   expect(client.state.bets.get("b/1")).toMatchObject({ bet_version: 2, remaining_stake: "6.00" });
   expect(client.state.bets.get("b/1")?.indicative.amount).toBeUndefined();
+});
+
+test("prices that come before the first list wait for it, and cause no request each", async () => {
+  const gateway = new FakeGateway({ list: [late(100, json(200, { bets: [bet(1)] }))] });
+  const client = await gateway.live();
+  await gateway.push(price("21.00"));
+  await advanceMs(100);
+  expect(client.state.bets.get("b/1")?.indicative.amount).toBe("21.00");
+  expect(gateway.to("check")).toEqual([]);
+});
+
+test("the watched bets are asked for again on a new socket", async () => {
+  const gateway = new FakeGateway();
+  (await gateway.live()).watch(["b/1"]);
+  await advanceMs(16_000);
+  await gateway.push({ type: "stream.ready" });
+  const watch = ['{"type":"watch","bet_ids":["b/1"]}'];
+  expect(gateway.sockets.map(({ sent }) => sent)).toEqual([watch, watch]);
+});
+
+test("an account that is an integer keeps every digit", () => {
+  expect(accountOf(`a.${btoa('{"sub": 90071992547409931}')}.c`)).toBe("90071992547409931");
 });
 
 test("a gap is filled from the snapshot, not from the frame", async () => {

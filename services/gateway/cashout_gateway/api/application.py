@@ -1,29 +1,40 @@
-"""The HTTP application: routes, errors, the page and the OpenAPI document."""
+"""The HTTP application: routes, errors, the pages and the OpenAPI document."""
 
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.openapi.utils import get_openapi
-from fastapi.responses import FileResponse
-from fastapi.staticfiles import StaticFiles
 
 from cashout_contracts.http import Problem
 from cashout_gateway import problems
+from cashout_gateway.api import pages
 from cashout_gateway.api.limits import RequestMiddleware
-from cashout_gateway.api.routes import bets, cashouts, controls, orders, reports, stream
+from cashout_gateway.api.routes import (
+    bets,
+    cashouts,
+    controls,
+    finance,
+    orders,
+    reversals,
+    stream,
+    support,
+    trading,
+)
 
-_STATIC = Path(__file__).parent.parent / "static"
 _ROUTERS = (
     bets.router,
     cashouts.router,
     orders.router,
     controls.router,
-    reports.router,
+    reversals.router,
+    trading.router,
+    support.router,
+    finance.router,
+    pages.router,
     stream.router,
 )
 
@@ -49,12 +60,7 @@ def create_api(cors_origins: Sequence[str] = ()) -> FastAPI:
     for router in _ROUTERS:
         responses = problems.problem_responses(400, 401, 403, 413, 429, 503)
         app.include_router(router, prefix="/v1", responses=responses)
-    app.mount("/static", StaticFiles(directory=_STATIC, check_dir=False))
-
-    @app.get("/", include_in_schema=False)
-    async def page() -> FileResponse:
-        return FileResponse(_STATIC / "index.html")
-
+    pages.add_pages(app)
     return app
 
 

@@ -1,25 +1,31 @@
 """What the routes depend on: the gateway's components, the caller, and parsed ids and bodies."""
 
+import re
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Annotated, Any
 from urllib.parse import unquote
 
-from fastapi import Depends, Path, Request, Response
+from fastapi import Depends, Path, Query, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from opentelemetry.trace import SpanKind
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
 from starlette.requests import HTTPConnection
 
 from cashout_contracts import base
-from cashout_contracts.fields import read_id
+from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.fields import Time, read_id
 from cashout_contracts.parsing import decode
 from cashout_contracts.topics import Topic
 from cashout_gateway.api.auth import Caller, TokenVerifier
+from cashout_gateway.api.fair_share import FairShare
 from cashout_gateway.api.limits import RateLimit
 from cashout_gateway.backlog import Backlog
+from cashout_gateway.exposure import Exposure
 from cashout_gateway.problems import ProblemError
+from cashout_gateway.reads.pages import PageQuery
 from cashout_gateway.request_reply import RequestReply
 from cashout_gateway.stream.sockets import SocketHub
 from cashout_pricing.terms import Terms
@@ -31,12 +37,17 @@ from cashout_store.database import Database
 @dataclass(frozen=True)
 class Gateway:
     database: Database
+    staff_database: Database
+    """With a few connections of its own, so that no report can keep a tap waiting for one."""
     terms: Terms
     verifier: TokenVerifier
     rate_limit: RateLimit
+    fair_share: FairShare
     backlog: Backlog
     request_reply: RequestReply
     hub: SocketHub
+    exposure: Exposure
+    links: dict[str, str]
 
     def authenticate(self, token: str) -> Caller:
         """Verify the token, and count the request against its subject's rate limit."""
@@ -89,17 +100,44 @@ def _path_id(encoded: str) -> str:
 
 Authenticated = Annotated[Caller, Depends(_Bearer(bearerFormat="JWT", scheme_name="bearer"))]
 PathId = Annotated[str, Path(), AfterValidator(_path_id)]
+QueryId = Annotated[str, Query(), AfterValidator(read_id)]
 
 
-def needs_scope(scope: str) -> Callable[[Caller], Coroutine[Any, Any, Caller]]:
+def needs_scope(*scopes: str) -> Callable[[Caller], Coroutine[Any, Any, Caller]]:
+    """Any one of the scopes is enough."""
+
     async def check(caller: Authenticated) -> Caller:
         if not caller.provider.grants_scopes:
             raise ProblemError(403, "forbidden", detail="The token is not from the staff's issuer")
-        if scope not in caller.scopes:
-            raise ProblemError(403, "forbidden", detail=f"The token lacks the scope {scope}")
+        if caller.scopes.isdisjoint(scopes):
+            detail = f"The token lacks the scope {' or '.join(scopes)}"
+            raise ProblemError(403, "forbidden", detail=detail)
         return caller
 
     return check
+
+
+Operator = Annotated[Caller, Depends(needs_scope("operator"))]
+
+_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9998, 1, 1, tzinfo=UTC)
+
+# The plus of an offset that was not percent-encoded arrives as a space.
+_QueryTime = Annotated[Time, BeforeValidator(lambda t: re.sub(r"(:[\d.]+) (?=\d)", r"\1+", t))]
+
+
+async def _page_query(
+    start: Annotated[_QueryTime | None, Query(alias="from")] = None,
+    end: Annotated[_QueryTime | None, Query(alias="to")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 200,
+    cursor: str = "",
+) -> PageQuery:
+    page = PageQuery(start or _EARLIEST, end or _LATEST, limit)
+    if page.start > page.end:
+        raise InvalidMessageError("from", "is later than to")
+    return page.at_cursor(cursor) if cursor else page
+
+
+Page = Annotated[PageQuery, Depends(_page_query)]
 
 
 class _DecimalRequest(Request):

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from sqlalchemy import text
 
-from cashout_contracts.bets import BetState
+from cashout_contracts.bets import BetState, Outcome
 from cashout_contracts.cashouts import CashoutResult
-from cashout_contracts.http import WalletStatus
+from cashout_contracts.http import BetChange, WalletStatus
 from cashout_domain.bets import Bet
+from cashout_domain.events import STORED_EVENT, BetSettled, CashoutReversed
 from cashout_domain.orders import Order
 from cashout_domain.quoted_keys import other_spellings
 from cashout_store.database import Connection
@@ -58,17 +59,33 @@ _ORDERS = text(f"""
         LIMIT 20
     ) AS listed
 """)
-# The notifier lags behind the ledger, so `confirmed` also needs that no entry awaits a transfer.
+# The notifier lags behind the ledger, so an entry that has no transfer yet counts too.
 _WALLET = text("""
     SELECT bet_id, coalesce(sum(amount) FILTER (WHERE state = 'confirmed'), 0),
         CASE WHEN bool_or(state = 'refused') THEN 'refused'
             WHEN bool_and(state = 'confirmed') AND max(bet_version) >= (
-                SELECT max(bet_version) FROM ledger_view WHERE bet_id = transfer.bet_id
-            ) AND NOT EXISTS (
-                SELECT FROM awaiting_transfer_view WHERE bet_id = transfer.bet_id
+                SELECT max(bet_version) FROM ledger_view WHERE bet_id = payment.bet_id
             ) THEN 'confirmed'
-            ELSE 'in_progress' END
-    FROM transfer_view AS transfer WHERE bet_id = ANY(:bet_ids) GROUP BY bet_id
+            ELSE 'in_progress' END,
+        sum(amount) FILTER (WHERE amount > 0 AND bet_version > refused AND state <> 'confirmed')
+    FROM (
+        SELECT *, min(bet_version) FILTER (WHERE state = 'refused') OVER (PARTITION BY bet_id)
+            AS refused
+        FROM (
+            SELECT bet_id, bet_version, amount, state
+            FROM transfer_view WHERE bet_id = ANY(:bet_ids)
+            UNION ALL
+            SELECT bet_id, bet_version, amount_minor * CAST('1e-' || exponent AS numeric), 'queued'
+            FROM awaiting_transfer_view WHERE bet_id = ANY(:bet_ids)
+        ) AS entry
+    ) AS payment
+    GROUP BY bet_id
+""")
+_CHANGES = text("""
+    SELECT bet_id, occurred_at, CAST(fact AS text) FROM history_view
+    WHERE bet_id = ANY(:bet_ids) AND version > 1
+        AND fact ->> 'type' IN ('amended', 'settled', 'reversed')
+    ORDER BY bet_id, version
 """)
 
 
@@ -115,8 +132,29 @@ async def read_wallet_statuses(
     connection: Connection, bets: Collection[Bet]
 ) -> dict[str, WalletStatus]:
     by_id = {bet.bet_id: bet for bet in bets}
+    rows = await connection.execute(_WALLET, {"bet_ids": list(by_id)})
     return {
         # Adding the bet's own zero gives an empty sum its decimal places.
-        bet_id: WalletStatus(state=state, credited=credited + by_id[bet_id].money(0))
-        for bet_id, credited, state in await connection.execute(_WALLET, {"bet_ids": list(by_id)})
+        bet_id: WalletStatus(state=state, credited=credited + by_id[bet_id].money(0), held=held)
+        for bet_id, credited, state, held in rows
     }
+
+
+async def read_changes(connection: Connection, bets: Collection[Bet]) -> dict[str, list[BetChange]]:
+    by_id, settled = {bet.bet_id: bet for bet in bets}, set[str]()
+    changes: dict[str, list[BetChange]] = {bet_id: [] for bet_id in by_id}
+    for bet_id, at, stored in await connection.execute(_CHANGES, {"bet_ids": list(by_id)}):
+        match STORED_EVENT.validate_json(stored):
+            case CashoutReversed(cashout_id=cashout_id, amount_minor=amount_minor):
+                amount = by_id[bet_id].money(amount_minor)
+                change = BetChange(type="reversed", at=at, cashout_id=cashout_id, amount=amount)
+            case BetSettled() if bet_id not in settled:
+                settled.add(bet_id)
+                continue
+            case BetSettled(outcome=outcome):
+                kind = "reopened" if outcome is Outcome.REOPENED else "settled_again"
+                change = BetChange(type=kind, at=at)
+            case _:
+                change = BetChange(type="amended", at=at)
+        changes[bet_id].append(change)
+    return changes

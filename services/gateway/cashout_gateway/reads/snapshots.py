@@ -1,8 +1,9 @@
 """Building the snapshot of a bet that its customer sees. There is no I/O here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from cashout_contracts.http import (
+    BetChange,
     BetSnapshot,
     Indicative,
     LegNow,
@@ -11,11 +12,14 @@ from cashout_contracts.http import (
     WalletStatus,
 )
 from cashout_contracts.reasons import Cause, Reason
-from cashout_domain.bets import Bet, Leg
-from cashout_domain.markets import MarketSnapshot, Result, Selection
+from cashout_domain.bets import Bet
+from cashout_domain.markets import MarketSnapshot
 from cashout_domain.orders import Order
-from cashout_pricing.price import blocking_reason, leg_state, min_stake_minor, price
+from cashout_pricing.legs import shown_leg
+from cashout_pricing.price import blocking_reason, min_stake_minor, price
 from cashout_pricing.terms import Terms
+
+_MAX_CHANGES = 5
 
 
 def bet_snapshot(
@@ -24,6 +28,7 @@ def bet_snapshot(
     terms: Terms,
     orders: Iterable[Order],
     wallet: WalletStatus | None,
+    changes: Sequence[BetChange],
 ) -> BetSnapshot:
     pending = None
     if bet.pending and bet.due_at:
@@ -41,6 +46,8 @@ def bet_snapshot(
         currency=bet.currency,
         legs=legs_now(bet, market_snapshot),
         system=bet.system,
+        each_way=bet.each_way or None,
+        free_bet=bet.free_bet or None,
         outcome=bet.outcome,
         indicative=indicative(bet, market_snapshot, terms),
         stake_range=_stake_range(bet, terms),
@@ -48,6 +55,7 @@ def bet_snapshot(
         last_cashout=bet.last_cashout,
         orders=tuple(order.summary(bet) for order in orders if order.bet_id == bet.bet_id),
         wallet=wallet,
+        changes=tuple(changes[-_MAX_CHANGES:]) or None,
     )
 
 
@@ -61,21 +69,7 @@ def indicative(bet: Bet, market_snapshot: MarketSnapshot, terms: Terms) -> Indic
 
 
 def legs_now(bet: Bet, market_snapshot: MarketSnapshot) -> tuple[LegNow, ...]:
-    return tuple(_leg_now(leg, market_snapshot) for leg in bet.legs)
-
-
-def _leg_now(leg: Leg, market_snapshot: MarketSnapshot) -> LegNow:
-    state = leg_state(leg, market_snapshot)
-    result = None
-    if isinstance(state, Result):
-        result = "void" if state.void_factor == 1 else "won" if state.won else "lost"
-    return LegNow(
-        market_id=leg.market_id,
-        selection_id=leg.selection_id,
-        odds=leg.odds,
-        current_odds=state.odds if isinstance(state, Selection) else None,
-        result=result,
-    )
+    return tuple(LegNow(**shown_leg(bet, leg, market_snapshot)) for leg in bet.legs)
 
 
 def _stake_range(bet: Bet, terms: Terms) -> StakeRange | None:

@@ -31,6 +31,7 @@ class SendQueue:
     """
 
     def __init__(self) -> None:
+        self.watched: tuple[str, ...] = ()
         self._events: deque[bytes] = deque([_READY])
         self._amounts: dict[str, bytes] = {}
         self._not_empty = asyncio.Event()
@@ -72,6 +73,8 @@ class ConnectedAccount:
     bets: list[Bet] = field(default_factory=list)
     outdated: bool = True
     """Whether `bets` must be read again."""
+    next_bet: int = 0
+    """Where in `bets` the next pass starts, if they are too many legs for one."""
     last_frames: dict[str, tuple[object, bytes]] = field(default_factory=dict)
     """By bet id: the inputs of its last indicative frame, and that frame."""
 
@@ -97,6 +100,10 @@ class SocketHub:
             account.queues.remove(queue)
             if not account.queues:
                 del self.accounts[account_id]
+
+    def watch(self, account_id: str, queue: SendQueue, bet_ids: tuple[str, ...]) -> None:
+        if bet_ids != queue.watched:
+            queue.watched, self.accounts[account_id].outdated = bet_ids, True
 
     def on_event(self, record: Record) -> None:
         """Forward an event or a transfer's outcome to its account's sockets."""

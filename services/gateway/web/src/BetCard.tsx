@@ -1,51 +1,23 @@
-import type { BetSnapshot, Leg, OrderRequest } from "@cashout/client";
+import type { BetSnapshot, State } from "@cashout/client";
+import { Component, type ComponentChildren } from "preact";
 import { useId } from "preact/hooks";
+import { Badge } from "./Badge.js";
 import { CashoutPanel, type PanelProps } from "./CashoutPanel.js";
+import { Changes } from "./Changes.js";
+import { Legs } from "./Legs.js";
 import { compare, money } from "./money.js";
 import { OrdersPanel } from "./OrdersPanel.js";
 import { Wallet } from "./Wallet.js";
 
-const RESULTS = new Map([
-  ["won", ["Won", "good"]],
-  ["lost", ["Lost", "bad"]],
-  ["void", ["Void", "plain"]],
-]);
-const STATES = new Map([
-  ["open", ["Open", "plain"]],
-  ["partially_cashed_out", ["Part cashed out", "good"]],
-  ["cashed_out", ["Cashed out", "good"]],
-  ["settled", ["Settled", "plain"]],
-]);
-
-function Badge({ code }: { code: string }) {
-  const [label, tone] = RESULTS.get(code) ?? STATES.get(code) ?? [code, "plain"];
-  return <span class={`badge ${tone}`}>{label}</span>;
+function kindOf(bet: BetSnapshot): string {
+  const kinds = [shapeOf(bet), bet.each_way && "each way", bet.free_bet && "free bet"];
+  return kinds.filter(Boolean).join(", ");
 }
 
-function kindOf({ legs, system }: BetSnapshot): string {
-  if (system?.length) return `System ${system.join(", ")} of ${legs.length}`;
+function shapeOf({ legs, system }: BetSnapshot): string {
+  const combined = legs.filter((leg) => !leg.banker).length;
+  if (system?.length) return `System ${system.join(", ")} of ${combined}`;
   return ["Single", "Double", "Treble"][legs.length - 1] ?? `${legs.length}-fold accumulator`;
-}
-
-function LegRow({ leg }: { leg: Leg }) {
-  return (
-    <li>
-      <span>
-        <b>{leg.selection_id}</b> <span class="hint">{leg.market_id}</span>
-      </span>
-      <span class="odds">
-        <b>
-          <span class="visually-hidden">Odds taken </span>
-          {leg.odds}
-        </b>{" "}
-        {leg.result ? (
-          <Badge code={leg.result} />
-        ) : (
-          leg.current_odds && <span class="hint">now {leg.current_odds}</span>
-        )}
-      </span>
-    </li>
-  );
 }
 
 function Figures({ bet }: { bet: BetSnapshot }) {
@@ -67,26 +39,46 @@ function Figures({ bet }: { bet: BetSnapshot }) {
   );
 }
 
-export function BetCard({ requests, ...props }: PanelProps & { requests: OrderRequest[] }) {
-  const { client, bet } = props;
+/** What a bet is and what it has paid, with nothing to press. */
+export function BetSummary({ bet, children }: { bet: BetSnapshot; children?: ComponentChildren }) {
   const headingId = useId();
   return (
-    <article class="card" aria-labelledby={headingId}>
+    <article class={children ? "card" : "card compact"} aria-labelledby={headingId}>
       <header>
         <h2 id={headingId}>
           {kindOf(bet)} <span class="hint">{bet.bet_id}</span>
         </h2>
         <Badge code={bet.state === "settled" ? (bet.outcome ?? bet.state) : bet.state} />
       </header>
-      <ul class="legs">
-        {bet.legs.map((leg) => (
-          <LegRow key={leg.market_id} leg={leg} />
-        ))}
-      </ul>
+      <Legs legs={bet.legs} />
       <Figures bet={bet} />
+      <Changes bet={bet} />
       <Wallet bet={bet} />
-      <CashoutPanel {...props} />
-      <OrdersPanel client={client} bet={bet} requests={requests} />
+      {children}
     </article>
   );
+}
+
+interface Props extends PanelProps {
+  compact: boolean;
+  orderRequests: State["orderRequests"];
+}
+
+/** It is drawn again only when one of its props changes, so a price redraws only its own bets. */
+export class BetCard extends Component<Props> {
+  override shouldComponentUpdate(next: Props): boolean {
+    return (Object.keys(next) as (keyof Props)[]).some((name) => next[name] !== this.props[name]);
+  }
+
+  render({ compact, orderRequests, ...panel }: Props) {
+    const { client, bet } = panel;
+    if (compact) return <BetSummary bet={bet} />;
+    const requests = [...orderRequests.values()].filter(({ betId }) => betId === bet.bet_id);
+    return (
+      <BetSummary bet={bet}>
+        <CashoutPanel {...panel} />
+        <OrdersPanel client={client} bet={bet} requests={requests} />
+      </BetSummary>
+    );
+  }
 }

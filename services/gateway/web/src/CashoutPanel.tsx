@@ -1,14 +1,18 @@
 import type { BetSnapshot, CashoutClient, Operation } from "@cashout/client";
 import { useId, useRef, useState } from "preact/hooks";
 import { type Action, Button } from "./Button.js";
-import { useKeptFocus, useRemainingMs } from "./hooks.js";
-import { money } from "./money.js";
+import { useChange, useKeptFocus, useRemainingMs } from "./hooks.js";
+import { compare, money } from "./money.js";
 import { Countdown, OddsChanges } from "./Offer.js";
+import { warningForOrders } from "./orders.js";
 import { explain } from "./reasons.js";
 import { isPermanent, messageOf, type QuoteState, stageOf, unavailableReason } from "./stage.js";
-import { stakeAt, WHOLE_PERCENT } from "./stakes.js";
-import { type Choice, POLICIES, Terms } from "./Terms.js";
+import { WHOLE_PERCENT } from "./stakes.js";
+import { ACCEPT_MEANINGS, type Choice, chosenStake, Terms } from "./Terms.js";
 import { Value } from "./Value.js";
+
+/** None of these is true of a bet that has a value. */
+const ABOUT_THE_BETS_STATE = ["lock_conflict", "bet_settled", "already_cashed_out"];
 
 export interface PanelProps {
   client: CashoutClient;
@@ -18,7 +22,7 @@ export interface PanelProps {
 }
 
 export function CashoutPanel({ client, bet, operation, live }: PanelProps) {
-  const [choice, setChoice] = useState<Choice>({ percent: WHOLE_PERCENT, accept: "quoted" });
+  const [choice, setChoice] = useState<Choice>({ stake: WHOLE_PERCENT, accept: "quoted" });
   const [quote, setQuote] = useState<QuoteState>();
   const offer = typeof quote === "object" && quote.ok ? quote.offer : undefined;
   const remainingMs = useRemainingMs(client, offer);
@@ -28,9 +32,22 @@ export function CashoutPanel({ client, bet, operation, live }: PanelProps) {
   useKeptFocus(panel, mainButton);
 
   const stage = stageOf(bet, operation, quote, remainingMs);
-  const unavailable = unavailableReason(bet);
-  const whole = choice.percent === WHOLE_PERCENT;
-  const stake = whole ? undefined : bet.stake_range && stakeAt(choice.percent, bet.stake_range);
+  const reading = chosenStake(choice, bet);
+  const stake = reading && "amount" in reading ? reading.amount : undefined;
+  const part = stake && compare(stake, bet.remaining_stake) < 0 ? stake : undefined;
+  const unavailable = unavailableReason(bet, Boolean(part));
+
+  // An offer, a refusal or a typed stake is about the bet as it was.
+  useChange(`${bet.state} ${bet.remaining_stake}`, () => {
+    if (quote !== "calculating") setQuote(undefined);
+    if (typeof choice.stake === "string") setChoice({ ...choice, stake: WHOLE_PERCENT });
+    if (operation?.result?.cause) client.dismiss(bet.bet_id);
+  });
+  useChange(Boolean(bet.indicative.amount), () => {
+    if (!bet.indicative.amount) return;
+    if (stage.name === "refused") setQuote(undefined);
+    if (ABOUT_THE_BETS_STATE.includes(operation?.reason ?? "")) client.dismiss(bet.bet_id);
+  });
 
   const reset = () => {
     client.dismiss(bet.bet_id);
@@ -39,10 +56,11 @@ export function CashoutPanel({ client, bet, operation, live }: PanelProps) {
   const requestQuote = async () => {
     client.dismiss(bet.bet_id);
     setQuote("calculating");
-    setQuote(await client.quote(bet.bet_id, stake));
+    const answer = await client.quote(bet.bet_id, part);
+    if (!answer.ok && answer.reason === "no_answer") client.reconcile();
+    setQuote(answer);
   };
-  // Without the range, a partial stake cannot be worked out and must not be read as "all".
-  const ask = !unavailable && (whole || stake) ? requestQuote : undefined;
+  const ask = !unavailable && stake ? requestQuote : undefined;
 
   /** The buttons for this stage. The first is the main button, which every stage has. */
   function actions(): [Action, ...Action[]] {
@@ -51,7 +69,7 @@ export function CashoutPanel({ client, bet, operation, live }: PanelProps) {
       const label = `Confirm ${money(stage.offer.amount, bet.currency)}`;
       if (stage.name !== "offered") return [{ label }, { label: "New quote", run: ask }, cancel];
       const run = () => void client.cashOut(stage.offer, { accept: choice.accept });
-      return [{ label, run }, cancel];
+      return [{ label, run: unavailable ? undefined : run }, cancel];
     }
     switch (stage.name) {
       case "calculating":
@@ -73,7 +91,8 @@ export function CashoutPanel({ client, bet, operation, live }: PanelProps) {
   }
 
   const [main, ...others] = actions();
-  const message = messageOf(stage, POLICIES[choice.accept][1]);
+  const message = messageOf(stage, bet, ACCEPT_MEANINGS[choice.accept]);
+  const warning = stage.name === "offered" && warningForOrders(bet, stage.offer.cashout_stake);
   const choosing = ["idle", "refused", "finished"].includes(stage.name);
   // A cashout's result can arrive while the bet still lists that cashout as pending.
   const pendingIsOurs = operation && operation.key === bet.pending?.idempotency_key;
@@ -87,9 +106,10 @@ export function CashoutPanel({ client, bet, operation, live }: PanelProps) {
       <div class={message?.className ?? "visually-hidden"}>
         <div role="status" id={`${id}-message`}>
           <strong>{message?.title}</strong> {message?.detail}
+          {warning && <p class="notice wait">{warning}</p>}
         </div>
         {stage.name === "offered" && <Countdown offer={stage.offer} remainingMs={remainingMs} />}
-        {stage.name === "expired" && <OddsChanges offer={stage.offer} bet={bet} live={live} />}
+        {stage.name === "expired" && <OddsChanges offer={stage.offer} bet={bet} />}
       </div>
       {explanation && explanation !== message?.detail && (
         <p class={isPermanent(unavailable) ? "hint" : "notice wait"} id={`${id}-explanation`}>

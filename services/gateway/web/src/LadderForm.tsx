@@ -1,6 +1,7 @@
 import type { BetSnapshot, OrderStep } from "@cashout/client";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Button } from "./Button.js";
+import { Field } from "./Field.js";
 import { useKeptFocus } from "./hooks.js";
 import { type InputError, MAX_STEPS, type Row, readLadder } from "./ladder.js";
 
@@ -58,20 +59,20 @@ export function LadderForm({ bet, rows, onChange, onPlace, onClose }: Props) {
           {FIELDS.map(([field, label]) => {
             const invalid = error?.rowId === row.id && error.field === field;
             return (
-              <label key={field}>
-                {label}
-                <input
-                  id={inputId(row.id, field)}
-                  inputMode="decimal"
-                  autocomplete="off"
-                  value={row[field]}
-                  aria-invalid={invalid}
-                  aria-describedby={invalid ? `${id}-error` : undefined}
-                  onInput={({ currentTarget: { value } }) =>
-                    change(rows.map((each) => (each === row ? { ...row, [field]: value } : each)))
-                  }
-                />
-              </label>
+              <Field
+                key={field}
+                label={label}
+                value={row[field]}
+                onChange={(value) =>
+                  change(rows.map((each) => (each === row ? { ...row, [field]: value } : each)))
+                }
+                input={{
+                  id: inputId(row.id, field),
+                  inputMode: "decimal",
+                  "aria-invalid": invalid,
+                  "aria-describedby": invalid ? `${id}-error` : undefined,
+                }}
+              />
             );
           })}
           <Button

@@ -11,17 +11,10 @@ export function Countdown({ offer, remainingMs }: { offer: Offer; remainingMs: n
   );
 }
 
-export function OddsChanges({
-  offer,
-  bet,
-  live,
-}: {
-  offer: Offer;
-  bet: BetSnapshot;
-  live: boolean;
-}) {
+/** It lists only what it can see. A price can also move while the odds stay the same. */
+export function OddsChanges({ offer, bet }: { offer: Offer; bet: BetSnapshot }) {
   const moves = oddsChangesSince(offer, bet.legs);
-  if (moves.length === 0) return live ? <p>The odds are the same as before.</p> : null;
+  if (moves.length === 0) return null;
   return (
     <ul>
       {moves.map((move) => (

@@ -11,7 +11,7 @@ import { Button } from "./Button.js";
 import { useKeptFocus } from "./hooks.js";
 import { blankRow, LadderForm } from "./LadderForm.js";
 import { money } from "./money.js";
-import { describeEntry, type OrderEntry, orderEntries } from "./orders.js";
+import { describeEntry, firstUnfitStep, type OrderEntry, orderEntries } from "./orders.js";
 import { isPermanent, unavailableReason } from "./stage.js";
 
 interface Props {
@@ -24,6 +24,7 @@ function OrderItem({ client, bet, entry }: Props & { entry: OrderEntry }) {
   const { title, detail, tone, actions } = describeEntry(entry, bet);
   const steps: Order["steps"] = order?.steps ?? request?.terms?.steps;
   const format = (amount: string) => money(amount, bet.currency);
+  const unfitFrom = (order && firstUnfitStep(order, bet.remaining_stake)) ?? Infinity;
   const id = useId();
   const buttons = {
     retry: { label: "Try again", run: () => void client.retryOrder(orderId) },
@@ -41,6 +42,7 @@ function OrderItem({ client, bet, entry }: Props & { entry: OrderEntry }) {
             <li key={index}>
               {format(cashout_stake)} of stake for at least {format(at_least)}
               {paid && <b>: paid {format(paid)}</b>}
+              {index >= unfitFrom && <b>: too little stake is left</b>}
             </li>
           ))}
         </ol>

@@ -1,7 +1,10 @@
 import type { CashoutClient, Connection, State } from "@cashout/client";
-import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useState } from "preact/hooks";
-import { BetCard } from "./BetCard.js";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { BetList } from "./BetList.js";
+import { Empty, Layout, SignedOut } from "./Layout.js";
+import { clockTime } from "./times.js";
+
+export const TITLE = "My bets";
 
 const LABELS: Record<Connection, string> = {
   connecting: "Connecting",
@@ -11,73 +14,49 @@ const LABELS: Record<Connection, string> = {
   stopped: "Offline",
 };
 
-const WARNINGS: Partial<Record<Connection, [title: string, detail: string]>> = {
-  reconnecting: ["Reconnecting, checking your bets", "What you see may be out of date."],
-  unauthorized: ["You are signed out", "Sign in again to see your bets as they are now."],
-};
-
-export function Layout(props: { status?: ComponentChildren; children: ComponentChildren }) {
-  return (
-    <>
-      <header class="bar">
-        <div>
-          <img src="static/icon.svg" alt="" width="32" height="32" />
-          <h1>My bets</h1>
-          {props.status}
-        </div>
-      </header>
-      <main>{props.children}</main>
-    </>
-  );
-}
-
-export function Empty({ title, detail }: { title: string; detail: string }) {
-  return (
-    <p class="empty">
-      <strong>{title}</strong> {detail}
-    </p>
-  );
-}
-
 function Status({ connection, lastReconciledAt }: State) {
   return (
     <p class="connection">
       <strong class={connection}>{LABELS[connection]}</strong>{" "}
       {lastReconciledAt === undefined
         ? "Not checked yet"
-        : `Last checked ${new Date(lastReconciledAt).toLocaleTimeString()}`}
+        : `Last checked ${clockTime(lastReconciledAt)}`}
     </p>
   );
 }
 
-export function Page({ client }: { client: CashoutClient }) {
+interface Props {
+  client: CashoutClient;
+  user: { name: string; signOut: () => void };
+}
+
+export function Page({ client, user }: Props) {
   const [state, setState] = useState(client.state);
   useLayoutEffect(() => client.subscribe(setState), [client]);
-  const { bets, operations, orderRequests, connection, lastReconciledAt } = state;
-  const warning = WARNINGS[connection];
+  const { bets, connection, lastReconciledAt } = state;
+  // Once the token is refused, only its acceptance shows the bets again.
+  const isRefused = useRef(false);
+  if (connection === "unauthorized" || connection === "live") {
+    isRefused.current = connection === "unauthorized";
+  }
+  if (isRefused.current) return <SignedOut title={TITLE} link="sign_in_url" />;
+  const inDoubt = connection === "reconnecting";
   return (
-    <Layout status={<Status {...state} />}>
-      <div role="status" class={warning ? "notice wait warning" : "visually-hidden"}>
-        <strong>{warning?.[0]}</strong> {warning?.[1]}
+    <Layout title={TITLE} user={user} status={<Status {...state} />}>
+      <div role="status" class={inDoubt ? "notice wait warning" : "visually-hidden"}>
+        {inDoubt && (
+          <>
+            <strong>Reconnecting, checking your bets</strong> What you see may be out of date.
+          </>
+        )}
       </div>
+      {bets.size > 0 && <BetList client={client} state={state} />}
       {bets.size === 0 && lastReconciledAt !== undefined && (
-        <Empty title="No bets yet" detail="Bets that you place will appear here." />
+        <Empty title="No bets yet">Bets that you place will appear here.</Empty>
       )}
-      {bets.size === 0 && lastReconciledAt === undefined && !warning && (
-        <Empty title="Loading your bets" detail="" />
+      {bets.size === 0 && lastReconciledAt === undefined && !inDoubt && (
+        <Empty title="Loading your bets" />
       )}
-      <div class="bets">
-        {[...bets.values()].map((bet) => (
-          <BetCard
-            key={bet.bet_id}
-            client={client}
-            bet={bet}
-            operation={operations.get(bet.bet_id)}
-            requests={[...orderRequests.values()].filter(({ betId }) => betId === bet.bet_id)}
-            live={connection === "live"}
-          />
-        ))}
-      </div>
     </Layout>
   );
 }

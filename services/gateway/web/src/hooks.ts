@@ -1,6 +1,6 @@
 import type { CashoutClient, Offer } from "@cashout/client";
 import type { RefObject } from "preact";
-import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 
 const TICK_MS = 100;
 
@@ -15,6 +15,15 @@ export function useRemainingMs(client: CashoutClient, offer: Offer | undefined):
     return () => clearInterval(timer);
   }, [running]);
   return remainingMs;
+}
+
+/** Calls back when the value changes, but not for its first one. */
+export function useChange<Value>(value: Value, onChange: () => void): void {
+  const last = useRef(value);
+  useLayoutEffect(() => {
+    if (last.current !== value) onChange();
+    last.current = value;
+  });
 }
 
 /** If a redraw removes the focused control, focus goes to `fallback` and not to the page's top. */

@@ -1,7 +1,9 @@
 /** What the customer is told about each standing order. */
 
 import type { BetSnapshot, Order, OrderRequest } from "@cashout/client";
+import { compare, difference, sum } from "./money.js";
 import { explain, type Rejection } from "./reasons.js";
+import { isOpen } from "./stage.js";
 
 export interface OrderEntry {
   orderId: string;
@@ -25,6 +27,28 @@ export function orderEntries(bet: BetSnapshot, requests: readonly OrderRequest[]
     const request = asked.get(orderId);
     return { orderId, request, order: request?.order ?? listed.get(orderId) };
   });
+}
+
+const isLive = ({ state }: Order) => state === "working" || state === "partially_filled";
+
+/** The index of a live order's first step for which too little of this stake is left, if any. */
+export function firstUnfitStep(order: Order, stake: string): number | undefined {
+  let needed = "0";
+  for (const [index, step] of (isLive(order) ? (order.steps ?? []) : []).entries()) {
+    needed = step.paid ? needed : sum(needed, step.cashout_stake);
+    if (compare(needed, stake) > 0) return index;
+  }
+  return undefined;
+}
+
+/** What cashing out this stake by hand would do to the bet's orders, if anything. */
+export function warningForOrders(bet: BetSnapshot, stake: string): string | undefined {
+  if (compare(stake, bet.remaining_stake) > 0) return undefined;
+  const left = difference(bet.remaining_stake, stake);
+  const steps = (bet.orders ?? []).flatMap((order) => firstUnfitStep(order, left) ?? []);
+  if (steps.length === 0) return undefined;
+  const step = Math.min(...steps) + 1;
+  return `This leaves too little stake for step ${step} of your auto cashout, which will end there.`;
 }
 
 function explainOrderRejection(rejection: Rejection): string {
@@ -52,13 +76,21 @@ function describeRequest(request: OrderRequest): OrderStatus {
   return { title, detail: explainOrderRejection(request), tone: "bad", actions: ["dismiss"] };
 }
 
-function describeOrder(order: Order, inDelay: boolean): OrderStatus {
+function whyCancelled(order: Order, bet: BetSnapshot): string {
+  if (!order.reason) return "You cancelled it.";
+  const ending = { bet_settled: "was settled", already_cashed_out: "was cashed out" }[order.reason];
+  if (!ending || !isOpen(bet)) return explainOrderRejection(order);
+  return `It ended when this bet ${ending}. The bet has been reopened, so set it up again.`;
+}
+
+function describeOrder(order: Order, bet: BetSnapshot): OrderStatus {
   const ended = (title: string, tone: OrderStatus["tone"], detail: string): OrderStatus => ({
     title,
     detail,
     tone,
     actions: [],
   });
+  const inDelay = bet.pending?.order_id === order.order_id;
   const detail = inDelay ? "A step is being confirmed." : "Waiting for your amount.";
   switch (order.state) {
     case "working":
@@ -70,11 +102,7 @@ function describeOrder(order: Order, inDelay: boolean): OrderStatus {
     case "filled":
       return ended("Filled", "good", "Every step was cashed out.");
     case "canceled":
-      return ended(
-        "Cancelled",
-        "plain",
-        order.reason ? explainOrderRejection(order) : "You cancelled it.",
-      );
+      return ended("Cancelled", "plain", whyCancelled(order, bet));
     case "expired":
       return ended("Expired", "plain", "Its time ran out.");
     case "rejected":
@@ -84,10 +112,7 @@ function describeOrder(order: Order, inDelay: boolean): OrderStatus {
   }
 }
 
-export function describeEntry(
-  { orderId, order, request }: OrderEntry,
-  bet: BetSnapshot,
-): OrderStatus {
+export function describeEntry({ order, request }: OrderEntry, bet: BetSnapshot): OrderStatus {
   if (request && !request.order) return describeRequest(request);
-  return describeOrder(order as Order, bet.pending?.order_id === orderId);
+  return describeOrder(order as Order, bet);
 }

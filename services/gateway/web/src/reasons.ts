@@ -22,6 +22,7 @@ const EXPLANATIONS = new Map(
     not_eligible: "This kind of bet cannot be cashed out.",
     bet_lost: "This bet can no longer win.",
     bet_decided: "Every result is in, and this bet is waiting to be settled.",
+    related_legs: "Selections on the same event cannot be cashed out together.",
     market_unknown: "We have no odds yet for one of your selections.",
     market_suspended: "Betting has been suspended on one of your selections.",
     market_closed: "Betting has closed on one of your selections, and its result is not in yet.",
@@ -29,6 +30,8 @@ const EXPLANATIONS = new Map(
     price_stale: "We are waiting for up-to-date odds.",
     stake_out_of_range: "That part of your stake cannot be cashed out. Choose another amount.",
     below_minimum: "The amount is below the smallest that we can pay.",
+    above_maximum: "The amount is above the most that we can pay at once. Try part of your stake.",
+    above_best_return: "That is more than this bet can return.",
 
     unauthorized: "You are signed out. Sign in again to continue.",
     rate_limited: "There were too many requests at once. Try again in a moment.",

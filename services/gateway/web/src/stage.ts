@@ -25,13 +25,22 @@ export interface Message {
 
 export type QuoteState = Quote | "calculating" | undefined;
 
+function wasReversed({ result }: Operation, bet: BetSnapshot): boolean {
+  const paid = result?.status === "committed" && result.cashout;
+  return Boolean(paid && bet.changes?.some((change) => change.cashout_id === paid.cashout_id));
+}
+
+export function isOpen({ state }: BetSnapshot): boolean {
+  return state === "open" || state === "partially_cashed_out";
+}
+
 export function stageOf(
   bet: BetSnapshot,
   operation: Operation | undefined,
   quote: QuoteState,
   remainingMs: number,
 ): Stage {
-  if (operation) {
+  if (operation && !wasReversed(operation, bet)) {
     const { phase } = operation;
     if (isFinal(operation)) return { name: "finished", operation };
     return { name: phase === "checking" || phase === "unknown" ? phase : "confirming", operation };
@@ -44,11 +53,17 @@ export function stageOf(
   return { name: remainingMs > 0 ? "offered" : "expired", offer };
 }
 
-/** Why the bet cannot be quoted now, or undefined if it can. */
-export function unavailableReason(bet: BetSnapshot): Rejection | undefined {
+/** These are said of the whole stake, so a part of it may still get an offer. */
+const ABOUT_THE_STAKE = ["above_maximum", "stake_out_of_range"];
+/** These pass by themselves. */
+const PAUSES = ["disabled", "market_suspended", "market_unknown", "price_missing", "price_stale"];
+
+/** Why the bet, or a part of its stake, cannot be quoted now. Undefined if it can. */
+export function unavailableReason(bet: BetSnapshot, isPart = false): Rejection | undefined {
   if (bet.state === "cashed_out") return { reason: "already_cashed_out" };
   if (bet.state === "settled") return { reason: "bet_settled" };
   if (bet.pending) return { reason: "lock_conflict" };
+  if (isPart && ABOUT_THE_STAKE.includes(bet.indicative.cause ?? "")) return undefined;
   return bet.indicative.reason ? bet.indicative : undefined;
 }
 
@@ -66,10 +81,10 @@ export function isPermanent(unavailable: Rejection | undefined): boolean {
 
 /** What has happened to each leg since an offer was made on it. */
 export function oddsChangesSince(offer: Offer, legs: readonly Leg[]): string[] {
-  return offer.legs.flatMap(({ market_id, selection_id, current_odds: before }) => {
+  return offer.legs.flatMap(({ market_id, current_odds: before }) => {
     const now = legs.find((leg) => leg.market_id === market_id);
-    const name = `${selection_id} (${market_id})`;
     if (!before || !now) return [];
+    const name = `${now.name ?? now.selection_id} (${now.market_name ?? market_id})`;
     if (now.result) return [`${name} has been decided`];
     if (!now.current_odds) return [`${name} has no odds now`];
     if (compare(before, now.current_odds) === 0) return [];
@@ -77,7 +92,15 @@ export function oddsChangesSince(offer: Offer, legs: readonly Leg[]): string[] {
   });
 }
 
-function outcomeOf({ phase, offer, result, reason }: Operation): Message {
+/** A pause is put in the past, and is no longer an alarm, once the bet has a value again. */
+function refusal(title: string, rejection: Rejection, bet: BetSnapshot): Message {
+  if (PAUSES.includes(rejection.cause ?? "") && bet.indicative.amount) {
+    return { className: "notice", title, detail: "Cashout was paused at that moment. Try again." };
+  }
+  return { className: "notice bad", title, detail: explain(rejection) };
+}
+
+function outcomeOf({ phase, offer, result, reason }: Operation, bet: BetSnapshot): Message {
   const format = (amount: string) => money(amount, offer.currency);
   if (phase === "committed" && result?.cashout) {
     const { amount, cashout_stake } = result.cashout;
@@ -86,9 +109,13 @@ function outcomeOf({ phase, offer, result, reason }: Operation): Message {
     return { className: "notice good", title: `Cashed out ${format(amount)}`, detail };
   }
   if (phase === "committed") return { className: "notice good", title: "Cashed out", detail: "" };
-  const explanation = explain({ reason: result?.reason ?? reason, cause: result?.cause });
+  const message = refusal(
+    "Not cashed out",
+    { reason: result?.reason ?? reason, cause: result?.cause },
+    bet,
+  );
   const price = result?.current_amount ? ` It fell to ${format(result.current_amount)}.` : "";
-  return { className: "notice bad", title: "Not cashed out", detail: explanation + price };
+  return { ...message, detail: message.detail + price };
 }
 
 function progressOf(stage: "confirming" | "checking" | "unknown", operation: Operation): Message {
@@ -104,7 +131,7 @@ function progressOf(stage: "confirming" | "checking" | "unknown", operation: Ope
   return { className: "notice wait", title: "Outcome not known yet", detail };
 }
 
-export function messageOf(stage: Stage, policy: string): Message | undefined {
+export function messageOf(stage: Stage, bet: BetSnapshot, policy: string): Message | undefined {
   switch (stage.name) {
     case "idle":
       return undefined;
@@ -132,9 +159,9 @@ export function messageOf(stage: Stage, policy: string): Message | undefined {
         detail: "This bet has changed since.",
       };
     case "refused":
-      return { className: "notice bad", title: "No offer", detail: explain(stage.rejection) };
+      return refusal("No offer", stage.rejection, bet);
     case "finished":
-      return outcomeOf(stage.operation);
+      return outcomeOf(stage.operation, bet);
     default:
       return progressOf(stage.name, stage.operation);
   }

@@ -1,8 +1,9 @@
 """Snapshots of the caller's bets."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, NamedTuple
 
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import AfterValidator, BeforeValidator
 
 from cashout_contracts.bets import BetState
@@ -11,15 +12,23 @@ from cashout_contracts.fields import read_id
 from cashout_contracts.http import BetPage, BetSnapshot
 from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet
-from cashout_gateway.api.dependencies import Authenticated, PathId, gateway_of
+from cashout_gateway.api.dependencies import Authenticated, Gateway, PathId, gateway_of
 from cashout_gateway.problems import ProblemError, json_response, problem_responses
-from cashout_gateway.reads.bets import read_bet, read_bet_page, read_orders, read_wallet_statuses
+from cashout_gateway.reads.bets import (
+    read_bet,
+    read_bet_page,
+    read_changes,
+    read_orders,
+    read_wallet_statuses,
+)
 from cashout_gateway.reads.snapshots import bet_snapshot
 from cashout_pricing.terms import Terms
 from cashout_store import views
 from cashout_store.database import Connection, require_standby
 
 router = APIRouter(tags=["bets"])
+
+_STAFF_SHARE = ""  # No account has this id.
 
 _State = Annotated[BetState | None, BeforeValidator(lambda text: (text or "").lower() or None)]
 _Cursor = Annotated[str, AfterValidator(lambda text: text and read_id(text))]
@@ -31,23 +40,43 @@ async def owned_bet(connection: Connection, account_id: str, bet_id: str) -> Bet
     raise ProblemError(404, Reason.BET_NOT_FOUND)
 
 
-@router.get("/bets", response_model=BetPage)
-async def list_bets(
-    request: Request,
-    caller: Authenticated,
-    state: _State = None,
-    limit: Annotated[int, Query(ge=1, le=200)] = 50,
-    cursor: _Cursor = "",
-) -> Response:
-    """The account's bets, newest first."""
-    gateway, states = gateway_of(request), [state] if state else list(BetState)
-    async with gateway.database.transaction(snapshot=True) as connection:
-        if cursor and not await read_bet(connection, caller.account_id, cursor):
+class _BetQuery(NamedTuple):
+    states: list[BetState]
+    limit: int
+    cursor: str
+
+
+async def _bet_query(
+    state: _State = None, limit: Annotated[int, Query(ge=1, le=200)] = 50, cursor: _Cursor = ""
+) -> _BetQuery:
+    return _BetQuery([state] if state else list(BetState), limit, cursor)
+
+
+BetQuery = Annotated[_BetQuery, Depends(_bet_query)]
+
+
+async def bet_page(
+    gateway: Gateway, account_id: str, query: BetQuery, *, for_staff: bool = False
+) -> BetPage:
+    database = gateway.staff_database if for_staff else gateway.database
+    share = _STAFF_SHARE if for_staff else account_id
+    states, limit, cursor = query
+    async with database.transaction(snapshot=True) as connection:
+        if cursor and not await read_bet(connection, account_id, cursor):
             raise InvalidMessageError("cursor", "is not a next_cursor of this route")
-        found = await read_bet_page(connection, caller.account_id, states, cursor, limit + 1)
+        found = await read_bet_page(connection, account_id, states, cursor, limit + 1)
         bets = found[:limit]
-        page = await _snapshots(connection, bets, gateway.terms)
-    return json_response(BetPage(bets=page, next_cursor=bets[-1].bet_id if found[limit:] else None))
+        snapshot_of = await _read_details(connection, bets, gateway.terms)
+    page = [snapshot_of(bet) async for bet in gateway.fair_share.paced(share, bets)]
+    return BetPage(bets=tuple(page), next_cursor=bets[-1].bet_id if found[limit:] else None)
+
+
+@router.get("/bets", response_model=BetPage)
+async def list_bets(request: Request, caller: Authenticated, query: BetQuery) -> Response:
+    """The account's bets, newest first."""
+    gateway = gateway_of(request)
+    gateway.fair_share.admit(caller.account_id)
+    return json_response(await bet_page(gateway, caller.account_id, query))
 
 
 @router.get("/bets/{bet_id}", response_model=BetSnapshot, responses=problem_responses(404))
@@ -55,19 +84,19 @@ async def get_bet(request: Request, caller: Authenticated, bet_id: PathId) -> Re
     gateway = gateway_of(request)
     async with gateway.database.transaction(snapshot=True) as connection:
         bet = await owned_bet(connection, caller.account_id, bet_id)
-        [found] = await _snapshots(connection, [bet], gateway.terms)
-    return json_response(found)
+        snapshot_of = await _read_details(connection, [bet], gateway.terms)
+    return json_response(snapshot_of(bet))
 
 
-async def _snapshots(
+async def _read_details(
     connection: Connection, bets: list[Bet], terms: Terms
-) -> tuple[BetSnapshot, ...]:
-    orders, wallet = (
-        await read_orders(connection, bets),
-        await read_wallet_statuses(connection, bets),
-    )
+) -> Callable[[Bet], BetSnapshot]:
+    """Returns what makes each bet's snapshot. That is slow, so call it after the transaction."""
+    orders = await read_orders(connection, bets)
+    wallet = await read_wallet_statuses(connection, bets)
+    changes = await read_changes(connection, bets)
     market_snapshot = await views.read_market_snapshot(connection, bets)
     await require_standby(connection)
-    return tuple(
-        bet_snapshot(bet, market_snapshot, terms, orders, wallet.get(bet.bet_id)) for bet in bets
+    return lambda bet: bet_snapshot(
+        bet, market_snapshot, terms, orders, wallet.get(bet.bet_id), changes[bet.bet_id]
     )

@@ -2,11 +2,13 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
-from cashout_contracts.stream import TOO_MANY_SOCKETS, UNAUTHORIZED, Authenticate
+from cashout_contracts.stream import TOO_MANY_SOCKETS, UNAUTHORIZED, Authenticate, Watch
 from cashout_gateway.api.auth import Caller
 from cashout_gateway.api.dependencies import bearer_token, gateway_of
 from cashout_gateway.problems import ProblemError
@@ -42,7 +44,7 @@ async def _serve(socket: WebSocket) -> int:
     with gateway.hub.subscribe(account_id) as queue:
         tasks = [
             asyncio.create_task(_send(socket, queue, caller)),
-            asyncio.create_task(_until_closed(socket)),
+            asyncio.create_task(_receive(socket, partial(gateway.hub.watch, account_id, queue))),
         ]
         try:
             done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -74,7 +76,8 @@ async def _send(socket: WebSocket, queue: SendQueue, caller: Caller) -> int:
             return _TRY_LATER
 
 
-async def _until_closed(socket: WebSocket) -> int:
-    while (await socket.receive())["type"] != "websocket.disconnect":
-        pass
+async def _receive(socket: WebSocket, watch: Callable[[tuple[str, ...]], None]) -> int:
+    while (frame := await socket.receive())["type"] != "websocket.disconnect":
+        with suppress(ValueError):  # Any other frame is ignored.
+            watch(Watch.model_validate_json(frame.get("text") or "").bet_ids)
     raise WebSocketDisconnect

@@ -1,0 +1,43 @@
+import type { schemas } from "@cashout/client";
+import { money, percent } from "../money.js";
+import { dateAndTime } from "../times.js";
+import { Table } from "./Panel.js";
+
+function priceOf({ result, probabilities, current_odds }: schemas.MarketEvidence): string {
+  if (!result)
+    return probabilities ? `${percent(`${probabilities.win}`)} to win` : (current_odds ?? "none");
+  const shares = [
+    Number(result.void_factor) > 0 && `${percent(`${result.void_factor}`)} void`,
+    Number(result.dead_heat_factor) < 1 && "dead heat",
+  ];
+  return [result.won ? "won" : "lost", ...shares].filter(Boolean).join(", ");
+}
+
+/** What priced a cashout. */
+export function Evidence(evidence: schemas.Evidence) {
+  const { currency, current_amount, legs, margin, policies } = evidence;
+  const policy = policies?.margin;
+  return (
+    <>
+      <p>
+        Asked for {money(evidence.quoted_amount, currency)}.{" "}
+        {current_amount ? `Worth ${money(current_amount, currency)}` : "No price"} when decided, at
+        a margin of {percent(margin)} from{" "}
+        {policy ? `the ${policy.scope} policy ${policy.id}` : "the settings"}.
+      </p>
+      <Table<schemas.MarketEvidence>
+        label="Prices"
+        rows={legs.flatMap((leg) => (leg.place ? [leg, leg.place] : [leg]))}
+        columns={[
+          ["Market", (leg) => leg.market_id],
+          ["Selection", (leg) => leg.selection_id],
+          ["Odds taken", (leg) => leg.odds, "figure"],
+          ["Deduction", (leg) => leg.deduction && percent(leg.deduction), "figure"],
+          ["Price", priceOf, "figure"],
+          ["Status", (leg) => leg.status?.replace("_", " ")],
+          ["As of", (leg) => leg.as_of && dateAndTime(leg.as_of)],
+        ]}
+      />
+    </>
+  );
+}

@@ -1,0 +1,93 @@
+import type { schemas } from "@cashout/client";
+import { useState } from "preact/hooks";
+import { Button } from "../Button.js";
+import { Field, Select } from "../Field.js";
+import { money, percent } from "../money.js";
+import { route, usePages, useSender } from "./api.js";
+import { History, VERSION_COLUMNS } from "./History.js";
+import { type Column, Form, Outcome, Panel, Result, Table } from "./Panel.js";
+import { readTerms, typedTerms } from "./terms.js";
+
+const SCOPES: Record<string, string> = {
+  account: "An account",
+  market: "A market",
+  group: "A group",
+  all: "Everything",
+};
+const BLANK = { scope: "account", id: "", margin: "", price_tolerance: "", max_amount: "" };
+
+const TERMS: Column<schemas.PolicyState>[] = [
+  ["Margin", ({ margin }) => margin && percent(margin), "figure"],
+  ["Tolerance", ({ price_tolerance }) => price_tolerance && percent(price_tolerance), "figure"],
+  [
+    "Largest amount",
+    ({ max_amount = {} }) =>
+      Object.entries(max_amount)
+        .map(([code, amount]) => money(amount, code))
+        .join(", "),
+    "figure",
+  ],
+];
+
+export function Policies() {
+  const inForce = usePages<schemas.PolicyPage>(route(["policies"], { limit: 50 }));
+  const [form, setForm] = useState(BLANK);
+  const sender = useSender(inForce.reload);
+  const bound = (name: keyof typeof form) => ({
+    value: form[name],
+    onChange: (value: string) => setForm({ ...form, [name]: value }),
+  });
+
+  const save = () => {
+    const [id, terms] = [form.scope === "all" ? "all" : form.id.trim(), readTerms(form)];
+    if (!id) return sender.refuse("Type the id that the policy is for.");
+    if (typeof terms === "string") return sender.refuse(terms);
+    const done = `You ${Object.keys(terms).length > 0 ? "set" : "removed"} the policy for ${id}`;
+    void sender.send("PUT", route(["policies", form.scope, id]), terms, done);
+  };
+  const edit = (policy: schemas.PolicyState) => (
+    <Button
+      label="Edit"
+      name={`Edit ${policy.id}`}
+      run={() => setForm({ scope: policy.scope, id: policy.id, ...typedTerms(policy) })}
+    />
+  );
+  return (
+    <>
+      <Panel title="Set a policy">
+        <Form action="Save" onSubmit={save}>
+          <Select label="For" options={SCOPES} {...bound("scope")} />
+          {form.scope !== "all" && <Field label="Id" {...bound("id")} />}
+          <Field label="Margin, %" input={{ inputMode: "decimal" }} {...bound("margin")} />
+          <Field
+            label="Tolerance, %"
+            input={{ inputMode: "decimal" }}
+            {...bound("price_tolerance")}
+          />
+          <Field
+            label="Largest amount"
+            input={{ placeholder: "EUR 500; GBP 400" }}
+            {...bound("max_amount")}
+          />
+        </Form>
+        <p class="hint">
+          It replaces the whole of any policy for that id. With no terms, it removes it.
+        </p>
+        <Outcome {...sender} />
+      </Panel>
+      <Panel title="In force">
+        <Result of={inForce}>
+          {({ policies }) => (
+            <Table<schemas.PolicyState>
+              label="Policies"
+              rows={policies}
+              empty="There is no policy, so the settings apply."
+              columns={[...VERSION_COLUMNS, ...TERMS, ["Action", edit]]}
+            />
+          )}
+        </Result>
+      </Panel>
+      <History<schemas.PolicyState> of="policies" columns={TERMS} />
+    </>
+  );
+}

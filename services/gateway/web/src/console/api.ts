@@ -1,0 +1,132 @@
+/** Calls to the staff's routes. */
+
+import { createContext } from "preact";
+import { useContext, useEffect, useState } from "preact/hooks";
+import { clockTime } from "../times.js";
+
+const TIMEOUT_MS = 15_000;
+
+type Query = Record<string, string | number | boolean | undefined>;
+
+/** `problem` is set unless the status is 200. A status of 0 means that no answer came. */
+export interface Reply<Body> {
+  status: number;
+  body?: Body;
+  problem?: string;
+}
+
+export function route(segments: string[], query: Query = {}): string {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== "");
+  const parameters = new URLSearchParams(given.map(([name, value]) => [name, `${value}`]));
+  return `v1/${segments.map(encodeURIComponent).join("/")}?${parameters}`;
+}
+
+function problemOf(status: number, { field, detail, reason }: Record<string, string>): string {
+  if (status === 202) return "It is not known whether that took effect. It is safe to send again.";
+  if (status === 503) return "The engine did not answer in time. Try again, or ask for less.";
+  const said = [field, detail].filter(Boolean).join(" ") || reason?.replaceAll("_", " ");
+  return `Refused: ${said ?? `status ${status}`}.`;
+}
+
+export class Api {
+  constructor(
+    private readonly token: string,
+    private readonly onSignedOut: () => void,
+  ) {}
+
+  async call<Body>(path: string, method = "GET", body?: object): Promise<Reply<Body>> {
+    try {
+      const response = await fetch(path, {
+        method,
+        headers: { Authorization: `Bearer ${this.token}` },
+        body: body && JSON.stringify(body),
+        signal: AbortSignal.timeout(TIMEOUT_MS),
+      });
+      const [{ status }, answer] = [response, await response.json()];
+      if (status === 401) this.onSignedOut();
+      return status === 200
+        ? { status, body: answer }
+        : { status, problem: problemOf(status, answer) };
+    } catch {
+      const doubt = method === "GET" ? "" : ", so it may or may not have taken effect";
+      return { status: 0, problem: `The gateway did not answer${doubt}. Try again.` };
+    }
+  }
+}
+
+export const ApiContext = createContext<Api | undefined>(undefined);
+
+export const useApi = (): Api => useContext(ApiContext) as Api;
+
+export interface Loaded<Body> extends Partial<Reply<Body>> {
+  reload: () => void;
+}
+
+/** Reads a route, and again each `everyMs`. A failed read leaves no old answer on screen. */
+export function useQuery<Body>(path: string | undefined, everyMs?: number): Loaded<Body> {
+  const api = useApi();
+  const [last, setLast] = useState<Reply<Body> & { path: string }>();
+  const [round, setRound] = useState(0);
+  const reload = () => setRound((count) => count + 1);
+  useEffect(() => {
+    if (path === undefined) return;
+    let isCurrent = true;
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    void api.call<Body>(path).then((reply) => {
+      if (!isCurrent) return;
+      setLast({ ...reply, path });
+      if (everyMs) timer = setTimeout(() => whenVisible(reload), everyMs);
+    });
+    return () => {
+      isCurrent = false;
+      clearTimeout(timer);
+    };
+  }, [api, path, everyMs, round]);
+  return { ...(last?.path === path ? last : {}), reload };
+}
+
+function whenVisible(run: () => void): void {
+  if (document.hidden) document.addEventListener("visibilitychange", run, { once: true });
+  else run();
+}
+
+export interface Paged<Body> extends Loaded<Body> {
+  previous?: () => void;
+  next?: () => void;
+}
+
+/** Reads one page at a time of a route that has a `next_cursor`. */
+export function usePages<Body extends { next_cursor?: string }>(
+  path: string,
+  everyMs?: number,
+): Paged<Body> {
+  const [turned, setTurned] = useState({ path, cursors: [] as string[] });
+  const cursors = turned.path === path ? turned.cursors : [];
+  const cursor = cursors.at(-1);
+  const loaded = useQuery<Body>(cursor ? `${path}&cursor=${cursor}` : path, everyMs);
+  const following = loaded.body?.next_cursor;
+  const turnTo = (next: string[]) => () => setTurned({ path, cursors: next });
+  return {
+    ...loaded,
+    previous: cursor ? turnTo(cursors.slice(0, -1)) : undefined,
+    next: following ? turnTo([...cursors, encodeURIComponent(following)]) : undefined,
+  };
+}
+
+/** Sends one change at a time, and keeps what came of the last. `done` is in the past tense. */
+export function useSender(onDone: () => void) {
+  const api = useApi();
+  const [outcome, setOutcome] = useState<{ busy?: boolean; problem?: string; done?: string }>({});
+  const send = async (method: string, path: string, body: object, done: string) => {
+    if (outcome.busy) return;
+    setOutcome({ busy: true });
+    const { problem } = await api.call(path, method, body);
+    setOutcome(problem ? { problem } : { done: `${done} at ${clockTime(Date.now())}.` });
+    onDone();
+  };
+  return {
+    ...outcome,
+    send,
+    refuse: (problem?: string) => outcome.busy || setOutcome({ problem }),
+  };
+}
