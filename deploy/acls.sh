@@ -21,12 +21,13 @@ quote     Read             group    quote quote-markets quote-controls
 commit    Read             topic    events results commands bulk
 commit    Write            topic    events results dead-letters
 commit    Read             group    commit commit-bulk
-notifier  Read             topic    events results
+notifier  Read             topic    events results quotes
 notifier  Write            topic    transfers dead-letters
-notifier  Read             group    notifier
+notifier  Read             group    notifier notifier-offers
 gateway   Read             topic    events results quotes transfers
 gateway   Write            topic    quote-requests commands controls
 gateway   Describe         group    commit
+feed      Write            topic    markets
 migrate   Create           topic    $all
 migrate   Describe         topic    $all
 migrate   DescribeConfigs  cluster

@@ -97,6 +97,14 @@ groups:
         labels: {severity: page}
         annotations: {summary: "No market in play has a fresh price"}
 
+      - alert: CashoutSourceDown
+        expr: >-
+          min by (source) (cashout_source_up) == 0
+          or min by (source) (cashout_source_age_seconds) > 20
+        for: 1m
+        labels: {severity: page}
+        annotations: {summary: "The markets of {{ $labels.source }} give no offers"}
+
       - alert: CashoutMarketStuck
         expr: max(cashout_stuck_markets) > 0
         labels: {severity: page}

@@ -9,7 +9,8 @@ DECLARE
     role text;
 BEGIN
     FOREACH role IN ARRAY ARRAY[
-        'cashout_quote', 'cashout_commit', 'cashout_notifier', 'cashout_gateway', 'cashout_operator'
+        'cashout_quote', 'cashout_commit', 'cashout_notifier', 'cashout_gateway', 'cashout_feed',
+        'cashout_operator'
     ] LOOP
         IF to_regrole(role) IS NULL THEN
             BEGIN
@@ -37,12 +38,16 @@ REVOKE ALL ON FUNCTION queue_ledger_entries() FROM PUBLIC;
 -- Every service reads the views. The gateway needs nothing more.
 GRANT SELECT ON
     cashout_schema_version, attempt_view, awaiting_transfer_view, bet_view, control_view,
-    event_view, intake_view, ledger_view, market_view, off_until_view, operation_view, order_view,
-    outbox_view, published_offset_view, recovery_view, set_aside_view, switched_off_view,
-    transfer_view
-TO cashout_quote, cashout_commit, cashout_notifier, cashout_gateway;
+    event_view, history_view, intake_view, ledger_view, market_view, off_until_view, offer_view,
+    operation_view, order_view, outbox_view, policy_history_view, policy_view,
+    published_offset_view, recovery_view, set_aside_view, switched_off_view, transfer_view,
+    control_history_view, ledger_queue_view, offer_change_view, source_view,
+    unconfirmed_transfer_view
+TO cashout_quote, cashout_commit, cashout_notifier, cashout_gateway, cashout_feed;
 
-GRANT SELECT, INSERT, UPDATE ON controls TO cashout_quote;
+GRANT SELECT, INSERT ON control_history, policy_history TO cashout_quote;
+GRANT SELECT, INSERT, DELETE ON offer_changes TO cashout_quote;
+GRANT SELECT, INSERT, UPDATE ON controls, policies, sources TO cashout_quote;
 GRANT SELECT, INSERT, UPDATE, DELETE ON markets, quote_offsets TO cashout_quote;
 
 GRANT SELECT, INSERT ON bet_events, ledger TO cashout_commit;
@@ -57,8 +62,10 @@ GRANT SELECT ON SEQUENCE outbox_id_seq TO cashout_commit;  -- The relay reads th
 
 GRANT SELECT, INSERT, UPDATE ON transfers, wallet_start, webhook_pauses TO cashout_notifier;
 GRANT SELECT, INSERT, UPDATE, DELETE ON
-    deliveries, ledger_queue, notifier_offsets
+    deliveries, ledger_queue, notifier_offsets, offers
 TO cashout_notifier;
+
+GRANT SELECT, INSERT, UPDATE, DELETE ON feed_leases, feed_notes TO cashout_feed;
 
 -- For `cashout redrive` and `cashout reset-market`. A transfer's amount and account stay closed.
 GRANT INSERT ON redriven TO cashout_operator;

@@ -18,13 +18,15 @@ resources:
   requests: {cpu: 250m, memory: 256Mi}
   limits: {memory: 512Mi}
 
-# Each of these five also takes `env`, `files`, `resources` and `imageTag` for its own pods.
+# Each of these also takes `env`, `files`, `resources` and `imageTag` for its own pods.
 # A service with no replicas is left out. `maxReplicas` is KEDA's limit.
 migrate: {}
 quote: {replicas: 2, maxReplicas: 6}
 commit: {replicas: 2, maxReplicas: 6}
 notifier: {replicas: 2, maxReplicas: 6}
 gateway: {replicas: 2}
+# Give it two, and a provider's settings from docs/feeds.md.
+feed: {replicas: 0}
 
 # Use "::" in an IPv6 cluster.
 listenAddress: 0.0.0.0

@@ -40,6 +40,9 @@ def audit(
     if report.waiting_for_bet:
         waiting = counted(report.waiting_for_bet, "settlement")
         print_line(f"Not a breach: {waiting} waiting for a bet to come.")
+    if report.without_evidence:
+        unpriced = counted(report.without_evidence, "cashout")
+        print_line(f"Not priced again: {unpriced} with no evidence, from an earlier release.")
     if report.breaches:
         print_line(f"Found {counted(report.breaches.total(), 'breach', 'breaches')}.")
         raise typer.Exit(1)

@@ -14,13 +14,18 @@ class ServiceName(StrEnum):
     COMMIT = "commit"
     NOTIFIER = "notifier"
     GATEWAY = "gateway"
+    FEED = "feed"
 
+
+CORE_SERVICES = [name for name in ServiceName if name is not ServiceName.FEED]
+"""Those that run without an account at a price provider."""
 
 DEFAULT_PORTS = {
     ServiceName.GATEWAY: 8080,
     ServiceName.QUOTE: 8081,
     ServiceName.COMMIT: 8082,
     ServiceName.NOTIFIER: 8083,
+    ServiceName.FEED: 8084,
 }
 
 

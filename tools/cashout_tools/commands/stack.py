@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cashout_operator.terminal import plain_errors
-from cashout_tools.commands.services import ServiceName
+from cashout_tools.commands.services import CORE_SERVICES
 
 if TYPE_CHECKING:
     from cashout_local.stack import Stack
@@ -32,7 +32,7 @@ def up(
     """Start Kafka, PostgreSQL and the services on this machine."""
     from cashout_local.stack import running_stack
 
-    services = [] if infra_only else [name.value for name in ServiceName]
+    services = [] if infra_only else [name.value for name in CORE_SERVICES]
     with plain_errors(), running_stack(directory, services=services) as stack:
         if detach:
             _describe(stack, f"cashout down --dir {shlex.quote(str(directory))}")

@@ -1,4 +1,4 @@
-{{- range $name := list "quote" "commit" "notifier" "gateway" }}
+{{- range $name := list "quote" "commit" "notifier" "gateway" "feed" }}
 {{- $service := list $ $name }}
 {{- $own := index $.Values $name }}
 {{- if $own.replicas }}

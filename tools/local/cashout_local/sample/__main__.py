@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -11,9 +12,12 @@ import typer
 
 from cashout_contracts.bets import RegisterBet, SettleBet
 from cashout_contracts.markets import MarketUpdated
+from cashout_contracts.sources import SourceHeartbeat, SourceStatus
 from cashout_contracts.topics import Topic
+from cashout_feed.output import Output
 from cashout_local.demo.run import clear_inherited_settings
 from cashout_local.sample import bets
+from cashout_local.sample.markets import SOURCE
 from cashout_local.sample.match import FULL_TIME_SECONDS, SECONDS_A_MINUTE, Match
 from cashout_local.sign_in import Signer
 from cashout_local.stack import Stack, running_stack
@@ -23,6 +27,7 @@ from cashout_runtime.kafka.records import Outgoing
 from cashout_runtime.settings import KafkaSettings
 
 _SIGNED_IN_SECONDS = 7 * 24 * 3600
+_STARTED_AT = datetime.now(UTC)
 
 
 def main() -> None:
@@ -32,36 +37,43 @@ def main() -> None:
         plain_errors(),
         suppress(KeyboardInterrupt),
         tempfile.TemporaryDirectory(prefix="cashout-sample-") as directory,
-        running_stack(Path(directory), services=("quote", "commit", "gateway")) as stack,
+        running_stack(
+            Path(directory), services=("quote", "commit", "notifier", "gateway")
+        ) as stack,
     ):
         asyncio.run(_run(stack))
     print_line("Stopped. The sample data is gone.")
 
 
 async def _run(stack: Stack) -> None:
-    token = Signer(jwt_key=stack.settings["CASHOUT_JWT_KEY"]).token(
-        bets.ACCOUNT, _SIGNED_IN_SECONDS
-    )
+    signer, url = Signer(jwt_key=stack.settings["CASHOUT_JWT_KEY"]), stack.services["gateway"].url
+    customer = signer.token(bets.ACCOUNT, _SIGNED_IN_SECONDS)
+    staff = signer.token("sample-staff", _SIGNED_IN_SECONDS, ("support", "operator", "finance"))
     async with Publisher(KafkaSettings(kafka_bootstrap=stack.kafka.bootstrap)) as publisher:
-        await _send_markets(publisher, bets.other_updates(datetime.now(UTC)))
-        await _send_commands(publisher, bets.other_bets())
+        output = Output(publisher, first_sequence=time.time_ns() // 1000)
+        await _send_markets(output, [], datetime.now(UTC))
+        await _send_commands(publisher, bets.other_bets(_STARTED_AT))
         print_line()
         print_line("Open your bets, signed in as a sample customer. Ctrl-C stops everything.")
         print_line()
-        print_line(f"  {stack.services['gateway'].url}/#token={token}")
+        print_line(f"  {url}/#token={customer}")
+        print_line()
+        print_line(f"Open the staff's console, and search for {bets.ACCOUNT}.")
+        print_line()
+        print_line(f"  {url}/console#token={staff}")
         print_line()
         for match in bets.live_matches():
-            await _play(match, publisher, stack)
+            await _play(match, publisher, output, stack)
 
 
-async def _play(match: Match, publisher: Publisher, stack: Stack) -> None:
+async def _play(match: Match, publisher: Publisher, output: Output, stack: Stack) -> None:
     match_bets = match.bets(bets.ACCOUNT)
     await _send_commands(publisher, match_bets)
     print_line(f"Kick-off: {match.name}")
     for second in range(FULL_TIME_SECONDS + 1):
         stack.check()
         now = datetime.now(UTC)
-        await _send_markets(publisher, match.updates(second, now) + bets.other_updates(now))
+        await _send_markets(output, match.updates(second, now), now)
         if (score := match.score(second)) != match.score(second - 1):
             minute = second // SECONDS_A_MINUTE
             print_line(
@@ -72,10 +84,10 @@ async def _play(match: Match, publisher: Publisher, stack: Stack) -> None:
     print_line("  Full time. The bets on it are settled.")
 
 
-async def _send_markets(publisher: Publisher, updates: Sequence[MarketUpdated]) -> None:
-    await publisher.publish(
-        [Outgoing(Topic.MARKETS, each.market_id.encode(), each.to_json()) for each in updates]
-    )
+async def _send_markets(output: Output, live: Sequence[MarketUpdated], now: datetime) -> None:
+    heartbeat = SourceHeartbeat(source=SOURCE, as_of=now, status=SourceStatus.UP)
+    output.add([*live, *bets.other_updates(now, _STARTED_AT), heartbeat])
+    await output.flush()
 
 
 async def _send_commands(publisher: Publisher, commands: Sequence[RegisterBet | SettleBet]) -> None:

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import count
 
 from cashout_contracts.bets import Leg, Outcome, RegisterBet, SettleBet
-from cashout_contracts.markets import MarketStatus, MarketUpdated
+from cashout_contracts.markets import Deduction, MarketStatus, MarketUpdated
 from cashout_local.sample.markets import update
 from cashout_local.sample.match import Match
 
@@ -30,27 +30,36 @@ _OTHERS = {
 }
 _WON = ("Kingsport", "Castleton")
 _SUSPENDED = "Port Ellis"
+_RACE, _HORSE = "14:10 Fenwick Park", "Blue Heron"
+_RACE_CHANCES = {"Winner": 0.16, "Top 3": 0.45}
 
 
 def live_matches() -> Iterator[Match]:
     return (replace(match, number=number) for number in count(1) for match in _LIVE)
 
 
-def other_updates(now: datetime) -> list[MarketUpdated]:
-    """The matches that are not in play. Their prices drift a little."""
-    return [
+def other_updates(now: datetime, non_runner_at: datetime) -> list[MarketUpdated]:
+    """A race, and the matches that are not in play. The matches' prices drift a little."""
+    deductions = {"deductions": (Deduction(at=non_runner_at, fraction="0.10"),)}
+    race = [
+        update(f"{_RACE}: {name}", now, {_HORSE: chance}, event=_RACE, name=name)
+        for name, chance in _RACE_CHANCES.items()
+    ]
+    return [market.model_copy(update=deductions) for market in race] + [
         update(
             f"{home} v {away}",
             now,
             {home: chance * (1 + 0.05 * math.sin(now.timestamp() / 20 + phase))},
             status=MarketStatus.SUSPENDED if home == _SUSPENDED else MarketStatus.OPEN,
             winner=home if home in _WON else None,
+            event=f"{home} v {away}",
+            name="Match result",
         )
         for phase, (home, (away, _, chance)) in enumerate(_OTHERS.items())
     ]
 
 
-def other_bets() -> list[RegisterBet | SettleBet]:
+def other_bets(non_runner_at: datetime) -> list[RegisterBet | SettleBet]:
     won = _bet("Castleton to win", "8.00", "Castleton")
     return [
         won,
@@ -59,7 +68,31 @@ def other_bets() -> list[RegisterBet | SettleBet]:
         _bet("Sunday Trixie", "12.00", "Redhill", "Stonebridge", "Fairhaven", system=(2, 3)),
         _bet("Weekend treble", "5.00", "Kingsport", "Redhill", "Stonebridge"),
         _bet("Redhill to win", "20.00", "Redhill"),
+        _with_a_banker(
+            _bet("Banker bet", "6.00", "Redhill", "Stonebridge", "Fairhaven", system=(1,))
+        ),
+        _bet("Welcome offer", "10.00", "Redhill").model_copy(update={"free_bet": True}),
+        _each_way(placed_at=non_runner_at - timedelta(hours=1)),
     ]
+
+
+def _with_a_banker(bet: RegisterBet) -> RegisterBet:
+    first, *others = bet.legs
+    return bet.model_copy(update={"legs": (first.model_copy(update={"banker": True}), *others)})
+
+
+def _each_way(placed_at: datetime) -> RegisterBet:
+    place = {"market_id": f"{_RACE}: Top 3", "selection_id": _HORSE, "odds": "2.60"}
+    leg = Leg(market_id=f"{_RACE}: Winner", selection_id=_HORSE, odds="8/1", place=place)
+    return RegisterBet(
+        bet_id=f"{_HORSE} each way",
+        account_id=ACCOUNT,
+        currency="EUR",
+        stake="20.00",
+        legs=(leg,),
+        each_way=True,
+        placed_at=placed_at,
+    )
 
 
 def _bet(bet_id: str, stake: str, *teams: str, system: tuple[int, ...] = ()) -> RegisterBet:

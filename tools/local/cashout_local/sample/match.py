@@ -48,6 +48,8 @@ class Match:
                 chances,
                 status=MarketStatus.SUSPENDED if just_scored else MarketStatus.OPEN,
                 delay_seconds=DELAY_SECONDS,
+                event=self.name,
+                name="Total goals" if OVER in chances else "Match result",
                 winner=_likeliest(chances) if second >= FULL_TIME_SECONDS else None,
             )
             for market_id, chances in self._chances(second).items()

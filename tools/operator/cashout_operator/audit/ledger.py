@@ -18,14 +18,16 @@ ENTRIES = sql_rule(
     WITH moved AS (
         SELECT bet_id, version,
             CASE type WHEN 'settled' THEN 'settlement:' || revision
+                WHEN 'reversed' THEN 'reversal:' || cashout_id
                 ELSE CASE WHEN order_id IS NULL THEN 'cashout:' ELSE 'step:' END || idempotency_key
                 END AS source,
             CASE type WHEN 'settled' THEN 'house:settlements' ELSE 'house:cashouts' END AS house,
-            CASE type WHEN 'settled' THEN payout_minor - lag(payout_minor, 1, 0) OVER earlier
-                ELSE amount_minor END AS delta_minor
+            CASE type WHEN 'cashed_out' THEN amount_minor
+                ELSE payout_minor - lag(payout_minor, 1, 0) OVER payouts - coalesce(amount_minor, 0)
+                END AS delta_minor
         FROM ({EVENTS} WHERE version > 1) AS events
-        WHERE type IN ('cashed_out', 'settled')
-        WINDOW earlier AS (PARTITION BY bet_id, type ORDER BY version)
+        WHERE type IN ('cashed_out', 'settled', 'reversed')
+        WINDOW payouts AS (PARTITION BY bet_id, type = 'cashed_out' ORDER BY version)
     ), expected AS (
         SELECT bet_id, source, version, abs(delta_minor) AS amount_minor,
             CASE WHEN delta_minor > 0 THEN house ELSE 'customer' END AS debit,

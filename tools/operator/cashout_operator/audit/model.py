@@ -45,10 +45,10 @@ def number(expression: str) -> str:
 
 
 EVENTS = f"""
-    SELECT bet_id, version, f.type, f.idempotency_key, f.revision, f.order_id,
+    SELECT bet_id, version, f.type, f.idempotency_key, f.revision, f.order_id, f.cashout_id,
         {number("f.amount_minor")} AS amount_minor, {number("f.payout_minor")} AS payout_minor
     FROM bet_events, json_to_record(CASE json_typeof(fact) WHEN 'object' THEN fact END)
-        AS f (type text, idempotency_key text, revision text, order_id text,
+        AS f (type text, idempotency_key text, revision text, order_id text, cashout_id text,
             amount_minor text, payout_minor text)
 """
 """SQL for the stored events, with JSON fields as columns. The replay reports unreadable events."""

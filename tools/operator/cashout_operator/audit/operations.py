@@ -2,26 +2,29 @@
 
 from cashout_operator.audit.model import EVENTS, number, sql_rule
 
-_AMOUNT = "coalesce(result->'cashout'->>'amount', result->>'payout')"
+_AMOUNT = """CASE kind WHEN 'cashout' THEN result->'cashout'->>'amount'
+    WHEN 'settle' THEN result->>'payout' WHEN 'reverse' THEN coalesce(result->>'payout', '0') END"""
 
 # The ledger's rules match events to entries. This matches operations to events, and so to entries.
 APPLIED_ONCE = sql_rule(
     "operation_has_its_event",
     f"""
     WITH happened AS (
-        SELECT bet_id, version, coalesce(amount_minor, payout_minor) AS paid_minor,
+        SELECT bet_id, version, coalesce(payout_minor, amount_minor) AS paid_minor,
             CASE type WHEN 'registered' THEN 'register' WHEN 'settled' THEN 'settle'
-                WHEN 'amended' THEN 'amend' ELSE 'cashout' END AS kind,
-            coalesce(idempotency_key, revision, '') AS key
+                WHEN 'amended' THEN 'amend' WHEN 'reversed' THEN 'reverse'
+                ELSE 'cashout' END AS kind,
+            coalesce(cashout_id, idempotency_key, revision, '') AS key
         FROM ({EVENTS}) AS events
         WHERE type IN ('registered', 'amended', 'cashed_out', 'settled') AND order_id IS NULL
+            OR type = 'reversed'
     ), answered AS (
         SELECT bet_id, kind, key, status,
             trim_scale({number("amount")} * power(CAST(10 AS numeric), exponent)) AS paid_minor
         FROM operations LEFT JOIN bets USING (bet_id),
-            LATERAL (SELECT CASE WHEN kind <> 'register' THEN {_AMOUNT} END OFFSET 0) AS a (amount)
+            LATERAL (SELECT {_AMOUNT} OFFSET 0) AS a (amount)
         WHERE status IN ('applied', 'committed')
-            AND kind IN ('register', 'amend', 'settle', 'cashout')
+            AND kind IN ('register', 'amend', 'settle', 'cashout', 'reverse')
     )
     SELECT bet_id, trim(kind || ' ' || key) || CASE
         WHEN version IS NULL THEN format(' was answered %s and has no event', status)

@@ -1,4 +1,4 @@
-"""Checks that replaying a bet's events gives its stored row, and pays no stake twice."""
+"""Replays each bet's events, and checks each against the bet before it and the row at the end."""
 
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import fields
@@ -8,12 +8,22 @@ from pydantic import TypeAdapter, ValidationError
 
 from cashout_contracts.bets import BetState
 from cashout_domain.bets import Bet
-from cashout_domain.events import STORED_EVENT, BetEvent, BetSettled, CashoutCommitted, evolve
+from cashout_domain.events import (
+    STORED_EVENT,
+    BetEvent,
+    BetSettled,
+    CashoutCommitted,
+    CashoutReversed,
+    event_id,
+    evolve,
+)
+from cashout_operator.audit import evidence
 from cashout_operator.audit.model import AuditContext, Breach, Check
 from cashout_operator.snapshot import stream
 
 _EQUALS_EVENTS = "bet_equals_its_events"
 _STAKE_ONCE = "stake_is_paid_once"
+_REVERSED_ONCE = "reversal_undoes_its_cashout"
 
 _BET = TypeAdapter(Bet)
 _HISTORIES = """
@@ -39,6 +49,8 @@ async def _replay_all(context: AuditContext) -> AsyncIterator[Breach]:
 def _replay(row: str, events: list[tuple[int, str, datetime]]) -> Iterator[tuple[str, str]]:
     bet: Bet | None = None
     paid_keys: set[tuple[str | None, str]] = set()
+    reversible: dict[str, CashoutCommitted] = {}
+    full_return_minor: int | None = 0
     for expected, (version, document, at) in enumerate(events, start=1):
         if version != expected:
             yield _EQUALS_EVENTS, f"event {expected} is missing"
@@ -51,8 +63,18 @@ def _replay(row: str, events: list[tuple[int, str, datetime]]) -> Iterator[tuple
             return
         if before and (problem := _paid_twice(before, event, paid_keys)):
             yield _STAKE_ONCE, f"event {version} {problem}"
-        if isinstance(event, CashoutCommitted):
-            paid_keys.add((event.order_id, event.idempotency_key))
+        if before and (problem := evidence.mispriced(before, event)):
+            yield evidence.RULE, f"event {version} {problem}"
+        match event:
+            case CashoutCommitted():
+                paid_keys.add((event.order_id, event.idempotency_key))
+                reversible[event_id(bet.bet_id, version)] = event
+            case BetSettled():
+                full_return_minor = event.full_return_minor
+            case CashoutReversed():
+                paid = reversible.pop(event.cashout_id, None)
+                if problem := _wrong_reversal(bet, event, paid, full_return_minor or 0):
+                    yield _REVERSED_ONCE, f"event {version} {problem}"
     if problem := _difference(row, bet):
         yield _EQUALS_EVENTS, problem
 
@@ -69,6 +91,19 @@ def _paid_twice(bet: Bet, event: BetEvent, paid_keys: set[tuple[str | None, str]
             return f"settles revision {event.revision} after revision {bet.revision}"
         case BetSettled() if event.payout_minor and bet.remaining_minor <= 0:
             return "pays a settlement on stake that was all cashed out"
+    return None
+
+
+def _wrong_reversal(
+    after: Bet, event: CashoutReversed, paid: CashoutCommitted | None, full_return_minor: int
+) -> str | None:
+    if paid is None:
+        return "reverses a cashout that was never paid, or is already reversed"
+    if (event.stake_minor, event.amount_minor) != (paid.stake_minor, paid.amount_minor):
+        return "reverses another stake or amount than its cashout had"
+    due_minor = full_return_minor * after.remaining_minor // after.stake_minor
+    if event.payout_minor != due_minor:
+        return f"leaves a payout of {event.payout_minor} minor units, when {due_minor} is due"
     return None
 
 

@@ -9,13 +9,14 @@ from rich.console import Console
 from rich.progress import Progress
 from sqlalchemy import text
 
-from cashout_operator.audit import ledger, operations, orders, replay, wallet
+from cashout_operator.audit import evidence, ledger, operations, orders, replay, wallet
 from cashout_operator.audit.model import AuditContext, Breach
 from cashout_operator.snapshot import snapshot
 from cashout_runtime.settings import StoreSettings
 
 CHECKS = (
     replay.REPLAY,
+    evidence.REJECTIONS,
     ledger.ENTRIES,
     ledger.EVENT_IDS,
     ledger.BALANCES,
@@ -33,7 +34,7 @@ CHECKS = (
 
 _COUNTS = text(f"""
     SELECT now(), (SELECT count(*) FROM bets), (SELECT count(*) FROM bet_events),
-        (SELECT count(*) FROM ledger), ({operations.UNREGISTERED})
+        (SELECT count(*) FROM ledger), ({operations.UNREGISTERED}), ({evidence.WITHOUT_EVIDENCE})
 """)
 _BETS_PER_PROGRESS_UPDATE = 1000
 
@@ -45,6 +46,7 @@ class Report:
     events: int
     entries: int
     waiting_for_bet: int
+    without_evidence: int
     breaches: Counter[str] = field(default_factory=Counter)
     """The number of breaches, by rule."""
     examples: list[Breach] = field(default_factory=list)

@@ -18,6 +18,10 @@ _CHECKS = {
     "topic compaction": "markets and controls are compacted, and no other topic is",
     "topic records": "markets are stamped by the broker, and the largest records fit",
 }
+_WITHOUT_APPEND_TIME = {
+    Topic.MARKETS: "the feed stamps its own records, so a fast clock can shorten the in-play delay",
+    Topic.COMMANDS: "senders stamp their own records, so an offer can expire while its tap waits",
+}
 
 
 def check_topics(
@@ -83,8 +87,8 @@ def _compaction(topic: Topic, config: Mapping[str, str]) -> Iterator[Finding]:
 
 
 def _records(topic: Topic, config: Mapping[str, str]) -> Iterator[Finding]:
-    if topic is Topic.MARKETS and config["message.timestamp.type"] != "LogAppendTime":
-        found = "the feed stamps its own records, so a fast clock can shorten the in-play delay"
+    if topic in _WITHOUT_APPEND_TIME and config["message.timestamp.type"] != "LogAppendTime":
+        found = _WITHOUT_APPEND_TIME[topic]
         yield fault("topic records", found, _set("message.timestamp.type=LogAppendTime"))
     if int(config["max.message.bytes"]) < (needed := MAX_RECORD_BYTES.get(topic, 0)):
         found = "Kafka would refuse the largest valid record"

@@ -1,10 +1,13 @@
 """Turning each entry of a bet's history into a line of text."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from cashout_contracts.bets import Outcome
+from cashout_contracts.evidence import Evidence
 from cashout_contracts.money import from_minor
+from cashout_contracts.reasons import PRICED_REASONS
 from cashout_domain.bets import Bet
 from cashout_domain.events import (
     STORED_EVENT,
@@ -14,9 +17,11 @@ from cashout_domain.events import (
     CashoutCommitted,
     CashoutPending,
     CashoutRejected,
+    CashoutReversed,
     OrderChanged,
 )
 from cashout_operator.explain.history import HistoryEntry
+from cashout_operator.explain.working import working
 from cashout_operator.terminal import counted
 
 Row = Mapping[str, Any]
@@ -27,6 +32,8 @@ class Line(NamedTuple):
     text: str
     key: str | None = None
     """The idempotency key that it is about."""
+    working: Sequence[str] = ()
+    """The steps of the sum, if it decided a cashout."""
 
 
 def heading(bet_id: str, bet: Bet | None) -> list[str]:
@@ -54,11 +61,13 @@ def _event(row: Row, bet: Bet | None) -> Line:
         case BetRegistered(new):
             legs = counted(len(new.legs), "leg")
             return Line(label, f"registered: {_money(new, new.stake_minor)} on {legs}")
-        case BetAmended(revision, new_legs):
-            return Line(label, f"amended by revision {revision}: {counted(len(new_legs), 'leg')}")
+        case BetAmended(revision, new_legs, eligible):
+            flag = {None: "", True: ", eligible", False: ", not eligible"}[eligible]
+            legs = counted(len(new_legs), "leg")
+            return Line(label, f"amended by revision {revision}: {legs}{flag}")
         case OrderChanged(order):
             filled = f"{len(order.fills_minor)} of {counted(len(order.steps), 'step')} filled"
-            why = f": {order.reason}" if order.reason else ""
+            why = "".join(f": {code}" for code in (order.reason, order.cause) if code)
             text = f"order {order.order_id} is {order.state}, with {filled}{why}"
             return Line(label, text, order.order_id)
         case CashoutPending(pending, due_at):
@@ -67,15 +76,49 @@ def _event(row: Row, bet: Bet | None) -> Line:
             return Line(label, text, key)
         case CashoutCommitted(key, stake_minor, amount_minor):
             stake, amount = _money(bet, stake_minor), _money(bet, amount_minor)
-            return Line(label, f"cashout {key} committed: {amount} for {stake} of stake", key)
-        case CashoutRejected(key, reason, _):
-            return Line(label, f"cashout {key} ended its delay unpaid: {reason}", key)
+            text = f"cashout {key} committed: {amount} for {stake} of stake"
+            return Line(label, text, key, _working(event.evidence))
+        case CashoutRejected(key, reason, cause):
+            text = f"cashout {key} ended its delay unpaid: {reason}{f' ({cause})' if cause else ''}"
+            return Line(label, text, key, _working(event.evidence, reason))
+        case CashoutReversed():
+            return Line(label, _reversal(event, bet), event.idempotency_key)
         case BetSettled(revision, Outcome.REOPENED):
             return Line(label, f"reopened by revision {revision}")
         case BetSettled(revision, outcome, payout_minor):
             payout = _money(bet, payout_minor)
             return Line(label, f"settled as {outcome} by revision {revision}: payout {payout}")
     return Line(label, row["fact"]["type"].replace("_", " "))
+
+
+def _reversal(event: CashoutReversed, bet: Bet | None) -> str:
+    amount, stake = _money(bet, event.amount_minor), _money(bet, event.stake_minor)
+    actor, note = event.actor and f" by {event.actor}", event.note and f" ({event.note})"
+    payout = event.payout_minor and f"; the payout is now {_money(bet, event.payout_minor)}"
+    return (
+        f"cashout {event.idempotency_key} reversed{actor or ''}{note or ''}: "
+        f"{amount} taken back for {stake} of stake{payout or ''}"
+    )
+
+
+def _working(evidence: object, reason: str | None = None) -> list[str]:
+    if reason and reason not in PRICED_REASONS:
+        return []
+    if evidence is None:
+        return ["no evidence: it was decided by a release that stored none"]
+    try:
+        return list(working(Evidence.model_validate(evidence)))
+    except (ValueError, ArithmeticError):
+        return ["its evidence is unreadable; run `cashout audit`"]
+
+
+def _offer(row: Row, _: Bet | None) -> Line:
+    if "amount" not in row:
+        why = f" ({row['cause']})" if "cause" in row else ""
+        return Line("no offer", f"{row['reason']}{why}")
+    amount, stake = (f"{row[name]} {row['currency']}" for name in ("amount", "cashout_stake"))
+    until = datetime.fromisoformat(row["expires_at"])
+    return Line("offer", f"{amount} for {stake} of stake, until {until:%H:%M:%S}")
 
 
 def _ledger(row: Row, _: Bet | None) -> Line:
@@ -96,7 +139,11 @@ def _refusal(row: Row, _: Bet | None) -> Line:
     if "current_amount" in answer:
         details.append(f"then worth {answer['current_amount']}")
     why = f" ({' '.join(details)})" if details else ""
-    return _command_line(row, "refused", f"answered {row['status']}: {answer.get('reason')}{why}")
+    line = _command_line(row, "refused", f"answered {row['status']}: {answer.get('reason')}{why}")
+    # One that was rejected after its delay has its evidence in that event.
+    if row["kind"] == "cashout" and row["created_at"] == row["decided_at"]:
+        return line._replace(working=_working(row["evidence"], answer.get("reason")))
+    return line
 
 
 def _attempt(row: Row, bet: Bet | None) -> Line:
@@ -129,7 +176,8 @@ def _outbox(row: Row, _: Bet | None) -> Line:
 
 def _command_line(row: Row, label: str, text: str) -> Line:
     kind, key = row["kind"], row["key"]
-    command = {"register": "registration", "settle": "settlement"}.get(kind, kind or "command")
+    nouns = {"register": "registration", "settle": "settlement", "reverse": "reversal of"}
+    command = nouns.get(kind, kind or "command")
     subject = " ".join(filter(None, [command, key and kind == "settle" and "revision", key]))
     return Line(label, f"{subject} {text}", key if kind in ("cashout", "place", "cancel") else None)
 
@@ -143,6 +191,7 @@ _DESCRIBERS = {
     "ledger": _ledger,
     "parked": _parked,
     "refusal": _refusal,
+    "offer": _offer,
     "attempt": _attempt,
     "webhook": _webhook,
     "transfer": _transfer,

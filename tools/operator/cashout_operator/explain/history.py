@@ -39,10 +39,14 @@ _HISTORY = """
         FROM ledger WHERE bet_id = :id
         UNION ALL
         SELECT 'parked', created_at, 0, 0, to_json(operations) FROM operations
-        WHERE bet_id = :id AND kind <> 'cashout' AND created_at IS DISTINCT FROM decided_at
+        WHERE bet_id = :id AND kind IN ('settle', 'amend')
+            AND created_at IS DISTINCT FROM decided_at
         UNION ALL
         SELECT 'refusal', decided_at, 2, 0, to_json(operations) FROM operations
         WHERE bet_id = :id AND status IN ('rejected', 'invalid')
+        UNION ALL
+        SELECT 'offer', at, 0, 0, answer FROM offers
+        WHERE account_id = (SELECT account_id FROM bets WHERE bet_id = :id) AND bet_id = :id
         UNION ALL
         SELECT 'attempt', attempted_at, 3, id, to_json(attempts) FROM attempts WHERE bet_id = :id
         UNION ALL

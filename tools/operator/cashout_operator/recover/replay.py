@@ -10,7 +10,12 @@ from cashout_commit.batch.load import load, load_operations
 from cashout_commit.batch.operations import Operation, OperationId, Origin
 from cashout_commit.batch.state import BatchState, Loaded
 from cashout_commit.batch.write import write
-from cashout_commit.outbox.messages import PARKED_HEADER, RESULT_HEADER, STORED_EVENT_HEADER
+from cashout_commit.outbox.messages import (
+    EVIDENCE_HEADER,
+    PARKED_HEADER,
+    RESULT_HEADER,
+    STORED_EVENT_HEADER,
+)
 from cashout_contracts.consumer import parse_event
 from cashout_contracts.topics import Topic
 from cashout_domain.events import STORED_EVENT, OrderChanged
@@ -129,6 +134,7 @@ def _operation(record: Record) -> Operation | None:
         correlation_id=reply["correlation_id"],
         created_at=published_at,
         decided_at=None if reply["status"] == "pending" else published_at,
+        evidence=header(record, EVIDENCE_HEADER),
     )
 
 

@@ -1,0 +1,103 @@
+"""The sum behind a cashout, a step on each line, from its evidence alone."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from fractions import Fraction
+
+from cashout_contracts.evidence import Evidence, MarketEvidence
+from cashout_contracts.odds import shown_odds
+from cashout_pricing.evidence import Repricing, price_again, priced_legs
+from cashout_pricing.lines import Ratio, times
+
+_PLACES = 6
+
+
+def working(evidence: Evidence) -> Iterator[str]:
+    again = price_again(evidence) if evidence.current_amount is not None else None
+    legs = len(evidence.legs)
+    for number, leg in enumerate(priced_legs(evidence)):
+        is_banker = evidence.legs[number % legs].banker
+        name = f"{'leg' if number < legs else 'place'} {number % legs + 1}"
+        value = f": worth {_shown(again.valuation.legs[number])} times its stake" if again else ""
+        yield f"{name}{' (banker)' if is_banker else ''}: {_leg(leg)}{value}"
+    yield f"margin {evidence.margin:f}, from {_source(evidence, 'margin')}"
+    if evidence.max_amount is not None:
+        yield f"largest amount {evidence.max_amount:f}, from {_source(evidence, 'max_amount')}"
+    if again:
+        yield from _sum(evidence, again)
+        yield _acceptance(evidence, again)
+
+
+def _leg(leg: MarketEvidence) -> str:
+    parts = [f"{leg.selection_id} in {leg.market_id}, taken at {shown_odds(leg.odds)}"]
+    if leg.deduction:
+        parts.append(f"less a deduction of {leg.deduction:f}")
+    if result := leg.result:
+        parts.append("won" if result.won else "lost")
+        if result.void_factor:
+            parts.append(f"with {result.void_factor:f} void")
+        if result.dead_heat_factor != 1:
+            parts.append(f"with a dead heat factor of {result.dead_heat_factor:f}")
+    elif leg.probabilities:
+        chances = (f"{name} {p:f}" for name, p in leg.probabilities if p or name == "win")
+        parts.append(f"probability of {', '.join(chances)}")
+    else:
+        parts.append(f"now {shown_odds(leg.current_odds)}" if leg.current_odds else "no price")
+    if leg.as_of is None:
+        return f"{', '.join(parts)} (no update of the market)"
+    as_of = leg.as_of.isoformat(" ", "milliseconds")
+    if leg.vouched_at:
+        as_of += f", heartbeat at {leg.vouched_at.isoformat(' ', 'milliseconds')}"
+    return f"{', '.join(parts)} ({leg.status}, sequence {leg.sequence}, as of {as_of})"
+
+
+def _sum(evidence: Evidence, again: Repricing) -> Iterator[str]:
+    steps, stake = again.valuation, evidence.stake.as_integer_ratio()
+    if evidence.system:
+        yield f"lines of {', '.join(map(str, evidence.system))} legs, and any bankers"
+    if evidence.each_way:
+        yield "half the stake is on the legs, and half on their places"
+    decided, open_lines, whole = (
+        _shown(times(stake, ratio))
+        for ratio in (steps.decided_lines, steps.open_lines, steps.total)
+    )
+    yield f"on the whole stake, decided lines return {decided} and open ones are worth {open_lines}"
+    formula = f"{decided} + {open_lines} × (1 − {evidence.margin:f})"
+    if (cap := evidence.max_payout) is not None:
+        share = _shown(steps.capped_share)
+        yield f"the cap of {cap:f} leaves room for {share} of the open lines' best return"
+        formula = f"min({decided}, {cap:f}) + {open_lines} × (1 − {evidence.margin:f}) × {share}"
+    yield f"the whole stake of {evidence.stake:f} is worth {formula} = {whole}"
+    part = evidence.cashout_stake
+    less_stake = f" − {part:f} for a free bet" if evidence.free_bet else ""
+    current = again.bet.money(again.current_minor)
+    yield f"{whole} × {part:f} ÷ {evidence.stake:f}{less_stake}, rounded down, is {current:f}"
+
+
+def _acceptance(evidence: Evidence, again: Repricing) -> str:
+    terms = [
+        f"quoted {evidence.quoted_amount:f}",
+        f"accept {evidence.accept}",
+        f"tolerance {evidence.price_tolerance:f} from {_source(evidence, 'price_tolerance')}",
+    ]
+    if evidence.min_amount:
+        terms.append(f"at least {evidence.min_amount:f}")
+    if again.accepted_minor is None:
+        return f"{', '.join(terms)}: the price has fallen too far"
+    return f"{', '.join(terms)}: the amount is {again.bet.money(again.accepted_minor):f}"
+
+
+def _source(evidence: Evidence, term: str) -> str:
+    policy = (evidence.policies or {}).get(term)
+    return (
+        f"policy {policy.scope}:{policy.id}, sequence {policy.sequence}"
+        if policy
+        else "the settings"
+    )
+
+
+def _shown(ratio: Ratio) -> str:
+    """To six places. An ellipsis shows that more follow."""
+    whole, rest = divmod(Fraction(*ratio) * 10**_PLACES, 1)
+    text = f"{Decimal(f'{whole}e-{_PLACES}'):f}"
+    return f"{text}..." if rest else text.rstrip("0").removesuffix(".")
