@@ -7,7 +7,7 @@ NPM := $(BIN)/python -m cashout_local.node npm
 MODULES := node_modules/.installed
 # ARGS takes the place of these options, so that a few tests run in one process.
 PYTEST = $(BIN)/pytest $(or $(ARGS),-n 2 --dist loadgroup)
-RESILIENCE_TESTS := tests/resilience tests/integration/outages
+RESILIENCE_TESTS := tests/resilience tests/integration/outages tests/feeds
 DEPLOY_TESTS := tests/deploy tests/servers
 # Like pip, trust the machine's certificate authorities, as one must behind a company's proxy.
 INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --no-deps
@@ -16,7 +16,7 @@ COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-ver
 # Without cached bytecode, each of the many services that the tests start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install run demo test test-ts test-install test-release test-resilience test-deploy faults bench lint generate lock
+.PHONY: help install run demo test test-ts test-browser test-clients test-install test-release test-resilience test-deploy faults bench lint generate lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' Makefile
@@ -30,10 +30,16 @@ demo: $(ENV) ## Follow a few cashouts through real Kafka and PostgreSQL
 	$(BIN)/cashout demo
 
 test: $(ENV) $(if $(ARGS),,test-ts) ## Run the tests; ARGS="-k relay" runs only pytest, with those
-	$(PYTEST) $(addprefix --ignore ,tests/install tests/release $(RESILIENCE_TESTS) $(DEPLOY_TESTS))
+	$(PYTEST) $(addprefix --ignore ,tests/browser tests/clients tests/install tests/release $(RESILIENCE_TESTS) $(DEPLOY_TESTS))
 
 test-ts: $(MODULES) ## Test the TypeScript client
 	$(NPM) test
+
+test-browser: $(ENV) $(MODULES) ## Test the My bets page and the console in Chromium
+	$(BIN)/pytest $(or $(ARGS),tests/browser)
+
+test-clients: $(ENV) $(MODULES) ## Build the four clients, and test them against a real gateway
+	$(BIN)/pytest $(or $(ARGS),tests/clients)
 
 test-install: $(ENV) ## Test installs from a wheel and from git, the stack, the demo and the go-live guide
 	$(PYTEST) tests/install
@@ -41,7 +47,7 @@ test-install: $(ENV) ## Test installs from a wheel and from git, the stack, the 
 test-release: $(ENV) $(MODULES) ## Test upgrades from earlier releases, and that no public name is gone
 	$(PYTEST) tests/release
 
-test-resilience: $(ENV) ## Test outages, restores, failovers, backlogs and changes to topics
+test-resilience: $(ENV) ## Test outages, restores, failovers, backlogs, changes to topics and live feeds
 	$(PYTEST) $(RESILIENCE_TESTS)
 
 test-deploy: $(ENV) ## Test the Helm chart, the alerts, the doctor, PgBouncer, roles, ACLs and TLS
@@ -61,13 +67,13 @@ lint: $(ENV) $(MODULES) ## Check style, types, layers and that generated files a
 	$(BIN)/python -m cashout_tools.schemas --check
 	$(NPM) run lint
 
-generate: $(ENV) $(MODULES) ## Write the schemas, API documents and TypeScript types, and build the page
+generate: $(ENV) $(MODULES) ## Write the schemas, API documents and TypeScript types, and build the pages
 	$(BIN)/python -m cashout_tools.schemas
 	$(NPM) run generate -w @cashout/client
 	$(NPM) run build -w @cashout/web
 
 lock: $(BIN)/uv ## Pin what pyproject.toml asks for; ARGS=--upgrade takes newer releases
-	$(COMPILE) --extra betfair --extra dev --output-file requirements/dev.txt $(ARGS)
+	$(COMPILE) --extra dev --output-file requirements/dev.txt $(ARGS)
 	$(COMPILE) --extra bench --constraint requirements/dev.txt --output-file requirements/bench.txt $(ARGS)
 	$(COMPILE) --constraint requirements/dev.txt --output-file requirements/runtime.txt
 
