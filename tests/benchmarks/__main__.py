@@ -12,7 +12,20 @@ import psutil
 import typer
 
 from cashout_local.stack import running_stack
-from tests.benchmarks import compare, gateway, growth, intake, memory, orders, rush
+from tests.benchmarks import (
+    compare,
+    feed,
+    gateway,
+    growth,
+    heavy,
+    intake,
+    memory,
+    orders,
+    pages,
+    relay,
+    rest,
+    rush,
+)
 from tests.benchmarks.entrants import CORES
 from tests.benchmarks.report import say, table
 from tests.benchmarks.rig import Rig
@@ -21,11 +34,17 @@ PARTS = {
     "compare": compare.run,
     "burst": rush.burst,
     "hot": rush.hot,
+    "heavy": heavy.run,
+    "relay": relay.run,
     "growth": growth.run,
     "memory": memory.run,
     "gateway": gateway.run,
     "orders": orders.run,
+    "rest": rest.run,
     "intake": intake.run,
+    "feed": feed.run,
+    "page": pages.price_move,
+    "console": pages.console,
 }
 
 

@@ -37,9 +37,9 @@ def run(rig, options):
     light = median(p50[OURS.name, LIGHT_RATE]) / median(p50[TEXTBOOK.name, LIGHT_RATE])
     heavy = median(p99[OURS.name, tenfold]) / median(p99[TEXTBOOK.name, busy])
     return [
-        Target("Commits ÷ the textbook build's", times(peaks[TEXTBOOK.name]), "at least", 20),
+        Target("Commits ÷ the textbook build's", times(peaks[TEXTBOOK.name]), "at least", 30),
         Target("Commits ÷ DBOS's", times(peaks[DBOS.name]), "at least", 30),
-        Target("Commits ÷ the ceiling", times(peaks[CEILING.name]), "at least", 0.25),
+        Target("Commits ÷ the ceiling", times(peaks[CEILING.name]), "at least", 0.42),
         Target("Quotes ÷ commits", 1 / times(quotes), "at least", 2),
         Target("Median at light load ÷ the textbook build's", light, "at most", 1),
         Target("p99 at 10 times its peak ÷ its p99 at 80% of its peak", heavy, "at most", 1),

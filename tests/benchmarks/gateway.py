@@ -7,6 +7,7 @@ import secrets
 import time
 from collections import Counter, defaultdict
 from contextlib import asynccontextmanager
+from statistics import median
 
 import aiohttp
 import psutil
@@ -14,7 +15,10 @@ import uvloop
 
 from cashout_local.sign_in import Signer
 from tests.benchmarks import book
-from tests.benchmarks.report import number, rotations, spread, table
+from tests.benchmarks.book import Book
+from tests.benchmarks.compare import peak_of
+from tests.benchmarks.entrants import CORES, OURS, Shape
+from tests.benchmarks.report import Target, number, rotations, spread, table
 from tests.benchmarks.rig import AN_HOUR, STORED_BETS, cpu_seconds
 
 SOCKETS = 5000
@@ -27,13 +31,15 @@ def run(rig, options):
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 4 * SOCKETS), most_files))
     stored, taps = rig.sized(STORED_BETS), rig.sized(TAPS)
     odds = itertools.cycle(f"2.{n:03}" for n in range(11))  # Within the price tolerance.
-    figures = defaultdict(list)
+    figures, commits = defaultdict(list), []
 
     def moved():
         return {"odds": next(odds)}
 
     for counts in rotations([0, rig.sized(SOCKETS)], options.rounds):
         with rig.store(stored) as url:
+            untapped = Book(range(3 * max(counts), stored - 2 * taps))
+            commits.append(peak_of(rig, url, untapped, OURS, Shape(CORES))[0])
             for turn, sockets in enumerate(counts, 1):
                 numbers = range(stored - turn * taps, stored)[:taps]
                 with rig.bed(url, "quote", "commit", "gateway") as bed, bed.feeding(moved):
@@ -42,7 +48,8 @@ def run(rig, options):
         ["Open sockets", "Frames a second", "% of a core", "MB", "Taps a second"],
         [[number(n), *map(spread, zip(*figures[n], strict=True))] for n in figures],
     )
-    return []
+    share = median(row[-1] / peak for row, peak in zip(figures[0], commits, strict=True))
+    return [Target("Taps a second over HTTP ÷ commits", share, "at least", 0.15)]
 
 
 class Crowd:

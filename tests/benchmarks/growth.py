@@ -13,18 +13,19 @@ from tests.benchmarks.rig import QUOTE_SECONDS, STORED_BETS
 from tests.support.database import query
 
 BACKFILL = 1_000_000
-TAPS_A_SECOND = 100
+TAPS_A_SECOND, TAPS_BEFORE = 100, 1500
 TAPS_A_TRIAL = 30_000
 
 
 def run(rig, options):
     few, backfill = rig.sized(STORED_BETS), rig.sized(BACKFILL)
-    imported = range(few, few + backfill)
-    with rig.store(few) as small, rig.store(few) as large:
-        expired = tap_during_backfill(rig, large, Book(range(few)), imported)
+    tappable = 2 * few  # Enough for the taps of a slow backfill.
+    imported = range(tappable, tappable + backfill)
+    with rig.store(few) as small, rig.store(tappable) as large:
+        expired, slowdown = tap_during_backfill(rig, large, Book(range(tappable)), imported)
         query(large, "VACUUM ANALYZE")  # The small store has had the same.
 
-        stores = {few: (small, Book(range(few))), few + backfill: (large, Book(imported))}
+        stores = {few: (small, Book(range(few))), imported.stop: (large, Book(imported))}
         peaks = {size: [] for size in stores}
         taps = min(rig.sized(TAPS_A_TRIAL), int(few / options.rounds / 1.1))
         for sizes in rotations(list(stores), options.rounds):
@@ -39,6 +40,7 @@ def run(rig, options):
     kept = median(after / before for before, after in zip(*peaks.values(), strict=True))
     return [
         Target("Taps that expire during the backfill", expired, "at most", 0),
+        Target("A tap's median in the backfill ÷ without", slowdown, "at most", 2),
         Target("Throughput with the backfill stored ÷ without", kept, "at least", 0.8),
     ]
 
@@ -52,14 +54,17 @@ def tap_during_backfill(rig, url, bets, imported):
         def backfill():
             subprocess.run(command, env=os.environ | bed.settings, check=True)
 
-        offsets = poisson(TAPS_A_SECOND, imported.start)
-        taps = bed.tap(bed.line(), bets, offsets, QUOTE_SECONDS, during=backfill)
+        line, before = bed.line(), rig.sized(TAPS_BEFORE)
+        quiet = bed.tap(line, bets, poisson(TAPS_A_SECOND, before)).expect("committed")
+        offsets = poisson(TAPS_A_SECOND, imported.start - before)
+        taps = bed.tap(line, bets, offsets, QUOTE_SECONDS, during=backfill)
     seconds = taps.expect("committed", "quote_expired").offsets[-1]
     expired = taps.outcomes.count("quote_expired")
     figures = [len(imported), seconds, len(taps.outcomes), expired]
     figures += map(taps.percentile_ms, (50, 99, 100))
+    without = [0, quiet.offsets[-1], before, 0, *map(quiet.percentile_ms, (50, 99, 100))]
     table(
         ["Bets imported", "Seconds", "Taps", "Expired", "Median, ms", "p99, ms", "Slowest, ms"],
-        [map(number, figures)],
+        [map(number, without), map(number, figures)],
     )
-    return expired
+    return expired, taps.percentile_ms(50) / quiet.percentile_ms(50)

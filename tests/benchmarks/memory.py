@@ -70,7 +70,7 @@ def peaks_mb(rig, stored, backlog):
         queued = "SELECT count(*) FROM deliveries"
         eventually(lambda: bed.query(queued)[0]["count"] == backlog, timeout=900, every=0.5)
         time.sleep(2)  # It is now sending webhooks, from its longest queue.
-        return {name: _peak_mb(bed.replica(name)) for name in bed.replicas}
+        return {name: peak_mb(bed.replica(name)) for name in bed.replicas}
 
 
 def peaks_behind_large_records_mb(bed, commands):
@@ -102,7 +102,7 @@ def peaks_behind_large_records_mb(bed, commands):
         every=1,
     )
     eventually(lambda: not bed.query("SELECT FROM outbox LIMIT 1"), timeout=600, every=1)
-    return {name: _peak_mb(bed.replica(name)) for name in bed.replicas}
+    return {name: peak_mb(bed.replica(name)) for name in bed.replicas}
 
 
 def _dead_letters(replica):
@@ -135,7 +135,7 @@ def _receive(listener):
     web.run_app(app, sock=listener, print=None)
 
 
-def _peak_mb(replica):
+def peak_mb(replica):
     """The kernel's own high-water mark of resident memory. Linux only."""
     with open(f"/proc/{replica.pid}/status") as status:
         return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024

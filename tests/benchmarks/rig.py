@@ -38,7 +38,7 @@ class Rig:
         return max(1, round(count * self._size))
 
     @contextmanager
-    def store(self, bets):
+    def store(self, bets, *, audited=True):
         """A database that holds bets 0 to `bets`. If the block ends well, the audit must pass."""
         if bets not in self._stocks:
             self._stocks[bets] = url = self._create_database("template0")
@@ -49,7 +49,8 @@ class Rig:
         url = self._create_database(_name(self._stocks[bets]))
         yield url
         query(url, "TRUNCATE outbox")  # Nothing relays for DBOS or the ceiling.
-        audit(url)
+        if audited:
+            audit(url)
         query(self.stack.postgres.url, f"DROP DATABASE {_name(url)} WITH (FORCE)")
 
     @contextmanager

@@ -36,7 +36,8 @@ def burst(rig, options):
         return [when, spread(paid), spread([taps - each for each in paid]), spread(last)]
 
     table([f"{taps:,} taps", "Paid", "`quote_expired`", "Last answer, s"], map(row, trials))
-    return []  # A tap with no answer has already failed the run.
+    paid = min(t.outcomes.count("committed") for rounds in trials.values() for t in rounds)
+    return [Target("Taps paid of a burst, in its worst round", paid, "at least", taps)]
 
 
 def hot(rig, options):
@@ -46,6 +47,7 @@ def hot(rig, options):
     bystanders = range(0, len(offsets), 1 + FLOOD_A_SECOND // BYSTANDERS_A_SECOND)
     whales = range(stored, stored + len(offsets))
     p50, p99 = defaultdict(list), defaultdict(list)
+    rounds = 4 * options.rounds  # A p99 needs more than the other figures do.
 
     def whale(_number):
         return "whale"
@@ -65,7 +67,7 @@ def hot(rig, options):
         trial = drive(line, offsets, build).expect("committed", "already_cashed_out")
         return trial.only(bystanders).expect("committed")
 
-    for kinds in rotations(["nothing", "many bets", "one bet", "one account"], options.rounds):
+    for kinds in rotations(["nothing", "many bets", "one bet", "one account"], rounds):
         with rig.store(stored) as url, rig.bed(url, "commit", "commit") as bed:
             bed.register(whales, whale)
             line, bets = bed.line(), Book(range(stored))

@@ -93,3 +93,20 @@ tests:
         exp_alerts:
           - exp_labels: {severity: ticket, provider: customers}
             exp_annotations: {summary: The gateway cannot fetch the keys of provider customers}
+
+  - name: one source is down, one is silent and one is well
+    interval: 1m
+    input_series:
+      - {series: 'cashout_source_up{source="down"}', values: "0x5"}
+      - {series: 'cashout_source_up{source="silent"}', values: "1x5"}
+      - {series: 'cashout_source_up{source="well"}', values: "1x5"}
+      - {series: 'cashout_source_age_seconds{source="silent"}', values: "30+60x5"}
+      - {series: 'cashout_source_age_seconds{source="well"}', values: "10x5"}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: CashoutSourceDown
+        exp_alerts:
+          - exp_labels: {severity: page, source: down}
+            exp_annotations: {summary: The markets of down give no offers}
+          - exp_labels: {severity: page, source: silent}
+            exp_annotations: {summary: The markets of silent give no offers}

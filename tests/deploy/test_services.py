@@ -9,9 +9,10 @@ import certifi
 import pytest
 import yaml
 
+from cashout_feed.settings import Settings as FeedSettings
 from cashout_local.stack import migrate
 from cashout_runtime.service import _EXIT_SECONDS
-from cashout_tools.commands.services import ServiceName
+from cashout_tools.commands.services import CORE_SERVICES
 from tests.deploy.manifests import EVERY_OPTION, MINIMAL, container, environment, of_kind, pods
 from tests.support.documented import ROOT
 from tests.support.engine import running_engine
@@ -41,7 +42,7 @@ def replicas(manifests, engine):
     stored = {"cashout": KEYS | {"database-url": engine.database_url}}
     variables = {name: environment(pod, stored) for name, pod in pods(manifests).items()}
     migrate(variables["migrate"])
-    started = {name: engine.add(name) for name in ServiceName}
+    started = {name: engine.add(name) for name in CORE_SERVICES}
     for name, replica in started.items():
         replica.settings = variables[name]
         replica.launch()
@@ -57,7 +58,7 @@ def test_the_migration_runs_the_real_command(manifests):
     assert parse_arguments(arguments) == {}
 
 
-@pytest.mark.parametrize("name", ServiceName)
+@pytest.mark.parametrize("name", CORE_SERVICES)
 def test_a_service_answers_its_probes_and_scrapes_on_its_port(manifests, replicas, name):
     spec = container(pods(manifests)[name])
     options = parse_arguments(spec["args"])
@@ -72,13 +73,26 @@ def test_a_service_answers_its_probes_and_scrapes_on_its_port(manifests, replica
         eventually(lambda path=target["path"]: replicas[name].get(path)[0] == 200, target["path"])
 
 
-@pytest.mark.parametrize("name", ServiceName)
+@pytest.mark.parametrize("name", CORE_SERVICES)
 def test_a_service_has_time_to_exit_by_itself(manifests, name):
     pod = pods(manifests)[name]
     lifecycle = container(pod).get("lifecycle")
     pause_seconds = lifecycle["preStop"]["sleep"]["seconds"] if lifecycle else 0
 
     assert pod["spec"]["terminationGracePeriodSeconds"] > pause_seconds + _EXIT_SECONDS
+
+
+def test_the_feed_runs_only_if_asked_for_and_finds_its_settings(helm, manifests, monkeypatch):
+    token = {"secret": "cashout", "key": "uof-token"}
+    values = {"feed": {"replicas": 2, "env": {"CASHOUT_FEED": "uof", "CASHOUT_UOF_TOKEN": token}}}
+    pod = pods(helm.render(MINIMAL, values))["feed"]
+    stored = {"cashout": KEYS | {"database-url": "postgresql://db/cashout", "uof-token": "t"}}
+    for variable, value in environment(pod, stored).items():
+        monkeypatch.setenv(variable, value)
+
+    assert "feed" not in pods(manifests)
+    assert parse_arguments(container(pod)["args"])["name"] == "feed"
+    assert FeedSettings.load().uof_token.get_secret_value() == "t"
 
 
 def test_keda_watches_groups_that_read_those_topics(manifests, engine, replicas):
@@ -106,7 +120,7 @@ def test_the_absence_alert_knows_each_service_by_a_metric_that_only_it_serves(re
     watched = re.findall(r'absent\((\w+)\), "service", "(\w+)"', rule["expr"])
     pages = {name: replica.get("/metrics")[1] for name, replica in replicas.items()}
 
-    assert {service for _, service in watched} == set(ServiceName)
+    assert {service for _, service in watched} == set(CORE_SERVICES)
     for metric, service in watched:
         assert [name for name, page in pages.items() if f"\n{metric} " in page] == [service]
 

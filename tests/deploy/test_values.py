@@ -7,7 +7,7 @@ from importlib import import_module
 import pytest
 import yaml
 
-from cashout_tools.commands.services import ServiceName
+from cashout_tools.commands.services import CORE_SERVICES, ServiceName
 from tests.deploy.cluster import CHART, HelmError
 from tests.deploy.manifests import EVERY_OPTION, MINIMAL, container, environment, of_kind, pods
 from tests.support.documented import ROOT
@@ -52,7 +52,7 @@ def test_pods_run_as_the_images_user_on_a_read_only_file_system(everything):
 
 
 def test_each_selector_finds_only_its_own_pods(everything):
-    for name in ServiceName:
+    for name in CORE_SERVICES:
         budget = of_kind(everything, "PodDisruptionBudget")[name]
         assert selected(everything, budget["spec"]["selector"]["matchLabels"]) == {name}
     service = of_kind(everything, "Service")["gateway"]
@@ -62,8 +62,8 @@ def test_each_selector_finds_only_its_own_pods(everything):
 def test_every_service_is_scraped_under_a_job_that_the_alerts_match(everything):
     monitor = of_kind(everything, "PodMonitor")["book"]["spec"]
 
-    assert selected(everything, monitor["selector"]["matchLabels"]) >= set(ServiceName)
-    for name in ServiceName:
+    assert selected(everything, monitor["selector"]["matchLabels"]) >= set(CORE_SERVICES)
+    for name in CORE_SERVICES:
         labels = pods(everything)[name]["metadata"]["labels"]
         assert labels[monitor["jobLabel"]] == f"cashout-{name}"
 
@@ -106,7 +106,7 @@ def test_a_service_with_no_replicas_is_left_out(helm):
     assert names == {"book", "book-migrate", "book-quote", "book-commit"}
 
 
-@pytest.mark.parametrize("name", [*ServiceName, "migrate"])
+@pytest.mark.parametrize("name", [*CORE_SERVICES, "migrate"])
 def test_a_pods_own_secrets_and_files_reach_no_other_pod(helm, name):
     own = {
         "env": {"CASHOUT_DATABASE_URL": {"secret": "its-role", "key": "uri"}},

@@ -23,4 +23,5 @@ def test_a_replay_stays_fresh_in_a_silence_and_a_restart_outranks_it(new_engine)
     ranks = [(record.body["sequence"], record.body["as_of"]) for record in records]
     assert ranks == sorted(set(ranks))
     assert len(ranks) > 9, "nothing was repeated"
-    assert records[-1].body["selections"][0] == {"selection_id": "1", "odds": "2.3"}
+    first = {"selection_id": "1", "odds": "2.3", "name": "Café Noir"}
+    assert records[-1].body["selections"][0] == first

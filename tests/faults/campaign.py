@@ -183,6 +183,7 @@ def _check(recording, ledger, balances, report):
         report.breaches.append(Breach("every_webhook_is_an_event", "the run", detail))
     report.duplicates = recording.duplicates
     report.totals["halts that outlasted the intake limit"] = sum(map(len, recording.halts.values()))
+    report.totals["changes of policy"] = len(recording.policies)
 
 
 def _leaves(error):

@@ -8,10 +8,10 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
-from tests.faults import order_rules, wallet_rules
+from tests.faults import order_rules, price_rules, wallet_rules
 from tests.faults.history import grouped, is_conflict, is_final, key_of, time_of
 
-RULES = [*order_rules.RULES, *wallet_rules.RULES]
+RULES = [*order_rules.RULES, *price_rules.RULES, *wallet_rules.RULES]
 
 _ENDINGS = {
     "bet.registered": "applied",
@@ -20,6 +20,7 @@ _ENDINGS = {
     "bet.reopened": "applied",
     "cashout.committed": "committed",
     "cashout.rejected": "rejected",
+    "cashout.reversed": "applied",
 }
 
 
@@ -108,25 +109,40 @@ def no_stake_is_paid_twice(bet):
         if any(Decimal(event["wallet_delta"]) for event in bet.events):
             yield "money moved on a bet whose registration has no answer"
         return
-    stake = remaining = Decimal(registration["stake"])
+    remaining = Decimal(registration["stake"])
     cashout_paid = settlement_paid = 0
-    settled, revision, paid_keys = False, 0, set()
+    order, revision, paid_keys, reversible = {"outcome": "reopened"}, 0, set(), {}
     for event in bet.events:
         due, at = 0, f"version {event['bet_version']}"
         if event["type"] == "cashout.committed":
             due, sold = (Decimal(event["cashout"][name]) for name in ("amount", "cashout_stake"))
-            if settled or not 0 < sold <= remaining or key_of(event) in paid_keys:
+            if (
+                order["outcome"] != "reopened"
+                or not 0 < sold <= remaining
+                or key_of(event) in paid_keys
+            ):
                 yield f"{at} pays for stake that was already paid for"
             paid_keys.add(key_of(event))
             remaining -= sold
             cashout_paid += due
+            reversible[event["event_id"]] = (due, sold)
+        elif event["type"] == "cashout.reversed":
+            if event["cashout_id"] not in reversible:
+                yield f"{at} reverses a cashout that was never paid, or is already reversed"
+                return
+            amount, sold = reversible.pop(event["cashout_id"])
+            remaining += sold
+            cashout_paid -= amount
+            due = _payout(order, registration, remaining) - settlement_paid
+            settlement_paid += due
+            due -= amount
         elif event["type"] in ("bet.settled", "bet.reopened"):
             order = bet.request_behind(key_of(event))
             if order is None or event["revision"] <= revision:
                 yield f"{at} applies revision {event['revision']} unanswered or out of turn"
                 return
-            settled, revision = order["outcome"] != "reopened", event["revision"]
-            due = _payout(order, stake, remaining) - settlement_paid
+            revision = event["revision"]
+            due = _payout(order, registration, remaining) - settlement_paid
             settlement_paid += due
         names = ("remaining_stake", "cashout_paid", "settlement_paid")
         shown = [Decimal(event["wallet_delta"]), *(Decimal(event["bet"][name]) for name in names)]
@@ -163,7 +179,7 @@ def an_amendment_voids_earlier_prices(bet):
             if delayed:
                 yield f"{at} leaves a cashout in its delay"
             revision, amended_at = event["revision"], event["bet_version"]
-        elif event["type"].startswith("cashout."):
+        elif event["type"].startswith("cashout.") and "cashout_id" not in event:
             delayed = event["type"] == "cashout.pending"
             version = offered_at.get(asked["offer_token"]) if asked else None
             if "cashout" in event and version and version < amended_at:
@@ -212,7 +228,13 @@ def every_event_reaches_the_webhook(bet):
 @rule
 def nothing_is_paid_through_a_halt(bet):
     """The workload's amendments keep a bet on its markets, and no leg gets a result."""
-    markets = {leg["market_id"] for asked in bet.requests.values() for leg in asked.get("legs", ())}
+    markets = set()
+    for asked in bet.requests.values():
+        for leg in asked.get("legs", ()):
+            markets |= {
+                leg["market_id"],
+                (leg["place"] if asked.get("each_way") else leg)["market_id"],
+            }
     halts = [halt for market_id in markets for halt in bet.halts.get(market_id, ())]
     for event in bet.events if halts else ():
         if event["type"] == "cashout.committed":
@@ -248,13 +270,17 @@ def _legs(message):
 def _ending(status, message):
     if status == "rejected":
         return (status, message.get("reason"), message.get("cause"))
+    if message.get("type") == "cashout.reversed":
+        return (status, None, Decimal(message["bet"]["settlement_paid"]))
     return (status, message.get("cashout"), Decimal(message.get("payout", 0)))
 
 
-def _payout(order, stake, remaining):
+def _payout(order, registration, remaining):
     """The workload writes each stake with all of its currency's decimals."""
     if order["outcome"] in ("lost", "reopened"):
         return 0
+    stake = Decimal(registration["stake"])
+    full_return = order.get("full_return", 0 if registration.get("free_bet") else stake)
     minor_unit = Decimal(1).scaleb(stake.as_tuple().exponent)
-    exact = Fraction(order.get("full_return", stake)) * Fraction(remaining) / Fraction(stake)
+    exact = Fraction(full_return) * Fraction(remaining) / Fraction(stake)
     return exact // Fraction(minor_unit) * minor_unit

@@ -4,7 +4,7 @@ import copy
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from tests.faults.history import Entry, Halt, History, Sent
+from tests.faults.history import Entry, Halt, History, Policy, Sent
 
 CASHOUT = {"cashout_id": "e3", "cashout_stake": "4.00", "amount": "7.60"}
 TAP = {"idempotency_key": "k", "offer_token": "t", "accept": "quoted", "account_id": "a"}
@@ -79,6 +79,38 @@ def tapped():
         },
         notified={"e1", "e2", "e3", "e4"},
         **paid(e3="7.6", e4="24"),
+    )
+
+
+def reversed_():
+    """4.00 of a free bet is sold at a margin of 0.1. The bet wins, and that cashout is reversed."""
+    key, undo = {"idempotency_key": "k"}, {"cashout_id": "e2"}
+    legs = [{"market_id": "m", "odds": "4.00", "current_odds": "2.00"}]
+    cashout = undo | {"cashout_stake": "4.00", "amount": "3.20"}
+    offer = {"offer_token": "t", "account_id": "a", "correlation_id": "quote", "legs": legs}
+    return History(
+        "b",
+        quotes=[offer | cashout | {"bet_version": 1, "issued_at": at(15)["occurred_at"]}],
+        sent=[
+            sent("register", "bet.register", stake="10.00", legs=legs, free_bet=True, groups=["g"]),
+            sent("tap", "cashout.commit", **TAP),
+            sent("settle", "bet.settle", revision=1, outcome="won", full_return="30.00"),
+            sent("undo", "cashout.reverse", **undo),
+        ],
+        results=[
+            result("register", "applied"),
+            result("tap", "committed", cashout=dict(cashout), **key),
+            result("settle", "applied", revision=1, payout="18.00"),
+            result("undo", "applied", command="cashout.reverse", payout="30.00", **undo),
+        ],
+        events=[
+            event(1, "bet.registered", "0.00", "10 0 0"),
+            event(2, "cashout.committed", "3.20", "6 3.20 0", cashout=dict(cashout), **key),
+            event(3, "bet.settled", "18.00", "6 3.20 18", revision=1, payout="18.00"),
+            event(4, "cashout.reversed", "8.80", "10 0 30", **key, **undo),
+        ],
+        policies=[Policy("0.3", 0, 1), Policy("0.1", 5, 6), Policy("0.2", 11, 12)],
+        **paid(e2="3.20", e3="18", e4="8.80"),
     )
 
 

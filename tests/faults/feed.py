@@ -1,6 +1,7 @@
 """Prices that drift and now and then jump, on markets that are suspended or switched off at times.
 
 In play a halt is brief. Before the match it outlasts the intake limit, and is sent only once.
+One group's margin keeps changing.
 """
 
 import asyncio
@@ -10,24 +11,26 @@ import random
 import time
 from contextlib import contextmanager
 
-from tests.faults.history import INTAKE_LIMIT_SECONDS, Halt
-from tests.support.messages import control, market
+from tests.faults.history import INTAKE_LIMIT_SECONDS, Halt, Policy
+from tests.faults.price_rules import BRAND, DEDUCTION, PROBABILITIES
+from tests.support.messages import control, market, policy
 
 PRE_MATCH = [f"pre-match-{number}" for number in range(12)]
 IN_PLAY = [f"in-play-{number}" for number in range(6)]
 
+_SAME_EVENT = {PRE_MATCH[-1]: PRE_MATCH[-2]}
 _TICK_SECONDS = 0.5
 
 
 class Feed:
-    def __init__(self, seed, publish, halts):
-        """`halts` gets those that outlast the intake limit, by market."""
+    def __init__(self, seed, publish, halts, policies):
+        """`halts` gets those that outlast the intake limit, by market. `policies` gets them all."""
         self._chance = random.Random(f"{seed}/feed")
-        self._publish, self._halts = publish, halts
+        self._publish, self._halts, self._policies = publish, halts, policies
         self._in_force = {}
 
     async def run(self):
-        await asyncio.gather(self._tick(), self._halt_now_and_then())
+        await asyncio.gather(self._tick(), self._halt_now_and_then(), self._change_the_margin())
 
     @contextmanager
     def halted(self, topics, partition=-1, each=2):
@@ -57,6 +60,17 @@ class Feed:
             with self.halted([topic], each=1):
                 await asyncio.sleep(INTAKE_LIMIT_SECONDS + self._chance.uniform(2, 15))
 
+    async def _change_the_margin(self):
+        for margin in itertools.cycle(("0.02", "0.08", None, "0", "0.11")):
+            self._policies.append(sent := Policy(margin, time.time()))
+
+            def on_acknowledged(sent=sent):
+                sent.acknowledged_at = time.time()
+
+            message = json.dumps(policy("group", BRAND, margin=margin))
+            self._publish("controls", f"policy:group:{BRAND}", message, -1, on_acknowledged)
+            await asyncio.sleep(self._chance.uniform(2, 12))
+
     def _is_halted(self, name):
         return any(name == halted for _, halted in self._in_force)
 
@@ -78,6 +92,10 @@ class Feed:
         else:
             status, delay = "open" if is_open else "suspended", int(name in IN_PLAY)
             key, message = name, market(name, self._odds(), status=status, delay_seconds=delay)
+            message["selections"].append(
+                {"selection_id": "handicap", "probabilities": PROBABILITIES}
+            )
+            message |= {"event_id": _SAME_EVENT.get(name, name), "deductions": [DEDUCTION]}
         self._publish(topic, key, json.dumps(message), partition, on_acknowledged)
 
     def _odds(self):

@@ -49,6 +49,15 @@ class Halt:
         return deadline < paid_at <= self.lifted_at
 
 
+@dataclass
+class Policy:
+    """A margin for the group that the checker prices, or None to remove its policy."""
+
+    margin: str | None
+    sent_at: float
+    acknowledged_at: float = math.inf
+
+
 class Loss(NamedTuple):
     """A period, in Unix seconds, whose writes the store may have lost."""
 
@@ -82,6 +91,8 @@ class History:
     """Of the whole run, by market."""
     losses: list[Loss] = field(default_factory=list)
     """Of the whole run."""
+    policies: list[Policy] = field(default_factory=list)
+    """Of the whole run, in order."""
 
     @cached_property
     def moves(self):
@@ -115,6 +126,8 @@ def key_of(message):
     kind = message.get("command") or message.get("type", "")
     if kind in ("order.place", "order.cancel"):
         return (kind, message.get("order_id"))
+    if kind.startswith("cashout.reverse"):
+        return ("reversal", message.get("cashout_id"))
     if "idempotency_key" in message:
         return ("step" if "order_id" in message else "cashout", message["idempotency_key"])
     if "revision" in message:
@@ -153,6 +166,7 @@ class Recording:
         """Hashes of the bodies delivered. Reading the histories takes out those of events."""
         self.halts = defaultdict(list)
         self.losses = []
+        self.policies = []
         self._sent = defaultdict(list)
         self._heard = {topic: defaultdict(list) for topic in _HEARD}
         self._applied = defaultdict(list)
@@ -193,6 +207,7 @@ class Recording:
             [self._read_sent(*sent) for sent in self._sent.get(bet_id, ())],
             halts=self.halts,
             losses=self.losses,
+            policies=self.policies,
             **{topic: [json.loads(value.decode()) for value in heard[topic]] for topic in heard},
         )
 

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from tests.faults.feed import PRE_MATCH
+from tests.faults.price_rules import BRAND
 
 _DECIMALS = {"EUR": 2, "JPY": 0, "KWD": 3}
 _ODDS_TAKEN = "2.50"
@@ -62,6 +63,36 @@ class Punter:
         message = {"type": "bet.register", **self._owner, **bet}
         topic = "bulk" if self.random.random() < 0.15 else "commands"
         return self.send("registration", message, topic=topic, **options)
+
+    def register_any_kind(self, markets):
+        """Each way, a system with a banker, free, capped or from before a deduction, in any mix."""
+        chance, count = self.random, self.random.choice((1, 1, 2, 3))
+        names = chance.sample(markets, 2 * count)
+        self._markets = names[:count]
+        legs = [
+            leg
+            | {"selection_id": chance.choice(("home", "home", "handicap"))}
+            | {"place": leg | {"market_id": place, "odds": "6/5"}}
+            for leg, place in zip(self.legs("7/2"), names[count:], strict=True)
+        ]
+        kinds = {
+            "each_way": True,
+            "free_bet": True,
+            "max_payout": self.money(400),
+            "placed_at": "2019-01-01T00:00:00Z",
+        }
+        bet = {name: value for name, value in kinds.items() if chance.random() < 0.4}
+        if count == 3:
+            legs[0]["banker"], bet["system"] = True, [1, 2]
+        bet |= {"currency": self._currency, "stake": self.money(100), "groups": [BRAND]}
+        message = {"type": "bet.register", **self._owner, **bet, "legs": legs}
+        return self.send("registration of any kind of bet", message)
+
+    def reverse(self, answer):
+        """If the answer shows no cashout, the trader tries a made-up id."""
+        cashout_id = answer.get("cashout", {}).get("cashout_id", "made-up")
+        message = {"type": "cashout.reverse", "bet_id": self.bet_id, "cashout_id": cashout_id}
+        return self.send("reversal", message | {"actor": "trading"})
 
     def legs(self, odds):
         return [{"market_id": name, "selection_id": "home", "odds": odds} for name in self._markets]

@@ -40,6 +40,7 @@ class Report:
         self.totals["events"] += len(history.events)
         self.totals["ledger entries"] += len(history.ledger)
         self.totals["cashouts paid"] += sum("cashout" in event for event in history.events)
+        self.totals["cashouts reversed"] += sum("cashout_id" in event for event in history.events)
         self.totals["transfers applied"] += len(history.applied or ())
         for event in history.events:
             if "order" in event:

@@ -36,7 +36,7 @@ CALL_TIMEOUT_SECONDS = 2
 GROUPS = {
     "commit": {"commit": "commands", "commit-bulk": "bulk"},
     "quote": {"quote": "quote-requests", "quote-markets": "markets", "quote-controls": "controls"},
-    "notifier": {"notifier": "events"},
+    "notifier": {"notifier": "events", "notifier-offers": "quotes"},
 }
 """Each service's consumer groups, with their topics."""
 GROUP_OF = {topic: group for groups in GROUPS.values() for group, topic in groups.items()}

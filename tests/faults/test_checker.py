@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.faults import checker
-from tests.faults.examples import STEPS, amendment, at, laddered, order, tapped
+from tests.faults.examples import STEPS, amendment, at, laddered, order, reversed_, tapped
 from tests.faults.faults import FAULTS
 from tests.faults.history import Halt, Loss, Recording, Sent
 from tests.faults.schedule import plan
@@ -201,15 +201,42 @@ LADDER_SPOILERS = {
         lambda bet: setattr(bet, "results", bet.results[:2] + bet.results[3:4]),
     ],
 }
+STEP = {"order_id": "o", "idempotency_key": "o/1"}
+REVERSAL_SPOILERS = {
+    "no_stake_is_paid_twice": [
+        lambda bet: bet.events.append(bet.events[3] | {"wallet_delta": "0"}),
+        lambda bet: bet.events[3].update(wallet_delta="-3.20"),
+        lambda bet: bet.events[3]["bet"].update(remaining_stake="6"),
+    ],
+    "events_agree_with_answers": [
+        lambda bet: bet.results[3].update(payout="18.00"),
+        lambda bet: bet.events.pop(3),
+    ],
+    "an_offer_follows_the_formula_and_the_policy_in_force": [
+        lambda bet: bet.quotes[0].update(amount="3.21"),
+        lambda bet: bet.sent[0].message.update(free_bet=False),
+        lambda bet: bet.sent[0].message.update(placed_at="2019-01-01T00:00:00Z"),
+        lambda bet: setattr(bet.policies[2], "acknowledged_at", 11.9),
+        lambda bet: bet.policies.pop(1),
+    ],
+    "a_reversal_voids_earlier_prices": [
+        lambda bet: bet.events.append(bet.events[1]),
+        lambda bet: bet.events.insert(3, bet.events[0] | {"type": "cashout.pending", **STEP}),
+    ],
+}
 CASES = [
     (honest, rule, spoil)
-    for honest, spoilers in ((tapped, SPOILERS), (laddered, LADDER_SPOILERS))
+    for honest, spoilers in (
+        (tapped, SPOILERS),
+        (laddered, LADDER_SPOILERS),
+        (reversed_, REVERSAL_SPOILERS),
+    )
     for rule in spoilers
     for spoil in spoilers[rule]
 ]
 
 
-@pytest.mark.parametrize("honest", [tapped, laddered])
+@pytest.mark.parametrize("honest", [tapped, laddered, reversed_])
 def test_an_honest_history_breaks_no_rule(honest):
     assert checker.judge(honest()) == []
 
@@ -283,9 +310,19 @@ def test_the_recording_drops_exact_copies_and_nothing_else():
     assert checker.judge(only_in_the_ledger)
 
 
-@pytest.mark.parametrize("name", ["checker.py", "history.py", "order_rules.py", "wallet_rules.py"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "checker.py",
+        "history.py",
+        "order_rules.py",
+        "price_rules.py",
+        "wallet_rules.py",
+        "../support/oracle.py",
+    ],
+)
 def test_the_checker_imports_nothing_of_the_product(name):
-    nodes = ast.walk(ast.parse(Path(__file__).with_name(name).read_text()))
+    nodes = ast.walk(ast.parse((Path(__file__).parent / name).read_text()))
     imports = [ast.unparse(n) for n in nodes if isinstance(n, ast.Import | ast.ImportFrom)]
     assert imports
     assert not [line for line in imports if "cashout_" in line]

@@ -55,7 +55,7 @@ class Traffic:
         self.read_to = {}
         self.bets_at_once = bets_at_once
         self.recording = recording
-        self.feed = Feed(seed, self.publish_state, recording.halts)
+        self.feed = Feed(seed, self.publish_state, recording.halts, recording.policies)
         self.last_event = None
         self._rig, self._prefix, self._seed = rig, f"{rig.name}.", seed
         self._stories, self._on_ended = stories, on_ended

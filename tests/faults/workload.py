@@ -199,6 +199,42 @@ def is_amended_before_it_is_registered(punter):
     yield [registration, punter.again(early), punter.amend(revision=2)]
 
 
+@story(weight=3)
+def sells_any_kind_of_bet(punter):
+    yield [punter.register_any_kind(_either(punter))]
+    (quote,) = yield [punter.ask(30)]
+    tap = punter.cashout("partial cashout", quote)
+    yield punter.shuffled(tap, punter.again(tap), punter.place("order", (10, 15)))
+    (quote,) = yield [punter.ask()]
+    yield punter.shuffled(punter.cashout("cashout", quote), punter.settle("racing settlement"))
+
+
+@story(weight=1)
+def waits_for_its_starting_price(punter):
+    registration = punter.register()
+    yield [punter.again(registration, "registration at SP", legs=punter.legs("SP"))]
+    yield punter.shuffled(punter.ask(), punter.place("order"), punter.amend())
+    yield [punter.settle("racing settlement")]
+
+
+@story(weight=3)
+def has_a_cashout_reversed(punter):
+    markets = _either(punter)
+    yield [
+        punter.register_any_kind(markets)
+        if punter.random.random() < 0.3
+        else punter.register(markets)
+    ]
+    (quote,) = yield [punter.ask(punter.random.choice((None, 40)))]
+    tap = punter.cashout("cashout", quote)
+    (paid,) = yield [tap]
+    (quote,) = yield [punter.ask(20)]
+    undo, settlement = punter.reverse(paid), punter.settle("racing settlement")
+    rival = punter.random.choice((settlement, punter.cashout("partial cashout", quote)))
+    yield punter.shuffled(undo, punter.again(undo), rival)
+    yield [punter.again(tap), punter.again(undo), punter.settle("resettlement", revision=2)]
+
+
 def orders_at_any_price(punter, market, placed):
     """For a fault to play on a market that it has halted. Adds the order's answer to `placed`."""
     step = {"cashout_stake": punter.money(50), "at_least": punter.money(1)}

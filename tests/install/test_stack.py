@@ -18,7 +18,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from cashout_local.stack import Kafka, Postgres, pidfile, stop_stack
-from cashout_tools.commands.services import ServiceName
+from cashout_tools.commands.services import CORE_SERVICES
 
 CASHOUT = [sys.executable, "-m", "cashout_tools"]
 
@@ -114,7 +114,7 @@ async def test_a_detached_stack_serves_until_down_and_comes_back_with_its_data(h
     urls = [word for word in started.stdout.split() if word.startswith("http://")]
     async with httpx.AsyncClient(trust_env=False) as client:
         statuses = [(await client.get(f"{url}/readyz")).status_code for url in urls]
-    assert statuses == [200] * len(ServiceName)
+    assert statuses == [200] * len(CORE_SERVICES)
     listening = {
         connection.laddr.ip.removeprefix("::ffff:")
         for process in processes_in(home)

@@ -44,6 +44,15 @@ def written(servers, tmp_path_factory):
             assert client.ask(messages.cashout(client.offer(bet)))["status"] == "pending"
         client.ask(messages.settlement({"bet_id": "halted"}, "lost"))
         client.ask(messages.settlement({"bet_id": "absent"}, "lost"))
+        undone = client.place(own_market := client.open_market(), bet_id="undone")
+        paid = [client.cash_out(undone, cashout_stake="2.00")["cashout"] for _ in range(2)]
+        offer = client.offer(undone)
+        client.publish(messages.market(own_market, "2.50"))
+        client.ask(messages.cashout(offer, idempotency_key="fell"))
+        client.ask(messages.reversal(undone, paid[0]))
+        client.ask(messages.settlement(undone, "won", "40.00"))
+        client.ask(messages.reversal(undone, paid[1]))
+        client.ask(messages.settlement(undone, "void", revision=2))
         eventually(lambda: not engine.query("SELECT id FROM outbox"), "an empty outbox")
         engine.stop()
         for table in ("ledger", "bet_events"):
@@ -72,7 +81,7 @@ def audit(engine, *options):
 def test_a_sound_store_passes_and_a_settlement_without_its_bet_is_only_counted(store):
     done = audit(store)
     assert done.exit_code == 0, done.stdout
-    assert "5 bets, 17 events and 6 ledger entries" in done.stdout
+    assert "6 bets, 24 events and 12 ledger entries" in done.stdout
     assert "Not a breach: 1 settlement waiting" in done.stdout
 
 
@@ -80,6 +89,13 @@ def fact(version, patch, bet_id="busy"):
     return (
         f"UPDATE bet_events SET fact = fact::jsonb || '{patch}' "
         f"WHERE bet_id = '{bet_id}' AND version = {version}"
+    )
+
+
+def evidence(path, value):
+    return (
+        f"UPDATE bet_events SET fact = jsonb_set(fact::jsonb, '{{evidence,{path}}}', '{value}') "
+        "WHERE bet_id = 'busy' AND version = 2"
     )
 
 
@@ -113,6 +129,26 @@ TAMPERING = {
         fact(7, '{"type":"cashed_out","idempotency_key":"k","stake_minor":1,"amount_minor":1}'),
     ],
     "stake_is_paid_once: bet sold": [fact(3, '{"payout_minor": 4000}', "sold")],
+    "amount_follows_from_evidence: bet busy": [
+        fact(2, '{"amount_minor": 381}'),
+        evidence("margin", '"0.04"'),
+        evidence("legs,0,current_odds", '"2.01"'),
+        evidence("legs,0,current_odds", "null"),
+        evidence("legs,0,selection_id", '"away"'),
+        evidence("max_amount", '"3.79"'),
+        evidence("cashout_stake", '"2.001"'),
+    ],
+    "amount_follows_from_evidence: bet undone": [
+        answer("""evidence = evidence::jsonb || '{"price_tolerance": "0.5"}'""", "fell"),
+        answer("evidence = '[]'", "fell"),
+    ],
+    "reversal_undoes_its_cashout: bet undone": [
+        fact(4, '{"cashout_id": "another"}', "undone"),
+        fact(4, '{"amount_minor": 379}', "undone"),
+        fact(6, '{"payout_minor": 3200}', "undone"),
+    ],
+    "ledger_matches_events: bet undone": ["DELETE FROM ledger WHERE source LIKE 'reversal:%'"],
+    "operation_has_its_event: bet undone": ["DELETE FROM operations WHERE kind = 'reverse'"],
     "ledger_matches_events: bet busy": [
         entry("amount_minor = 381"),
         entry("debit = 'house:settlements'"),
@@ -166,7 +202,7 @@ def test_breaches_past_the_limit_are_counted_and_ids_cannot_drive_the_terminal(s
     store.query("UPDATE bets SET bet_id = E'\\x1b[2J' || bet_id")
     done = audit(store, "--limit", "2")
     assert done.stdout.count("BREACH bet_equals_its_events: bet \\x1b[2J") == 2
-    assert "3 more of bet_equals_its_events" in done.stdout
+    assert "4 more of bet_equals_its_events" in done.stdout
 
 
 def test_a_store_that_cannot_be_read_is_an_error_and_not_a_verdict(store):
@@ -178,8 +214,8 @@ def test_a_store_that_cannot_be_read_is_an_error_and_not_a_verdict(store):
 
 async def test_a_snapshot_sees_no_later_write_and_makes_none(store):
     async with snapshot(StoreSettings(database_url=store.database_url)) as connection:
-        store.query("DELETE FROM ledger")
-        assert await connection.scalar(text("SELECT count(*) FROM ledger")) == 6
+        deleted = store.query("DELETE FROM ledger RETURNING bet_id")
+        assert await connection.scalar(text("SELECT count(*) FROM ledger")) == len(deleted) > 0
         assert await connection.scalar(text("SHOW transaction_read_only")) == "on"
 
 

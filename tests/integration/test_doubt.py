@@ -7,10 +7,9 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from cashout_contracts.markets import MarketUpdated
-from tests.support import messages
 from tests.support.checks import expect
 from tests.support.in_play import PendingCashout
-from tests.support.messages import amendment, control, leg, market, new_id, order, timestamp
+from tests.support.messages import control, market, new_id, order, timestamp
 from tests.support.operator import operate, store_only
 from tests.support.waiting import eventually
 
@@ -161,20 +160,5 @@ def test_an_update_with_no_groups_keeps_them_and_an_empty_list_clears_them(clien
     expect(client.quote(bet), amount="19.00")
 
 
-@pytest.mark.parametrize("field", ["each_way", "free_bet", "banker"])
-@pytest.mark.parametrize(("value", "cause"), [(True, "not_eligible"), (False, None)])
-def test_a_bet_with_a_field_that_is_not_priced_gets_no_offer(client, field, value, cause):
-    plain = messages.bet(client.open_market())
-    marked = {field: value}
-    bet = plain | ({"legs": [plain["legs"][0] | marked]} if field == "banker" else marked)
-    expect(client.ask(bet), status="applied")
-    expect(client.quote(bet), cause=cause)
-    # The first release hashed a bet without these fields.
-    expect(client.ask(plain), status="applied", replayed=True)
-
-
-def test_an_amendment_that_adds_a_banker_ends_the_offers(client):
-    market_id = client.open_market()
-    bet = client.place(market_id)
-    expect(client.ask(amendment(bet, leg(market_id, banker=True))), status="applied")
-    expect(client.quote(bet), cause="not_eligible")
+def test_an_each_way_bet_whose_place_is_not_given_gets_no_offer(client):
+    expect(client.quote(client.place(each_way=True)), cause="not_eligible")

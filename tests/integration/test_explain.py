@@ -7,6 +7,7 @@ import pytest
 
 from tests.support import messages
 from tests.support.operator import operate, store_only, wait_given_up
+from tests.support.waiting import eventually
 
 
 def explain(engine, *arguments):
@@ -21,7 +22,7 @@ def lines(done, mark="[ >]"):
 
 
 def decisions(done):
-    return [line for line in lines(done) if not line.startswith(("webhook", "unsent"))]
+    return [line for line in lines(done) if not line.startswith(("webhook", "unsent", "offer"))]
 
 
 def test_a_bet_is_told_in_order_and_a_key_or_correlation_id_marks_its_lines(engine, client):
@@ -54,6 +55,56 @@ def test_a_bet_is_told_in_order_and_a_key_or_correlation_id_marks_its_lines(engi
     assert story[-1].endswith("answered invalid: invalid_message")
     assert lines(explain(engine, key), ">") == story[1:4]
     assert lines(explain(engine, again["correlation_id"]), ">") == [story[3]]
+
+
+def working(done):
+    """The lines that show a sum, without the markets' ids and times."""
+    found = re.findall(r"^[ >] {27}(\S.*)$", done.stdout, re.MULTILINE)
+    return [re.sub(r" in market-\w+|, sequence \d+|, as of [^)]*", "", line) for line in found]
+
+
+def test_an_amount_is_worked_step_by_step_and_its_offer_and_reversal_are_told(engine, client):
+    won = client.open_market(result={"won": True})
+    deductions = [{"at": "2021-01-01T00:00:00Z", "fraction": "0.25"}]
+    markets = won, client.open_market("3.00", deductions=deductions)
+    bet = client.place(*markets, system=[1], max_payout="30.00", placed_at="2020-01-01T00:00:00Z")
+    client.set_policies(messages.policy("account", bet["account_id"], margin="0.1"))
+    paid = client.cash_out(bet, cashout_stake="4.00")
+    client.ask(messages.reversal(bet, paid["cashout"], actor="desk", note="wrong\x1b price"))
+
+    offer = "offer 9.20 EUR for 4.00 EUR of stake"
+    eventually(lambda: offer in str(lines(explain(engine, bet["bet_id"]))), "the logged offer")
+    done = explain(engine, bet["bet_id"])
+    assert working(done) == [
+        "leg 1: home, taken at 4.00, won (open): worth 4 times its stake",
+        "leg 2: home, taken at 4.00, less a deduction of 0.25, now 3.00 (open):"
+        " worth 1.083333... times its stake",
+        f"margin 0.1, from policy account:{bet['account_id']}",
+        "lines of 1 legs, and any bankers",
+        "on the whole stake, decided lines return 20 and open ones are worth 5.416666...",
+        "the cap of 30.00 leaves room for 0.615384... of the open lines' best return",
+        "the whole stake of 10.00 is worth min(20, 30.00) + 5.416666... × (1 − 0.1) × 0.615384..."
+        " = 23",
+        "23 × 4.00 ÷ 10.00, rounded down, is 9.20",
+        "quoted 9.20, accept quoted, tolerance 0.02 from the settings: the amount is 9.20",
+    ]
+    assert decisions(done)[-2:] == [
+        f"event 3 cashout {paid['idempotency_key']} reversed by desk (wrong\\x1b price):"
+        " 9.20 EUR taken back for 4.00 EUR of stake",
+        "ledger 9.20 EUR from customer to house:cashouts",
+    ]
+
+
+def test_a_rejection_shows_the_prices_that_it_found(engine, client):
+    market_id = client.open_market()
+    bet = client.place(market_id)
+    offer = client.offer(bet)
+    for update in ({"odds": "2.50"}, {"status": "suspended"}):
+        client.publish(messages.market(market_id, **update))
+        client.ask(messages.cashout(offer))
+    *_, fell, suspended, _ = working(explain(engine, bet["bet_id"]))
+    assert fell.endswith("the price has fallen too far")
+    assert suspended == "leg 1: home, taken at 4.00, now 2.00 (suspended)"
 
 
 def test_a_delay_and_its_end_are_told(engine, client):

@@ -158,3 +158,10 @@ def test_a_huge_market_is_not_parsed_and_the_market_in_its_key_is_suspended(engi
     client.publish(messages.market(), partition=0)
     expect(client.quote(suspended), cause="market_suspended")
     client.offer(untouched)
+
+
+async def test_reading_an_empty_topic_leaves_nothing_fetching(settings):
+    before = asyncio.all_tasks()
+    assert [page async for page in read_topic(settings, Topic.EVENTS)] == []
+    left = {task.get_coro().__name__ for task in asyncio.all_tasks() - before}
+    assert "_fetch_requests_routine" not in left

@@ -78,10 +78,10 @@ def test_a_manual_tap_just_after_an_automatic_fill_names_that_cashout(client):
 
 def test_other_content_is_a_conflict_and_another_account_finds_no_bet(client):
     bet = client.place()
-    placed = order(bet, ("5.00", "50.00"))
+    placed = order(bet, ("5.00", "15.00"))
     client.ask(placed)
-    expect(client.ask(order(bet, (5, 50), order_id=placed["order_id"])), replayed=True)
-    other = order(bet, ("5.00", "51.00"), order_id=placed["order_id"])
+    expect(client.ask(order(bet, (5, 15), order_id=placed["order_id"])), replayed=True)
+    other = order(bet, ("5.00", "16.00"), order_id=placed["order_id"])
     expect(client.ask(other), status="rejected", reason="order_conflict", order=None)
     for command in (placed, cancellation(placed)):
         expect(client.ask(command | {"account_id": "x"}), reason="bet_not_found", order=None)
@@ -95,7 +95,7 @@ def test_an_order_that_can_never_fill_is_rejected(client):
     answer = client.ask(order(bet, ("6.00", "50.00"), ("6.00", "60.00")))
     expect(answer, status="rejected", cause="stake_out_of_range")
     expect(answer["order"], state="rejected")
-    answers = map(client.answer, client.send_all([order(bet, ("1", "99")) for _ in range(11)]))
+    answers = map(client.answer, client.send_all([order(bet, ("1", "3")) for _ in range(11)]))
     assert column(answers, "reason") == [None] * 10 + ["too_many_orders"]
     client.ask(settlement(bet, "lost"))
     expect(client.ask(order(bet, ("1.00", "1.00"))), status="rejected", reason="bet_settled")
@@ -111,8 +111,8 @@ def test_a_cancel_that_overtakes_its_order_still_cancels_it(client):
 
 def test_an_order_ends_when_it_expires_or_its_stake_is_gone(client):
     bet = client.place()
-    expiring = order(bet, ("1.00", "50.00"), expires_at=messages.timestamp(1))
-    large, small = order(bet, ("8.00", "90.00")), order(bet, ("2.00", "90.00"))
+    expiring = order(bet, ("1.00", "3.00"), expires_at=messages.timestamp(1))
+    large, small = order(bet, ("8.00", "24.00")), order(bet, ("2.00", "6.00"))
     client.send_all([expiring, large, small])
     reaches(client, expiring, "expired")
     expect(client.ask(cancellation(expiring))["order"], state="expired")

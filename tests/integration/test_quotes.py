@@ -40,8 +40,9 @@ def test_results_systems_and_the_cap_reach_the_price(client):
     priced = client.open_market(selections=[{"selection_id": "home", "probability": "0.25"}])
     legs = [leg(dead_heat), voided, leg(priced)]
     bet = client.place(priced, legs=legs, system=[2], stake="3.00", max_payout="7.00")
-    # The doubles are worth 2 + 0.95 x (2 + 1). They could return 2 + 8 + 4, so the cap halves it.
-    assert client.cash_out(bet)["cashout"]["amount"] == "2.42"
+    # One double has won 2. The others are worth 0.95 x (2 + 1), and of the 8 + 4 that they could
+    # return, the cap leaves 5.
+    assert client.cash_out(bet)["cashout"]["amount"] == "3.18"
 
 
 @pytest.mark.parametrize(
@@ -72,7 +73,9 @@ def test_another_accounts_bet_looks_like_no_bet(client):
     theirs = client.quote(bet, account_id="someone-else")
     missing = client.quote(messages.bet())
     expect(theirs, type="quote.unavailable", reason="bet_not_found")
-    assert theirs | {name: missing[name] for name in ("bet_id", "correlation_id")} == missing
+    echoed = {name: missing[name] for name in ("bet_id", "account_id", "correlation_id")}
+    assert theirs | echoed == missing
+    assert theirs["account_id"] == "someone-else"
 
 
 def test_a_bet_with_nothing_left_has_no_offer(client):

@@ -142,7 +142,7 @@ def test_sql_and_python_agree_on_a_bets_state(servers, cashed_minor, outcome):
     ("row_type", "row"),
     [
         ("bet_events_row", EventRow),
-        ("operations_row", Operation),
+        ("priced_operations_row", Operation),
         ("traced_ledger_row", LedgerEntry),
         ("outbox_row", OutboxRow),
     ],
@@ -189,6 +189,11 @@ def test_history_is_append_only(engine, paid_bet, table, statement):
     ("statement", "constraint"),
     [
         ("INSERT INTO ledger SELECT * FROM ledger", "ledger_pays_a_source_once"),
+        (
+            "INSERT INTO ledger SELECT bet_id, source || '+', 9, '', '', credit, debit, 1, '', 2,"
+            " now() FROM ledger",
+            "ledger_is_between_house_and_customer",
+        ),
         ("UPDATE bets SET cashed_minor = -1, cashout_paid_minor = 0", "bets_stake_is_sold_once"),
         (
             "UPDATE bets SET cashed_minor = stake_minor + 1, settlement_paid_minor = 0",

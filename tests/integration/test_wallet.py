@@ -90,7 +90,7 @@ def test_a_transfer_that_the_wallet_has_lost_is_reported_by_the_loop_and_the_aud
     client = paying.client
     bet = client.place()
     client.ask(messages.amendment(bet, *bet["legs"]))
-    client.ask(messages.order(bet, ("4.00", "7.00"), ("4.00", "99.00"), order_id="ladder"))
+    client.ask(messages.order(bet, ("4.00", "7.00"), ("4.00", "15.00"), order_id="ladder"))
     event_id = outcome(paying, bet)["event_id"]
     assert (clean := paying.run("audit")).returncode == 0, clean.stdout + clean.stderr
     story = paying.run("explain", bet["bet_id"]).stdout

@@ -72,14 +72,18 @@ class Stored:
         self._ask(cashout(outdated), "rejected", reason="bet_changed")
         self.unused_offer = self._client.offer(self.partial)
 
-        whole = self._place()
+        whole = self.settled_after_cashout = self._place()
         offer = self._client.offer(whole)
         self._ask(cashout(offer, accept="higher"), "committed")
         self._ask(cashout(offer), "rejected", reason="already_cashed_out")
+        self._ask(settlement(whole, "won", "40.00"), "applied")
+        self.cashed_out = self._place()
+        self._cash_out(self.cashed_out, "10.00")
 
         markets = [self._client.open_market() for _ in range(2)]
         system = self._place(self._market_id, *markets, system=[2, 3], max_payout="90.00")
         self._cash_out(system, "2.00")
+        self.before_non_runner = self._place(self._client.open_market())
         self._place(cashed_stake="2.50")
         self._place(eligible=False)
 

@@ -191,6 +191,57 @@ def test_the_python_client_of_the_release_works(client, deployment, release, upg
     }
 
 
+def test_the_python_client_of_the_release_comes_through_a_reversal(
+    client, deployment, release, upgrade, tmp_path
+):
+    """The account has the new kinds of bet too, which the client must be able to list."""
+    market_id = client.open_market()
+    legs = [messages.leg(market_id, "SP", place=messages.leg(client.open_market(), "SP"))]
+    client.place(market_id, account_id=ACCOUNT, legs=legs, each_way=True)
+    bet = client.place(market_id, account_id=ACCOUNT)
+    paid = client.cash_out(bet, cashout_stake="4.00")["cashout"]
+    program = Path(__file__).with_name("programs") / "watch_reversal.py"
+    arguments = [deployment.running["gateway"].url, upgrade.token, ACCOUNT, bet["bet_id"], tmp_path]
+    with subprocess.Popen(
+        [release.python, program, *arguments], stdout=subprocess.PIPE, text=True
+    ) as watcher:
+        assert watcher.stdout.readline() == "partially_cashed_out 6.00 7.60 7.60 None\n"
+        client.ask(messages.reversal(bet, paid))
+        assert watcher.stdout.read() == "open 10.00 0.00 None None\n19.00\n"
+
+
+def paid_on(client, bet):
+    return client.wait_for("events", type="cashout.committed", bet_id=bet["bet_id"]).body["cashout"]
+
+
+def test_a_cashout_of_the_release_has_no_evidence_and_says_so(client, deployment, stored):
+    assert "no evidence" in deployment.cashout(TODAY, "explain", stored.cashed_out["bet_id"])
+    token = deployment.cashout(TODAY, "token", "desk", "--scope", "support").strip()
+    attempts = deployment.get(f"/v1/accounts/{ACCOUNT}/attempts", token)["attempts"]
+    first = next(each for each in attempts if each["bet_id"] == stored.cashed_out["bet_id"])
+    expect(first, status="committed", pricing=None, no_pricing="earlier_release")
+
+
+def test_a_cashout_of_the_release_can_be_reversed(client, stored):
+    bet = stored.cashed_out
+    expect(client.ask(messages.reversal(bet, paid_on(client, bet))), status="applied")
+    expect(client.events(bet, 3)[-1], wallet_delta="-19.00")
+
+    bet = stored.settled_after_cashout
+    reversal = messages.reversal(bet, paid_on(client, bet))
+    expect(client.ask(reversal), status="invalid", reason="return_unknown")
+    client.ask(messages.settlement(bet, "won", "40.00", revision=2))
+    expect(client.ask(reversal), status="applied", payout="40.00")
+
+
+def test_a_bet_of_the_release_counts_as_placed_when_it_was_registered(client, stored):
+    bet = stored.before_non_runner
+    times = ("2020-01-01T00:00:00Z", messages.timestamp())
+    deductions = [{"at": at, "fraction": "0.25"} for at in times]
+    client.publish(messages.market(bet["legs"][0]["market_id"], deductions=deductions))
+    expect(client.cash_out(bet, cashout_stake="8.00")["cashout"], amount="12.35")
+
+
 def test_the_audit_passes_and_the_wallet_has_what_the_ledger_owes(client, deployment):
     """It comes last, so that it also covers what the other tests did."""
     owed = """
@@ -203,4 +254,4 @@ def test_the_audit_passes_and_the_wallet_has_what_the_ledger_owes(client, deploy
         return ledger == deployment.wallet.balances
 
     eventually(paid_in_full, "the wallet to match the ledger", timeout=60)
-    deployment.cashout(TODAY, "audit")
+    assert "with no evidence, from an earlier release" in deployment.cashout(TODAY, "audit")

@@ -36,6 +36,7 @@ def test_nothing_is_lost_or_paid_twice_under_faults(breakable_servers, tmp_path)
     assert report.totals["faults"] == len(faults)
     assert report.totals["cashouts paid"] > report.commands.total() / 10
     assert report.totals["transfers applied"] == report.totals["ledger entries"]
+    assert report.totals["cashouts reversed"] > 0
     assert report.orders["step committed"] > 0
     assert report.duplicates["results"] > 0
 

@@ -72,13 +72,16 @@ def test_a_non_runner_is_void_and_a_race_with_no_book_is_priced_by_trades(engine
         messages.leg(race, "9.00", selection_id="11198538"),
         messages.leg(client.open_market("2.00"), "4.00"),
     ]
+    backed_early = client.place(legs=[messages.leg(race, selection_id="12115648")])
     replay(engine, f"BASIC-{race}", 400)
+    assert client.offer(backed_early)["legs"][0]["deduction"] == "0.1269"  # 7.14% and 5.55%.
     assert client.offer(client.place(legs=legs))["amount"] == "19.00"
     favourite = client.place(legs=[messages.leg(race, selection_id="12115648")])
     lines = (RECORDINGS / f"BASIC-{race}").read_text().splitlines()[:400]
     changes = [json.loads(line, parse_float=Decimal)["mc"][0].get("rc", ()) for line in lines]
     trades = [runner["ltp"] for change in changes for runner in change if runner["id"] == 12115648]
-    assert Decimal(client.offer(favourite)["legs"][0]["current_odds"]) == trades[-1]
+    [leg] = client.offer(favourite)["legs"]
+    assert (Decimal(leg["current_odds"]), leg.get("deduction")) == (trades[-1], None)
 
 
 def test_an_outside_program_cashes_out_in_play_repeats_and_is_paid_once(new_engine, tmp_path):

@@ -79,7 +79,7 @@ def test_every_kind_of_change_and_answer_comes_back_as_it_was(engine, client):
                 ("bet_events", ""),
                 ("ledger", ""),
                 ("orders", "placed_at"),
-                ("order_triggers", "id"),
+                ("order_triggers", "id,written_by"),
                 ("operations", "created_at,decided_at"),
             ]
         ]
@@ -92,6 +92,11 @@ def test_every_kind_of_change_and_answer_comes_back_as_it_was(engine, client):
     client.ask(order(bet, ("1.00", "0.01"), ("1.00", "4.00")))
     client.ask(messages.cancellation(order(bet)))
     client.ask(messages.amendment(bet, *[messages.leg(each, "3.00") for each in markets]))
+    legs = [messages.leg(markets[0], place=messages.leg(markets[1], "2.50"))]
+    undone = client.place(*markets, legs=legs, each_way=True, free_bet=True, groups=["brand"])
+    too_low = cashout(client.offer(undone), min_amount="99.00")
+    expect(client.ask(too_low), reason="price_changed")
+    client.ask(messages.reversal(undone, client.cash_out(undone)["cashout"], actor="desk"))
     resettled = client.place()
     client.ask(settlement(resettled, "won", "40.00"))
     client.ask(settlement(resettled, "lost", revision=2))

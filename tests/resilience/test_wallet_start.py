@@ -115,7 +115,7 @@ def test_a_slow_call_holds_up_no_other_transfer(engine, wallet, payer):
 def test_an_entry_waits_for_its_own_event_to_be_published_and_for_no_other(engine, wallet, payer):
     stuck = register(engine)
     engine.client.events(stuck, 1)
-    limit_events_to(engine.client, 1400)
+    limit_events_to(engine.client, 1800)
     try:
         too_large = settlement(stuck, "won", "40.00") | {"correlation_id": "\N{MONEY BAG}" * 255}
         engine.client.send(too_large)

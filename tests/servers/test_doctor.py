@@ -103,6 +103,7 @@ def test_an_old_schema(engine):
         ("controls", "cleanup.policy", "delete", "cleanup.policy=compact"),
         ("events", "cleanup.policy", "compact", "cleanup.policy=delete"),
         ("results", "retention.ms", "3600000", "retention.ms=259200000"),
+        ("commands", "message.timestamp.type", "CreateTime", "expire while its tap waits"),
         ("markets", "message.timestamp.type", "CreateTime", "message.timestamp.type=LogAppendTime"),
         ("dead-letters", "max.message.bytes", "1048588", "max.message.bytes=8388608"),
         ("events", "unclean.leader.election.enable", "true", "election.enable=false"),

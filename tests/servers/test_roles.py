@@ -36,6 +36,7 @@ def writer_of(table):
         "commit": schema.commit,
         "quote": schema.quote,
         "notifier": schema.notifier,
+        "feed": schema.feed,
         "operator": schema.redrive,
         "owner": schema.recover,
     }

@@ -15,7 +15,11 @@ from tests.support.inbox import Inbox
 from tests.support.waiting import TIMEOUT_SECONDS, eventually
 
 _READ = ("quotes", "results", "events", "transfers", "dead-letters")
-_TOPIC_OF_TYPE = {"market.updated": "markets", "quote.request": "quote-requests"}
+_TOPIC_OF_TYPE = {
+    "market.updated": "markets",
+    "source.heartbeat": "markets",
+    "quote.request": "quote-requests",
+}
 _ANSWERED_ON = {"commands": "results", "bulk": "results", "quote-requests": "quotes"}
 
 
@@ -187,6 +191,12 @@ class Client:
         """Set a control and wait until it is stored."""
         control = messages.control(scope, id_, enabled, **fields)
         self.wait_acknowledged(self.send(control, topic="controls", key=f"{scope}:{id_}"))
+
+    def set_policies(self, *policies):
+        """Send policies in order, and wait until they are stored."""
+        for policy in policies:
+            key = f"policy:{policy['scope']}:{policy['id']}"
+            self.wait_acknowledged(self.send(policy, topic="controls", key=key))
 
     def open_market(self, odds="2.00", **fields):
         """Publish a new market and return its id."""

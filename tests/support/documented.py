@@ -15,7 +15,7 @@ def code_blocks(language, page="integrating.md"):
 def example_messages():
     """Each JSON example. An event gets the common fields that the guide shows only once."""
     found = [json.loads(text) for block in code_blocks("json") for text in block.split("\n\n")]
-    whole = next(message for message in found if "event_id" in message)
+    whole = next(message for message in found if "bet" in message)
     common = {name: whole[name] for name in list(whole)[: list(whole).index("bet") + 1]}
     return [common | message if "wallet_delta" in message else message for message in found]
 

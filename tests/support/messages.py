@@ -30,6 +30,11 @@ def market(market_id=None, odds="2.00", *, result=None, **fields):
     }
 
 
+def heartbeat(source, status="up", **fields):
+    fields = {"as_of": timestamp(), **fields}
+    return {"type": "source.heartbeat", "source": source, "status": status, **fields}
+
+
 def leg(market_id, odds="4.00", **fields):
     return {"market_id": market_id, "selection_id": "home", "odds": odds, **fields}
 
@@ -101,3 +106,13 @@ def control(scope, id_, enabled, **fields):
     """Each one built is newer than the last."""
     fields = {"sequence": next(_sequences), "actor": "trading", **fields}
     return {"type": "control.set", "scope": scope, "id": id_, "enabled": enabled, **fields}
+
+
+def policy(scope, id_, **terms):
+    """Each one built is newer than the last. With no terms, it removes the policy."""
+    return {"type": "policy.set", "scope": scope, "id": id_, "sequence": next(_sequences), **terms}
+
+
+def reversal(bet, paid, **fields):
+    ids = {"bet_id": bet["bet_id"], "cashout_id": paid["cashout_id"]}
+    return {"type": "cashout.reverse", **ids, **fields}

@@ -1,31 +1,72 @@
 """Bets and snapshots for the pure pricing code, written the way the pricing vectors are.
 
-A leg is `{"odds": "4.00", "now": "2.00"}`, with `probability` or `result` where it has them.
+A leg is `{"odds": "4.00", "now": "2.00"}`, with the other fields of contracts/vectors/README.md
+where it has them.
 """
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
-from cashout_contracts.markets import MarketStatus
+from pydantic import TypeAdapter
+
+from cashout_contracts.fields import Odds
+from cashout_contracts.markets import MarketStatus, Probabilities
+from cashout_contracts.money import exponent_of, to_minor
+from cashout_contracts.reasons import Cause
 from cashout_domain.bets import Bet, Leg
-from cashout_domain.markets import Market, MarketSnapshot, Result, Selection
+from cashout_domain.markets import Deduction, Market, MarketSnapshot, Result, Selection
+from cashout_pricing.price import price
+from cashout_pricing.terms import Terms
 
 NOW = datetime(2026, 12, 25, 12, tzinfo=UTC)
+PLACED_AT = NOW - timedelta(hours=1)
+
+_odds = TypeAdapter(Odds).validate_python
 
 
 def bet_and_snapshot(legs, stake_minor=1000, **bet_fields):
-    """Leg n is on `home` in market `m{n}`. Its `market` entry overrides that market's fields."""
+    """Leg n is on `home` in market `m{n}`, and its place in `p{n}`.
+
+    A leg's `market` entry overrides that market's fields.
+    """
+    defaults = {"bet_id": "b1", "account_id": "a1", "currency": "EUR", "exponent": 2}
     bet = Bet(
-        **{"bet_id": "b1", "account_id": "a1", "currency": "EUR", "exponent": 2, **bet_fields},
+        **defaults | {"placed_at": PLACED_AT} | bet_fields,
         stake_minor=stake_minor,
-        legs=tuple(Leg(f"m{n}", "home", Decimal(leg["odds"])) for n, leg in enumerate(legs)),
+        legs=tuple(_leg(f"m{n}", leg) for n, leg in enumerate(legs)),
     )
-    markets = [
-        stored_market(f"m{n}", _selection(leg), **leg.get("market", {}))
-        for n, leg in enumerate(legs)
-        if not leg.get("unknown")
-    ]
-    return bet, MarketSnapshot(NOW, {market.market_id: market for market in markets})
+    parts = {f"m{n}": leg for n, leg in enumerate(legs)}
+    parts |= {f"p{n}": leg["place"] for n, leg in enumerate(legs) if "place" in leg}
+    markets = {name: _market(name, leg) for name, leg in parts.items() if not leg.get("unknown")}
+    return bet, MarketSnapshot(NOW, markets)
+
+
+def from_vector(case):
+    """The arguments of `price` for a vector."""
+    exponent = exponent_of(case["currency"])
+
+    def minor(name):
+        return to_minor(Decimal(case[name]), exponent) if name in case else None
+
+    bet, snapshot = bet_and_snapshot(
+        case["legs"],
+        minor("stake"),
+        currency=case["currency"],
+        exponent=exponent,
+        system=tuple(case.get("system", ())),
+        max_payout_minor=minor("max_payout"),
+        each_way=case.get("each_way", False),
+        free_bet=case.get("free_bet", False),
+    )
+    stake_minor = minor("cashout_stake") or bet.stake_minor
+    return bet, stake_minor, snapshot, Terms(margin=Decimal(case["margin"]))
+
+
+def offered(case):
+    """A vector's amount as text, or the cause for there being none."""
+    bet, *rest = from_vector(case)
+    found = price(bet, *rest)
+    return found if isinstance(found, Cause) else f"{bet.money(found.amount_minor):f}"
 
 
 def stored_market(market_id, home, **fields):
@@ -40,9 +81,24 @@ def stored_market(market_id, home, **fields):
     return Market(market_id, **defaults | fields)
 
 
+def _leg(market_id, leg):
+    place = _leg(f"p{market_id[1:]}", leg["place"]) if "place" in leg else None
+    if leg["odds"] == "SP":
+        return Leg(market_id, "home", Decimal(1), starting_price=True, place=place)
+    return Leg(market_id, "home", _odds(leg["odds"]), banker=leg.get("banker") or None, place=place)
+
+
+def _market(market_id, leg):
+    deductions = tuple(Deduction(NOW, Decimal(each)) for each in leg.get("deductions", ()))
+    fields = {"deductions": deductions} | leg.get("market", {})
+    return stored_market(market_id, _selection(leg), **fields)
+
+
 def _selection(leg):
-    odds, probability = (Decimal(leg[k]) if k in leg else None for k in ("now", "probability"))
+    odds = _odds(leg["now"]) if "now" in leg else None
     result = leg.get("result")
     if result:
         result = Result(**{k: v if k == "won" else Decimal(v) for k, v in result.items()})
-    return Selection(odds, probability, result)
+    if "probabilities" in leg:
+        return Selection.of(odds, Probabilities(**leg["probabilities"]), result)
+    return Selection(odds, Decimal(leg["probability"]) if "probability" in leg else None, result)

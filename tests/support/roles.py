@@ -10,7 +10,7 @@ from tests.support.database import query, scratch_database, with_login
 from tests.support.documented import ROOT
 
 SERVICES = ("quote", "commit", "notifier", "gateway")
-ROLES = (*SERVICES, "operator")
+ROLES = (*SERVICES, "feed", "operator")
 
 
 @contextmanager

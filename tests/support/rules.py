@@ -13,10 +13,11 @@ from cashout_commit.commands import command_for
 from cashout_commit.commands.received import receive
 from cashout_commit.outbox.messages import event_message
 from cashout_contracts.topics import Topic
-from cashout_domain.events import STORED_EVENT, evolve
+from cashout_domain.events import STORED_EVENT, PastEvent, evolve
 from cashout_domain.markets import MarketSnapshot, Selection
 from cashout_pricing.terms import Terms
-from cashout_pricing.tokens import Keyring
+from cashout_pricing.tokens import Keyring, Offer
+from tests.support import messages
 from tests.support.pricing import NOW, stored_market
 
 KEYRING = Keyring(["k" * 32])
@@ -36,7 +37,8 @@ class Rules:
         self._operations = {}
         self._unpaid_counts = {}
         self._repeats = []
-        self._stored_events = defaultdict(list)
+        self.histories = defaultdict(list)
+        """By bet, its events as they read after being stored."""
 
     def wait(self, seconds):
         self.now += timedelta(seconds=seconds)
@@ -45,6 +47,17 @@ class Rules:
         home = Selection(Decimal(odds))
         self.markets[market_id] = stored_market(market_id, home, as_of=self.now, **fields)
 
+    def tap(self, bet, stake_minor):
+        """A cashout that takes any price, with an offer for the bet as it is now."""
+        stored, expires_at = self.bets[bet["bet_id"]], self.now + timedelta(seconds=10)
+        offer = Offer(stored.bet_id, stored.account_id, stored.version, stake_minor, 1, expires_at)
+        return messages.cashout(bet | {"offer_token": KEYRING.sign(offer)}, accept="any")
+
+    def ask(self, command):
+        """Decide one command, and return its answer."""
+        asker = {"correlation_id": messages.new_id("c")}
+        return next(a for a in self.run([command | asker]) if asker.items() <= a.items())
+
     def run(self, commands):
         """Decide one batch and return its answers. Each command needs a correlation id."""
         values = [c if isinstance(c, bytes) else json.dumps(c).encode() for c in commands]
@@ -52,9 +65,8 @@ class Rules:
 
     def decide(self, arrivals):
         snapshot = MarketSnapshot(self.now, self.markets, self.switched_off)
-        loaded = Loaded(
-            self.bets, self._operations, self.orders, snapshot, self._unpaid_counts, self._repeats
-        )
+        stored = self.bets, self._operations, self.orders
+        loaded = Loaded(*stored, snapshot, self._unpaid_counts, self._repeats, self.histories)
         batch = BatchState(loaded, Terms(), KEYRING)
         decide(batch, [command_for(m, Origin(m.correlation_id, ""), how) for m, how in arrivals])
         self.bets |= batch.decisions.bets
@@ -65,7 +77,8 @@ class Rules:
         outputs, (event_rows, ledger) = batch.decisions.outputs, history_rows(batch.decisions)
         self.ledger += ledger
         for row in event_rows:
-            self._stored_events[row.bet_id].append((row.fact, self.now))
+            event = STORED_EVENT.validate_json(row.fact)
+            self.histories[row.bet_id].append(PastEvent(event, row.version, self.now))
         for change in (output for output in outputs if isinstance(output, Change)):
             self.events.append(json.loads(event_message(change).to_json()))
         return [json.loads(output.body) for output in outputs if isinstance(output, QueuedReply)]
@@ -73,6 +86,6 @@ class Rules:
     def replayed(self, bet_id):
         """The bet, rebuilt from nothing but its events as they are stored."""
         bet = None
-        for stored, at in self._stored_events[bet_id]:
-            bet = evolve(bet, STORED_EVENT.validate_json(stored), at)
+        for event, _, at in self.histories[bet_id]:
+            bet = evolve(bet, event, at)
         return bet

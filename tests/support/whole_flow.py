@@ -25,6 +25,7 @@ _EXPIRED_ROWS = {
     "attempts": """
         (bet_id, kind, status, replayed, correlation_id, attempted_at)
         VALUES ('expired', 'cashout', 'invalid', false, '', 'epoch')""",
+    "offers": "VALUES ('expired', 'epoch', '', 'expired', '{}')",
     "deliveries": """
         (event_id, bet_id, body, traceparent, state, next_try_at, created_at)
         VALUES ('expired', 'expired', '', '', 'delivered', NULL, 'epoch')""",
@@ -58,6 +59,7 @@ class Flow:
         self._retention_deletes_expired_rows()
         self._a_customer_cashes_out_over_http()
         self._in_play_and_orders_pay()
+        self._a_trader_sets_a_policy_and_reverses_a_cashout()
         self._the_operator_redrives()
         self._the_operator_inspects_and_repairs()
         for replica in self.engine.all_replicas():
@@ -114,6 +116,17 @@ class Flow:
         expect(self.client.ask(messages.order(bet, ("5.00", "12.00"))), status="applied")
         self.client.publish(messages.market(market_id, "1.50"))
         self._wait_paid(bet, "12.66")
+
+    def _a_trader_sets_a_policy_and_reverses_a_cashout(self):
+        customer, staff = self._sign_in(), self._sign_in(scope="operator support")
+        bet, account_id = customer.place(), customer.account_id
+        answered(staff.call("PUT", f"/v1/policies/account/{account_id}", json={"margin": "0.1"}))
+        answered(customer.take(customer.offer(bet)))
+        self._wait_paid(bet, "18.00")
+        answered(staff.post(path(bet, "cashouts", "k1", "reversal")))
+        self._wait_paid(bet, "0.00")
+        assert answered(staff.get("/v1/policies", history=True))["policies"]
+        eventually(lambda: answered(staff.get(f"/v1/accounts/{account_id}/offers"))["offers"])
 
     def _the_operator_redrives(self):
         bet = messages.bet(self.client.open_market())

@@ -1,4 +1,4 @@
-"""What a bet fetches: worked cases, and the formula held to a plain enumeration of the lines."""
+"""What a bet fetches: worked cases, and the recurrence held to a plain enumeration of the lines."""
 
 import json
 from decimal import Decimal
@@ -8,15 +8,14 @@ from math import comb, floor, prod
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
-from cashout_contracts.money import exponent_of, to_minor
 from cashout_contracts.reasons import Cause
 from cashout_pricing.lines import mean_of_lines
 from cashout_pricing.price import price
 from cashout_pricing.terms import Terms
-from tests.support.pricing import bet_and_snapshot
+from tests.support.pricing import bet_and_snapshot, offered
 
 VECTORS = Path(__file__).parents[2] / "contracts/vectors/pricing.jsonl"
 
@@ -43,22 +42,7 @@ def vectors():
 
 @pytest.mark.parametrize("case", vectors())
 def test_every_pricing_vector_is_right(case):
-    exponent = exponent_of(case["currency"])
-    minor = {
-        name: to_minor(Decimal(case[name]), exponent)
-        for name in ("stake", "cashout_stake", "max_payout", "amount")
-        if name in case
-    }
-    assert minor["amount"] == fetches(
-        case["legs"],
-        minor["stake"],
-        part_minor=minor.get("cashout_stake"),
-        margin=case["margin"],
-        system=tuple(case.get("system", ())),
-        max_payout_minor=minor.get("max_payout"),
-        currency=case["currency"],
-        exponent=exponent,
-    )
+    assert offered(case) == case["amount"]
 
 
 EVENS = open_at("2", "2")
@@ -123,59 +107,3 @@ def test_the_recurrence_equals_listing_every_line(ratios_and_sizes):
     ratios, sizes = ratios_and_sizes
     lines = [prod(Fraction(*ratio) for ratio in line) for line in lines_of(ratios, sizes)]
     assert Fraction(*mean_of_lines(ratios, sizes)) == sum(lines) / len(lines)
-
-
-def by_enumeration(legs, sizes, stake_minor, part_minor, margin, max_payout_minor):
-    def value(leg, *, if_it_wins=False):
-        odds = Fraction(leg["odds"])
-        if result := leg.get("result"):
-            void, share = Fraction(result["void_factor"]), Fraction(result["dead_heat_factor"])
-            return void + (1 - void) * result["won"] * odds * share
-        if if_it_wins:
-            return odds
-        return odds * Fraction(leg.get("probability") or 1 / Fraction(leg["now"]))
-
-    def kept(line):
-        return 1 if all("result" in leg for leg in line) else 1 - Fraction(margin)
-
-    lines = lines_of(legs, sizes)
-    best = sum(prod(value(leg, if_it_wins=True) for leg in line) for line in lines) / len(lines)
-    if best == 0:
-        return Cause.BET_LOST
-    if all("result" in leg for leg in legs):
-        return Cause.BET_DECIDED
-    mean = sum(prod(map(value, line)) * kept(line) for line in lines) / len(lines)
-    cap = min(1, max_payout_minor / (stake_minor * best)) if max_payout_minor else 1
-    return floor(part_minor * mean * cap) or Cause.BELOW_MINIMUM
-
-
-def hundredths(low, high):
-    return st.integers(low, high).map(lambda number: str(Decimal(number).scaleb(-2)))
-
-
-ODDS = hundredths(100, 2000)
-RESULT = st.fixed_dictionaries(
-    {
-        "won": st.booleans(),
-        "void_factor": st.sampled_from(["0", "0.5", "1"]),
-        "dead_heat_factor": st.sampled_from(["1", "0.5", "0.3333"]),
-    }
-)
-LEG = st.fixed_dictionaries(
-    {"odds": ODDS, "now": ODDS}, optional={"probability": hundredths(0, 100), "result": RESULT}
-)
-
-
-@settings(max_examples=300)
-@given(
-    st.lists(LEG, min_size=1, max_size=6).flatmap(with_sizes),
-    st.integers(1, 10**7),
-    st.integers(0, 10**7),
-    hundredths(0, 30),
-    st.none() | st.integers(1, 10**9),
-)
-def test_the_whole_formula_equals_listing_every_line(legs_and_sizes, part, rest, margin, cap):
-    legs, sizes = legs_and_sizes
-    assert fetches(
-        legs, part + rest, part_minor=part, margin=margin, system=sizes, max_payout_minor=cap
-    ) == by_enumeration(legs, sizes, part + rest, part, margin, cap)

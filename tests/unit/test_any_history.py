@@ -28,11 +28,12 @@ def mostly(random, usual, odd):
 
 def legs(random):
     def leg(market_id):
-        odds = mostly(random, ["4.00"], ["1", "9e18", "1." + "3" * 30])
+        odds = mostly(random, ["4.00"], ["1", "9e18", "1." + "3" * 30, "SP"])
         result = mostly(
             random, [None], [{"won": True}, {"won": False}, {"won": False, "void_factor": 1}]
         )
-        return messages.leg(market_id, odds, result=result)
+        place = messages.leg(f"{market_id}-place", "1.60")
+        return messages.leg(market_id, odds, result=result, place=mostly(random, [place], [None]))
 
     return [leg(name) for name in mostly(random, [["m1"], ["m1", "m2"]], [["m2"], ["unknown"]])]
 
@@ -44,6 +45,8 @@ def register(random, rules):
         "max_payout": mostly(random, [None], ["12.00", *ODD_AMOUNTS]),
         "legs": (chosen := legs(random)),
         "system": mostly(random, [None], [[1], [len(chosen)]]),
+        "each_way": random.random() < 0.3,
+        "free_bet": mostly(random, [None], [True]),
     }
     if Decimal(fields["stake"]) < Decimal("0.01"):
         fields["cashed_stake"] = None
@@ -92,6 +95,11 @@ def cancel(random, rules):
     return messages.cancellation(OWNER | {"order_id": mostly(random, live or KEYS, KEYS)})
 
 
+def reverse(random, rules):
+    paid = [event["cashout"] for event in rules.events if "cashout" in event]
+    return messages.reversal(OWNER, random.choice([*paid, {"cashout_id": "unknown"}]))
+
+
 def move_the_world(random, rules, delay_seconds):
     rules.wait(mostly(random, [0, 1, 5, 5], [30, 700]))
     rules.switched_off = frozenset(mostly(random, [()], [[("bet", "b1")]]))
@@ -103,13 +111,16 @@ def move_the_world(random, rules, delay_seconds):
             halted = Position(sequence, rules.now)
         odds = mostly(random, ["1.20", "2.00", "5.00"], ["1", "9e18"])
         fields = {"sequence": sequence, "status": status, "halted": halted}
-        rules.show(market_id, odds, delay_seconds=delay_seconds, **fields)
+        for name in (market_id, f"{market_id}-place"):
+            rules.show(name, odds, delay_seconds=delay_seconds, **fields)
 
 
 def check_money(rules, bet):
     paid = [event["cashout"] for event in rules.events if event["type"] == "cashout.committed"]
     brought_over = Decimal(rules.events[0]["bet"]["cashed_stake"])
     sold = brought_over + sum(Decimal(cashout["cashout_stake"]) for cashout in paid)
+    undone = [event for event in rules.events if event["type"] == "cashout.reversed"]
+    sold -= sum(Decimal(event["cashout_stake"]) for event in undone)
     assert sold == bet.money(bet.cashed_minor) <= bet.money(bet.stake_minor)
     assert sum(Decimal(e["wallet_delta"]) for e in rules.events) == bet.money(bet.paid_minor)
     assert bet.paid_minor < 2**63
@@ -143,10 +154,10 @@ def check_orders(rules, bet):
 def check_a_history(random, delay_seconds):
     """Run random batches, check the rules after each, and return the events."""
     rules, sent = Rules(), []
-    kinds = [register, amend, settle, tap, place, cancel]
+    kinds = [register, amend, settle, tap, place, cancel, reverse]
     for _ in range(12):
         move_the_world(random, rules, delay_seconds)
-        weights = [1 if rules.bets else 15, 1, 1, 3, 6, 2]
+        weights = [1 if rules.bets else 15, 1, 1, 3, 6, 2, 2]
         batch = [
             kind(random, rules) for kind in random.choices(kinds, weights, k=random.randint(0, 4))
         ]
@@ -178,4 +189,4 @@ def test_any_history_conserves_stake_fills_each_step_once_and_replays():
     # The checks say nothing of a history in which nothing happens.
     kinds = ("cashout.pending", "cashout.committed", "cashout.rejected")
     assert {(kind, by_order) for kind in kinds for by_order in (False, True)} <= seen
-    assert ("bet.settled", False) in seen
+    assert {("bet.settled", False), ("cashout.reversed", False), ("cashout.reversed", True)} <= seen

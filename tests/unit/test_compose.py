@@ -15,7 +15,7 @@ from cashout_local.stack import conda_prefix
 from cashout_local.stack.kafka_jars import KAFKA_VERSION, java_command
 from cashout_local.stack.postgres import POSTGRES_SETTINGS, POSTGRES_VERSION
 from cashout_local.stack.process import run
-from cashout_tools.commands.services import DEFAULT_PORTS, ServiceName
+from cashout_tools.commands.services import CORE_SERVICES, DEFAULT_PORTS
 from tests.support.operator import operate, parse_arguments
 from tests.support.servers import COMPOSE_FILE
 
@@ -35,7 +35,7 @@ def use_environment(service, monkeypatch):
             monkeypatch.setenv(name, value)
 
 
-@pytest.mark.parametrize("name", ServiceName)
+@pytest.mark.parametrize("name", CORE_SERVICES)
 def test_a_service_is_probed_and_published_on_the_port_it_serves(services, name):
     service = services[name]
     options = parse_arguments(service["command"])
@@ -48,7 +48,7 @@ def test_a_service_is_probed_and_published_on_the_port_it_serves(services, name)
     assert service["depends_on"]["migrate"]["condition"] == "service_completed_successfully"
 
 
-@pytest.mark.parametrize("name", ServiceName)
+@pytest.mark.parametrize("name", CORE_SERVICES)
 def test_a_service_accepts_its_environment(services, name, monkeypatch):
     use_environment(services[name], monkeypatch)
 
@@ -70,11 +70,11 @@ def test_a_token_made_in_the_gateways_container_is_signed_with_its_key(services)
 def test_every_variable_is_a_setting_of_some_service(services):
     known = {
         f"CASHOUT_{field.upper()}"
-        for name in ServiceName
+        for name in CORE_SERVICES
         for field in import_module(f"cashout_{name}.settings").Settings.model_fields
     }
 
-    for name in [*ServiceName, "migrate"]:
+    for name in [*CORE_SERVICES, "migrate"]:
         assert set(services[name]["environment"]) <= known
 
 

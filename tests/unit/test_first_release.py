@@ -99,3 +99,11 @@ def test_a_settlement_that_the_release_parked_is_paid_once_as_it_was_read():
     answer = rules.run([BET, void | {"fullReturn": "5.00"}])[-1]
     expect(answer, replayed=True, payout="10.00", ignored_fields=["fullReturn"])
     assert [entry.amount_minor for entry in rules.ledger] == [1000]
+
+
+def test_a_flag_that_the_release_ignored_replays_and_is_named():
+    amended = messages.amendment(BET, leg("m1")) | {"correlation_id": "c2"}
+    flagged = [BET | {"each_way": True}, amended | {"eligible": False}]
+    answers = stored_by_the_release(BET, amended).run(flagged)
+    assert column(answers, "replayed") == [True, True]
+    assert column(answers, "ignored_fields") == [["each_way"], ["eligible"]]

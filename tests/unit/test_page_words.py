@@ -5,6 +5,7 @@ from cashout_contracts.reasons import Cause, Reason
 
 WORDS = Path(__file__).parents[2] / "services/gateway/web/src/reasons.ts"
 FOR_THE_SPORTSBOOK = {Reason.BET_CONFLICT, Reason.REVISION_CONFLICT, Reason.REVISION_SUPERSEDED}
+FOR_THE_SPORTSBOOK |= {Reason.CASHOUT_NOT_FOUND, Reason.RETURN_UNKNOWN}
 
 
 def test_the_page_has_words_for_every_reason_a_customer_can_get():

@@ -45,8 +45,8 @@ def test_bets_are_settled_as_the_match_ends(match, won):
 
 
 def test_every_bet_has_its_own_id_and_is_on_published_selections():
-    bets = [each for each in other_bets() if isinstance(each, RegisterBet)]
-    updates = other_updates(NOW)
+    bets = [each for each in other_bets(NOW) if isinstance(each, RegisterBet)]
+    updates = other_updates(NOW, NOW)
     for match in MATCHES:
         bets += match.bets(ACCOUNT)
         updates += match.updates(0, NOW)

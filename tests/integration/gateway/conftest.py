@@ -27,7 +27,7 @@ def engine(servers, provider, tmp_path_factory):
             "gateway",
             rate_limit_per_second=2,
             gateway_wait_seconds=1,
-            quote_ttl_seconds=2,
+            max_queue_seconds=2,
             cors_origins="https://book.example",
             **provider.settings(),
         )

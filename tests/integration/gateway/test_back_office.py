@@ -10,7 +10,7 @@ from tests.support.checks import column, expect
 from tests.support.waiting import eventually
 from tests.support.wallet import FakeWallet
 
-LADDER = {"steps": [{"cashout_stake": 4, "at_least": 7}, {"cashout_stake": 6, "at_least": 50}]}
+LADDER = {"steps": [{"cashout_stake": 4, "at_least": 7}, {"cashout_stake": 6, "at_least": 20}]}
 
 
 def pages(reader, route, name, **params):
@@ -40,6 +40,11 @@ def test_an_order_is_placed_once_shown_in_the_snapshot_and_cancelled(customer, s
     ("method", "route", "wrong_scope"),
     [
         ("PUT", "/v1/controls/bet/x", "support"),
+        ("PUT", "/v1/policies/all/all", "support"),
+        ("GET", "/v1/policies", "support"),
+        ("POST", "/v1/bets/x/cashouts/k/reversal", "support"),
+        ("GET", "/v1/accounts/x/offers", "operator"),
+        ("GET", "/v1/accounts/x/bets", "operator"),
         ("GET", "/v1/ledger", "operator"),
         ("GET", "/v1/accounts/x/attempts", "operators supporter"),
     ],

@@ -33,7 +33,7 @@ def test_an_order_is_the_same_with_its_expiry_in_any_form(customer):
     bet = customer.place()
     times = ["2126-12-26T12:00Z", "2126-12-26 12:00:00+00", "2126-12-26T13:00+01:00[Europe/Paris]"]
     for time in [*times, 4953960000, 4953960000000]:
-        body = {"steps": [{"cashoutStake": "1.00", "atLeast": "9.00"}], "expiresAt": time}
+        body = {"steps": [{"cashoutStake": "1.00", "atLeast": "3.00"}], "expiresAt": time}
         answer = answered(customer.call("PUT", path(bet, "orders", "o1"), json=body))
         expect(answer["order"], state="working", expires_at="2126-12-26T12:00:00Z")
 

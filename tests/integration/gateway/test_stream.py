@@ -46,6 +46,12 @@ def test_an_indicative_amount_follows_the_market(customer, client):
         moved = shown()
         expect(moved["indicative"], amount="9.50")
         expect(moved["legs"][0], current_odds="4.00")
+        client.publish(messages.market(market_id, "4.00", source=market_id, name="Winner"))
+        expect(shown()["legs"][0], market_name="Winner")
+        client.publish(messages.heartbeat(market_id, "down"))
+        expect(shown()["indicative"], amount=None, cause="market_suspended")
+        client.publish(messages.market(market_id))
+        expect(shown()["indicative"], amount="19.00")
         client.publish(messages.market(market_id, status="suspended"))
         expect(shown()["indicative"], amount=None, cause="market_suspended")
 

@@ -1,5 +1,6 @@
 """The relay, run a pass at a time in this process, on the real broker and database."""
 
+import asyncio
 import json
 import time
 from contextlib import asynccontextmanager
@@ -14,9 +15,12 @@ from cashout_commit.outbox.relay import Relay
 from cashout_runtime.kafka.publisher import Publisher
 from cashout_runtime.settings import KafkaSettings
 from cashout_store.database import SERVICE_SETTINGS, Database, LockSpace, lock
+from cashout_store.schema.commit import OUTBOX_LANE
 from tests.support.engine import running_engine
+from tests.support.locks import holding
 from tests.support.messages import new_id
 from tests.support.servers import Servers
+from tests.support.waiting import eventually
 
 _INSERT = """
     INSERT INTO outbox (topic, key, value, type, message_id, traceparent)
@@ -137,3 +141,40 @@ async def test_a_row_restored_below_the_watermark_is_found(engine, client, relay
 def let_a_minute_pass(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 60)
     monkeypatch.setattr(relay_module, "time", clock)
+
+
+async def test_replicas_relay_other_lanes_while_one_is_held(engine, client, database, relay):
+    notes = [new_id("lane") for _ in range(40)]
+    for note in notes:
+        engine.query(insert(note))
+    waiting = f"SELECT id, {OUTBOX_LANE} AS lane FROM outbox ORDER BY id"
+    rows = engine.query(waiting)
+    held = rows[0]["lane"]
+    with holding(engine, f"hashtext('cashout lanes'), {held}"):
+        assert await relay.publish(), "the held lane is still to be read"
+        assert engine.query(waiting) == [row for row in rows if row["lane"] == held] != rows
+    assert not await relay.publish()
+    for note in notes:
+        client.wait_for("results", note=note)
+
+
+async def test_two_relays_share_a_backlog_and_keep_each_keys_order(engine, kafka, client, database):
+    run = new_id("run")
+    engine.query(f"""
+        INSERT INTO outbox (topic, key, value, type, message_id, traceparent)
+        SELECT 'results', convert_to('key' || n % 100, 'UTF8'),
+            convert_to(CAST(json_build_object('run', '{run}', 'n', n) AS text), 'UTF8'), '', '', ''
+        FROM generate_series(0, 11999) AS n
+    """)
+    settings = KafkaSettings(kafka_bootstrap=kafka.bootstrap, topic_prefix=client.prefix)
+
+    async def drain():
+        async with Publisher(settings) as publisher:
+            relay = Relay(database, publisher)
+            while await relay.publish():
+                pass
+
+    await asyncio.gather(drain(), drain())
+    eventually(lambda: len(client.records("results", run=run)) >= 12_000, every=0.5)
+    numbers = [record.body["n"] for record in client.records("results", run=run)]
+    assert sorted(numbers, key=lambda n: n % 100) == sorted(range(12_000), key=lambda n: n % 100)

@@ -159,6 +159,7 @@ def test_a_whole_flow_needs_no_other_right_and_uses_every_one(
     for command in (["redrive"], ["import", bets_file], FEED, ["recover"], ["doctor"]):
         done = run_as("operator", *command)
         assert done.exit_code == 0, done.stdout + done.stderr
+    assert run_as("feed", *FEED).exit_code == 0
     client.wait_for("results", bet_id=mended["bet_id"], status="applied")
 
     log = broker.output()

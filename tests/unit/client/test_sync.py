@@ -13,6 +13,13 @@ from tests.unit.client.gateway import (
     reply,
 )
 
+COMMITTED_CASHOUT = {
+    "cashout_id": "x1",
+    "cashout_stake": "10.00",
+    "amount": "19.00",
+    "currency": "EUR",
+    "committed_at": "2026-12-25T12:00:00Z",
+}
 READY = {"type": "stream.ready"}
 
 
@@ -28,6 +35,18 @@ def price(amount):
 def shown(client):
     now = client.state.bets[BET]
     return now.bet_version, str(now.remaining_stake), str(now.indicative.amount)
+
+
+@on_virtual_time
+async def test_a_reversal_restores_the_stake_and_its_cashout_is_no_longer_the_last():
+    gateway, paid = FakeGateway(check=[TIMEOUT]), COMMITTED_CASHOUT
+    async with gateway.client() as client:
+        await asyncio.sleep(0.5)
+        await gateway.push(event(2, "0.00") | {"cashout": paid})
+        assert client.state.bets[BET].last_cashout
+        undone = {"type": "cashout.reversed", "cashout_id": paid["cashout_id"]}
+        await gateway.push(event(3, "10.00") | undone)
+        assert (shown(client)[1], client.state.bets[BET].last_cashout) == ("10.00", None)
 
 
 @on_virtual_time

@@ -1,0 +1,100 @@
+"""What holds for a bet of any kind."""
+
+from collections import Counter
+from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
+
+from hypothesis import assume, given, settings
+
+from cashout_commit.batch.state import BatchState, Loaded
+from cashout_commit.commands.place_order import unreachable_cause
+from cashout_commit.timers.order_triggers import max_threshold_ppb, triggers
+from cashout_contracts.cashouts import Accept
+from cashout_contracts.evidence import Evidence
+from cashout_contracts.orders import OrderState
+from cashout_domain.bets import CashoutRequest
+from cashout_domain.orders import Order, Step
+from cashout_operator.explain.working import working
+from cashout_pricing.evidence import evidence_of, price_again
+from cashout_pricing.policies import terms_for
+from cashout_pricing.price import Price, price
+from cashout_pricing.terms import Terms
+from tests.support import oracle
+from tests.support.any_bet import ANY_BET
+from tests.support.pricing import from_vector, offered
+from tests.support.rules import KEYRING
+
+MANY = settings(max_examples=250)
+
+
+def priced(case):
+    """Hypothesis replaces a bet that has no price, and fails if few bets have one."""
+    arguments = from_vector(case)
+    found = price(*arguments)
+    assume(isinstance(found, Price))
+    return *arguments, found.amount_minor
+
+
+def test_the_price_equals_listing_every_line():
+    seen = Counter()
+
+    @settings(max_examples=1000)
+    @given(ANY_BET)
+    def check(case):
+        found = offered(case)
+        assert found == oracle.amount(case)
+        if found[0].isdigit():
+            seen.update({name for each in (case, *case["legs"]) for name in each if each[name]})
+            uncapped = {name: value for name, value in case.items() if name != "max_payout"}
+            seen["the cap bit"] += found != oracle.amount(uncapped)
+
+    check()
+    kinds = ("each_way", "free_bet", "system", "banker", "deductions", "probabilities", "result")
+    assert min(seen[kind] for kind in (*kinds, "the cap bit")) > 50
+
+
+@MANY
+@given(ANY_BET)
+def test_parts_never_fetch_more_than_the_whole(case):
+    bet, part_minor, snapshot, terms, first_minor = priced(case)
+    after = replace(bet, cashed_minor=part_minor, cashout_paid_minor=first_minor)
+    rest = price(after, after.remaining_minor, snapshot, terms)
+    parts_minor = first_minor + (rest.amount_minor if isinstance(rest, Price) else 0)
+    whole_minor = price(bet, bet.stake_minor, snapshot, terms).amount_minor
+    assert whole_minor - 1 <= parts_minor <= whole_minor
+
+
+@MANY
+@given(ANY_BET)
+def test_no_offer_exceeds_the_best_return_or_the_cap(case):
+    bet, part_minor, *_, amount_minor = priced(case)
+    most = min(oracle.best_return(case), Fraction(case.get("max_payout", 10**30)))
+    not_returned_minor = part_minor if bet.free_bet else 0
+    assert amount_minor + not_returned_minor <= 100 * most * part_minor / bet.stake_minor
+
+
+@MANY
+@given(ANY_BET)
+def test_a_step_that_is_just_met_is_found_from_every_market_and_is_not_ended(case):
+    bet, part_minor, snapshot, terms, amount_minor = priced(case)
+    order = Order("b1", "o", OrderState.WORKING, "c", "t", (Step(part_minor, amount_minor),))
+    found = triggers(bet, [order])
+    assert {each.market_id for each in found} == {leg.market_id for leg in bet.priced_legs}
+    for trigger in found:
+        selection = snapshot.markets[trigger.market_id].selections[trigger.selection_id]
+        assert trigger.chance_ppb <= max_threshold_ppb(selection, terms.margin)
+    batch = BatchState(Loaded({}, {}, {}, snapshot), Terms(), KEYRING)
+    assert unreachable_cause(bet, order.steps, batch) is None
+
+
+@MANY
+@given(ANY_BET)
+def test_stored_evidence_alone_gives_the_amount_again(case):
+    bet, part_minor, snapshot, terms, amount_minor = priced(case)
+    request = CashoutRequest("k", part_minor, amount_minor, Accept.QUOTED)
+    made = evidence_of(bet, request, snapshot, terms_for(bet, snapshot, terms), amount_minor)
+    stored = Evidence.model_validate_json(made.to_json())
+    again = price_again(stored)
+    assert again.current_minor == again.accepted_minor == amount_minor
+    assert Decimal(list(working(stored))[-1].split()[-1]) == bet.money(amount_minor)
