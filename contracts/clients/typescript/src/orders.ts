@@ -133,7 +133,9 @@ export class Orders {
       // It may be another tab's, or one that was restored while this was loading.
       const earlier = (await this.loadUnfinished()).find(
         ({ betId, action, orderId }) =>
-          betId === command.betId && action === "place" && this.requests.get(orderId)?.action !== "cancel",
+          betId === command.betId &&
+          action === "place" &&
+          this.requests.get(orderId)?.action !== "cancel",
       );
       if (earlier) {
         await this.finish(command, { phase: "failed" });

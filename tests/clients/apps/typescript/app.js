@@ -22,7 +22,12 @@ const storage = {
 const retry = { attempts: 4, baseMs: 50, capMs: 200 };
 const client = new CashoutClient({ baseUrl, account, token, storage, retry });
 
-const cashout = ({ phase, key, result, reason }) => ({ phase, key, amount: result?.cashout?.amount, reason });
+const cashout = ({ phase, key, result, reason }) => ({
+  phase,
+  key,
+  amount: result?.cashout?.amount,
+  reason,
+});
 const order = ({ phase, orderId, order }) => ({ phase, order_id: orderId, state: order?.state });
 const each = (map, show) => Object.fromEntries([...map].map(([id, value]) => [id, show(value)]));
 const atOnce = (times, call) => Promise.all(Array.from({ length: Number(times) }, call));
@@ -43,7 +48,10 @@ const actions = {
   retry_order: (orderId) => client.retryOrder(orderId).then(order),
   state: () => ({
     connection: client.state.connection,
-    bets: each(client.state.bets, (bet) => ({ paid: bet.cashout_paid, value: bet.indicative.amount })),
+    bets: each(client.state.bets, (bet) => ({
+      paid: bet.cashout_paid,
+      value: bet.indicative.amount,
+    })),
     operations: each(client.state.operations, cashout),
     order_requests: each(client.state.orderRequests, order),
   }),
