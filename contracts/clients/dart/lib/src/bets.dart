@@ -60,7 +60,9 @@ final class Bets {
       _fetching[betId] = false;
       final framesBefore = _frameCount;
       final answer = await _session.transport.request('GET', betPath([betId]));
-      if (answer.status != 200 || answer.body['bet_id'] != betId || !Bet.isValid(answer.body)) {
+      if (answer.status != 200 ||
+          answer.body['bet_id'] != betId ||
+          !Bet.isValid(answer.body)) {
         onFetchFailed();
         break;
       }

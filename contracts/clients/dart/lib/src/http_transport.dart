@@ -59,7 +59,9 @@ final class HttpTransport implements Transport {
       }
       final response = await request.close();
       // Aborting does not end a body that has begun. Its own timeout does.
-      final text = await const Utf8Codec(allowMalformed: true).decodeStream(response.timeout(timeout));
+      final text = await const Utf8Codec(
+        allowMalformed: true,
+      ).decodeStream(response.timeout(timeout));
       return Answer(
         response.statusCode,
         parseObject(text),

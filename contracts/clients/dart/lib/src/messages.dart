@@ -33,7 +33,8 @@ extension JsonFields on Json {
   ];
 }
 
-bool _hasTexts(Json json, List<String> names) => names.every((name) => json[name] is String);
+bool _hasTexts(Json json, List<String> names) =>
+    names.every((name) => json[name] is String);
 
 /// An exact amount as decimal text, such as "7.60". It is never a double.
 extension type const Amount._(String text) {
@@ -132,7 +133,9 @@ extension type Bet(Json json) {
   static bool isValid(Json json) =>
       json['bet_id'] is String &&
       json['bet_version'] is int &&
-      json.parts('orders', (order) => _hasTexts(order, ['order_id', 'state'])).every((isValid) => isValid);
+      json
+          .parts('orders', (order) => _hasTexts(order, ['order_id', 'state']))
+          .every((isValid) => isValid);
 
   String get betId => json.text('bet_id')!;
   int get betVersion => json['bet_version'] as int;
@@ -162,7 +165,10 @@ extension type Offer(Json json) {
   static bool isValid(Json json) =>
       json['delay_seconds'] is num &&
       _hasTexts(json, ['bet_id', 'offer_token', 'cashout_stake', 'amount']) &&
-      ['issued_at', 'expires_at'].every((name) => DateTime.tryParse('${json[name]}') != null);
+      [
+        'issued_at',
+        'expires_at',
+      ].every((name) => DateTime.tryParse('${json[name]}') != null);
 
   String get betId => json.text('bet_id')!;
   String get offerToken => json.text('offer_token')!;

@@ -52,7 +52,8 @@ class KtorTransport(
     baseUrl: String,
     private val timeout: Duration = 10.seconds,
     private val token: suspend () -> String,
-) : Transport, AutoCloseable {
+) : Transport,
+    AutoCloseable {
     private val baseUrl = baseUrl.trimEnd('/')
     private val http =
         http.config {
