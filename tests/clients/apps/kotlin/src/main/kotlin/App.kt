@@ -16,6 +16,7 @@ import io.ktor.client.engine.okhttp.OkHttp
 import kotlinx.coroutines.Dispatchers
 import kotlinx.coroutines.async
 import kotlinx.coroutines.awaitAll
+import kotlinx.coroutines.runBlocking
 import kotlinx.coroutines.withContext
 import kotlinx.serialization.json.Json
 import kotlinx.serialization.json.JsonArray
@@ -49,7 +50,8 @@ fun State.shown() = mapOf(
 suspend fun <T> atOnce(times: String, call: suspend () -> T) =
     withContext(Dispatchers.IO) { List(times.toInt()) { async { call() } }.awaitAll() }
 
-suspend fun main(arguments: Array<String>) {
+// In a `suspend fun main`, reading a line would block whichever thread resumed it: the client's.
+fun main(arguments: Array<String>) = runBlocking {
     val (url, account, token, folder) = arguments
     val transport = KtorTransport(HttpClient(OkHttp), url) { token }
     val retry = RetryPolicy(attempts = 4, base = 50.milliseconds, cap = 200.milliseconds)
