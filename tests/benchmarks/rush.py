@@ -64,7 +64,8 @@ def hot(rig, options):
                 return book.tap(one, bed.keyring, due + AN_HOUR)
             return book.tap(whales[place], bed.keyring, due + AN_HOUR, whale)
 
-        trial = drive(line, offsets, build).expect("committed", "already_cashed_out")
+        repeats = ("already_cashed_out", "too_many_attempts") if kind == "one bet" else ()
+        trial = drive(line, offsets, build).expect("committed", *repeats)
         return trial.only(bystanders).expect("committed")
 
     for kinds in rotations(["nothing", "many bets", "one bet", "one account"], rounds):
