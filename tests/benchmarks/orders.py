@@ -24,6 +24,8 @@ def run(rig, options):
         few_ms = tick_cost_ms(rig, bed, options.rounds)
         add_orders(line, orders - FEW_ORDERS)
         many_ms = tick_cost_ms(rig, bed, options.rounds)
+        eventually(lambda: is_at_rest(bed), "commit to check the new orders", timeout=300)
+        rested_ms = tick_cost_ms(rig, bed, options.rounds)
         assert not filled(bed)
 
         def fill_all():
@@ -35,7 +37,11 @@ def run(rig, options):
         seconds = taps.expect("committed").offsets[-1]
     table(
         ["Orders on the market", "CPU for a tick that meets none, ms"],
-        [[FEW_ORDERS, number(few_ms)], [number(orders), number(many_ms)]],
+        [
+            [FEW_ORDERS, number(few_ms)],
+            [f"{number(orders)}, just placed", number(many_ms)],
+            [f"{number(orders)}, once commit has come to rest", number(rested_ms)],
+        ],
     )
     figures = [orders, seconds, len(taps.latencies), *map(taps.percentile_ms, (50, 100))]
     table(
@@ -70,6 +76,13 @@ def tick_cost_ms(rig, bed, rounds):
             time.sleep(TICK_SECONDS)
         costs.append(1000 * (cpu_seconds(*servers) - before) / TICKS)
     return statistics.median(costs)
+
+
+def is_at_rest(bed):
+    """Whether commit uses under a fifth of a core, over two seconds."""
+    before = cpu_seconds(bed.replica("commit"))
+    time.sleep(2)
+    return cpu_seconds(bed.replica("commit")) - before < 0.4
 
 
 def filled(bed):
