@@ -24,9 +24,15 @@ settings.load_profile("repeatable")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests that share fixtures stay on one worker: a file's, or a folder's with a conftest.py."""
+    items[:] = [item for item in items if _applies_to_its_release(item)]
     for item in items:
         shared = item.path.parent if item.path.with_name("conftest.py").exists() else item.path
         item.add_marker(pytest.mark.xdist_group("-".join(shared.parts[-2:])))
+
+
+def _applies_to_its_release(item):
+    only = item.get_closest_marker("releases")
+    return only is None or item.callspec.params["release"] in only.args
 
 
 @pytest.fixture(scope="session", autouse=True)

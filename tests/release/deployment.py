@@ -88,7 +88,9 @@ def deployed(servers, directory, version):
             "jwt_key": secrets.token_hex(32),
             # Offers, pending cashouts and failing webhooks must outlast a slow restart.
             "quote_ttl_seconds": 600,
+            "max_price_age_seconds": 600,
             "max_live_price_age_seconds": 600,
+            "max_source_silence_seconds": 600,
             "webhook_retry_seconds": ",".join(["2"] * 100),
             **wallet.settings,
             **webhooks.settings,

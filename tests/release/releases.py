@@ -5,11 +5,16 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
 from filelock import FileLock
 from uv import find_uv_bin
 
-RELEASES = ("8466ccd",)
+FIRST_RELEASE = "8466ccd"
+RELEASES = (FIRST_RELEASE, "b773052")
 """Add the commit of each new release."""
+
+first_release_only = pytest.mark.releases(FIRST_RELEASE)
+later_releases_only = pytest.mark.releases(*RELEASES[1:])
 
 CHECKOUT = Path(__file__).parents[2]
 

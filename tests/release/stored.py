@@ -2,14 +2,25 @@
 
 from itertools import repeat
 
+from tests.release.releases import FIRST_RELEASE
 from tests.support import messages
 from tests.support.checks import expect
 from tests.support.in_play import PendingCashout
-from tests.support.messages import amendment, cancellation, cashout, leg, order, settlement
+from tests.support.messages import (
+    amendment,
+    cancellation,
+    cashout,
+    leg,
+    order,
+    settlement,
+    timestamp,
+)
 from tests.support.topics import limit_events_to
 from tests.support.waiting import eventually
 
 ACCOUNT = "customer"
+_OTHER = {"account_id": "repriced"}
+"""For the bets whose offers today are not the release's."""
 
 
 class Stored:
@@ -35,7 +46,12 @@ class Stored:
         self._store_settlements()
         self._store_orders()
         self._store_controls()
-        self._store_misread_commands()
+        if release.name == FIRST_RELEASE:
+            self._store_misread_commands()
+        else:
+            self._store_whole_book()
+            self._store_markets_and_policies()
+            self._store_what_is_now_refused()
         self._store_unfinished_notifications()
         self._store_unsent_events()
         self.replays = self.replay()
@@ -49,16 +65,17 @@ class Stored:
         return [{k: v for k, v in answer.items() if k != "correlation_id"} for answer in answers]
 
     def _ask(self, command, status, **fields):
-        expect(self._client.ask(command), status=status, **fields)
+        self._answer = expect(self._client.ask(command), status=status, **fields)
         self.commands.append(command)
         return command
 
     def _place(self, *market_ids, **fields):
-        bet = messages.bet(*market_ids or [self._market_id], account_id=ACCOUNT, **fields)
+        bet = messages.bet(*market_ids or [self._market_id], **{"account_id": ACCOUNT, **fields})
         return self._ask(bet, "applied")
 
     def _cash_out(self, bet, stake, **terms):
         self._ask(cashout(self._client.offer(bet, cashout_stake=stake), **terms), "committed")
+        return self._answer["cashout"]
 
     def _wait_for_state(self, table, bet, state):
         rows = f"SELECT 1 FROM {table} WHERE bet_id = $1 AND state = $2 AND tries > 0"
@@ -131,6 +148,71 @@ class Stored:
         self._ask(order(self.misread, ("1.00", "900"), expiresAt=messages.timestamp()), "applied")
         self._ask(amendment(self.misread, leg(self._market_id, "+3.50")), "applied")
         self._ask(settlement(self.misread, "won", "35.00", fullReturn="20.00"), "applied")
+
+    def _store_whole_book(self):
+        """A cashout of each kind, with its evidence. Today most would be paid another amount."""
+        client = self._client
+        evens = [client.open_whole_market("1.90", "1.90") for _ in range(3)]
+        won, lost = (client.open_market(result={"won": won}) for won in (True, False))
+        chances = {"selection_id": "home", "probabilities": {"win": "0.4", "half_win": "0.2"}}
+        handicap = client.open_market(selections=[chances])
+        non_runner = client.open_market(deductions=[{"at": timestamp(), "fraction": "0.25"}])
+        each_way = [leg(non_runner, "8/1", place=leg(handicap, "2.60"))]
+        self.accumulator = self._place(*evens, **_OTHER)
+        self.free_system = self._place(won, lost, evens[0], system=[1], free_bet=True, **_OTHER)
+        for bet in (
+            self.accumulator,
+            self.free_system,
+            self._place(won, *evens, system=[1, 2], max_payout="30.00", **_OTHER),
+            self._place(legs=each_way, each_way=True, placed_at=timestamp(-60), **_OTHER),
+        ):
+            self._cash_out(bet, "3.00")
+
+        # The release's tolerance was a share of the decided lines too.
+        drifting = client.open_market()
+        system = self._place(legs=[leg(won, "101"), leg(drifting)], system=[1], **_OTHER)
+        single = self._place(drifting)
+        offers = [client.offer(bet) for bet in (system, single)]
+        client.publish(messages.market(drifting, "3.00"))
+        self._ask(cashout(offers[0]), "committed")
+        self._ask(cashout(offers[1]), "rejected", reason="price_changed")
+
+        self.reversed = self._place()
+        paid = self._cash_out(self.reversed, "4.00")
+        self._ask(messages.reversal(self.reversed, paid, actor="desk", note="wrong"), "applied")
+        starting_price = self._place(odds="SP")
+        self._ask(amendment(starting_price, leg(self._market_id)), "applied")
+
+    def _store_markets_and_policies(self):
+        client, self.source = self._client, messages.new_id("source")
+        self.sourced = self._place(client.open_market(source=self.source))
+        self.source_down = self._place(client.open_market(source="stopped"))
+        for partition in range(2):
+            beats = messages.heartbeat(self.source), messages.heartbeat("stopped", "down")
+            client.publish(*beats, key="source:", partition=partition)
+
+        self.results_in_doubt = []
+        for fault in ({"delay_seconds": "soon"}, {"sequence": 1}):
+            market_id = client.open_market(result={"won": True})
+            client.publish(messages.market(market_id, result={"won": False}) | fault)
+            self.results_in_doubt.append(self._place(market_id, self._market_id, **_OTHER))
+
+        self.under_policy = self._place(groups=["brand"])
+        terms = {"margin": "0.10", "price_tolerance": "0", "max_amount": {"EUR": "50"}}
+        client.set_policies(
+            messages.policy("group", "brand", margin="0.2"),
+            messages.policy("group", "brand", **terms),
+            messages.policy("account", "removed"),
+        )
+        self._cash_out(self.under_policy, "5.00")
+        client.switch("account", "resting", enabled=False, expires_at=timestamp(3600), note="asked")
+
+    def _store_what_is_now_refused(self):
+        self._ask(settlement(self._place(), "won", "0"), "applied")
+        self._ask(settlement(self._place(max_payout="25.00"), "won", "40.00"), "applied")
+        unset = leg(messages.new_id("market"), result={"won": True, "dead_heat_factor": 0})
+        self.no_dead_heat_factor = self._place(legs=[unset, leg(self._market_id)], system=[1])
+        self._cash_out(self.no_dead_heat_factor, "2.00")
 
     def _store_failed_notifications(self):
         self.refused = messages.bet(self._market_id, account_id=ACCOUNT)

@@ -1,13 +1,14 @@
-"""The release stored `Idempotency-Key: "k1"` with its quotes, and today's gateway removes them."""
+"""The first release stored `Idempotency-Key: "k1"` with its quotes, which are now removed."""
 
 import httpx
 
 from tests.integration.gateway.customer import Customer, answered
 from tests.release.deployment import deployed
-from tests.release.releases import TODAY
+from tests.release.releases import TODAY, first_release_only
 from tests.support.waiting import eventually
 
 
+@first_release_only
 def test_a_quoted_key_replays_at_each_step_of_an_upgrade(servers, release, tmp_path):
     with (
         deployed(servers, tmp_path, release) as deployment,

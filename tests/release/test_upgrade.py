@@ -9,7 +9,13 @@ from types import SimpleNamespace
 import pytest
 
 from tests.release.deployment import deployed
-from tests.release.releases import TODAY, run
+from tests.release.releases import (
+    FIRST_RELEASE,
+    TODAY,
+    first_release_only,
+    later_releases_only,
+    run,
+)
 from tests.release.stored import ACCOUNT, Stored
 from tests.support import messages
 from tests.support.checks import column, expect
@@ -83,6 +89,7 @@ def test_every_key_replays_with_the_same_answer(upgrade):
     assert without_added_fields(upgrade.after.replays, released) == released
 
 
+@first_release_only
 def test_a_command_that_the_release_misread_replays_and_names_what_was_lost(client, stored):
     answer = expect(client.ask(stored.misread), status="applied", replayed=True)
     assert answer["ignored_fields"] == ["maxPayout", "legs.0.odds"]
@@ -214,6 +221,7 @@ def paid_on(client, bet):
     return client.wait_for("events", type="cashout.committed", bet_id=bet["bet_id"]).body["cashout"]
 
 
+@first_release_only
 def test_a_cashout_of_the_release_has_no_evidence_and_says_so(client, deployment, stored):
     assert "no evidence" in deployment.cashout(TODAY, "explain", stored.cashed_out["bet_id"])
     token = deployment.cashout(TODAY, "token", "desk", "--scope", "support").strip()
@@ -227,6 +235,9 @@ def test_a_cashout_of_the_release_can_be_reversed(client, stored):
     expect(client.ask(messages.reversal(bet, paid_on(client, bet))), status="applied")
     expect(client.events(bet, 3)[-1], wallet_delta="-19.00")
 
+
+@first_release_only
+def test_a_reversal_needs_the_return_that_the_release_did_not_store(client, stored):
     bet = stored.settled_after_cashout
     reversal = messages.reversal(bet, paid_on(client, bet))
     expect(client.ask(reversal), status="invalid", reason="return_unknown")
@@ -242,7 +253,32 @@ def test_a_bet_of_the_release_counts_as_placed_when_it_was_registered(client, st
     expect(client.cash_out(bet, cashout_stake="8.00")["cashout"], amount="12.35")
 
 
-def test_the_audit_passes_and_the_wallet_has_what_the_ledger_owes(client, deployment):
+@later_releases_only
+def test_policies_sources_and_reversals_stay_in_force(client, stored):
+    expect(client.offer(stored.under_policy), amount="9.00")
+    expect(client.quote(client.place(account_id="resting")), cause="disabled")
+    expect(client.quote(stored.source_down), cause="market_suspended")
+    expect(client.offer(stored.sourced), amount="19.00")
+    expect(client.offer(stored.reversed), cashout_stake="10.00")
+
+
+@later_releases_only
+def test_a_cashout_is_explained_by_the_rules_that_paid_it(client, deployment, stored):
+    for bet, amount in ((stored.accumulator, "26.59"), (stored.free_system, "3.00")):
+        expect(paid_on(client, bet), amount=amount)
+        assert f"rounded down, is {amount}" in deployment.cashout(TODAY, "explain", bet["bet_id"])
+
+
+@later_releases_only
+def test_a_bet_with_a_result_that_is_now_refused_can_still_be_amended(client, stored):
+    bet = stored.no_dead_heat_factor
+    expect(
+        client.ask(messages.amendment(bet) | {"legs": None, "eligible": False}), status="applied"
+    )
+    expect(client.events(bet, 3)[-1], type="bet.amended")
+
+
+def test_the_audit_passes_and_the_wallet_has_what_the_ledger_owes(client, deployment, release):
     """It comes last, so that it also covers what the other tests did."""
     owed = """
         SELECT account_id, sum(CASE credit WHEN 'customer' THEN 1 ELSE -1 END * amount_minor)
@@ -254,4 +290,5 @@ def test_the_audit_passes_and_the_wallet_has_what_the_ledger_owes(client, deploy
         return ledger == deployment.wallet.balances
 
     eventually(paid_in_full, "the wallet to match the ledger", timeout=60)
-    assert "with no evidence, from an earlier release" in deployment.cashout(TODAY, "audit")
+    lacks_evidence = "with no evidence" in deployment.cashout(TODAY, "audit")
+    assert lacks_evidence == (release.name == FIRST_RELEASE)

@@ -1,13 +1,14 @@
-"""Today's notifier pays on from where a release's notifier had got to."""
+"""Today's notifier pays on from where the first release's notifier had got to."""
 
 import pytest
 
 from tests.release.deployment import deployed
-from tests.release.releases import TODAY
+from tests.release.releases import TODAY, first_release_only
 from tests.support import messages
 from tests.support.waiting import eventually
 
 
+@first_release_only
 @pytest.mark.parametrize("first_paid", ["before the migration", "after the migration"])
 def test_every_entry_since_the_wallet_was_switched_on_is_paid_once(
     servers, release, tmp_path, first_paid

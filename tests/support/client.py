@@ -204,6 +204,11 @@ class Client:
         self.publish(update)
         return update["market_id"]
 
+    def open_whole_market(self, *odds, **fields):
+        update = messages.whole_market(None, *odds, **fields)
+        self.publish(update)
+        return update["market_id"]
+
     def place(self, *market_ids, **fields):
         """Register a new bet, on a new market if none is named, and return its message."""
         bet = messages.bet(*market_ids or [self.open_market()], **fields)

@@ -17,7 +17,10 @@ def timestamp(seconds_from_now=0):
 
 
 def market(market_id=None, odds="2.00", *, result=None, **fields):
-    """An open market whose selection `home` is at `odds`. Each one built is newer than the last."""
+    """An open market whose selection `home` is at `odds`. Each one built is newer than the last.
+
+    Any number of its selections may win, so the chance of `home` is 1 ÷ odds. It starts tomorrow.
+    """
     home = {"selection_id": "home", "odds": odds} | ({"result": result} if result else {})
     return {
         "type": "market.updated",
@@ -25,9 +28,18 @@ def market(market_id=None, odds="2.00", *, result=None, **fields):
         "sequence": next(_sequences),
         "as_of": timestamp(),
         "status": "open",
+        "winners": 0,
+        "starts_at": timestamp(86400),
         "selections": [home, {"selection_id": "away", "odds": "2.10"}],
         **fields,
     }
+
+
+def whole_market(market_id, *odds, **fields):
+    """An open market with a selection at each of these odds. The first is `home`."""
+    names = ["home", *(f"other-{number}" for number in range(1, len(odds)))]
+    selections = [{"selection_id": n, "odds": o} for n, o in zip(names, odds, strict=True)]
+    return market(market_id, selections=selections, **{"winners": None, **fields})
 
 
 def heartbeat(source, status="up", **fields):
