@@ -37,6 +37,7 @@ class PolicyState(Model):
     margin: DecimalText | None = None
     price_tolerance: DecimalText | None = None
     max_amount: dict[str, DecimalText] | None = None
+    overround: str | None = None
     actor: str | None = None
     set_at: datetime | None = None
     """Absent until the policy is known to have taken effect."""

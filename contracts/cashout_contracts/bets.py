@@ -165,9 +165,9 @@ class SettleBet(Request):
     revision: Counter
     outcome: Annotated[Outcome, AnyCase]
     full_return: Amount | None = Field(default=None, validate_default=True)
-    """The return on the whole stake, after any payout cap.
+    """The return on the whole stake, after any payout cap. Only a free bet's can be 0.
 
-    For `void` it defaults to the stake, or to 0 for a free bet.
+    For `void` it is at most the stake. That is its default, or 0 for a free bet.
     """
 
     @field_validator("full_return")

@@ -23,7 +23,14 @@ class MarketEvidence(Model):
     """The time of the last heartbeat from the market's source."""
     status: str | None = None
     """The market's. For an open one it may also be `source_down`, or the selection's `inactive`."""
+    doubt: str | None = None
+    """Why the market could not be trusted, if it could not."""
+    doubt_since: datetime | None = None
     current_odds: DecimalText | None = None
+    chance: DecimalText | None = None
+    """What was used in place of 1 ÷ `current_odds`, once the overround was removed."""
+    unmeasured: bool | None = None
+    """The overround could not be measured, so this leg paid the margin by itself."""
     probabilities: Probabilities | None = None
     result: Result | None = None
 
@@ -43,6 +50,8 @@ class PolicyId(Model):
 class Evidence(Model):
     """All that is needed to price the cashout again."""
 
+    formula: int = 1
+    """The version of the pricing rules that decided the cashout."""
     currency: str
     stake: DecimalText
     """The bet's whole stake."""
@@ -56,6 +65,8 @@ class Evidence(Model):
     margin: DecimalText
     price_tolerance: DecimalText
     max_amount: DecimalText | None = None
+    overround: str | None = None
+    """Present if a policy gave it."""
     policies: dict[str, PolicyId] | None = None
     """By term, the policy that gave it. A term that is not listed came from the settings."""
 

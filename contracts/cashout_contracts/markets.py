@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from cashout_contracts.base import Incoming
+from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import AnyCase, Counter, Id, Name, Odds, Proportion, Seconds, Time
 
 
@@ -30,7 +31,17 @@ class Result(Incoming):
     void_factor: Proportion = Decimal(0)
     """The share of the stake that is handed back: 1 for a void, 0.5 for a half win or loss."""
     dead_heat_factor: Proportion = Decimal(1)
-    """The share of a win that is paid: 0.25 in a four-way dead heat."""
+    """The share of a win that is paid: 0.25 in a four-way dead heat. Sending 0 is an error."""
+
+
+def check_sent_result(result: Result | None, path: str) -> None:
+    """Refuse a dead heat factor of 0, which is how a serializer writes a number that is not set.
+
+    `Result` itself allows it, because events and evidence that are already stored may have one.
+    """
+    if result and not result.dead_heat_factor:
+        detail = "must be above 0. Leave it out unless there was a dead heat"
+        raise InvalidMessageError(f"{path}.dead_heat_factor", detail)
 
 
 class Probabilities(Incoming):
@@ -59,7 +70,7 @@ class Selection(Incoming):
     selection_id: Id
     odds: Odds | None = None
     probability: Proportion | None = None
-    """Used in place of 1 ÷ odds when it is given."""
+    """Used as it is, in place of the chance that the engine works out from the odds."""
     probabilities: Probabilities | None = None
     """Used in place of both when it is given."""
     active: bool | None = None
@@ -97,6 +108,15 @@ class MarketUpdated(Incoming):
     name: Name = None
     """For display, as are the event's and the selections' names. One that is left out is kept."""
     event_name: Name = None
+    winners: Counter | None = None
+    """How many selections win: 3 for three places, 2 for a double chance, 0 for any number.
+
+    If this, `starts_at` or `can_refund` is left out, the market keeps it.
+    """
+    starts_at: Time | None = None
+    """When play begins. From then on, a price with no `delay_seconds` gives no offer."""
+    can_refund: bool | None = None
+    """The stake can come back, as in draw no bet. An offer then needs `probabilities`."""
 
     @field_validator("selections")
     @classmethod

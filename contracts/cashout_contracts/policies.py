@@ -1,4 +1,4 @@
-"""Policies: the margin, tolerance and largest amount for an account, a market, a group or all."""
+"""Policies: the terms of cashout for an account, a market, a group or all."""
 
 from decimal import Decimal
 from enum import StrEnum
@@ -30,6 +30,13 @@ def _check_distinct_currencies(sent: Any, read: ValidatorFunctionWrapHandler) ->
 _ByCurrency = Annotated[dict[Currency, Amount], WrapValidator(_check_distinct_currencies)]
 
 
+class Overround(StrEnum):
+    """Whether a market's overround is removed from its odds before they are used as chances."""
+
+    REMOVE = "remove"
+    KEEP = "keep"
+
+
 class PolicyTerms(Incoming):
     """A term that is left out comes from the next scope."""
 
@@ -37,6 +44,8 @@ class PolicyTerms(Incoming):
     price_tolerance: Proportion | None = None
     max_amount: _ByCurrency | None = None
     """By currency, the most that one cashout may pay."""
+    overround: Annotated[Overround, AnyCase] | None = None
+    """`remove` is the default. With `keep`, a bet is worth its return ÷ its current odds."""
 
 
 class SetPolicy(PolicyTerms):

@@ -136,10 +136,11 @@ def test_a_trader_sets_a_policy_and_sees_it_in_the_exposure(customer, client, co
     expect(panel(page, "Set a policy")).to_contain_text("The margin must be a number")
     page.get_by_label("Margin, %").fill("2,5 %")
     page.get_by_label("Largest amount").fill("1,000 aud")
+    page.get_by_label("Overround").select_option("Keep")
     press(page, "Save")
 
     row = panel(page, "In force").get_by_role("row", name=customer.account_id)
-    expect(row).to_contain_text("2.5%A$1,000")
+    expect(row).to_contain_text("2.5%A$1,000Keep")
     assert quote(client, bet) == "19.50"
     press(page, "Exposure")
     cells = page.get_by_role("row", name="A$").get_by_role("cell")

@@ -43,9 +43,9 @@ RULES = [an_offer_follows_the_formula_and_the_policy_in_force, a_reversal_voids_
 
 
 def _as_vector(leg, is_deducted):
-    now = (
-        {"now": leg["current_odds"]} if "current_odds" in leg else {"probabilities": PROBABILITIES}
-    )
+    now = {"probabilities": PROBABILITIES}
+    if "current_odds" in leg:  # Any number of selections may win, so the overround is unmeasured.
+        now = {"now": leg["current_odds"], "others": [], "winners": 0}
     place = {"place": _as_vector(leg["place"], is_deducted)} if "place" in leg else {}
     return leg | now | place | {"deductions": [DEDUCTION["fraction"]] if is_deducted else []}
 

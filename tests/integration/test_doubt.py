@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from cashout_contracts.markets import MarketUpdated
 from tests.support.checks import expect
 from tests.support.in_play import PendingCashout
-from tests.support.messages import control, market, new_id, order, timestamp
+from tests.support.messages import control, leg, market, new_id, order, timestamp
 from tests.support.operator import operate, store_only
 from tests.support.waiting import eventually
 
@@ -162,3 +162,76 @@ def test_an_update_with_no_groups_keeps_them_and_an_empty_list_clears_them(clien
 
 def test_an_each_way_bet_whose_place_is_not_given_gets_no_offer(client):
     expect(client.quote(client.place(each_way=True)), cause="not_eligible")
+
+
+def double_with_a_result(client, *, won):
+    """Its first leg, taken at 11.00, is decided. Its second was taken at 4.00, and is at 2.00."""
+    decided = market(status="closed", result={"won": won})
+    client.publish(decided)
+    legs = [leg(decided["market_id"], "11.00"), leg(client.open_market())]
+    return client.place(legs[1]["market_id"], legs=legs), decided
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [({"delay_seconds": "soon"}, "market_suspended"), ({"sequence": 1}, "price_stale")],
+    ids=["unreadable", "lost on sequence"],
+)
+def test_a_result_gives_no_offer_once_a_later_update_has_been_missed(client, fault, cause):
+    bet, decided = double_with_a_result(client, won=True)
+    expect(client.offer(bet), amount="209.00")
+    late = market(decided["market_id"], status="closed", result={"won": True})
+    correction = market(decided["market_id"], status="closed", result={"won": False})
+    client.publish(correction | fault)
+    expect(client.quote(bet), cause=cause)
+    client.publish(decided, late, None, key=decided["market_id"])
+    expect(client.quote(bet), cause=cause)
+    client.publish(correction)
+    expect(client.quote(bet), cause="bet_lost")
+
+
+def test_a_result_that_is_in_doubt_ends_no_order(client):
+    bet, decided = double_with_a_result(client, won=False)
+    correction = market(decided["market_id"], status="closed", result={"won": True})
+    client.publish(correction | {"delay_seconds": "soon"})
+    expect(client.ask(order(bet, ("10.00", "200.00")))["order"], state="working")
+    client.publish(correction)
+    client.wait_for("events", bet_id=bet["bet_id"], wallet_delta="209.00")
+
+
+def test_a_feed_that_restarts_at_sequence_1_stops_offers_at_its_first_update(client):
+    market_id = client.open_market()
+    bet = client.place(market_id)
+    client.publish(market(market_id, "15", sequence=1, delay_seconds=5))
+    expect(client.quote(bet), cause="price_stale")
+    client.publish(market(market_id, "15", delay_seconds=5))
+    expect(client.offer(bet), amount="2.53", delay_seconds=5)
+
+
+def test_an_update_that_is_only_late_raises_no_doubt(client):
+    late = market(odds="3.00", as_of=timestamp(-1))
+    client.publish(market(late["market_id"]), late)
+    expect(client.offer(client.place(late["market_id"])), amount="19.00")
+
+
+@pytest.mark.parametrize(
+    ("age_seconds", "starts_in_seconds", "cause"),
+    [(540, None, "price_stale"), (30, None, None), (540, 3600, None), (0, -1, "price_stale")],
+)
+def test_a_price_with_no_delay_needs_a_sign_that_play_has_not_begun(
+    client, age_seconds, starts_in_seconds, cause
+):
+    starts_at = starts_in_seconds and timestamp(starts_in_seconds)
+    bet = client.place(client.open_market(as_of=timestamp(-age_seconds), starts_at=starts_at))
+    expect(client.quote(bet), cause=cause)
+
+
+def test_a_market_keeps_its_start_and_after_it_has_offers_only_with_a_delay(client):
+    market_id = client.open_market(starts_at=timestamp(-1))
+    bet = client.place(market_id)
+    client.publish(market(market_id, starts_at=None))
+    expect(client.quote(bet), cause="price_stale")
+    client.publish(market(market_id, starts_at=None, delay_seconds=5))
+    expect(client.offer(bet), amount="19.00", delay_seconds=5)
+    client.publish(market(market_id, starts_at=None, status="closed", result={"won": True}))
+    expect(client.offer(client.place(market_id, client.open_market())), amount="76.00")

@@ -6,6 +6,7 @@ from itertools import repeat
 import pytest
 
 from tests.support import messages
+from tests.support.checks import expect
 from tests.support.operator import operate, store_only, wait_given_up
 from tests.support.waiting import eventually
 
@@ -77,8 +78,8 @@ def test_an_amount_is_worked_step_by_step_and_its_offer_and_reversal_are_told(en
     done = explain(engine, bet["bet_id"])
     assert working(done) == [
         "leg 1: home, taken at 4.00, won (open): worth 4 times its stake",
-        "leg 2: home, taken at 4.00, less a deduction of 0.25, now 3.00 (open):"
-        " worth 1.083333... times its stake",
+        "leg 2: home, taken at 4.00, less a deduction of 0.25, now 3.00,"
+        " with an overround that could not be measured (open): worth 1.083333... times its stake",
         f"margin 0.1, from policy account:{bet['account_id']}",
         "lines of 1 legs, and any bankers",
         "on the whole stake, decided lines return 20 and open ones are worth 5.416666...",
@@ -104,7 +105,17 @@ def test_a_rejection_shows_the_prices_that_it_found(engine, client):
         client.ask(messages.cashout(offer))
     *_, fell, suspended, _ = working(explain(engine, bet["bet_id"]))
     assert fell.endswith("the price has fallen too far")
-    assert suspended == "leg 1: home, taken at 4.00, now 2.00 (suspended)"
+    assert re.fullmatch(r"leg 1: home, taken at 4.00, now 2.00.* \(suspended\)", suspended)
+
+
+def test_a_rejection_says_why_its_market_was_in_doubt(engine, client):
+    market_id = client.open_market()
+    bet = client.place(market_id)
+    offer = client.offer(bet)
+    client.publish(messages.market(market_id, sequence=1))
+    expect(client.ask(messages.cashout(offer)), cause="price_stale")
+    leg, _ = working(explain(engine, bet["bet_id"]))
+    assert re.search(r"in doubt since 20.* \(out_of_sequence\)", leg)
 
 
 def test_a_delay_and_its_end_are_told(engine, client):

@@ -16,13 +16,13 @@ from tests.support.waiting import until_past
 def test_a_cashout_in_play_is_paid_after_the_longest_delay(client):
     with LiveMarket(client, delay_seconds=0.2) as quick, LiveMarket(client) as slow:
         bet = client.place(quick.market_id, slow.market_id, client.open_market())
-        offer = expect(client.offer(bet), delay_seconds=1, amount="76.00")
+        offer = expect(client.offer(bet), delay_seconds=1, amount="68.59")
         sent = client.send(cashout(offer))
         due_at = datetime.fromisoformat(expect(client.answer(sent), status="pending")["due_at"])
         paid = expect(client.final_answer(sent), status="committed", replayed=False)["cashout"]
     _, pending, committed = client.events(bet, 3)
     expect(pending, type="cashout.pending", wallet_delta="0.00")
-    expect(committed, type="cashout.committed", wallet_delta="76.00")
+    expect(committed, type="cashout.committed", wallet_delta="68.59")
     assert due_at - datetime.fromisoformat(pending["occurred_at"]) == timedelta(seconds=1)
     assert datetime.fromisoformat(paid["committed_at"]) >= due_at
 

@@ -29,7 +29,7 @@ def shown(client, market_id):
 @pytest.mark.parametrize(
     ("loser", "winner", "expected"),
     [
-        pytest.param({"as_of": 0}, {"sequence": 8}, "3.00", id="the higher sequence"),
+        pytest.param({}, {"sequence": 8}, "3.00", id="the higher sequence"),
         pytest.param({"as_of": -9}, {}, "3.00", id="then the later time"),
         pytest.param({}, {"status": "suspended"}, "market_suspended", id="then not open"),
         pytest.param({"status": "suspended"}, {"sequence": 8}, "3.00", id="a lifted suspension"),
@@ -38,7 +38,7 @@ def shown(client, market_id):
 def test_the_same_update_wins_however_they_arrive(
     client, market_id, shown, loser, winner, expected, order, together
 ):
-    times = {seconds: timestamp(seconds) for seconds in (0, -5, -9)}
+    times = {seconds: timestamp(seconds) for seconds in (-5, -9)}
     updates = [
         market(
             market_id, odds, **{"sequence": 7, **fields, "as_of": times[fields.get("as_of", -5)]}
@@ -48,6 +48,11 @@ def test_the_same_update_wins_however_they_arrive(
     for batch in [updates] if together else [[update] for update in updates]:
         client.publish(*batch)
     assert shown() == expected
+
+
+def test_a_higher_sequence_wins_though_the_feeds_clock_has_gone_back(client, market_id, shown):
+    client.publish(market(market_id), market(market_id, "3.00", as_of=timestamp(-5)))
+    assert shown() == "3.00"
 
 
 def test_an_update_is_the_whole_state(client, market_id, shown):

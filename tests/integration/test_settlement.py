@@ -1,5 +1,7 @@
 """Registering a bet, and settling what is left of it."""
 
+import json
+
 import pytest
 
 from tests.support import messages
@@ -29,7 +31,6 @@ def test_registering_again_is_a_replay_and_other_content_is_a_conflict(client):
         ("lost", None, "0.00"),
         ("void", None, "6.00"),
         ("void", "5.00", "3.00"),
-        ("void", "0", "0.00"),
     ],
 )
 def test_after_a_partial_only_the_remaining_stake_is_settled(client, outcome, full_return, payout):
@@ -132,3 +133,52 @@ def test_stake_cashed_out_in_another_system_is_not_paid_for_again(client):
     expect(client.ask(messages.settlement(bet, "won", "40.00")), payout="24.00")
     too_much = messages.bet(cashed_stake="10.01")
     expect(client.ask(too_much), status="invalid", field="cashed_stake")
+
+
+@pytest.mark.parametrize("ahead_of_its_bet", [False, True])
+@pytest.mark.parametrize(
+    ("outcome", "full_return", "fields"),
+    [
+        ("won", 4000, {"max_payout": "25.00"}),
+        ("won", "25.01", {"max_payout": "25.00"}),
+        ("won", 0, {}),
+        ("void", 0, {}),
+        ("void", 1000, {}),
+    ],
+)
+def test_a_return_that_contradicts_its_bet_is_refused_and_can_be_sent_again(
+    client, outcome, full_return, fields, ahead_of_its_bet
+):
+    bet = messages.bet(**fields)
+    wrong = settlement(bet, outcome, full_return)
+    sent = (
+        client.send_all([wrong, bet])[0] if ahead_of_its_bet else client.send_all([bet, wrong])[1]
+    )
+    answer = client.final_answer(sent)
+    expect(answer, status="invalid", reason="invalid_message", field="full_return")
+    expect(client.ask(settlement(bet, "won", "25.00")), status="applied", payout="25.00")
+    assert column(client.events(bet, 2), "wallet_delta") == ["0.00", "25.00"]
+
+
+@pytest.mark.parametrize("outcome", ["won", "void"])
+def test_a_free_bet_may_return_nothing(client, outcome):
+    bet = client.place(free_bet=True)
+    expect(client.ask(settlement(bet, outcome, 0)), status="applied", payout="0.00")
+
+
+def test_a_dead_heat_factor_of_0_is_refused_wherever_it_is_sent(client):
+    unset = {"won": True, "void_factor": 0, "dead_heat_factor": 0}
+    market_id = client.open_market()
+    bet, bad_leg = client.place(market_id), leg(market_id, result=unset)
+    each_way = messages.bet(legs=[leg("m", place=bad_leg)], each_way=True)
+    for command, field in [
+        (messages.bet(legs=[bad_leg]), "legs.0.result.dead_heat_factor"),
+        (each_way, "legs.0.place.result.dead_heat_factor"),
+        (messages.amendment(bet, bad_leg), "legs.0.result.dead_heat_factor"),
+    ]:
+        expect(client.ask(command), status="invalid", field=field)
+
+    update = json.dumps(messages.market(market_id, result=unset)).encode()
+    client.publish(update, key=market_id)
+    expect(client.quote(bet), cause="market_suspended")
+    assert "selections.0.result.dead_heat_factor" in str(client.dead_letter(update).headers)

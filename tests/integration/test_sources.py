@@ -115,11 +115,14 @@ def test_a_heartbeat_ends_the_delay_of_a_quiet_market_and_is_in_the_evidence(eng
     assert "heartbeat at" in engine.run("explain", bet["bet_id"]).stdout
 
 
-def test_a_source_that_was_down_for_a_moment_of_the_delay_refuses_the_cashout(source):
+@pytest.mark.parametrize("partition", PARTITIONS, ids=["its own partition", "another"])
+def test_a_source_that_was_down_for_a_moment_of_the_delay_refuses_the_cashout(source, partition):
     sent, due_at = source.tap(source.bet(delay_seconds=2))
-    key = {"topic": "markets", "key": f"source:{source.name}", "partition": 0}
-    down = messages.heartbeat(source.name, "down", as_of=messages.timestamp(-1))
-    source.client.send_all([down, messages.heartbeat(source.name)], **key)
+    source.beat()
+    down = messages.heartbeat(source.name, "down", as_of=messages.timestamp(-10))
+    up = messages.heartbeat(source.name)
+    source.client.publish(down, up, key=f"source:{source.name}", partition=partition)
+    source.beat()
     until_past(due_at)
     source.beat()
     assert source.client.final_answer(sent)["cause"] == "market_suspended"

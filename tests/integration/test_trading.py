@@ -51,7 +51,7 @@ def test_a_control_set_in_the_delay_refuses_the_cashout(client):
 def test_an_amendment_voids_old_offers_and_reprices_the_bet(client):
     first, second = client.open_market(), client.open_market()
     bet = client.place(first, second)
-    offer = expect(client.offer(bet), amount="38.00")
+    offer = expect(client.offer(bet), amount="36.10")
     void = {"won": False, "void_factor": "1"}
     amended = amendment(bet, leg(first, "3.00"), leg(second, result=void), revision=2)
     expect(client.ask(amended), command="bet.amend", status="applied", revision=2)

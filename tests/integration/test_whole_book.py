@@ -150,3 +150,69 @@ def test_a_bad_reversal_gets_a_bet_result_and_holds_no_key(client):
     expect(answer, type="bet.result", field="cashout_id", ignored_fields=["cashout"])
     for _ in range(2):
         expect(client.ask(reversal(bet, {"cashout_id": "x"})), reason="cashout_not_found")
+
+
+@pytest.mark.parametrize("other", ["groups", "event_id"])
+def test_the_group_of_an_event_relates_legs_and_takes_policies_as_its_id_does(client, other):
+    event = new_id("event")
+    spellings = {"groups": [f"event:{event}"], "event_id": event}
+    first = client.open_market(groups=spellings["groups"])
+    second = client.open_market(**{other: spellings[other]})
+    expect(client.quote(client.place(first, second)), cause="related_legs")
+    client.set_policies(policy("group", f"event:{event}", margin="0.10"))
+    expect(client.offer(client.place(second)), amount="18.00")
+
+
+def test_a_starting_price_takes_only_the_deductions_after_it_was_fixed(client):
+    deductions = [{"at": messages.timestamp(-7200), "fraction": "0.45"}]
+    market_id = client.open_market("3.50", deductions=deductions, starts_at=None)
+    placed = {"stake": "100.00", "placed_at": messages.timestamp(-86400)}
+    bet = client.place(market_id, odds="SP", **placed)
+    client.ask(messages.amendment(bet, leg(market_id, "3.50")))
+    expect(client.offer(bet), amount="95.00")
+
+    deductions.append({"at": messages.timestamp(), "fraction": "0.20"})
+    client.publish(market(market_id, "3.50", deductions=deductions, starts_at=None))
+    client.ask(messages.amendment(bet, leg(market_id, "3.50"), revision=2))
+    expect(client.offer(bet), amount="81.42")
+
+    corrected = client.place(market_id, odds="35", **placed)
+    client.ask(messages.amendment(corrected, leg(market_id, "3.50")))
+    expect(client.offer(corrected), amount="50.89")
+
+
+def test_a_starting_price_is_fixed_at_the_off_however_late_it_is_sent(client):
+    deductions = [{"at": messages.timestamp(at), "fraction": "0.20"} for at in (-7200, -30)]
+    in_play = {"starts_at": messages.timestamp(-60), "delay_seconds": 5}
+    market_id = client.open_market("3.50", deductions=deductions, **in_play)
+    bet = client.place(market_id, odds="SP", stake="100.00", placed_at=messages.timestamp(-86400))
+    client.ask(messages.amendment(bet, leg(market_id, "3.50")))
+    expect(client.offer(bet), amount="81.42")
+
+
+def test_a_free_system_bet_gives_up_only_the_stake_of_lines_that_return(client):
+    won, lost = (client.open_market(result={"won": won}) for won in (True, False))
+    legs = [leg(won), leg(lost), leg(client.open_market(), "2.00")]
+    bet = client.place(won, legs=legs, stake="30.00", system=[1], free_bet=True)
+    expect(client.cash_out(bet)["cashout"], amount="30.00")
+
+
+def test_the_tolerance_is_a_share_of_the_open_lines_alone(client):
+    won, second = client.open_market(result={"won": True}), client.open_market("2.00")
+    legs = [leg(won, "101"), leg(second, "2.00"), leg(client.open_market("1.10"), "1.10")]
+    bet = client.place(won, legs=legs, stake="300.00", system=[1])
+    offer = expect(client.offer(bet), amount="10290.00")
+    client.publish(market(second, result={"won": False}))
+    expect(client.ask(cashout(offer)), reason="price_changed", current_amount="10195.00")
+    client.publish(market(second, "2.05"))
+    expect(client.ask(cashout(offer))["cashout"], amount="10290.00")
+
+
+def test_the_tolerance_pays_nothing_above_the_best_return(client):
+    market_id = client.open_market("1.001")
+    bet = client.place(market_id, stake="100.00", placed_at=messages.timestamp(-60))
+    client.set_policies(policy("account", bet["account_id"], margin="0"))
+    offer = expect(client.offer(bet), amount="399.60")
+    deductions = [{"at": messages.timestamp(), "fraction": "0.01"}]
+    client.publish(market(market_id, "1.001", deductions=deductions))
+    expect(client.ask(cashout(offer)), reason="price_changed", current_amount="396.60")

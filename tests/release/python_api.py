@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import griffe
 
-PUBLIC_PACKAGES = ("cashout_contracts", "cashout_client", "cashout_pricing")
+PUBLIC_PACKAGES = ("cashout_contracts", "cashout_client")
 _RENAMED = "cashout_contracts.renames.renamed"
 
 

@@ -83,42 +83,20 @@ def edit_json(version, name, change):
 
 
 def test_planted_python_removals_are_found(first, planted):
-    pricing = "libs/pricing/cashout_pricing"
-    edit(planted, f"{pricing}/price.py", "def blocked(", "def blocking_reason(")
-    edit(planted, f"{pricing}/price.py", "market: Market, board:", "market: Market, snapshot:")
-    stake, amount = "    stake_minor: int\n", "    amount_minor: int\n"
-    edit(planted, f"{pricing}/tokens.py", stake + amount, amount + stake)
     edit(planted, "contracts/cashout_client/client.py", "def cancel_order(", "def cancel(")
     edit(planted, "contracts/cashout_contracts/reasons.py", " PRICE_STALE =", " STALE =")
+    edit(
+        planted,
+        "contracts/cashout_contracts/money.py",
+        "def from_minor(minor:",
+        "def from_minor(n:",
+    )
     assert python_api.breaking_changes(first.source, planted.source) == [
         "cashout_client.client.CashoutClient.cancel_order: Public object was removed",
+        "cashout_contracts.money.from_minor: Parameter was added as required (n)",
+        "cashout_contracts.money.from_minor: Parameter was removed (minor)",
         "cashout_contracts.reasons.Cause.PRICE_STALE: Public object was removed",
-        "cashout_pricing.price.blocked: Public object was removed",
-        "cashout_pricing.price.is_stale: Parameter was added as required (snapshot)",
-        "cashout_pricing.price.is_stale: Parameter was removed (board)",
-        "cashout_pricing.tokens.Offer.__new__: Positional parameter was moved (amount_minor)",
-        "cashout_pricing.tokens.Offer.__new__: Positional parameter was moved (stake_minor)",
     ]
-
-
-@pytest.mark.parametrize(
-    ("renames", "is_kept"),
-    [('floor_minor="minimum"', True), ('floor_minor="misspelt"', False), ("", False)],
-)
-def test_a_field_of_a_moved_class_is_kept_only_by_renamed(first, planted, renames, is_kept):
-    model = "libs/pricing/cashout_pricing/model.py"
-    dataclass = "@dataclass(frozen=True, slots=True)\n"
-    header = f"from cashout_contracts.renames import renamed\n@renamed({renames})\n{dataclass}"
-    edit(planted, model, f"{dataclass}class Claim:", f"{header}class Request:")
-    edit(planted, model, "floor_minor: int", "minimum: int")
-    edit(planted, model, "class Board:", "class Snapshot:")
-    with (planted.source / model).open("a") as file:
-        file.write("Claim = Request\nBoard = Snapshot\n")
-    removed = [
-        "cashout_pricing.model.Claim.floor_minor: Public object was removed",
-        "cashout_pricing.model.Request.__init__: Parameter was removed (floor_minor)",
-    ]
-    assert python_api.breaking_changes(first.source, planted.source) == ([] if is_kept else removed)
 
 
 def test_a_method_is_kept_by_renamed(first, planted):

@@ -270,6 +270,21 @@ def test_a_cashout_is_explained_by_the_rules_that_paid_it(client, deployment, st
 
 
 @later_releases_only
+def test_a_stored_market_loses_its_overround_before_its_next_update(client, stored):
+    expect(client.offer(stored.accumulator), cashout_stake="7.00", amount="53.20")
+    expect(client.offer(stored.free_system), cashout_stake="7.00", amount="9.10")
+
+
+@later_releases_only
+def test_a_stored_result_whose_correction_was_missed_is_in_doubt_until_an_update(client, stored):
+    causes = [client.quote(bet).get("cause") for bet in stored.results_in_doubt]
+    assert causes == ["market_suspended", "price_stale"]
+    for bet in stored.results_in_doubt:
+        client.publish(messages.market(bet["legs"][0]["market_id"], result={"won": True}))
+        expect(client.offer(bet), amount="76.00")
+
+
+@later_releases_only
 def test_a_bet_with_a_result_that_is_now_refused_can_still_be_amended(client, stored):
     bet = stored.no_dead_heat_factor
     expect(

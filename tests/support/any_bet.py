@@ -1,6 +1,7 @@
 """A strategy for bets of every kind, in the form of the pricing vectors."""
 
 from decimal import Decimal
+from fractions import Fraction
 
 from hypothesis import strategies as st
 
@@ -15,6 +16,17 @@ def _odds(random):
     return _hundredths(random.randint(100, 2000))
 
 
+def _rest_of_market(random, now):
+    """With `now`, it makes a whole market, part of one, or now and then an impossible one."""
+    winners = random.choice([1, 1, 1, 2])
+    book = winners * random.choices([0.6, 0.99, 1.04, 1.08, 1.3, 2.2], [3, 2, 4, 4, 2, 0.3])[0]
+    left = max(0.01, book - 1 / (1 + Fraction(now) if "/" in now else Fraction(now)))
+    shares = [random.uniform(1, 2) for _ in range(random.randint(2, 5) * winners)]
+    others = [f"{max(1.01, sum(shares) / (share * left)):.2f}" for share in shares]
+    said = random.choice([{"winners": winners}, {"winners": winners}, {"winners": 0}, {}, {}])
+    return {"others": others, **said}
+
+
 def _selection(random):
     leg = {"odds": _odds(random), "now": _odds(random)}
     if random.random() < 0.3:
@@ -23,6 +35,8 @@ def _selection(random):
             "void_factor": random.choice(["0", "0", "0.5", "1"]),
             "dead_heat_factor": random.choice(["1", "1", "0.5", "0.3333"]),
         }
+    elif random.random() < 0.7:
+        leg |= _rest_of_market(random, leg["now"])
     if random.random() < 0.2:
         leg["probability"] = _hundredths(random.randint(0, 100))
     if random.random() < 0.3:

@@ -16,6 +16,9 @@ def timestamp(seconds_from_now=0):
     return (datetime.now(UTC) + timedelta(seconds=seconds_from_now)).isoformat()
 
 
+_TOMORROW = timestamp(86400)
+
+
 def market(market_id=None, odds="2.00", *, result=None, **fields):
     """An open market whose selection `home` is at `odds`. Each one built is newer than the last.
 
@@ -29,7 +32,7 @@ def market(market_id=None, odds="2.00", *, result=None, **fields):
         "as_of": timestamp(),
         "status": "open",
         "winners": 0,
-        "starts_at": timestamp(86400),
+        "starts_at": _TOMORROW,
         "selections": [home, {"selection_id": "away", "odds": "2.10"}],
         **fields,
     }

@@ -26,26 +26,85 @@ def best_return(case):
 
 def amount(case):
     """As text, or the cause for there being none."""
-    lines, stake = lines_of(case), Fraction(case["stake"])
-    open_lines = [line for line in lines if not all("result" in leg for leg in line)]
     if best_return(case) == 0:
         return "bet_lost"
-    if not open_lines:
+    if not (open_legs := [leg for line in lines_of(case) for leg in line if "result" not in leg]):
         return "bet_decided"
-    per_line = stake / len(lines)
-    at_best = per_line * sum(prod(map(_at_best, line)) for line in open_lines)
-    won = best_return(case) - at_best
-    value = per_line * sum(prod(map(_now, line)) for line in open_lines)
-    value *= 1 - Fraction(case["margin"])
-    if "max_payout" in case:
-        cap = Fraction(case["max_payout"])
-        value *= min(1, max(0, cap - won) / at_best) if at_best else 1
-        won = min(won, cap)
-    part = Fraction(case.get("cashout_stake", stake))
-    exact = (won + value) * part / stake - (part if case.get("free_bet") else 0)
+    if not all(map(_has_price, open_legs)) or any(map(_is_impossible, _priced_legs(case))):
+        return "price_missing"
     places = len(case["stake"].partition(".")[2])
-    minor = floor(exact * 10**places)
+    minor = floor(value(case, Fraction(case["margin"])) * 10**places)
     return f"{Decimal(minor).scaleb(-places):f}" if minor > 0 else "below_minimum"
+
+
+def value(case, margin):
+    """Of the stake that is cashed out, not rounded."""
+    lines, stake = lines_of(case), Fraction(case["stake"])
+    per_line = stake / len(lines)
+    decided_lines = [line for line in lines if all("result" in leg for leg in line)]
+    open_lines = [line for line in lines if not all("result" in leg for leg in line)]
+    won = per_line * sum(prod(map(_at_best, line)) for line in decided_lines)
+    worth = per_line * sum(
+        prod(map(_now, line)) * (1 - margin) ** max(1, sum(map(_is_unmeasured, line)))
+        for line in open_lines
+    )
+    if "max_payout" in case:
+        cap, at_best = Fraction(case["max_payout"]), best_return(case) - won
+        worth *= min(1, max(0, cap - won) / at_best) if at_best else 1
+        won = min(won, cap)
+    if case.get("free_bet"):
+        won = max(0, won - per_line * sum(all(map(_at_best, line)) for line in decided_lines))
+        worth = max(0, worth - per_line * sum(all(map(_at_best, line)) for line in open_lines))
+    return (won + worth) * Fraction(case.get("cashout_stake", stake)) / stake
+
+
+def _priced_legs(case):
+    return [leg for line in lines_of(case) for leg in line]
+
+
+def _has_own_chance(leg):
+    return "probability" in leg or "probabilities" in leg
+
+
+def _has_price(leg):
+    return _has_own_chance(leg) or _odds(leg["now"]) > 1
+
+
+def _book(leg):
+    """Its sum, and how many winners it has. That is 0 if they are not known."""
+    own = [] if "result" in leg else [leg["now"]]
+    total = sum(1 / _odds(each) for each in [*own, *leg["others"]])
+    return total, leg.get("winners", 1 if Fraction(98, 100) <= total < 2 else 0)
+
+
+def _is_impossible(leg):
+    if "others" not in leg:
+        return False
+    total, winners = _book(leg)
+    return 0 < 2 * winners <= total
+
+
+def _is_unmeasured(leg):
+    if "result" in leg or _has_own_chance(leg) or "others" not in leg:
+        return False
+    total, winners = _book(leg)
+    return not winners or total < winners * Fraction(98, 100)
+
+
+def _chance(leg):
+    implied = 1 / _odds(leg["now"])
+    if "others" not in leg or _is_unmeasured(leg) or _book(leg)[0] <= _book(leg)[1]:
+        return implied
+    return power_method([leg["now"], *leg["others"]], _book(leg)[1])[0]
+
+
+def power_method(odds, winners=1):
+    """The chances of a whole market. The power is found by bisection."""
+    implied, low, high = [float(1 / _odds(each)) for each in odds], 0.5, 1e6
+    for _ in range(80):
+        power = (low + high) / 2
+        low, high = (power, high) if sum(p**power for p in implied) > winners else (low, power)
+    return [round(Fraction(each**power), 12) for each in implied]
 
 
 def _odds(text):
@@ -76,4 +135,4 @@ def _now(leg):
             "half_lose": Fraction(1, 2),
         }
         return sum(Fraction(chance) * returns[name] for name, chance in chances.items())
-    return odds * Fraction(leg.get("probability") or 1 / _odds(leg["now"]))
+    return odds * Fraction(leg.get("probability") or _chance(leg))

@@ -14,7 +14,8 @@ from cashout_contracts.markets import MarketStatus, Probabilities
 from cashout_contracts.money import exponent_of, to_minor
 from cashout_contracts.reasons import Cause
 from cashout_domain.bets import Bet, Leg
-from cashout_domain.markets import Deduction, Market, MarketSnapshot, Result, Selection
+from cashout_domain.book import with_chances
+from cashout_domain.markets import Book, Deduction, Market, MarketSnapshot, Result, Selection
 from cashout_pricing.price import price
 from cashout_pricing.terms import Terms
 
@@ -77,6 +78,8 @@ def stored_market(market_id, home, **fields):
         "delay_seconds": 0,
         "groups": (),
         "selections": {"home": home},
+        "book": Book.FAIR,
+        "starts_at": NOW + timedelta(days=1),
     }
     return Market(market_id, **defaults | fields)
 
@@ -91,7 +94,11 @@ def _leg(market_id, leg):
 def _market(market_id, leg):
     deductions = tuple(Deduction(NOW, Decimal(each)) for each in leg.get("deductions", ()))
     fields = {"deductions": deductions} | leg.get("market", {})
-    return stored_market(market_id, _selection(leg), **fields)
+    if "others" not in leg:
+        return stored_market(market_id, _selection(leg), **fields)
+    others = {f"other-{n}": Selection(_odds(odds)) for n, odds in enumerate(leg["others"])}
+    fields |= {"selections": {"home": _selection(leg), **others}, "winners": leg.get("winners")}
+    return with_chances(stored_market(market_id, None, **fields))
 
 
 def _selection(leg):

@@ -9,10 +9,11 @@ from hypothesis import assume, given, settings
 
 from cashout_commit.batch.state import BatchState, Loaded
 from cashout_commit.commands.place_order import unreachable_cause
-from cashout_commit.timers.order_triggers import max_threshold_ppb, triggers
+from cashout_commit.timers.order_triggers import BestTerms, max_threshold_ppb, triggers
 from cashout_contracts.cashouts import Accept
 from cashout_contracts.evidence import Evidence
 from cashout_contracts.orders import OrderState
+from cashout_contracts.policies import Overround
 from cashout_domain.bets import CashoutRequest
 from cashout_domain.orders import Order, Step
 from cashout_operator.explain.working import working
@@ -48,10 +49,22 @@ def test_the_price_equals_listing_every_line():
             seen.update({name for each in (case, *case["legs"]) for name in each if each[name]})
             uncapped = {name: value for name, value in case.items() if name != "max_payout"}
             seen["the cap bit"] += found != oracle.amount(uncapped)
+            legs = [{k: v for k, v in leg.items() if k != "others"} for leg in case["legs"]]
+            seen["the rest of the market counted"] += found != oracle.amount(case | {"legs": legs})
+            seen["unmeasured legs"] += sum(leg.get("winners") == 0 for leg in case["legs"]) > 1
 
     check()
     kinds = ("each_way", "free_bet", "system", "banker", "deductions", "probabilities", "result")
     assert min(seen[kind] for kind in (*kinds, "the cap bit")) > 50
+    assert seen["the rest of the market counted"] > 200
+    assert seen["unmeasured legs"] > 10
+
+
+@MANY
+@given(ANY_BET)
+def test_no_offer_is_above_the_bets_value_before_the_margin(case):
+    *_, amount_minor = priced(case)
+    assert amount_minor <= 100 * oracle.value(case, margin=0)
 
 
 @MANY
@@ -70,8 +83,7 @@ def test_parts_never_fetch_more_than_the_whole(case):
 def test_no_offer_exceeds_the_best_return_or_the_cap(case):
     bet, part_minor, *_, amount_minor = priced(case)
     most = min(oracle.best_return(case), Fraction(case.get("max_payout", 10**30)))
-    not_returned_minor = part_minor if bet.free_bet else 0
-    assert amount_minor + not_returned_minor <= 100 * most * part_minor / bet.stake_minor
+    assert amount_minor <= 100 * most * part_minor / bet.stake_minor
 
 
 @MANY
@@ -82,8 +94,11 @@ def test_a_step_that_is_just_met_is_found_from_every_market_and_is_not_ended(cas
     found = triggers(bet, [order])
     assert {each.market_id for each in found} == {leg.market_id for leg in bet.priced_legs}
     for trigger in found:
-        selection = snapshot.markets[trigger.market_id].selections[trigger.selection_id]
-        assert trigger.chance_ppb <= max_threshold_ppb(selection, terms.margin)
+        market = snapshot.markets[trigger.market_id]
+        selection = market.selections[trigger.selection_id]
+        for overround in Overround:  # Another bet's policy may keep it.
+            best = BestTerms(terms.margin, overround)
+            assert trigger.chance_ppb <= max_threshold_ppb(selection, market.book, best)
     batch = BatchState(Loaded({}, {}, {}, snapshot), Terms(), KEYRING)
     assert unreachable_cause(bet, order.steps, batch) is None
 
@@ -93,7 +108,8 @@ def test_a_step_that_is_just_met_is_found_from_every_market_and_is_not_ended(cas
 def test_stored_evidence_alone_gives_the_amount_again(case):
     bet, part_minor, snapshot, terms, amount_minor = priced(case)
     request = CashoutRequest("k", part_minor, amount_minor, Accept.QUOTED)
-    made = evidence_of(bet, request, snapshot, terms_for(bet, snapshot, terms), amount_minor)
+    own_terms = terms_for(bet, snapshot, terms)
+    made = evidence_of(bet, request, snapshot, terms, own_terms, amount_minor)
     stored = Evidence.model_validate_json(made.to_json())
     again = price_again(stored)
     assert again.current_minor == again.accepted_minor == amount_minor

@@ -13,8 +13,10 @@ from cashout_contracts.bets import Leg
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.odds import odds_ratio
 from cashout_contracts.parsing import parse, salvage
+from cashout_contracts.policies import Overround
 from cashout_contracts.topics import Topic
-from cashout_domain.markets import Selection
+from cashout_domain.markets import Book, Selection
+from cashout_pricing.chances import chance_of
 from cashout_pricing.tokens import Offer
 from tests.support import messages
 from tests.support.checks import column, expect
@@ -123,7 +125,7 @@ def test_a_won_leg_and_the_cap_use_the_exact_odds():
     rules.run([won, capped])
     rules.run([messages.order(b, ("60.00", "1.00"), correlation_id="c3") for b in (won, capped)])
     assert sorted(entry.amount_minor for entry in rules.ledger) == [3800, 24700]
-    assert Selection(odds_of("4/6")).chance == Fraction(3, 5)
+    assert chance_of(Selection(odds_of("4/6")), Book.FAIR, Overround.REMOVE).win == (3, 5)
 
 
 def test_one_price_in_any_form_is_the_same_bet():

@@ -2,9 +2,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from cashout_contracts.markets import MarketStatus, MarketUpdated
+from cashout_contracts.markets import MarketUpdated
+from cashout_domain.markets import MarketSnapshot
+from cashout_pricing.doubt import cause_for_selection
+from cashout_pricing.terms import Terms
 from cashout_quote.intake.jumps import MAX_ABSENT_SELECTIONS, JumpGuard
-from cashout_quote.intake.markets import apply_halt, apply_update
+from cashout_quote.intake.markets import Unreadable, apply_unreadable, apply_update
 from tests.support import messages
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -16,6 +19,11 @@ def after(stored, second, *, read_at=None, **fields):
     at = START + timedelta(seconds=second)
     update = MarketUpdated.model_validate(messages.market("m", as_of=at, **fields))
     return apply_update(stored, update, GUARD, at, read_at or at)
+
+
+def is_usable(market, now):
+    snapshot, terms = MarketSnapshot(now, {}), Terms(max_price_age=timedelta(days=1))
+    return cause_for_selection(market, "home", snapshot, terms) is None
 
 
 @pytest.mark.parametrize(
@@ -50,18 +58,18 @@ def test_a_jump_with_no_suspension_before_it_must_stand_first(history, asked_at,
     for second, odds in history.items():
         if odds == UNREADABLE:
             at = START + timedelta(seconds=second)
-            stored = apply_halt(stored, "m", MarketStatus.SUSPENDED, at)
+            stored = apply_unreadable(stored, "m", Unreadable(None), at)
         else:
             special = {SUSPENDED: {"status": SUSPENDED}, ABSENT: {"selections": []}}
             stored = after(stored, second, **special.get(odds, {"odds": odds}))
-    assert stored.selections["home"].usable(START + timedelta(seconds=asked_at)) is usable
+    assert is_usable(stored, START + timedelta(seconds=asked_at)) is usable
 
 
 def test_an_hour_of_drift_that_is_read_in_a_moment_is_no_jump():
     stored, now = None, START + timedelta(hours=1)
     for minute in range(60):
         stored = after(stored, 60 * minute, odds=str(2 + minute), read_at=now)
-        assert stored.selections["home"].usable(now)
+        assert is_usable(stored, now)
 
 
 def test_what_the_guard_stores_is_bounded():

@@ -70,7 +70,7 @@ def test_a_change_of_the_refund_alone_is_stored():
 def test_the_jump_guard_sees_a_half_win():
     chances = {"win": "0.01"}, {"win": "0.01", "half_win": "0.9"}
     market = stored(*(update(n, {"probabilities": each}) for n, each in enumerate(chances)))
-    assert not market.selections["home"].usable(LATER)
+    assert market.selections["home"].held_until > LATER
 
 
 def test_probabilities_that_add_up_to_more_than_one_are_refused():

@@ -3,26 +3,30 @@ from decimal import Decimal
 
 import pytest
 
-from cashout_commit.timers.order_triggers import max_threshold_ppb, triggers
+from cashout_commit.timers.order_triggers import BestTerms, max_threshold_ppb, triggers
 from cashout_contracts.orders import OrderState
+from cashout_contracts.policies import Overround
 from cashout_domain.bets import Bet, Leg
-from cashout_domain.markets import Selection
+from cashout_domain.markets import Book, Selection
 from cashout_domain.orders import Order, Step
 from cashout_pricing.terms import Terms
 
 ORDER = Order("b", "o", OrderState.WORKING, "c", "t")
+MET_AT_EVENS = max_threshold_ppb(
+    Selection(Decimal(2)), Book.FAIR, BestTerms(Terms().margin, Overround.REMOVE)
+)
 
 
 def test_a_single_is_out_of_reach_a_cent_short():
     bet = Bet("b", "a", "EUR", 2, 1000, (Leg("m", "s", Decimal(4)),))
     [trigger] = triggers(bet, [replace(ORDER, steps=(Step(1000, 1901),))])
-    assert trigger.chance_ppb > max_threshold_ppb(Selection(Decimal(2)), Terms().margin)
+    assert trigger.chance_ppb > MET_AT_EVENS
 
 
 def test_a_free_bet_needs_its_stake_on_top_of_the_amount():
     bet = Bet("b", "a", "EUR", 2, 1000, (Leg("m", "s", Decimal(4)),), free_bet=True)
     [trigger] = triggers(bet, [replace(ORDER, steps=(Step(1000, 901),))])
-    assert trigger.chance_ppb > max_threshold_ppb(Selection(Decimal(2)), Terms().margin)
+    assert trigger.chance_ppb > MET_AT_EVENS
 
 
 def test_a_place_on_its_own_legs_market_shares_a_trigger_that_every_price_meets():

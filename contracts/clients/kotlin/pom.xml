@@ -3,7 +3,7 @@
   <modelVersion>4.0.0</modelVersion>
   <groupId>cashout</groupId>
   <artifactId>cashout-client</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>A client of the Cashout gateway for Android and Kotlin Multiplatform</description>
 
   <properties>

@@ -11,7 +11,6 @@ from cashout_contracts.bets import BetState, Outcome
 from cashout_contracts.cashouts import Accept, Cashout
 from cashout_contracts.events import BetSummary
 from cashout_contracts.money import from_minor
-from cashout_contracts.renames import renamed
 from cashout_domain.markets import Position, Result
 
 _STORED_BY_ALIAS = ConfigDict(serialize_by_alias=True)
@@ -30,9 +29,10 @@ class Leg:
     """The odds are not known yet."""
     banker: bool | None = None
     place: "Leg | None" = None
+    odds_fixed_at: datetime | None = None
+    """When a starting price was sent. Any other odds were fixed when the bet was placed."""
 
 
-@renamed(floor_minor="min_amount_minor")
 @with_config(_STORED_BY_ALIAS)
 @dataclass(frozen=True, slots=True)
 class CashoutRequest:
@@ -47,7 +47,6 @@ class CashoutRequest:
     """Present if the cashout is a step of a standing order."""
 
 
-@renamed(claim="request", begun="start_positions", delayed="in_play_market_ids")
 @with_config(_STORED_BY_ALIAS)
 @dataclass(frozen=True, slots=True)
 class PendingCashout:

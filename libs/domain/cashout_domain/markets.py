@@ -1,15 +1,17 @@
 """A market as it is stored, and a snapshot of the markets that some bets depend on."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
 from decimal import Decimal
+from enum import StrEnum
 from fractions import Fraction
+from operator import attrgetter
 from typing import NamedTuple
 
 from cashout_contracts import markets as messages
+from cashout_contracts.controls import EVENT_GROUP_PREFIX
 from cashout_contracts.markets import MarketStatus
-from cashout_contracts.odds import odds_ratio
 from cashout_domain.policies import Policy
 
 
@@ -26,7 +28,9 @@ class Result:
         return Result(sent.won, sent.void_factor, sent.dead_heat_factor) if sent else None
 
 
-@dataclass(frozen=True, slots=True)
+# Nothing changes a selection or a market in place. They are not frozen only because that doubles
+# the time to make one, and intake makes several for each update.
+@dataclass(slots=True)
 class Selection:
     odds: Decimal | None = None
     probability: Decimal | None = None
@@ -38,7 +42,10 @@ class Selection:
     half_win: Decimal | None = None
     """This and the next two are probabilities, beside `probability`, which is that of a win."""
     refund: Decimal | None = None
+    """None unless the feed gave `probabilities`."""
     half_lose: Decimal | None = None
+    fair_chance: Decimal | None = None
+    """1 ÷ odds with the market's overround removed, if the market has one that was measured."""
 
     @staticmethod
     def of(
@@ -51,27 +58,42 @@ class Selection:
             chances.win,
             result,
             half_win=chances.half_win or None,
-            refund=chances.refund or None,
+            refund=chances.refund,
             half_lose=chances.half_lose or None,
         )
 
     @property
-    def chance(self) -> Fraction | None:
-        """The feed's probability of a win and half that of a half win, or else 1 ÷ odds."""
-        if self.probability is not None:
-            return Fraction(self.probability) + Fraction(self.half_win or 0) / 2
-        return 1 / Fraction(*odds_ratio(self.odds)) if self.odds else None
+    def has_price(self) -> bool:
+        """Odds of 1 are no price: nothing is certain while it is undecided."""
+        return self.probability is not None or (self.odds is not None and self.odds > 1)
 
-    @property
-    def refunded_share(self) -> Fraction:
-        """How much of the stake can be expected back. A half win or loss refunds half of it."""
-        halves = Fraction(self.half_win or 0) + Fraction(self.half_lose or 0)
-        return Fraction(self.refund or 0) + halves / 2
 
-    def usable(self, now: datetime) -> bool:
-        """Whether it has a price that the jump guard is not holding."""
-        priced = self.odds is not None or self.probability is not None
-        return priced and (self.held_until is None or now >= self.held_until)
+class Book(StrEnum):
+    """What the sum of 1 ÷ odds over a market's undecided selections shows."""
+
+    FAIR = "fair"
+    """The odds have no overround."""
+    OVERROUND = "overround"
+    """They have one, and each selection has a `fair_chance` without it."""
+    UNMEASURED = "unmeasured"
+    """They are only part of a market, or any number of its selections may win."""
+    IMPOSSIBLE = "impossible"
+    """No real market has such odds."""
+    NO_WINNER_LEFT = "no_winner_left"
+    """As many selections have won as can, so the others' prices are out of date."""
+
+
+class DoubtReason(StrEnum):
+    """Why a market cannot be trusted."""
+
+    UNREADABLE = "unreadable"
+    OUT_OF_SEQUENCE = "out_of_sequence"
+    SOURCE_DOWN = "source_down"
+    IMPOSSIBLE_BOOK = "impossible_book"
+    SOURCE_SILENT = "source_silent"
+    INTAKE_BEHIND = "intake_behind"
+    STARTED = "started"
+    TOO_OLD = "too_old"
 
 
 class Position(NamedTuple):
@@ -83,6 +105,22 @@ class Position(NamedTuple):
     def reaches(self, other: "Position") -> bool:
         """Whether it is at or after the other, by sequence or by time."""
         return self >= other or self.as_of > other.as_of
+
+
+@dataclass(frozen=True, slots=True)
+class MissedUpdate:
+    """An update that may be newer than the stored one, and that could not be applied."""
+
+    reason: DoubtReason
+    since: datetime
+    """When the first of a run of such updates arrived."""
+    as_of: datetime
+    sequence: int | None = None
+    """None if its sequence says nothing of its place among the market's updates."""
+
+    def is_replaced_by(self, update: Position) -> bool:
+        reached = self.sequence is not None and update.sequence >= self.sequence
+        return reached or update.as_of >= self.as_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +136,7 @@ class Names:
     selections: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Market:
     market_id: str
     sequence: int
@@ -108,7 +146,7 @@ class Market:
     groups: tuple[str, ...]
     selections: dict[str, Selection]
     halted: Position | None = None
-    """The highest sequence and the latest time at which the market was suspended or closed."""
+    """The highest sequence and the latest time at which it was suspended, closed or in doubt."""
     orders_wait_until: datetime | None = None
     """Set when the market reopens: until then no standing order fills on it."""
     event_id: str | None = None
@@ -121,7 +159,20 @@ class Market:
     """The time of its source's last heartbeat on its partition."""
     source_is_down: bool = False
     source_down_until: datetime | None = None
-    """When its source was last known to be down, by the database's clock."""
+    """When its source was last known to be down on any partition, by the database's clock."""
+    winners: int | None = None
+    """As the feed gave it, or else as its odds first showed it. 0 means any number."""
+    starts_at: datetime | None = None
+    can_refund: bool | None = None
+    book: Book | None = None
+    book_held_until: datetime | None = None
+    """Until then the jump guard holds a price that the fair chances were worked out from."""
+    missed_update: MissedUpdate | None = None
+
+    @property
+    def all_groups(self) -> tuple[str, ...]:
+        """Its groups, with that of its event."""
+        return (*self.groups, EVENT_GROUP_PREFIX + self.event_id) if self.event_id else self.groups
 
     @property
     def current_at(self) -> datetime:
@@ -133,13 +184,28 @@ class Market:
         return Position(self.sequence, self.as_of)
 
     def halted_since(self, start: Position) -> bool:
-        """Whether it was suspended or closed after `start`, by sequence or by time."""
+        """Whether it was halted after `start`, by sequence or by time."""
         return self.halted is not None and self.halted.reaches(start)
 
     def is_inactive(self, selection_id: str, since: Position | None = None) -> bool:
         """Whether the selection is inactive now, or with `since`, was so at any time from then."""
         last = self.inactive and self.inactive.get(selection_id)
         return last.reaches(since or self.position) if last else False
+
+    def price_inputs(self, selection_ids: Iterable[str]) -> object:
+        """While this stays equal, only the passing of time changes these selections' offers."""
+        selections = {
+            id_: (self.selections.get(id_), self.is_inactive(id_)) for id_ in selection_ids
+        }
+        return _price_fields(self), selections
+
+
+# A field counts as part of the price unless it is listed here, so a new one cannot be overlooked.
+_READ_BY_SELECTION = {"selections", "inactive"}
+_NOT_PRICED = {"sequence", "as_of", "vouched_at", "halted", "source_down_until", "names"}
+_price_fields = attrgetter(
+    *(each.name for each in fields(Market) if each.name not in _READ_BY_SELECTION | _NOT_PRICED)
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
+from cashout_contracts.policies import Overround
+
 
 @dataclass(frozen=True, slots=True)
 class Policy:
@@ -14,3 +16,4 @@ class Policy:
     price_tolerance: Decimal | None = None
     max_amount: Mapping[str, Decimal] | None = None
     """By currency."""
+    overround: Overround | None = None

@@ -1,5 +1,6 @@
 """Recording what priced a cashout, and pricing it again from that record alone."""
 
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -7,18 +8,27 @@ from cashout_contracts import markets as messages
 from cashout_contracts.evidence import Evidence, LegEvidence, MarketEvidence, PolicyId
 from cashout_contracts.markets import MarketStatus
 from cashout_contracts.money import to_minor
+from cashout_contracts.policies import Overround
 from cashout_domain.bets import Bet, CashoutRequest, Leg
-from cashout_domain.markets import Market, MarketSnapshot, Result, Selection
-from cashout_pricing.accept import accepted_amount
+from cashout_domain.markets import Book, Market, MarketSnapshot, Result, Selection
+from cashout_pricing.accept import accepted_amount, payable_amount
+from cashout_pricing.chances import chance_of
+from cashout_pricing.doubt import doubt_about
 from cashout_pricing.legs import deduction, leg_state
+from cashout_pricing.lines import ONE, ZERO, least, minus, plus, times
 from cashout_pricing.policies import BetTerms
-from cashout_pricing.value import Valuation, amount_for, valuation
+from cashout_pricing.terms import Terms
+from cashout_pricing.value import LegState, Valuation, amount_for, valuation
+
+FORMULA = 2
+"""Raise it when the same evidence would give another amount, and keep the old rule below."""
 
 
 def evidence_of(
     bet: Bet,
     request: CashoutRequest,
     snapshot: MarketSnapshot,
+    settings: Terms,
     terms: BetTerms,
     current_minor: int | None,
 ) -> Evidence:
@@ -28,11 +38,20 @@ def evidence_of(
         name: PolicyId(scope=policy.scope, id=policy.id, sequence=policy.sequence)
         for name, policy in terms.policies.items()
     }
+
+    def found(leg: Leg) -> dict[str, Any]:
+        return _market_fields(leg, snapshot, settings) | _leg_fields(bet, leg, snapshot, terms)
+
+    def leg_evidence(leg: Leg) -> LegEvidence:
+        place = MarketEvidence(**found(leg.place)) if bet.each_way and leg.place else None
+        return LegEvidence(**found(leg), banker=leg.banker, place=place)
+
     return Evidence(
+        formula=FORMULA,
         currency=bet.currency,
         stake=bet.money(bet.stake_minor),
         cashout_stake=bet.money(request.stake_minor),
-        legs=tuple(_leg_evidence(bet, leg, snapshot) for leg in bet.legs),
+        legs=tuple(map(leg_evidence, bet.legs)),
         system=bet.system or None,
         each_way=bet.each_way or None,
         free_bet=bet.free_bet or None,
@@ -40,6 +59,7 @@ def evidence_of(
         margin=terms.margin,
         price_tolerance=terms.price_tolerance,
         max_amount=terms.max_amount,
+        overround=terms.overround if "overround" in policies else None,
         policies=policies or None,
         current_amount=None if current_minor is None else bet.money(current_minor),
         quoted_amount=bet.money(request.quoted_minor),
@@ -48,31 +68,34 @@ def evidence_of(
     )
 
 
-def _leg_evidence(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> LegEvidence:
-    place = (
-        MarketEvidence(**_found(bet, leg.place, snapshot)) if bet.each_way and leg.place else None
-    )
-    return LegEvidence(**_found(bet, leg, snapshot), banker=leg.banker, place=place)
+def _market_fields(leg: Leg, snapshot: MarketSnapshot, settings: Terms) -> dict[str, Any]:
+    if (market := snapshot.markets.get(leg.market_id)) is None:
+        return {}
+    found = {"sequence": market.sequence, "as_of": market.as_of, "status": _status(market, leg)}
+    if market.vouched_at:
+        found["vouched_at"] = market.vouched_at
+    if not leg.result and (doubt := doubt_about(market, leg.selection_id, snapshot, settings)):
+        found |= {"doubt": doubt.reason, "doubt_since": doubt.since}
+    return found
 
 
-def _found(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> dict[str, Any]:
+def _leg_fields(bet: Bet, leg: Leg, snapshot: MarketSnapshot, terms: BetTerms) -> dict[str, Any]:
     found: dict[str, Any] = {
         "market_id": leg.market_id,
         "selection_id": leg.selection_id,
         "odds": leg.odds,
         "deduction": deduction(bet, leg, snapshot) or None,
     }
-    if market := snapshot.markets.get(leg.market_id):
-        status = _status(market, leg)
-        found |= {"sequence": market.sequence, "as_of": market.as_of, "status": status}
-        if market.vouched_at:
-            found["vouched_at"] = market.vouched_at
     match state := leg_state(leg, snapshot):
         case Result():
             found["result"] = messages.Result.model_validate(state, from_attributes=True)
-        case Selection(odds, None):
+        case Selection(odds=Decimal() as odds, probability=None):
             found["current_odds"] = odds
-        case Selection(odds, win):
+            if chance_of(state, snapshot.markets[leg.market_id].book, terms.overround).unmeasured:
+                found["unmeasured"] = True
+            elif terms.overround is Overround.REMOVE:
+                found["chance"] = state.fair_chance
+        case Selection(odds=odds, probability=Decimal() as win):
             others = {name: getattr(state, name) for name in ("half_win", "refund", "half_lose")}
             found |= {"current_odds": odds, "probabilities": {"win": win, **others}}
     return found
@@ -120,15 +143,37 @@ def price_again(evidence: Evidence) -> Repricing:
         free_bet=bool(evidence.free_bet),
     )
     legs = priced_legs(evidence)
-    states = [Result.of(e.result) or Selection.of(e.current_odds, e.probabilities) for e in legs]
-    steps = valuation(bet, states, evidence.margin, [leg.deduction or Decimal(0) for leg in legs])
+    deductions = [leg.deduction or Decimal(0) for leg in legs]
+    steps = valuation(bet, list(map(_leg_state, legs)), evidence.margin, deductions)
     stake_minor, quoted_minor = minor(evidence.cashout_stake), minor(evidence.quoted_amount)
     request = CashoutRequest(
         "", stake_minor, quoted_minor, evidence.accept, minor(evidence.min_amount)
     )
-    current_minor = amount_for(bet, stake_minor, steps.total)
-    accepted_minor = accepted_amount(request, current_minor, evidence.price_tolerance)
-    return Repricing(bet, steps, current_minor, accepted_minor)
+    if evidence.formula == 1:
+        return _by_first_formula(request, steps, evidence.price_tolerance)
+    accepted_minor = payable_amount(request, steps, evidence.price_tolerance)
+    return Repricing(bet, steps, amount_for(stake_minor, steps.total), accepted_minor)
+
+
+def _by_first_formula(request: CashoutRequest, steps: Valuation, tolerance: Decimal) -> Repricing:
+    """A free bet gave up all its stake, and the tolerance was a share of the whole quote."""
+    bet = steps.bet
+    decided = steps.decided_lines
+    if bet.max_payout_minor is not None:
+        decided = least(decided, (bet.max_payout_minor, bet.stake_minor))
+    total = plus(decided, times(steps.after_margin, steps.capped_share))
+    steps = steps._replace(total=minus(total, ONE if bet.free_bet else ZERO))
+    current_minor = amount_for(request.stake_minor, steps.total)
+    return Repricing(
+        bet, steps, current_minor, accepted_amount(request, current_minor, 0, tolerance)
+    )
+
+
+def _leg_state(leg: MarketEvidence) -> LegState:
+    if result := Result.of(leg.result):
+        return result
+    selection = replace(Selection.of(leg.current_odds, leg.probabilities), fair_chance=leg.chance)
+    return chance_of(selection, Book.UNMEASURED if leg.unmeasured else Book.FAIR, Overround.REMOVE)
 
 
 def _leg(leg: MarketEvidence, banker: bool | None, place: MarketEvidence | None) -> Leg:

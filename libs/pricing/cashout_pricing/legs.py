@@ -1,14 +1,14 @@
 """What a snapshot says about a bet's legs: their states, deductions and events."""
 
+from datetime import datetime
 from decimal import Context, Decimal
 from functools import reduce
 from typing import Any
 
+from cashout_contracts.controls import EVENT_GROUP_PREFIX
 from cashout_contracts.fields import MAX_DECIMALS
-from cashout_contracts.renames import renamed
 from cashout_domain.bets import Bet, Leg
 from cashout_domain.markets import Market, MarketSnapshot, Names, Result, Selection
-from cashout_pricing.value import LegState
 
 MAX_DEDUCTION = Decimal("0.90")
 
@@ -17,8 +17,7 @@ _NO_NAMES = Names()
 _EXACT = Context(prec=2 * MAX_DECIMALS)
 
 
-@renamed(board="snapshot")
-def leg_state(leg: Leg, snapshot: MarketSnapshot) -> LegState | None:
+def leg_state(leg: Leg, snapshot: MarketSnapshot) -> Result | Selection | None:
     """The leg's result, or else its selection's price. None if the feed has sent neither."""
     if leg.result:
         return leg.result
@@ -28,12 +27,21 @@ def leg_state(leg: Leg, snapshot: MarketSnapshot) -> LegState | None:
 
 
 def deduction(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> Decimal:
-    """The share of the leg's winnings that its market has taken off since the bet was placed."""
+    """The share of the leg's winnings that its market has taken off since its odds were fixed."""
     market = snapshot.markets.get(leg.market_id)
     if not (market and market.deductions):
         return _NO_DEDUCTION
-    since = (d.fraction for d in market.deductions if not bet.placed_at or d.at > bet.placed_at)
+    fixed_at = _odds_fixed_at(bet, leg, market)
+    since = (d.fraction for d in market.deductions if not fixed_at or d.at > fixed_at)
     return min(reduce(_EXACT.add, since, _NO_DEDUCTION), MAX_DEDUCTION)
+
+
+def _odds_fixed_at(bet: Bet, leg: Leg, market: Market) -> datetime | None:
+    """A starting price is fixed at the off, which is no later than when it was sent."""
+    if leg.odds_fixed_at is None:
+        return bet.placed_at
+    off = min(leg.odds_fixed_at, market.starts_at or leg.odds_fixed_at)
+    return max(off, bet.placed_at or off)
 
 
 def open_market(leg: Leg, snapshot: MarketSnapshot) -> Market | None:
@@ -47,8 +55,10 @@ def has_related_legs(bet: Bet, snapshot: MarketSnapshot) -> bool:
     first_leg_on: dict[str, int] = {}
     for number, leg in enumerate(bet.priced_legs):
         market, owner = open_market(leg, snapshot), number % len(bet.legs)
-        if market and market.event_id and first_leg_on.setdefault(market.event_id, owner) != owner:
-            return True
+        for group in market.all_groups if market else ():
+            is_event = group.startswith(EVENT_GROUP_PREFIX)
+            if is_event and first_leg_on.setdefault(group, owner) != owner:
+                return True
     return False
 
 

@@ -45,3 +45,9 @@ def times(a: Ratio, b: Ratio) -> Ratio:
 
 def least(a: Ratio, b: Ratio) -> Ratio:
     return a if a[0] * b[1] <= b[0] * a[1] else b
+
+
+def surplus(a: Ratio, b: Ratio) -> Ratio:
+    """How far `a` is above `b`, or zero."""
+    difference = minus(a, b)
+    return difference if difference[0] > 0 else ZERO

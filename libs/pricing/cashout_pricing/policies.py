@@ -3,21 +3,24 @@
 from collections.abc import Callable, Mapping
 from decimal import Decimal
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from cashout_contracts.controls import EVERYTHING
-from cashout_contracts.policies import PolicyScope
+from cashout_contracts.policies import Overround, PolicyScope
 from cashout_domain.bets import Bet
 from cashout_domain.markets import MarketSnapshot
 from cashout_domain.policies import Policy
 from cashout_pricing.legs import open_market
 from cashout_pricing.terms import Terms
 
+Term = TypeVar("Term", Decimal, Overround)
+
 
 class BetTerms(NamedTuple):
     margin: Decimal
     price_tolerance: Decimal
     max_amount: Decimal | None = None
+    overround: Overround = Overround.REMOVE
     policies: Mapping[str, Policy] = MappingProxyType({})
     """By term, the policy that gave it."""
 
@@ -26,11 +29,12 @@ def terms_for(bet: Bet, snapshot: MarketSnapshot, settings: Terms) -> BetTerms:
     """Each term comes from the first scope that sets it, and there from the safest policy."""
     if not snapshot.policies:
         return BetTerms(settings.margin, settings.tolerance)
-    by_scope, sources = _policies_by_scope(bet, snapshot), {}
+    by_scope = _policies_by_scope(bet, snapshot)
+    sources: dict[str, Policy] = {}
 
     def term(
-        name: str, value_in: Callable[[Policy], Decimal | None], *, safest_is_highest: bool = False
-    ) -> Decimal | None:
+        name: str, value_in: Callable[[Policy], Term | None], *, safest_is_highest: bool = False
+    ) -> Term | None:
         for policies in by_scope:
             if found := [(value, p) for p in policies if (value := value_in(p)) is not None]:
                 safest = max if safest_is_highest else min
@@ -40,10 +44,13 @@ def terms_for(bet: Bet, snapshot: MarketSnapshot, settings: Terms) -> BetTerms:
 
     margin = term("margin", lambda policy: policy.margin, safest_is_highest=True)
     tolerance = term("price_tolerance", lambda policy: policy.price_tolerance)
+    # "remove" sorts after "keep".
+    overround = term("overround", lambda policy: policy.overround, safest_is_highest=True)
     return BetTerms(
         settings.margin if margin is None else margin,
         settings.tolerance if tolerance is None else tolerance,
         term("max_amount", lambda policy: (policy.max_amount or {}).get(bet.currency)),
+        overround or Overround.REMOVE,
         sources,
     )
 
@@ -53,7 +60,10 @@ def _policies_by_scope(bet: Bet, snapshot: MarketSnapshot) -> list[list[Policy]]
     ids = {
         PolicyScope.ACCOUNT: [bet.account_id],
         PolicyScope.MARKET: [market.market_id for market in markets],
-        PolicyScope.GROUP: [*bet.groups, *(group for market in markets for group in market.groups)],
+        PolicyScope.GROUP: [
+            *bet.groups,
+            *(group for market in markets for group in market.all_groups),
+        ],
         PolicyScope.ALL: [EVERYTHING],
     }
     return [

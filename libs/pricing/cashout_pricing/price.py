@@ -5,27 +5,31 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from cashout_contracts.bets import BetState
-from cashout_contracts.controls import EVENT_GROUP_PREFIX, EVERYTHING, Scope
-from cashout_contracts.markets import MarketStatus
+from cashout_contracts.controls import EVERYTHING, Scope
 from cashout_contracts.money import MAX_MINOR
 from cashout_contracts.reasons import Cause, Reason
-from cashout_contracts.renames import renamed
 from cashout_domain.bets import Bet, Leg
-from cashout_domain.markets import Market, MarketSnapshot, Result, Selection
-from cashout_pricing.legs import deduction, has_related_legs
-from cashout_pricing.legs import leg_state as leg_state
-from cashout_pricing.lines import Ratio, least
+from cashout_domain.markets import Market, MarketSnapshot, Result
+from cashout_pricing.chances import chance_of
+from cashout_pricing.doubt import cause_for_selection
+from cashout_pricing.legs import deduction, has_related_legs, leg_state
 from cashout_pricing.policies import BetTerms, terms_for
 from cashout_pricing.terms import Terms
-from cashout_pricing.value import LegState, amount_for, best_return, valuation
+from cashout_pricing.value import (
+    LegState,
+    Valuation,
+    amount_for,
+    best_return,
+    valuation,
+    valuation_at_best,
+)
 
 _CAUSES_IN_ORDER = list(Cause)
 
 
 class Price(NamedTuple):
     amount_minor: int
-    standings: list[LegState]
-    """The state of each priced leg. A tuple's field cannot be renamed, so this is its old name."""
+    valuation: Valuation
     open_markets: list[Market]
 
     @property
@@ -36,8 +40,7 @@ class Price(NamedTuple):
 class UnitPrice(NamedTuple):
     """What one unit of the stake is worth. It is all the costly part of a price."""
 
-    value: Ratio
-    leg_states: list[LegState]
+    valuation: Valuation
     open_markets: list[Market]
     terms: BetTerms
 
@@ -54,7 +57,6 @@ def blocking_reason(bet: Bet) -> Reason | None:
     return None
 
 
-@renamed(board="snapshot")
 def price(bet: Bet, stake_minor: int, snapshot: MarketSnapshot, terms: Terms) -> Price | Cause:
     """The current price of this much of the bet's stake, or why there is no offer."""
     return price_stake(bet, stake_minor, unit_price(bet, snapshot, terms), terms)
@@ -68,22 +70,28 @@ def unit_price(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> UnitPrice | 
         return Cause.NOT_ELIGIBLE
     legs = bet.priced_legs
     found = [leg_state(leg, snapshot) for leg in legs]
-    states = list(zip(legs, found, strict=True))
-    open_legs = [pair for pair in states if not isinstance(pair[1], Result)]
-    if len(open_legs) < len(legs) and best_return(bet, found)[0] == 0:
+    open_legs = sum(not isinstance(state, Result) for state in found)
+    if open_legs < len(legs) and best_return(bet, found)[0] == 0:
         return Cause.BET_LOST
     if not open_legs:
         return Cause.BET_DECIDED
-    if len(open_legs) > 1 and has_related_legs(bet, snapshot):
+    if open_legs > 1 and has_related_legs(bet, snapshot):
         return Cause.RELATED_LEGS
-    if causes := [cause for leg in states if (cause := _cause_for_leg(*leg, snapshot, terms))]:
+    if causes := [cause for leg in legs if (cause := cause_for_leg(leg, snapshot, terms))]:
         return min(causes, key=_CAUSES_IN_ORDER.index)
 
-    leg_states, own_terms = [state for state in found if state], terms_for(bet, snapshot, terms)
+    own_terms = terms_for(bet, snapshot, terms)
+    states: list[LegState] = []
+    open_markets = []
+    for leg, state in zip(legs, found, strict=True):
+        if isinstance(state, Result):
+            states.append(state)
+        else:
+            open_markets.append(market := snapshot.markets[leg.market_id])
+            selection = market.selections[leg.selection_id]
+            states.append(chance_of(selection, market.book, own_terms.overround))
     deductions = [deduction(bet, leg, snapshot) for leg in legs]
-    unit = valuation(bet, leg_states, own_terms.margin, deductions).total
-    open_markets = [snapshot.markets[leg.market_id] for leg, _ in open_legs]
-    return UnitPrice(unit, leg_states, open_markets, own_terms)
+    return UnitPrice(valuation(bet, states, own_terms.margin, deductions), open_markets, own_terms)
 
 
 def price_stake(bet: Bet, stake_minor: int, unit: UnitPrice | Cause, terms: Terms) -> Price | Cause:
@@ -91,22 +99,31 @@ def price_stake(bet: Bet, stake_minor: int, unit: UnitPrice | Cause, terms: Term
         return unit
     if not stake_in_range(bet, stake_minor, terms):
         return Cause.STAKE_OUT_OF_RANGE
-    amount_minor = amount_for(bet, stake_minor, unit.value)
+    amount_minor = amount_for(stake_minor, unit.valuation.total)
     if bet.cashout_paid_minor + amount_minor > MAX_MINOR:
         return Cause.STAKE_OUT_OF_RANGE
     if amount_minor < _minimum(terms.min_amount, bet):
         return Cause.BELOW_MINIMUM
     if is_above_maximum(bet, amount_minor, unit.terms):
         return Cause.ABOVE_MAXIMUM
-    return Price(amount_minor, unit.leg_states, unit.open_markets)
+    return Price(amount_minor, unit.valuation, unit.open_markets)
 
 
-def best_unit_return(bet: Bet, snapshot: MarketSnapshot) -> Ratio:
-    """What a unit of stake returns if every open leg wins, within the cap. No price is higher."""
-    states = [leg_state(leg, snapshot) for leg in bet.priced_legs]
-    best = best_return(bet, states, [deduction(bet, leg, snapshot) for leg in bet.priced_legs])
-    cap_minor = bet.max_payout_minor
-    return best if cap_minor is None else least(best, (cap_minor, bet.stake_minor))
+def cause_for_leg(leg: Leg, snapshot: MarketSnapshot, terms: Terms) -> Cause | None:
+    if leg.result:  # It is the bet's own, so no market can put it in doubt.
+        return None
+    if market := snapshot.markets.get(leg.market_id):
+        return cause_for_selection(market, leg.selection_id, snapshot, terms)
+    return Cause.MARKET_UNKNOWN
+
+
+def best_outcome(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> Valuation:
+    """The bet's valuation if every leg wins that is open, or whose result is in doubt."""
+    legs = bet.priced_legs
+    states = [
+        None if cause_for_leg(leg, snapshot, terms) else leg_state(leg, snapshot) for leg in legs
+    ]
+    return valuation_at_best(bet, states, [deduction(bet, leg, snapshot) for leg in legs])
 
 
 def is_eligible(bet: Bet) -> bool:
@@ -126,7 +143,6 @@ def min_stake_minor(bet: Bet, terms: Terms) -> int:
     return _minimum(terms.min_stake, bet)
 
 
-@renamed(board="snapshot")
 def is_disabled(bet: Bet, snapshot: MarketSnapshot) -> bool:
     """Whether a control that covers the bet is off."""
     switched_off = snapshot.switched_off
@@ -140,49 +156,8 @@ def covering_controls(bet: Bet, snapshot: MarketSnapshot) -> list[tuple[Scope, s
     for leg in bet.priced_legs:
         controls.append((Scope.MARKET, leg.market_id))
         if market := snapshot.markets.get(leg.market_id):
-            controls += [(Scope.GROUP, group) for group in market.groups]
-            if market.event_id:
-                controls.append((Scope.GROUP, EVENT_GROUP_PREFIX + market.event_id))
+            controls += [(Scope.GROUP, group) for group in market.all_groups]
     return controls
-
-
-@renamed(board="snapshot")
-def is_stale(market: Market, snapshot: MarketSnapshot, terms: Terms) -> bool:
-    """Whether the market's price is too old, or a later update or control may be unread."""
-    if snapshot.caught_up_at and snapshot.now - snapshot.caught_up_at > terms.max_intake_lag:
-        return True
-    max_age = terms.max_live_price_age if market.delay_seconds else terms.max_price_age
-    return snapshot.now - market.current_at > max_age or has_silent_source(market, snapshot, terms)
-
-
-def has_silent_source(market: Market, snapshot: MarketSnapshot, terms: Terms) -> bool:
-    return bool(market.vouched_at) and snapshot.now - market.current_at > terms.max_source_silence
-
-
-def _cause_for_leg(
-    leg: Leg, state: LegState | None, snapshot: MarketSnapshot, terms: Terms
-) -> Cause | None:
-    market = snapshot.markets.get(leg.market_id)
-    if isinstance(state, Result):
-        return _cause_for_result(market, snapshot, terms) if market and not leg.result else None
-    if market is None:
-        return Cause.MARKET_UNKNOWN
-    if market.status is MarketStatus.SUSPENDED:
-        return Cause.MARKET_SUSPENDED
-    if market.status is MarketStatus.CLOSED:
-        return Cause.MARKET_CLOSED
-    if market.source_is_down or market.is_inactive(leg.selection_id):
-        return Cause.MARKET_SUSPENDED
-    if not isinstance(state, Selection) or not state.usable(snapshot.now):
-        return Cause.PRICE_MISSING
-    return Cause.PRICE_STALE if is_stale(market, snapshot, terms) else None
-
-
-def _cause_for_result(market: Market, snapshot: MarketSnapshot, terms: Terms) -> Cause | None:
-    """A result does not age, but a source that is down or silent could not withdraw it."""
-    if market.source_is_down:
-        return Cause.MARKET_SUSPENDED
-    return Cause.PRICE_STALE if has_silent_source(market, snapshot, terms) else None
 
 
 def stake_in_range(bet: Bet, stake_minor: int, terms: Terms) -> bool:
@@ -194,8 +169,3 @@ def stake_in_range(bet: Bet, stake_minor: int, terms: Terms) -> bool:
 def _minimum(by_currency: Mapping[str, Decimal], bet: Bet) -> int:
     minimum = by_currency.get(bet.currency)
     return max(1, int(minimum.scaleb(bet.exponent))) if minimum else 1
-
-
-# Released names.
-blocked = blocking_reason
-standing_of = leg_state

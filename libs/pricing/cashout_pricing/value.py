@@ -10,63 +10,95 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cashout_contracts.odds import odds_ratio
-from cashout_contracts.renames import renamed
 from cashout_domain.bets import Bet
-from cashout_domain.markets import Result, Selection
-from cashout_pricing.lines import ONE, ZERO, Ratio, least, mean_of_lines, minus, plus, times
+from cashout_domain.markets import Result
+from cashout_pricing.chances import Chance
+from cashout_pricing.lines import (
+    ONE,
+    ZERO,
+    Ratio,
+    least,
+    mean_of_lines,
+    minus,
+    plus,
+    surplus,
+    times,
+)
 
-LegState = Result | Selection
-"""A leg is either decided, or open at its selection's current price."""
+LegState = Result | Chance
+"""A leg is either decided, or open at some chance."""
 
-Standing = LegState  # Its released name.
+_CERTAIN = Chance(ONE)
 
 
 class Valuation(NamedTuple):
     """Each step of the sum, for one unit of stake."""
 
+    bet: Bet
+    leg_states: Sequence[LegState]
+    deductions: Sequence[Decimal]
     legs: list[Ratio]
     decided_lines: Ratio
     open_lines: Ratio
     """Before the margin."""
+    after_margin: Ratio
     capped_share: Ratio
     """How much of the open lines' value the cap leaves."""
+    free_stakes: tuple[Ratio, Ratio]
+    """What a free bet does not return, of its decided lines and of its open ones."""
+    decided_part: Ratio
+    """How much of the total the decided lines make up."""
     total: Ratio
+
+    def at_best(self) -> Ratio:
+        return valuation_at_best(self.bet, self.leg_states, self.deductions).total
 
 
 def valuation(
-    bet: Bet, leg_states: Sequence[LegState], margin: Decimal, deductions: Sequence[Decimal] = ()
+    bet: Bet, leg_states: Sequence[LegState], margin: Decimal, deductions: Sequence[Decimal]
 ) -> Valuation:
     odds = _odds_after(bet, deductions)
     legs = [_leg_value(each, state) for each, state in zip(odds, leg_states, strict=True)]
-    decided, open_lines = ZERO, _mean_of_lines(bet, legs)
-    if any(isinstance(state, Result) for state in leg_states):
-        # Zeroing the open legs leaves just the lines whose legs are all decided.
-        pairs = zip(legs, leg_states, strict=True)
-        decided = _mean_of_lines(bet, [v if isinstance(s, Result) else ZERO for v, s in pairs])
-        open_lines = minus(open_lines, decided)
+    decided, open_lines = _decided_and_open(bet, legs, leg_states)
+    kept = minus(ONE, margin.as_integer_ratio())
+    unmeasured = [isinstance(state, Chance) and state.unmeasured for state in leg_states]
+    if sum(unmeasured) > 1:
+        after_margin = _after_margin_by_leg(bet, legs, unmeasured, decided, kept)
+    else:
+        after_margin = times(open_lines, kept)
 
-    paid, share = decided, ONE
+    decided_part, open_part, share, free_stakes = decided, after_margin, ONE, (ZERO, ZERO)
     if bet.max_payout_minor is not None:
         cap = bet.max_payout_minor, bet.stake_minor
-        paid = least(decided, cap)
+        decided_part = least(decided, cap)
         best_n, best_d = minus(best_return(bet, leg_states, deductions), decided)
         if best_n:
-            share = least(ONE, times(minus(cap, paid), (best_d, best_n)))
-    after_margin = times(open_lines, minus(ONE, margin.as_integer_ratio()))
-    return Valuation(legs, decided, open_lines, share, plus(paid, times(after_margin, share)))
+            share = least(ONE, times(minus(cap, decided_part), (best_d, best_n)))
+        open_part = times(after_margin, share)
+    if bet.free_bet:
+        returning = [
+            ZERO if isinstance(state, Result) and not value[0] else ONE
+            for value, state in zip(legs, leg_states, strict=True)
+        ]
+        free_stakes = _decided_and_open(bet, returning, leg_states)
+        decided_part = surplus(decided_part, free_stakes[0])
+        open_part = surplus(open_part, free_stakes[1])
+    steps = legs, decided, open_lines, after_margin, share, free_stakes, decided_part
+    return Valuation(bet, leg_states, deductions, *steps, plus(decided_part, open_part))
 
 
-@renamed(standings="leg_states")
-def unit_value(bet: Bet, leg_states: Sequence[LegState], margin: Decimal) -> Ratio:
-    """The `total` of a valuation with no deductions."""
-    return valuation(bet, leg_states, margin).total
+def valuation_at_best(
+    bet: Bet, leg_states: Sequence[object], deductions: Sequence[Decimal]
+) -> Valuation:
+    """If every leg that has no `Result` wins. No payment is above its total."""
+    states = [state if isinstance(state, Result) else _CERTAIN for state in leg_states]
+    return valuation(bet, states, Decimal(0), deductions)
 
 
-@renamed(standings="leg_states")
 def best_return(
-    bet: Bet, leg_states: Sequence[LegState | None], deductions: Sequence[Decimal] = ()
+    bet: Bet, leg_states: Sequence[object], deductions: Sequence[Decimal] = ()
 ) -> Ratio:
-    """What a unit of stake returns if every open leg wins, before the cap."""
+    """What the lines return if every leg that has no `Result` wins, before the cap."""
     values = [
         _decided_value(odds, state) if isinstance(state, Result) else odds
         for odds, state in zip(_odds_after(bet, deductions), leg_states, strict=True)
@@ -74,9 +106,34 @@ def best_return(
     return _mean_of_lines(bet, values)
 
 
-def amount_for(bet: Bet, stake_minor: int, unit: Ratio) -> int:
-    """What this stake fetches. It is the only rounding, and a free bet's may be below zero."""
-    return stake_minor * unit[0] // unit[1] - (stake_minor if bet.free_bet else 0)
+def amount_for(stake_minor: int, unit: Ratio) -> int:
+    """What this stake fetches. It is the only rounding of money."""
+    return stake_minor * unit[0] // unit[1]
+
+
+def _decided_and_open(
+    bet: Bet, values: list[Ratio], leg_states: Sequence[LegState]
+) -> tuple[Ratio, Ratio]:
+    """The sum of the lines whose legs are all decided, and that of the others."""
+    all_lines = _mean_of_lines(bet, values)
+    if not any(isinstance(state, Result) for state in leg_states):
+        return ZERO, all_lines
+    # Zeroing some legs leaves just the lines that have none of them.
+    pairs = zip(values, leg_states, strict=True)
+    decided = _mean_of_lines(bet, [v if isinstance(s, Result) else ZERO for v, s in pairs])
+    return decided, minus(all_lines, decided)
+
+
+def _after_margin_by_leg(
+    bet: Bet, legs: list[Ratio], unmeasured: list[bool], decided: Ratio, kept: Ratio
+) -> Ratio:
+    """The open lines, when each pays the margin for each unmeasured leg, and at least once."""
+    pairs = list(zip(legs, unmeasured, strict=True))
+    charged = _mean_of_lines(
+        bet, [times(value, kept) if is_one else value for value, is_one in pairs]
+    )
+    with_none = _mean_of_lines(bet, [ZERO if is_one else value for value, is_one in pairs])
+    return plus(minus(charged, with_none), times(minus(with_none, decided), kept))
 
 
 def _odds_after(bet: Bet, deductions: Sequence[Decimal]) -> list[Ratio]:
@@ -106,12 +163,8 @@ def _mean_of_half(bet: Bet, values: list[Ratio]) -> Ratio:
 def _leg_value(odds: Ratio, state: LegState) -> Ratio:
     if isinstance(state, Result):
         return _decided_value(odds, state)
-    if state.probability is None and state.odds is not None:
-        now_n, now_d = odds_ratio(state.odds)
-        return times(odds, (now_d, now_n))
-    if (chance := state.chance) is None:
-        raise ValueError("an open leg needs a price")
-    return (chance * Fraction(*odds) + state.refunded_share).as_integer_ratio()
+    won = times(odds, state.win)
+    return plus(won, state.refund) if state.refund[0] else won
 
 
 @lru_cache(maxsize=4096)

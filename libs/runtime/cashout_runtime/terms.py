@@ -64,12 +64,16 @@ class PricingSettings(Settings):
         max_queue_seconds = self.max_queue_seconds
         if "max_queue_seconds" not in self.model_fields_set:  # The default shortens no offer.
             max_queue_seconds = max(max_queue_seconds, self.quote_ttl_seconds)
+        max_undated_price_age = Terms().max_undated_price_age
+        if "max_price_age_seconds" in self.model_fields_set:
+            max_undated_price_age = timedelta(seconds=self.max_price_age_seconds)
         return Terms(
             margin=self.margin,
             tolerance=self.price_tolerance,
             quote_ttl=timedelta(seconds=self.quote_ttl_seconds),
             max_queue=timedelta(seconds=max_queue_seconds),
             max_price_age=timedelta(seconds=self.max_price_age_seconds),
+            max_undated_price_age=max_undated_price_age,
             max_live_price_age=timedelta(seconds=self.max_live_price_age_seconds),
             max_intake_lag=timedelta(seconds=self.max_intake_lag_seconds),
             max_source_silence=timedelta(seconds=self.max_source_silence_seconds),

@@ -6,7 +6,9 @@ from datetime import datetime
 from pydantic import TypeAdapter
 from sqlalchemy import text
 
+from cashout_contracts.controls import EVENT_GROUP_PREFIX
 from cashout_domain.bets import Bet
+from cashout_domain.book import with_chances
 from cashout_domain.markets import Market, MarketSnapshot
 from cashout_domain.orders import Order, OrderId
 from cashout_domain.policies import Policy
@@ -24,20 +26,21 @@ _READ_BETS = text("""
     FROM bet_view AS bet WHERE bet_id = ANY(:ids)
 """)
 # A policy's numbers go as text, because a JSON number would be read as a float.
-_READ_SNAPSHOT = text("""
+_READ_SNAPSHOT = text(f"""
     WITH market AS (SELECT * FROM market_view WHERE market_id = ANY(:markets))
     SELECT clock_timestamp(), (
         SELECT CAST(coalesce(json_agg(market), '[]') AS text) FROM market
     ), (
         SELECT CAST(coalesce(json_agg(policy), '[]') AS text) FROM (
             SELECT scope, id, sequence, CAST(margin AS text), CAST(price_tolerance AS text),
-                max_amount
+                max_amount, overround
             FROM policy_view
             WHERE scope = 'all'
                 OR (scope = 'account' AND id = ANY(:accounts))
                 OR (scope = 'market' AND id = ANY(:markets))
                 OR (scope = 'group' AND id = ANY(CAST(:groups AS text[]) || ARRAY(
-                    SELECT DISTINCT json_array_elements_text(groups) FROM market
+                    SELECT json_array_elements_text(groups) FROM market
+                    UNION SELECT '{EVENT_GROUP_PREFIX}' || event_id FROM market
                 )))
         ) AS policy
     ), ARRAY(
@@ -101,7 +104,11 @@ async def read_market_snapshot(
     now, document, policy_document, switched_off, caught_up_at = (
         await connection.execute(_READ_SNAPSHOT, wanted)
     ).one()
-    markets = {market.market_id: market for market in _MARKETS.validate_json(document)}
+    # A market that was stored before migration 0012 has no book until its next update.
+    markets = {
+        market.market_id: market if market.book else with_chances(market)
+        for market in _MARKETS.validate_json(document)
+    }
     off_until = await _read_off_until(connection, bets, now)
     return MarketSnapshot(
         now,

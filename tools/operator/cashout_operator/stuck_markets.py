@@ -10,13 +10,16 @@ _LIST = text(f"""
     SELECT market_id, sequence, ignored_updates FROM markets
     WHERE ignored_updates >= {STUCK_AFTER_UPDATES} ORDER BY market_id
 """)
-# Results, groups and deductions are kept. Moving `halted` to now refuses the pending cashouts.
+# Groups, deductions and results are kept, but the results are in doubt until the next update.
+# Moving `halted` to now refuses the pending cashouts.
 _RESET = text("""
     UPDATE markets
     SET sequence = -1, groups_sequence = -1, ignored_updates = 0, ignored_as_of = NULL,
         deductions_sequence = -1, inactive = NULL,
         status = CASE status WHEN 'open' THEN 'suspended' ELSE status END,
         halted = json_build_array(-1, moment), halted_by_feed = false,
+        missed_update = json_build_object(
+            'reason', 'out_of_sequence', 'since', moment, 'as_of', moment),
         reset_at = moment, as_of = moment, stated_as_of = moment, arrived_at = moment
     FROM clock_timestamp() AS moment WHERE market_id = :market_id
 """)

@@ -490,6 +490,10 @@ export interface Attempt {
  * All that is needed to price the cashout again.
  */
 export interface Evidence {
+  /**
+   * The version of the pricing rules that decided the cashout.
+   */
+  formula?: number;
   currency: string;
   /**
    * The bet's whole stake.
@@ -504,6 +508,10 @@ export interface Evidence {
   margin: string;
   price_tolerance: string;
   max_amount?: string;
+  /**
+   * Present if a policy gave it.
+   */
+  overround?: string;
   /**
    * By term, the policy that gave it. A term that is not listed came from the settings.
    */
@@ -542,7 +550,20 @@ export interface LegEvidence {
    * The market's. For an open one it may also be `source_down`, or the selection's `inactive`.
    */
   status?: string;
+  /**
+   * Why the market could not be trusted, if it could not.
+   */
+  doubt?: string;
+  doubt_since?: string;
   current_odds?: string;
+  /**
+   * What was used in place of 1 ÷ `current_odds`, once the overround was removed.
+   */
+  chance?: string;
+  /**
+   * The overround could not be measured, so this leg paid the margin by itself.
+   */
+  unmeasured?: boolean;
   probabilities?: Probabilities;
   result?: Result;
   banker?: boolean;
@@ -570,7 +591,7 @@ export interface Result {
    */
   void_factor?: string | number;
   /**
-   * The share of a win that is paid: 0.25 in a four-way dead heat.
+   * The share of a win that is paid: 0.25 in a four-way dead heat. Sending 0 is an error.
    */
   dead_heat_factor?: string | number;
 }
@@ -598,7 +619,20 @@ export interface MarketEvidence {
    * The market's. For an open one it may also be `source_down`, or the selection's `inactive`.
    */
   status?: string;
+  /**
+   * Why the market could not be trusted, if it could not.
+   */
+  doubt?: string;
+  doubt_since?: string;
   current_odds?: string;
+  /**
+   * What was used in place of 1 ÷ `current_odds`, once the overround was removed.
+   */
+  chance?: string;
+  /**
+   * The overround could not be measured, so this leg paid the margin by itself.
+   */
+  unmeasured?: boolean;
   probabilities?: Probabilities;
   result?: Result;
 }
@@ -846,6 +880,7 @@ export interface PolicyState {
   max_amount?: {
     [k: string]: string;
   };
+  overround?: string;
   actor?: string;
   /**
    * Absent until the policy is known to have taken effect.

@@ -15,7 +15,6 @@ from sqlalchemy import (
     Numeric,
     Table,
     Text,
-    case,
     func,
     literal_column,
     select,
@@ -72,6 +71,12 @@ markets = Table(
     Column("source", Key),
     Column("partition", Integer),
     Column("names", JSON),
+    Column("winners", BigInteger),
+    Column("starts_at", Timestamp),
+    Column("can_refund", Boolean),
+    Column("book", Text),
+    Column("book_held_until", Timestamp),
+    Column("missed_update", JSON),
     # A price changes none of these three, so it still updates its row in place.
     Index("markets_by_event", "event_id"),
     Index(
@@ -153,16 +158,19 @@ policies = Table(
     metadata,
     *_policy_columns(keyed_by_sequence=False),
     required("sent_at", Timestamp),  # Its Kafka timestamp.
+    Column("overround", Text),
     check("policies_scope_is_known", f"scope IN {sql_list(PolicyScope)}"),
     check("policies_margin_is_a_share", "margin >= 0 AND margin < 1"),
     Index("policies_by_margin", "margin"),
     Index("policies_by_time", "set_at"),
+    Index("policies_keeping_overround", "scope", postgresql_where=text("overround = 'keep'")),
 )
 
 policy_history = Table(
     "policy_history",
     metadata,
     *_policy_columns(keyed_by_sequence=True),
+    Column("overround", Text),
     Index("policy_history_by_time", "set_at"),
 )
 
@@ -180,11 +188,6 @@ offer_changes = Table(
 _ON_ITS_PARTITION = (sources.c.source == markets.c.source) & (
     sources.c.partition == markets.c.partition
 )
-# While a market's newest updates are being ignored, a heartbeat says nothing of the stored price.
-_VOUCHED_AT = case(
-    ((markets.c.ignored_updates > 0) & (sources.c.as_of > markets.c.as_of), markets.c.as_of),
-    else_=sources.c.as_of,
-)
 # A `down` on any partition stops a market. Only a later `up` on its own partition lifts that.
 _SOURCE_IS_DOWN = literal_column(
     """EXISTS (
@@ -193,6 +196,10 @@ _SOURCE_IS_DOWN = literal_column(
     )""",
     Boolean,
 )
+_SOURCE_DOWN_UNTIL = literal_column(
+    "(SELECT max(down_until) FROM sources AS anywhere WHERE anywhere.source = markets.source)",
+    Timestamp,
+)
 
 market_view = read_only_view(
     "market_view",
@@ -200,9 +207,11 @@ market_view = read_only_view(
         *markets.c["market_id", "sequence", "as_of", "status", "delay_seconds", "groups"],
         *markets.c["selections", "halted", "orders_wait_until"],
         *markets.c["event_id", "deductions", "inactive", "source", "names"],
-        _VOUCHED_AT.label("vouched_at"),
+        sources.c.as_of.label("vouched_at"),
         _SOURCE_IS_DOWN.label("source_is_down"),
-        sources.c.down_until.label("source_down_until"),
+        _SOURCE_DOWN_UNTIL.label("source_down_until"),
+        *markets.c["winners", "starts_at", "can_refund", "book", "book_held_until"],
+        markets.c.missed_update,
     ).select_from(markets.outerjoin(sources, _ON_ITS_PARTITION)),
 )
 offer_change_view = read_only_view("offer_change_view", select(offer_changes))

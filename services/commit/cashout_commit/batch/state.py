@@ -23,10 +23,10 @@ from cashout_domain.bets import Bet
 from cashout_domain.events import BetEvent, OrderChanged, PastEvent, evolve, stored_json
 from cashout_domain.markets import MarketSnapshot
 from cashout_domain.orders import Order, OrderId
-from cashout_pricing.lines import Ratio
-from cashout_pricing.price import UnitPrice, best_unit_return, unit_price
+from cashout_pricing.price import UnitPrice, best_outcome, unit_price
 from cashout_pricing.terms import Terms
 from cashout_pricing.tokens import Keyring
+from cashout_pricing.value import Valuation
 
 
 class Loaded(NamedTuple):
@@ -108,7 +108,7 @@ class BatchState:
         self._histories = loaded.histories
         # By bet and amendment: within a batch, nothing else changes what a unit of stake is worth.
         self._unit_prices: dict[tuple[str, int | None], UnitPrice | Cause] = {}
-        self._best_returns: dict[tuple[str, int | None], Ratio] = {}
+        self._best_outcomes: dict[tuple[str, int | None], Valuation] = {}
         for repeat in loaded.waiting_repeats:
             self.decisions.waiting_repeats.setdefault(repeat.bet_id, []).append(repeat)
         self._operations: dict[str, dict[OperationId, Operation]] = defaultdict(dict)
@@ -132,10 +132,10 @@ class BatchState:
             self._unit_prices[key] = unit_price(bet, self.snapshot, self.terms)
         return self._unit_prices[key]
 
-    def best_unit_return(self, bet: Bet) -> Ratio:
-        if (key := (bet.bet_id, bet.amendment)) not in self._best_returns:
-            self._best_returns[key] = best_unit_return(bet, self.snapshot)
-        return self._best_returns[key]
+    def best_outcome(self, bet: Bet) -> Valuation:
+        if (key := (bet.bet_id, bet.amendment)) not in self._best_outcomes:
+            self._best_outcomes[key] = best_outcome(bet, self.snapshot, self.terms)
+        return self._best_outcomes[key]
 
     def history(self, bet_id: str) -> list[PastEvent]:
         """All the bet's events, with this batch's. It is for a command that `needs_history`."""

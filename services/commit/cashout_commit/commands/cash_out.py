@@ -21,7 +21,8 @@ from cashout_domain.hashes import cashout_hash
 from cashout_domain.markets import MarketSnapshot
 from cashout_domain.orders import OrderId
 from cashout_domain.quoted_keys import other_spellings
-from cashout_pricing.accept import accepted_amount
+from cashout_pricing.accept import payable_amount
+from cashout_pricing.doubt import was_halted_since
 from cashout_pricing.evidence import evidence_of
 from cashout_pricing.policies import BetTerms, terms_for
 from cashout_pricing.price import Price, blocking_reason, is_above_maximum, price, price_stake
@@ -198,16 +199,10 @@ def _step_must_wait(step: CashoutRequest, priced: Price | Cause, now: datetime) 
 
 
 def _halted_in_delay(bet: Bet, pending: PendingCashout, snapshot: MarketSnapshot) -> bool:
-    """Whether a market, its source or a selection was halted at any time in the delay."""
     for leg in bet.priced_legs:
         if start := pending.start_positions.get(leg.market_id):
             market = snapshot.markets.get(leg.market_id)
-            if not market or market.halted_since(start) or market.source_is_down:
-                return True
-            down_until = market.source_down_until
-            if down_until and pending.started_at and down_until >= pending.started_at:
-                return True
-            if market.is_inactive(leg.selection_id, since=start):
+            if not market or was_halted_since(market, leg.selection_id, start, pending.started_at):
                 return True
     return False
 
@@ -218,7 +213,7 @@ def _amount_or_rejection(
     """Compare the price with the quote."""
     if isinstance(priced, Cause):
         return Rejection(Reason.OFFER_UNAVAILABLE, priced)
-    amount_minor = accepted_amount(request, priced.amount_minor, terms.price_tolerance)
+    amount_minor = payable_amount(request, priced.valuation, terms.price_tolerance)
     if amount_minor is None:
         return Rejection(Reason.PRICE_CHANGED)
     if is_above_maximum(bet, amount_minor, terms):  # The quote is from before the policy.
@@ -235,7 +230,7 @@ def _with_evidence(
     outcome: int | Rejection,
 ) -> CashoutCommitted | Rejection:
     current_minor = None if isinstance(priced, Cause) else priced.amount_minor
-    evidence = evidence_of(bet, request, batch.snapshot, terms, current_minor)
+    evidence = evidence_of(bet, request, batch.snapshot, batch.terms, terms, current_minor)
     if isinstance(outcome, Rejection):
         return outcome._replace(evidence=evidence)
     return CashoutCommitted(

@@ -122,10 +122,10 @@ def unreachable_cause(bet: Bet, steps: Iterable[Step], batch: BatchState) -> Cau
     """
     if not is_eligible(bet) or awaits_starting_price(bet):
         return None
-    best = batch.best_unit_return(bet)
-    if best[0] == 0:
+    best = batch.best_outcome(bet)
+    if best.decided_lines[0] == best.open_lines[0] == 0:
         return Cause.BET_LOST
-    if any(step.at_least_minor > amount_for(bet, step.stake_minor, best) for step in steps):
+    if any(step.at_least_minor > amount_for(step.stake_minor, best.total) for step in steps):
         return Cause.ABOVE_BEST_RETURN
     return None
 

@@ -7,6 +7,7 @@ from cashout_commit.batch.operations import Reply
 from cashout_commit.batch.state import BatchState
 from cashout_commit.commands.base import Command
 from cashout_contracts import bets as messages
+from cashout_contracts.markets import check_sent_result
 from cashout_contracts.money import exponent_of, to_minor
 from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet, Leg
@@ -63,6 +64,7 @@ class Register(Command[messages.RegisterBet]):
 
     def _bet(self, batch: BatchState) -> Bet:
         message, cap = self.message, self.message.max_payout
+        check_results(message.legs)
         # The bet stores its exponent, so a later change of settings cannot rescale its amounts.
         exponent = exponent_of(message.currency, batch.terms.currencies)
         return Bet(
@@ -85,6 +87,12 @@ class Register(Command[messages.RegisterBet]):
 
 def market_ids(legs: Iterable[messages.Leg]) -> list[str]:
     return [market_id for leg in legs for market_id in leg.market_ids]
+
+
+def check_results(legs: Iterable[messages.Leg]) -> None:
+    for number, leg in enumerate(legs):
+        check_sent_result(leg.result, f"legs.{number}.result")
+        check_sent_result(leg.place.result if leg.place else None, f"legs.{number}.place.result")
 
 
 def stored_legs(legs: Iterable[messages.Leg]) -> tuple[Leg, ...]:

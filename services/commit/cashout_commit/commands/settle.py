@@ -11,6 +11,7 @@ from cashout_commit.batch.state import BatchState
 from cashout_commit.commands.base import Command
 from cashout_commit.commands.cash_out import Rejection, end_delay
 from cashout_contracts.bets import Outcome, SettleBet
+from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.money import to_minor
 from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet
@@ -58,4 +59,20 @@ class Settle(Command[SettleBet]):
             return 0
         if self.message.full_return is None:
             return 0 if bet.free_bet else bet.stake_minor
-        return to_minor(self.message.full_return, bet.exponent, "full_return")
+        full_return_minor = to_minor(self.message.full_return, bet.exponent, "full_return")
+        if contradiction := _contradiction(bet, self.message.outcome, full_return_minor):
+            raise InvalidMessageError("full_return", contradiction)
+        return full_return_minor
+
+
+def _contradiction(bet: Bet, outcome: Outcome, full_return_minor: int) -> str | None:
+    """Why the bet cannot have returned this. Bonuses can raise a win, so only a cap limits one."""
+    if not full_return_minor and not bet.free_bet:
+        return f"is 0, but only a free bet can be {outcome} and return nothing"
+    if outcome is Outcome.VOID:
+        name, most_minor = "stake", bet.stake_minor
+    else:
+        name, most_minor = "max_payout", bet.max_payout_minor or full_return_minor
+    if full_return_minor > most_minor:
+        return f"is above the bet's {name} of {bet.money(most_minor):f}"
+    return None

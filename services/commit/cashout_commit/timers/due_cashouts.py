@@ -22,6 +22,7 @@ _READY = """
             SELECT FROM jsonb_object_keys(pending -> 'begun') AS leg (market_id)
             JOIN market_view AS market USING (market_id)
             WHERE market.status = 'open' AND NOT market.source_is_down
+                AND market.missed_update IS NULL AND market.book IS DISTINCT FROM 'impossible'
                 AND greatest(market.as_of, market.vouched_at) < bets.due_at
                 AND (market.delay_seconds > 0 OR pending -> 'delayed' ? market_id)
         )

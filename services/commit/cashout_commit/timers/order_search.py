@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -13,9 +12,10 @@ from cashout_commit.batch.priority import Priority
 from cashout_commit.batch.records import CommandBatch
 from cashout_commit.batch.transaction import Committer
 from cashout_commit.timers.order_changes import EXPIRED_ORDERS, MAX_CHANGES, ChangeReader
-from cashout_commit.timers.order_triggers import CERTAIN_PPB, max_threshold_ppb
-from cashout_contracts.markets import MarketStatus
-from cashout_domain.markets import Market
+from cashout_commit.timers.order_triggers import CERTAIN_PPB, BestTerms, max_threshold_ppb
+from cashout_contracts.policies import Overround
+from cashout_domain.markets import Market, MarketSnapshot
+from cashout_pricing.doubt import cause_for_selection
 from cashout_pricing.terms import Terms
 from cashout_runtime.loops import Loop
 from cashout_store import views
@@ -37,7 +37,10 @@ _WATCHED = text("""
     )
     SELECT market_id FROM watched WHERE market_id IS NOT NULL LIMIT :limit
 """)
-_LOWEST_MARGIN = text("SELECT least(min(margin), :setting) FROM policy_view")
+_BEST_TERMS = text("""
+    SELECT (SELECT least(min(margin), :margin) FROM policy_view),
+        EXISTS (SELECT FROM policy_view WHERE overround = 'keep')
+""")
 _TRIGGERED = text("""
     SELECT page.market_id, page.selection_id, found.chance_ppb, found.id, found.bet_id
     FROM unnest(
@@ -155,12 +158,14 @@ class OrderSearch:
         changed = _take(self._market_ids, _MARKETS_PER_PASS)
         swept = await self._sweep(connection)
         if changed or swept:
-            margin = await connection.scalar(_LOWEST_MARGIN, {"setting": self._terms.margin})
+            found = await connection.execute(_BEST_TERMS, {"margin": self._terms.margin})
+            margin, any_keeps = found.one()
+            best_terms = BestTerms(margin, Overround.KEEP if any_keeps else Overround.REMOVE)
             snapshot = await views.read_market_snapshot(connection, (), swept.union(changed))
             for market_id, market in snapshot.markets.items():
                 if market_id in swept and market.deductions:
                     self._queue_whole_scans(market)
-                self._queue_scans(market, margin)
+                self._queue_scans(market, snapshot, best_terms)
 
     async def _sweep(self, connection: Connection) -> set[str]:
         """The next markets of a pass over all that have triggers."""
@@ -182,17 +187,18 @@ class OrderSearch:
         for selection_id in market.selections:
             self._scans[market.market_id, selection_id] = _Scan(CERTAIN_PPB, to_the_end=True)
 
-    def _queue_scans(self, market: Market, margin: Decimal) -> None:
+    def _queue_scans(self, market: Market, snapshot: MarketSnapshot, terms: BestTerms) -> None:
         for selection_id, selection in market.selections.items():
-            key, max_ppb = (market.market_id, selection_id), max_threshold_ppb(selection, margin)
+            key = market.market_id, selection_id
             if (scan := self._scans.get(key)) and scan.to_the_end:
                 scan.again = scan.after != _START
-            elif max_ppb is None or not (selection.result or market.status is MarketStatus.OPEN):
+            elif cause_for_selection(market, selection_id, snapshot, self._terms):
                 self._scans.pop(key, None)
             elif scan:
-                scan.max_ppb, scan.again = max_ppb, scan.after != _START
+                scan.max_ppb = max_threshold_ppb(selection, market.book, terms)
+                scan.again = scan.after != _START
             else:
-                self._scans[key] = _Scan(max_ppb)
+                self._scans[key] = _Scan(max_threshold_ppb(selection, market.book, terms))
 
     async def _next_bets(self, connection: Connection, limit: int) -> list[str]:
         """Up to `limit` each: changed bets, those with expired orders, and triggered ones."""

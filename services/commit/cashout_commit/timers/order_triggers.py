@@ -15,9 +15,12 @@ from math import ceil, floor, prod
 from typing import NamedTuple
 
 from cashout_contracts.odds import odds_ratio
+from cashout_contracts.policies import Overround
 from cashout_domain.bets import Bet
-from cashout_domain.markets import Selection
+from cashout_domain.markets import Book, Selection
 from cashout_domain.orders import Order
+from cashout_pricing.chances import chance_of
+from cashout_pricing.lines import plus
 
 CERTAIN_PPB = 10**9
 
@@ -34,15 +37,16 @@ def triggers(bet: Bet, live_orders: Iterable[Order]) -> list[Trigger]:
     steps = [order.next_step for order in live_orders]
     if bet.pending or not steps:
         return []
-    needed = min(Fraction(step.at_least_minor, step.stake_minor) for step in steps) + bet.free_bet
+    needed = min(Fraction(step.at_least_minor, step.stake_minor) for step in steps)
     places = bet.priced_legs[len(bet.legs) :]
     halves = [bet.legs, places] if bet.each_way else [bet.legs]
     best = [prod(Fraction(*odds_ratio(leg.odds)) for leg in half) for half in halves]
     found: dict[str, Trigger] = {}
     for half, own_best in zip(halves, best, strict=True):
-        # What this half must be worth, even if the other half wins.
-        own_part = needed * len(halves) - (sum(best) - own_best)
-        chance = 0 if bet.system else min(max(own_part / own_best, Fraction(0)), Fraction(1))
+        # What this half must fetch, even if the other half wins. A free bet keeps no stake.
+        own_part = needed * len(halves) - (sum(best) - own_best - bet.free_bet * (len(halves) - 1))
+        is_needed = own_part > 0 and not bet.system
+        chance = min((own_part + bet.free_bet) / own_best, Fraction(1)) if is_needed else 0
         for leg in half:
             # A place on its own leg's market shares that trigger, so any change must reach it.
             chance_ppb = 0 if leg.market_id in found else floor(chance * CERTAIN_PPB)
@@ -50,14 +54,21 @@ def triggers(bet: Bet, live_orders: Iterable[Order]) -> list[Trigger]:
     return list(found.values())
 
 
-def max_threshold_ppb(selection: Selection, lowest_margin: Decimal) -> int | None:
-    """The highest threshold that this price meets.
+class BestTerms(NamedTuple):
+    """The most generous margin and overround, of the settings and of every policy."""
 
-    The margin is applied here, not in the stored triggers, because settings and policies change it.
+    margin: Decimal
+    overround: Overround
+
+
+def max_threshold_ppb(selection: Selection, book: Book | None, terms: BestTerms) -> int:
+    """The highest threshold that this price or result meets.
+
+    The terms are applied here, not in the stored triggers, because settings and policies change.
     """
     if selection.result:
         return CERTAIN_PPB
-    if (chance := selection.chance) is None:
-        return None
+    chance = chance_of(selection, book, terms.overround)
     # No odds are below 1, so a refund is worth no more than a win.
-    return ceil((chance + selection.refunded_share) * (1 - Fraction(lowest_margin)) * CERTAIN_PPB)
+    at_most = Fraction(*plus(chance.win, chance.refund))
+    return ceil(at_most * (1 - Fraction(terms.margin)) * CERTAIN_PPB)

@@ -14,7 +14,6 @@ from cashout_feed.changes import FeedError, from_ms
 Json = dict[str, Any]
 
 _STATUSES = {"OPEN": MarketStatus.OPEN, "CLOSED": MarketStatus.CLOSED}
-_GROUPS = {"event": "eventId", "sport": "eventTypeId"}
 _BETTING_TYPES_WITHOUT_ODDS = ("LINE", "RANGE")
 _RACING = ("7", "4339")  # The event types of horses and greyhounds.
 _NON_RUNNERS = ("REMOVED", "REMOVED_VACANT")
@@ -63,9 +62,8 @@ class Books:
                 "as_of": from_ms(book["publishTime"]),
                 "status": _STATUSES.get(book["status"], MarketStatus.SUSPENDED),
                 "delay_seconds": book["betDelay"] or (self._delay_seconds if book["inplay"] else 0),
-                "groups": [
-                    f"{g}:{definition[key]}" for g, key in _GROUPS.items() if key in definition
-                ],
+                "groups": _groups(definition),
+                "winners": definition.get("numberOfWinners", 0),
                 "selections": [
                     {
                         "selection_id": _selection_id(runner),
@@ -103,12 +101,20 @@ class Books:
         return deductions
 
 
+def _groups(definition: Json) -> list[str]:
+    keys = {"meeting" if _is_a_race(definition) else "event": "eventId", "sport": "eventTypeId"}
+    return [f"{kind}:{definition[key]}" for kind, key in keys.items() if key in definition]
+
+
+def _is_a_race(definition: Json) -> bool:
+    return str(definition.get("eventTypeId")) in _RACING and "marketTime" in definition
+
+
 def _event_id(definition: Json) -> str | None:
     """In racing, Betfair's event is a whole meeting, and only one race's markets are related."""
     if (event_id := definition.get("eventId")) is None:
         return None
-    is_a_race = str(definition.get("eventTypeId")) in _RACING and "marketTime" in definition
-    return f"{event_id}/{definition['marketTime']}" if is_a_race else str(event_id)
+    return f"{event_id}/{definition['marketTime']}" if _is_a_race(definition) else str(event_id)
 
 
 def _selection_id(runner: Json) -> str:

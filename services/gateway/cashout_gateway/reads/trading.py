@@ -37,7 +37,7 @@ _PAGE = """
 _POLICIES_IN_FORCE, _POLICY_HISTORY = (
     text(_PAGE.format(source=source, on_a_tie="''"))
     for source in (
-        "policy_view WHERE num_nonnulls(margin, price_tolerance, max_amount) > 0",
+        "policy_view WHERE num_nonnulls(margin, price_tolerance, max_amount, overround) > 0",
         "policy_history_view",
     )
 )

@@ -9,7 +9,7 @@ from cashout_gateway.reads import snapshots
 from cashout_gateway.reads.bets import read_live_bets
 from cashout_gateway.stream.sockets import ConnectedAccount, SocketHub
 from cashout_pricing.policies import terms_for
-from cashout_pricing.price import has_silent_source, is_disabled, is_stale
+from cashout_pricing.price import cause_for_leg, is_disabled
 from cashout_pricing.terms import Terms
 from cashout_store import views
 from cashout_store.database import Connection, Database
@@ -100,20 +100,8 @@ def _inputs(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> object:
     ]
     for leg in bet.priced_legs:
         if market := snapshot.markets.get(leg.market_id):
-            selection = market.selections.get(leg.selection_id)
-            inputs += (
-                market.status,
-                market.delay_seconds,
-                market.event_id,
-                market.deductions,
-                market.names,
-                market.source_is_down,
-                has_silent_source(market, snapshot, terms),
-                market.is_inactive(leg.selection_id),
-                selection,
-                is_stale(market, snapshot, terms),
-            )
-            inputs.append(selection and selection.usable(snapshot.now))
+            cause = cause_for_leg(leg, snapshot, terms)
+            inputs += (market.price_inputs([leg.selection_id]), market.names, cause)
     return inputs
 
 

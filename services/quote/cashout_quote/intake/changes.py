@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import text
 
 from cashout_contracts.controls import Scope
+from cashout_pricing.doubt import max_price_age
 from cashout_pricing.terms import Terms
 from cashout_quote.intake.markets import StoredMarket
 from cashout_store.bulk import columns_of
@@ -51,7 +52,7 @@ def market_changes(
     changes = [OfferChange(PRICE_SCOPE, after.market_id, end) for end in new_holds]
     if after.deductions != (before and before.deductions):
         changes.append(OfferChange(Scope.MARKET, after.market_id))  # It can end any order.
-    elif not before or _may_be_stale(before, terms, now) or _priced_by(before) != _priced_by(after):
+    elif not before or _may_be_stale(before, terms, now) or _is_repriced(before, after):
         changes.append(OfferChange(PRICE_SCOPE, after.market_id))
     return changes
 
@@ -63,23 +64,15 @@ def _hold_ends(market: StoredMarket) -> set[datetime]:
 
 def _may_be_stale(market: StoredMarket, terms: Terms, now: datetime) -> bool:
     """Half the limit counts, because the price goes on ageing until this update is stored."""
-    max_age = terms.max_live_price_age if market.delay_seconds else terms.max_price_age
+    max_age = max_price_age(market, terms)
     if market.source:
         max_age = min(max_age, terms.max_source_silence)
     return now - market.as_of > max_age / 2
 
 
-def _priced_by(market: StoredMarket) -> tuple[object, ...]:
-    """All else in a market that can change an offer."""
-    return (
-        market.status,
-        market.selections,
-        [name for name in market.inactive or () if market.is_inactive(name)],
-        market.delay_seconds,
-        market.groups,
-        market.event_id,
-        market.orders_wait_until,
-        market.source,
-        market.partition,
-        market.ignored_updates > 0,
-    )
+def _is_repriced(before: StoredMarket, after: StoredMarket) -> bool:
+    if before.selections != after.selections:  # The usual case, and the quickest to tell.
+        return True
+    if before.partition != after.partition:  # Other heartbeats vouch for it there.
+        return True
+    return before.price_inputs(before.selections) != after.price_inputs(after.selections)

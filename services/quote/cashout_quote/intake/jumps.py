@@ -1,11 +1,13 @@
 """The jump guard, which holds back a price that is very far from those trusted just before it.
 
 A feed suspends a market before a real change of that size, so a jump without one is probably wrong.
-The guard only compares chances, and no amount is made from them, so it uses floats for speed.
+The guard compares the feed's own prices, before any overround is removed. No amount is made from
+them, so it uses floats for speed.
 """
 
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from fractions import Fraction
 from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
@@ -18,7 +20,7 @@ MAX_ABSENT_SELECTIONS = 1000
 _MAX_ORDER_WAIT = timedelta(seconds=3)
 _ROUNDING = 1 - 1e-12  # So that a move of exactly the factor is always a jump.
 _UNPRICED = Selection()
-_rest_of_state = attrgetter("result", "half_win", "refund", "half_lose")
+_state = attrgetter("odds", "probability", "result", "half_win", "refund", "half_lose")
 
 
 class PriceRange(NamedTuple):
@@ -96,7 +98,7 @@ class JumpGuard:
         if chance is not None and not any(self._is_jump(chance, r.low, r.high) for r in ranges):
             return new, ranges
 
-        new = replace(new, trusted_chance=old.chance if last_is_trusted else old.trusted_chance)
+        new = replace(new, trusted_chance=Fraction(trusted))
         if chance is None:
             return new, ranges
         # The price must stay at its new level for the whole hold. A second jump restarts the hold.
@@ -121,9 +123,10 @@ def _absent(new: Selections, old: Selections) -> Selections:
 
 
 def _same_state(one: Selection, other: Selection) -> bool:
-    # Compared as text, because offers show the feed's own decimal places.
-    same_price = (str(one.odds), str(one.probability)) == (str(other.odds), str(other.probability))
-    return same_price and _rest_of_state(one) == _rest_of_state(other)
+    if _state(one) != _state(other):
+        return False
+    # Compared as text too, because offers show the feed's own decimal places.
+    return (str(one.odds), str(one.probability)) == (str(other.odds), str(other.probability))
 
 
 def _chance(selection: Selection) -> float | None:

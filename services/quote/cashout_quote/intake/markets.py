@@ -2,17 +2,31 @@
 
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from typing import NamedTuple, TypeVar
 
 from cashout_contracts import markets as wire
 from cashout_contracts.markets import MarketStatus, MarketUpdated
-from cashout_domain.markets import Deduction, Market, Names, Position, Result, Selection
-from cashout_quote.intake.jumps import JumpGuard, RecentPrices
+from cashout_domain.book import measure_book, with_chances
+from cashout_domain.markets import (
+    Book,
+    Deduction,
+    DoubtReason,
+    Market,
+    MissedUpdate,
+    Names,
+    Position,
+    Result,
+    Selection,
+)
+from cashout_quote.intake.jumps import JumpGuard, RecentPrices, Selections
 
 _NEVER = datetime.fromtimestamp(0, UTC)
 _STRICTNESS = {MarketStatus.OPEN: 0, MarketStatus.SUSPENDED: 1, MarketStatus.CLOSED: 2}
 
+T = TypeVar("T")
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+
+@dataclass(slots=True, kw_only=True)
 class StoredMarket(Market):
     stated_as_of: datetime
     """The time that the feed gave. `as_of` is this or `arrived_at`, whichever is earlier."""
@@ -36,6 +50,13 @@ class StoredMarket(Market):
     """When an operator reset the market. Updates from before then have no effect."""
 
 
+class Unreadable(NamedTuple):
+    """An update that is not valid."""
+
+    sequence: int | None
+    """None if even that could not be read."""
+
+
 def apply_update(
     stored: StoredMarket | None,
     update: MarketUpdated,
@@ -47,13 +68,17 @@ def apply_update(
     """Return the market after the update, which may have come late or have been read before."""
     incoming = _market_of(update, arrived_at, partition, stored.reset_at if stored else None)
     if stored is None:
-        return incoming
+        return _halt_if_impossible(with_chances(incoming))
     if stored.reset_at and incoming.as_of <= stored.reset_at:
         return stored
     if wins := _supersedes(incoming, stored):
-        market = _guard_jumps(stored, _keep_halt(incoming, stored), guard, now)
+        market, loser = _keep_halt(incoming, stored), stored
+        if stored.missed_update and not stored.missed_update.is_replaced_by(incoming.position):
+            market = replace(market, missed_update=stored.missed_update)
+        guarded = _guard_jumps(stored, market, guard, now)
     else:
-        market = _keep_halt(_count_ignored(stored, incoming), incoming)
+        market, loser = _keep_halt(_note_lost_update(stored, incoming), incoming), incoming
+        guarded = _Guarded.as_in(market)
 
     def source_of(is_given: bool, stored_sequence: int) -> StoredMarket:
         """A field that updates may leave out comes from the latest one that gave it."""
@@ -61,39 +86,85 @@ def apply_update(
 
     grouped = source_of(update.has_groups, _groups_sequence(stored))
     deducted = source_of(update.deductions is not None, stored.deductions_sequence)
-    return replace(
+    market = replace(
         market,
+        **measure_book(guarded.selections, market.status, _given(market.winners, loser.winners)),
+        recent_prices=guarded.recent_prices,
+        orders_wait_until=guarded.orders_wait_until,
         groups=grouped.groups,
         groups_sequence=_groups_sequence(grouped),
         deductions=deducted.deductions,
         deductions_sequence=deducted.deductions_sequence,
-        event_id=market.event_id or stored.event_id or incoming.event_id,
-        inactive=_merge_inactive(market, stored, incoming),
-        names=_merge_names(market, stored if wins else incoming),
+        event_id=_given(market.event_id, loser.event_id),
+        starts_at=_given(market.starts_at, loser.starts_at),
+        can_refund=_given(market.can_refund, loser.can_refund),
+        inactive=_merge_inactive(guarded.selections, stored, incoming),
+        names=_merge_names(guarded.selections, market.names, loser.names),
+    )
+    return _halt_if_impossible(market)
+
+
+def apply_tombstone(
+    stored: StoredMarket | None, market_id: str, arrived_at: datetime
+) -> StoredMarket:
+    """Close the market. Its results are kept."""
+    stored = stored or _unknown_market(market_id)
+    is_read_again = arrived_at < stored.arrived_at
+    return stored if is_read_again else _halt(stored, MarketStatus.CLOSED, arrived_at)
+
+
+def apply_unreadable(
+    stored: StoredMarket | None, market_id: str, update: Unreadable, arrived_at: datetime
+) -> StoredMarket:
+    """Suspend the market, and doubt its results, until a valid update takes this one's place."""
+    stored = stored or _unknown_market(market_id)
+    sequence = stored.sequence if update.sequence is None else update.sequence
+    missed = MissedUpdate(DoubtReason.UNREADABLE, arrived_at, arrived_at, sequence)
+    if arrived_at < stored.arrived_at and missed.is_replaced_by(stored.position):
+        return stored  # The topic is being read again.
+    return _miss(_halt(stored, MarketStatus.SUSPENDED, arrived_at), missed)
+
+
+def _unknown_market(market_id: str) -> StoredMarket:
+    return StoredMarket(
+        *(market_id, -1, _NEVER, MarketStatus.SUSPENDED, 0, (), {}),
+        book=Book.UNMEASURED,
+        stated_as_of=_NEVER,
+        arrived_at=_NEVER,
     )
 
 
-def apply_halt(
-    stored: StoredMarket | None, market_id: str, status: MarketStatus, arrived_at: datetime
-) -> StoredMarket:
-    """Suspend or close a market because of a tombstone or an invalid update.
-
-    Neither has a sequence number, so the halt takes the stored one, and any later update lifts it.
-    Results that are already known are kept.
-    """
-    if stored is None:
-        stored = StoredMarket(
-            market_id, -1, _NEVER, status, 0, (), {}, stated_as_of=_NEVER, arrived_at=_NEVER
-        )
-    if arrived_at < stored.arrived_at:  # The topic is being read again.
-        return stored
+def _halt(stored: StoredMarket, status: MarketStatus, arrived_at: datetime) -> StoredMarket:
+    """The halt takes the stored sequence, so any later update lifts it."""
     return replace(
         stored,
         status=_stricter(status, stored.status),
         halted=_latest(stored.position, stored.halted),
         halted_by_feed=_is_halted_by_feed(stored),
-        arrived_at=arrived_at,
+        arrived_at=max(arrived_at, stored.arrived_at),
     )
+
+
+def _miss(market: StoredMarket, missed: MissedUpdate) -> StoredMarket:
+    """Put the market in doubt. That counts as a halt for the cashouts in their delay."""
+    if earlier := market.missed_update:
+        sequence = None
+        if earlier.sequence is not None and missed.sequence is not None:
+            sequence = max(earlier.sequence, missed.sequence)
+        since, as_of = min(earlier.since, missed.since), max(earlier.as_of, missed.as_of)
+        missed = MissedUpdate(missed.reason, since, as_of, sequence)
+    return replace(market, missed_update=missed, halted=_latest(market.position, market.halted))
+
+
+def _halt_if_impossible(market: StoredMarket) -> StoredMarket:
+    """An impossible book counts as a halt, as a missed update does."""
+    if market.book is Book.IMPOSSIBLE:
+        return replace(market, halted=_latest(market.position, market.halted))
+    return market
+
+
+def _given(newer: T | None, older: T | None) -> T | None:
+    return older if newer is None else newer
 
 
 def _market_of(
@@ -117,6 +188,9 @@ def _market_of(
         inactive=inactive or None,
         source=update.source,
         names=_names(update),
+        winners=update.winners,
+        starts_at=update.starts_at,
+        can_refund=update.can_refund,
         partition=partition,
         stated_as_of=update.as_of,
         arrived_at=arrived_at,
@@ -143,30 +217,41 @@ def _keep_halt(winner: StoredMarket, loser: StoredMarket) -> StoredMarket:
 
 
 def _merge_inactive(
-    market: StoredMarket, stored: StoredMarket, incoming: StoredMarket
+    selections: Selections, stored: StoredMarket, incoming: StoredMarket
 ) -> dict[str, Position] | None:
     """Like a halt, an inactive selection is recorded even from an update that loses."""
     merged = dict(stored.inactive or {})
     for name, position in (incoming.inactive or {}).items():
         merged[name] = _latest(position, merged.get(name))
-    return {name: last for name, last in merged.items() if name in market.selections} or None
+    return {name: last for name, last in merged.items() if name in selections} or None
 
 
-def _merge_names(market: StoredMarket, loser: StoredMarket) -> Names | None:
+def _merge_names(selections: Selections, new: Names | None, old: Names | None) -> Names | None:
     """A name that the winner leaves out is kept."""
-    new, old = market.names, loser.names
     if not (new and old) or new == old:
         return new or old
-    kept = {id_: name for id_, name in old.selections.items() if id_ in market.selections}
+    kept = {id_: name for id_, name in old.selections.items() if id_ in selections}
     return Names(new.event or old.event, new.market or old.market, kept | new.selections)
+
+
+class _Guarded(NamedTuple):
+    """The fields that the jump guard sets. They are apart so that a market is copied only once."""
+
+    selections: Selections
+    recent_prices: RecentPrices
+    orders_wait_until: datetime | None
+
+    @staticmethod
+    def as_in(market: StoredMarket) -> "_Guarded":
+        return _Guarded(market.selections, market.recent_prices, market.orders_wait_until)
 
 
 def _guard_jumps(
     before: StoredMarket, after: StoredMarket, guard: JumpGuard, now: datetime
-) -> StoredMarket:
+) -> _Guarded:
     """Hold back the prices that have jumped. The feed's own suspension starts the guard afresh."""
     if after.halted_by_feed:
-        return after
+        return _Guarded.as_in(after)
     selections, recent = after.selections, after.recent_prices
     if not _is_halted_by_feed(before):
         selections, recent = guard.check(
@@ -174,15 +259,16 @@ def _guard_jumps(
         )
     was_open = before.status is MarketStatus.OPEN
     wait_until = before.orders_wait_until if was_open else now + guard.order_wait
-    return replace(after, selections=selections, recent_prices=recent, orders_wait_until=wait_until)
+    return _Guarded(selections, recent, wait_until)
 
 
-def _count_ignored(stored: StoredMarket, loser: StoredMarket) -> StoredMarket:
-    """Count the loser if it is the newest update so far. One that is late or read again is not."""
+def _note_lost_update(stored: StoredMarket, loser: StoredMarket) -> StoredMarket:
+    """The loser is missed if it is the newest update so far, and not just late or read again."""
     newest_as_of = max(stored.as_of, stored.ignored_as_of or _NEVER)
     if loser.sequence >= stored.sequence or loser.as_of <= newest_as_of:
         return stored
-    return replace(stored, ignored_updates=stored.ignored_updates + 1, ignored_as_of=loser.as_of)
+    market = _miss(stored, MissedUpdate(DoubtReason.OUT_OF_SEQUENCE, loser.arrived_at, loser.as_of))
+    return replace(market, ignored_updates=stored.ignored_updates + 1, ignored_as_of=loser.as_of)
 
 
 def _is_halted_by_feed(market: StoredMarket) -> bool:

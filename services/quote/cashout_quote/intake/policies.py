@@ -25,6 +25,7 @@ class PolicyRow(NamedTuple):
     price_tolerance: Decimal | None
     max_amount: str | None
     """As JSON."""
+    overround: str | None
     actor: str | None
     sent_at: datetime
 
@@ -32,11 +33,12 @@ class PolicyRow(NamedTuple):
     def of(cls, sent: SetPolicy, record: Record) -> "PolicyRow":
         amounts = {currency: f"{amount:f}" for currency, amount in (sent.max_amount or {}).items()}
         terms = sent.margin, sent.price_tolerance, to_json(amounts).decode() if amounts else None
-        return cls(sent.scope, str(sent.id), sent.sequence, *terms, sent.actor, record_time(record))
+        version = sent.scope, str(sent.id), sent.sequence
+        return cls(*version, *terms, sent.overround, sent.actor, record_time(record))
 
 
 _COLUMNS = ", ".join(PolicyRow._fields)
-_VERSION = "scope, id, sequence, margin, price_tolerance, max_amount, actor"
+_VERSION = "scope, id, sequence, margin, price_tolerance, max_amount, overround, actor"
 _WITH_SENT = f"""
     WITH sent ({_COLUMNS}, number) AS (
         SELECT *, row_number() OVER () FROM ({unnest(schema.policies, PolicyRow._fields)}) AS rows
@@ -51,8 +53,8 @@ _SAVE_WINNERS = text(f"""
     SELECT DISTINCT ON (scope, id) {_COLUMNS} FROM sent ORDER BY scope, id, sequence DESC, number
     ON CONFLICT (scope, id) DO UPDATE
     SET sequence = excluded.sequence, margin = excluded.margin, max_amount = excluded.max_amount,
-        price_tolerance = excluded.price_tolerance, actor = excluded.actor,
-        sent_at = excluded.sent_at, set_at = now()
+        price_tolerance = excluded.price_tolerance, overround = excluded.overround,
+        actor = excluded.actor, sent_at = excluded.sent_at, set_at = now()
     WHERE excluded.sequence > policies.sequence
 """)
 # It runs before the winners are saved, so that one which was never in force is left out.
@@ -70,8 +72,8 @@ _FIND_IGNORED = text(f"""
     SELECT scope, sent.sequence, policies.sequence AS stored_sequence
     FROM sent JOIN policies USING (scope, id)
     WHERE sent.sent_at > policies.sent_at
-        AND (sent.margin, sent.price_tolerance, sent.max_amount)
-            IS DISTINCT FROM (policies.margin, policies.price_tolerance, policies.max_amount)
+        AND (sent.margin, sent.price_tolerance, sent.max_amount, sent.overround) IS DISTINCT FROM
+            (policies.margin, policies.price_tolerance, policies.max_amount, policies.overround)
 """)
 
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import read_id
-from cashout_contracts.markets import MarketStatus, MarketUpdated
-from cashout_contracts.parsing import parse, salvage
+from cashout_contracts.markets import MarketUpdated, check_sent_result
+from cashout_contracts.parsing import parse, salvage, salvage_sequence
 from cashout_contracts.sources import KEY_PREFIX, SourceHeartbeat
 from cashout_contracts.topics import Topic
+from cashout_quote.intake.markets import Unreadable
 from cashout_quote.intake.sources import HeartbeatRow
 from cashout_quote.intake.store import MarketChange
 from cashout_runtime.kafka.answers import dead_letter_record
@@ -42,11 +43,12 @@ def parse_markets(records: Sequence[Record]) -> MarketBatch:
     batch = MarketBatch()
     for record in records:
         if record.value is None and (market_id := _id_in_key(record)):
-            batch.changes.append(MarketChange(market_id, MarketStatus.CLOSED, record))
+            batch.changes.append(MarketChange(market_id, None, record))
             continue
         try:
             match parse(Topic.MARKETS, record.value):
                 case MarketUpdated() as update:
+                    _check_results(update)
                     batch.changes.append(MarketChange(update.market_id, update, record))
                 case SourceHeartbeat() as heartbeat:
                     batch.heartbeats.append(HeartbeatRow.of(heartbeat, record))
@@ -56,13 +58,20 @@ def parse_markets(records: Sequence[Record]) -> MarketBatch:
     return batch
 
 
+def _check_results(update: MarketUpdated) -> None:
+    for number, selection in enumerate(update.selections):
+        if selection.result:
+            check_sent_result(selection.result, f"selections.{number}.result")
+
+
 def _halt_for_invalid(batch: MarketBatch, record: Record) -> None:
-    """It may have been a suspension or a `down`, so the last good prices cannot be trusted."""
+    """It may have been a suspension, a correction or a `down`, so what is stored is in doubt."""
     market_id, key = salvage(record.value).get("market_id"), _id_in_key(record) or ""
     if not market_id and key.startswith(KEY_PREFIX):
         batch.heartbeats.append(HeartbeatRow.for_invalid(key.removeprefix(KEY_PREFIX), record))
     elif market_id or key:
-        batch.changes.append(MarketChange(market_id or key, MarketStatus.SUSPENDED, record))
+        unreadable = Unreadable(salvage_sequence(record.value))
+        batch.changes.append(MarketChange(market_id or key, unreadable, record))
 
 
 def _id_in_key(record: Record) -> str | None:

@@ -12,11 +12,17 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 from sqlalchemy import text
 
-from cashout_contracts.markets import MarketStatus, MarketUpdated
+from cashout_contracts.markets import MarketUpdated
 from cashout_pricing.terms import Terms
 from cashout_quote.intake.changes import OfferChange, market_changes, note_changes
 from cashout_quote.intake.jumps import JumpGuard
-from cashout_quote.intake.markets import StoredMarket, apply_halt, apply_update
+from cashout_quote.intake.markets import (
+    StoredMarket,
+    Unreadable,
+    apply_tombstone,
+    apply_unreadable,
+    apply_update,
+)
 from cashout_runtime.kafka.records import Record, append_time
 from cashout_runtime.logs import log
 from cashout_store import schema
@@ -47,8 +53,8 @@ _SAVE_IF_UNCHANGED = text(f"""
 
 class MarketChange(NamedTuple):
     market_id: str
-    content: MarketUpdated | MarketStatus
-    """An update, or the status that a tombstone or an invalid update gives the market."""
+    content: MarketUpdated | Unreadable | None
+    """None is a tombstone."""
     record: Record
 
 
@@ -89,8 +95,10 @@ def _reduce(
         stored, arrived_at = markets.get(market_id), _arrived_at(record, now)
         if isinstance(content, MarketUpdated):
             market = apply_update(stored, content, guard, arrived_at, now, record.partition)
+        elif content is None:
+            market = apply_tombstone(stored, market_id, arrived_at)
         else:
-            market = apply_halt(stored, market_id, content, arrived_at)
+            market = apply_unreadable(stored, market_id, content, arrived_at)
         if stored and stored.ignored_updates < STUCK_AFTER_UPDATES <= market.ignored_updates:
             log.warning("market is stuck", market_id=market_id, stored_sequence=market.sequence)
         markets[market_id] = market

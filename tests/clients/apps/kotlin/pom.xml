@@ -15,7 +15,7 @@
     <dependency>
       <groupId>cashout</groupId>
       <artifactId>cashout-client</artifactId>
-      <version>0.1.0</version>
+      <version>0.2.0</version>
     </dependency>
     <dependency>
       <groupId>io.ktor</groupId>

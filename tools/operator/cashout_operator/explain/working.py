@@ -21,6 +21,8 @@ def working(evidence: Evidence) -> Iterator[str]:
         value = f": worth {_shown(again.valuation.legs[number])} times its stake" if again else ""
         yield f"{name}{' (banker)' if is_banker else ''}: {_leg(leg)}{value}"
     yield f"margin {evidence.margin:f}, from {_source(evidence, 'margin')}"
+    if evidence.overround:
+        yield f"overround: {evidence.overround}, from {_source(evidence, 'overround')}"
     if evidence.max_amount is not None:
         yield f"largest amount {evidence.max_amount:f}, from {_source(evidence, 'max_amount')}"
     if again:
@@ -43,6 +45,13 @@ def _leg(leg: MarketEvidence) -> str:
         parts.append(f"probability of {', '.join(chances)}")
     else:
         parts.append(f"now {shown_odds(leg.current_odds)}" if leg.current_odds else "no price")
+    if leg.chance is not None:
+        parts.append(f"a chance of {leg.chance.normalize():f} without the overround")
+    if leg.unmeasured:
+        parts.append("with an overround that could not be measured")
+    if leg.doubt and leg.doubt_since:
+        since = leg.doubt_since.isoformat(" ", "milliseconds")
+        parts.append(f"in doubt since {since} ({leg.doubt})")
     if leg.as_of is None:
         return f"{', '.join(parts)} (no update of the market)"
     as_of = leg.as_of.isoformat(" ", "milliseconds")
@@ -57,21 +66,31 @@ def _sum(evidence: Evidence, again: Repricing) -> Iterator[str]:
         yield f"lines of {', '.join(map(str, evidence.system))} legs, and any bankers"
     if evidence.each_way:
         yield "half the stake is on the legs, and half on their places"
-    decided, open_lines, whole = (
-        _shown(times(stake, ratio))
-        for ratio in (steps.decided_lines, steps.open_lines, steps.total)
-    )
+
+    def of_stake(ratio: Ratio) -> str:
+        return _shown(times(stake, ratio))
+
+    decided, open_lines = of_stake(steps.decided_lines), of_stake(steps.open_lines)
     yield f"on the whole stake, decided lines return {decided} and open ones are worth {open_lines}"
-    formula = f"{decided} + {open_lines} × (1 − {evidence.margin:f})"
+    if sum(bool(leg.unmeasured) for leg in priced_legs(evidence)) > 1:
+        open_lines = of_stake(steps.after_margin)
+        yield f"the margin on each unmeasured leg, and on every open line, leaves {open_lines}"
+    else:
+        open_lines += f" × (1 − {evidence.margin:f})"
     if (cap := evidence.max_payout) is not None:
         share = _shown(steps.capped_share)
         yield f"the cap of {cap:f} leaves room for {share} of the open lines' best return"
-        formula = f"min({decided}, {cap:f}) + {open_lines} × (1 − {evidence.margin:f}) × {share}"
+        decided, open_lines = f"min({decided}, {cap:f})", f"{open_lines} × {share}"
+    formula = f"{decided} + {open_lines}"
+    if evidence.free_bet and evidence.formula == 1:
+        formula += f" − {evidence.stake:f} for a free bet"
+    elif evidence.free_bet:
+        of_decided, of_open = map(of_stake, steps.free_stakes)
+        yield f"a free bet keeps no stake: {of_decided} on decided lines, {of_open} on open ones"
+        formula = f"max(0, {decided} − {of_decided}) + max(0, {open_lines} − {of_open})"
+    whole, current = of_stake(steps.total), again.bet.money(again.current_minor)
     yield f"the whole stake of {evidence.stake:f} is worth {formula} = {whole}"
-    part = evidence.cashout_stake
-    less_stake = f" − {part:f} for a free bet" if evidence.free_bet else ""
-    current = again.bet.money(again.current_minor)
-    yield f"{whole} × {part:f} ÷ {evidence.stake:f}{less_stake}, rounded down, is {current:f}"
+    yield f"{whole} × {evidence.cashout_stake:f} ÷ {evidence.stake:f}, rounded down, is {current:f}"
 
 
 def _acceptance(evidence: Evidence, again: Repricing) -> str:

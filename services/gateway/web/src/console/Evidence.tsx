@@ -13,6 +13,10 @@ function priceOf({ result, probabilities, current_odds }: schemas.MarketEvidence
   return [result.won ? "won" : "lost", ...shares].filter(Boolean).join(", ");
 }
 
+function chanceOf({ chance, unmeasured }: schemas.MarketEvidence): string | undefined {
+  return unmeasured ? "unmeasured" : chance && percent(chance);
+}
+
 /** What priced a cashout. */
 export function Evidence(evidence: schemas.Evidence) {
   const { currency, current_amount, legs, margin, policies } = evidence;
@@ -34,7 +38,8 @@ export function Evidence(evidence: schemas.Evidence) {
           ["Odds taken", (leg) => leg.odds, "figure"],
           ["Deduction", (leg) => leg.deduction && percent(leg.deduction), "figure"],
           ["Price", priceOf, "figure"],
-          ["Status", (leg) => leg.status?.replace("_", " ")],
+          ["Fair chance", chanceOf, "figure"],
+          ["Status", (leg) => (leg.doubt ?? leg.status)?.replaceAll("_", " ")],
           ["As of", (leg) => leg.as_of && dateAndTime(leg.as_of)],
         ]}
       />

@@ -14,7 +14,15 @@ const SCOPES: Record<string, string> = {
   group: "A group",
   all: "Everything",
 };
-const BLANK = { scope: "account", id: "", margin: "", price_tolerance: "", max_amount: "" };
+const OVERROUNDS: Record<string, string> = { "": "Not set", remove: "Remove", keep: "Keep" };
+const BLANK = {
+  scope: "account",
+  id: "",
+  margin: "",
+  price_tolerance: "",
+  max_amount: "",
+  overround: "",
+};
 
 const TERMS: Column<schemas.PolicyState>[] = [
   ["Margin", ({ margin }) => margin && percent(margin), "figure"],
@@ -27,6 +35,7 @@ const TERMS: Column<schemas.PolicyState>[] = [
         .join(", "),
     "figure",
   ],
+  ["Overround", ({ overround }) => overround && OVERROUNDS[overround]],
 ];
 
 export function Policies() {
@@ -69,6 +78,7 @@ export function Policies() {
             input={{ placeholder: "EUR 500; GBP 400" }}
             {...bound("max_amount")}
           />
+          <Select label="Overround" options={OVERROUNDS} {...bound("overround")} />
         </Form>
         <p class="hint">
           It replaces the whole of any policy for that id. With no terms, it removes it.

@@ -9,6 +9,8 @@ export interface TypedTerms {
   price_tolerance: string;
   /** A currency and an amount, or several with semicolons. */
   max_amount: string;
+  /** Empty if the policy does not set it. */
+  overround: string;
 }
 
 const PERCENT_PLACES = 2;
@@ -23,7 +25,7 @@ function placesOf(currency: string): number {
 
 /** Returns the body of the request, or else a sentence that says what is wrong. */
 export function readTerms(typed: TypedTerms): object | string {
-  const terms: Record<string, unknown> = {};
+  const terms: Record<string, unknown> = typed.overround ? { overround: typed.overround } : {};
   for (const [term, name] of [
     ["margin", "margin"],
     ["price_tolerance", "tolerance"],
@@ -48,6 +50,7 @@ export function typedTerms({
   margin,
   price_tolerance,
   max_amount,
+  overround,
 }: schemas.PolicyState): TypedTerms {
   const inPercent = (fraction?: string) => {
     if (!fraction) return "";
@@ -61,5 +64,6 @@ export function typedTerms({
     margin: inPercent(margin),
     price_tolerance: inPercent(price_tolerance),
     max_amount: amounts.join("; "),
+    overround: overround ?? "",
   };
 }

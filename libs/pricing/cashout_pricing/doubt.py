@@ -1,0 +1,109 @@
+"""Whether a market can be trusted. Everything that prices asks here."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from cashout_contracts.markets import MarketStatus
+from cashout_contracts.reasons import Cause
+from cashout_domain.markets import Book, DoubtReason, Market, MarketSnapshot, Position, Selection
+from cashout_pricing.terms import Terms
+
+_CAUSES: Mapping[DoubtReason, Cause] = {
+    DoubtReason.UNREADABLE: Cause.MARKET_SUSPENDED,
+    DoubtReason.SOURCE_DOWN: Cause.MARKET_SUSPENDED,
+    DoubtReason.IMPOSSIBLE_BOOK: Cause.PRICE_MISSING,
+    DoubtReason.OUT_OF_SEQUENCE: Cause.PRICE_STALE,
+    DoubtReason.SOURCE_SILENT: Cause.PRICE_STALE,
+    DoubtReason.INTAKE_BEHIND: Cause.PRICE_STALE,
+    DoubtReason.STARTED: Cause.PRICE_STALE,
+    DoubtReason.TOO_OLD: Cause.PRICE_STALE,
+}
+_ONLY_OF_PRICES = (DoubtReason.STARTED, DoubtReason.TOO_OLD)
+"""A result does not age, and comes after the start. Every other doubt applies to it too."""
+
+
+class Doubt(NamedTuple):
+    reason: DoubtReason
+    since: datetime
+    """It has lasted at least this long."""
+
+
+def doubt_about(
+    market: Market, selection_id: str, snapshot: MarketSnapshot, terms: Terms
+) -> Doubt | None:
+    """Why, and since when, the selection's price or result cannot be trusted."""
+    doubt = _market_doubt(market, snapshot, terms)
+    if doubt and doubt.reason in _ONLY_OF_PRICES:
+        selection = market.selections.get(selection_id)
+        return None if selection and selection.result else doubt
+    return doubt
+
+
+def cause_for_selection(
+    market: Market, selection_id: str, snapshot: MarketSnapshot, terms: Terms
+) -> Cause | None:
+    """Why a leg on the selection gives no offer. If several causes apply, the first in `Cause`."""
+    selection = market.selections.get(selection_id)
+    doubt = doubt_about(market, selection_id, snapshot, terms)
+    cause = _CAUSES[doubt.reason] if doubt else None
+    if selection and selection.result:
+        return cause
+    if market.status is MarketStatus.CLOSED:
+        return Cause.MARKET_CLOSED
+    if market.status is MarketStatus.SUSPENDED or market.is_inactive(selection_id):
+        return Cause.MARKET_SUSPENDED
+    if cause is Cause.MARKET_SUSPENDED or _has_usable_price(market, selection, snapshot.now):
+        return cause
+    return Cause.PRICE_MISSING
+
+
+def was_halted_since(
+    market: Market, selection_id: str, start: Position, started_at: datetime | None
+) -> bool:
+    """Whether the selection was suspended, or its feed was at fault, at any time in a delay."""
+    down_until = market.source_down_until
+    return (
+        market.halted_since(start)
+        or market.is_inactive(selection_id, since=start)
+        or market.source_is_down
+        or bool(down_until and started_at and down_until >= started_at)
+    )
+
+
+def max_price_age(market: Market, terms: Terms) -> timedelta:
+    if market.delay_seconds:
+        return terms.max_live_price_age
+    if market.starts_at or market.vouched_at:
+        return terms.max_price_age
+    return terms.max_undated_price_age
+
+
+def _market_doubt(market: Market, snapshot: MarketSnapshot, terms: Terms) -> Doubt | None:
+    now, current_at = snapshot.now, market.current_at
+    if market.source_is_down:
+        return Doubt(DoubtReason.SOURCE_DOWN, market.source_down_until or now)
+    if missed := market.missed_update:
+        return Doubt(missed.reason, missed.since)
+    if market.book is Book.IMPOSSIBLE:
+        return Doubt(DoubtReason.IMPOSSIBLE_BOOK, market.as_of)
+    if market.vouched_at and now - current_at > terms.max_source_silence:
+        return Doubt(DoubtReason.SOURCE_SILENT, current_at + terms.max_source_silence)
+    if snapshot.caught_up_at and now - snapshot.caught_up_at > terms.max_intake_lag:
+        return Doubt(DoubtReason.INTAKE_BEHIND, snapshot.caught_up_at + terms.max_intake_lag)
+    if market.starts_at and now >= market.starts_at and not market.delay_seconds:
+        return Doubt(DoubtReason.STARTED, market.starts_at)
+    if now - current_at > (max_age := max_price_age(market, terms)):
+        return Doubt(DoubtReason.TOO_OLD, current_at + max_age)
+    return None
+
+
+def _has_usable_price(market: Market, selection: Selection | None, now: datetime) -> bool:
+    if not (selection and selection.has_price) or market.book is Book.NO_WINNER_LEFT:
+        return False
+    if market.can_refund and selection.refund is None:
+        return False
+    held_until = selection.held_until
+    if selection.probability is None and market.book_held_until:
+        held_until = market.book_held_until
+    return held_until is None or now >= held_until
