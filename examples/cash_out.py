@@ -52,7 +52,8 @@ def ask(topic, request):
 def feed(market_id):
     """Stand in for a price feed: send the market again every second."""
     market = {"type": "market.updated", "market_id": market_id, "sequence": 1, "status": "open"}
-    market |= {"delay_seconds": 2, "selections": [{"selection_id": "home", "odds": "1.25"}]}
+    prices = [{"selection_id": "home", "odds": "1.20"}, {"selection_id": "away", "odds": "4.50"}]
+    market |= {"delay_seconds": 2, "winners": 1, "selections": prices}
     while True:
         update = market | {"as_of": datetime.now(UTC).isoformat()}
         producer.produce(f"{PREFIX}.markets", json.dumps(update), key=market_id)

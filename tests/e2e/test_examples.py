@@ -16,11 +16,11 @@ def test_the_producer_cashes_out_in_play_and_the_wallet_pays_once(new_engine, tm
     ]
 
     event = engine.client.wait_for("events", type="cashout.committed")
-    entry = f"114.00 EUR alice {event.body['event_id']}\n"
+    entry = f"116.13 EUR alice {event.body['event_id']}\n"
     with running(engine, "examples/wallet.py", tmp_path / "wallet.db") as wallet:
         assert wallet.stdout.readline() == f"applied {entry}"
     engine.client.send(event.value, topic="events")
     with running(engine, "examples/wallet.py", tmp_path / "wallet.db") as restarted:
         assert restarted.stdout.readline() == f"duplicate {entry}"
     with closing(sqlite3.connect(tmp_path / "wallet.db")) as database:
-        assert database.execute("SELECT amount FROM entries").fetchall() == [("114.00",)]
+        assert database.execute("SELECT amount FROM entries").fetchall() == [("116.13",)]

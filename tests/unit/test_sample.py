@@ -52,3 +52,11 @@ def test_every_bet_has_its_own_id_and_is_on_published_selections():
         updates += match.updates(0, NOW)
     assert len({bet.bet_id for bet in bets}) == len(bets)
     assert all(each.odds or each.result for bet in bets for each in backed(bet, updates))
+
+
+def test_every_open_market_is_whole_and_has_a_bookmakers_overround():
+    updates = [*other_updates(NOW, NOW), *MATCHES[0].updates(0, NOW)]
+    open_markets = [update for update in updates if update.status == "open"]
+    books = [sum(1 / s.odds for s in each.selections) / each.winners for each in open_markets]
+    assert len(books) == 7
+    assert all(1.02 < book < 1.12 for book in books)

@@ -4,7 +4,7 @@ import json
 import socket
 import time
 import uuid
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import UTC, datetime
 
@@ -37,7 +37,9 @@ class Sportsbook:
         self.webhooks: list[Json] = []
         """The bodies whose signatures were good."""
 
-    async def price(self, market_id: str, odds: str, status: str = "open", delay: int = 0) -> None:
+    async def price(
+        self, market_id: str, odds: Mapping[str, str], status: str = "open", delay: int = 0
+    ) -> None:
         update = {
             "type": "market.updated",
             "market_id": market_id,
@@ -45,7 +47,7 @@ class Sportsbook:
             "as_of": datetime.now(UTC).isoformat(),
             "status": status,
             "delay_seconds": delay,
-            "selections": [{"selection_id": "home", "odds": odds}],
+            "selections": [{"selection_id": name, "odds": each} for name, each in odds.items()],
         }
         await self._publish(Topic.MARKETS, market_id, update)
 

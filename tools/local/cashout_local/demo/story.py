@@ -11,6 +11,8 @@ from cashout_local.demo.sportsbook import TIMEOUT_SECONDS, Sportsbook
 QUOTE_TTL_SECONDS = 5
 DELAY_SECONDS = 2
 _ACCOUNT = "alice"
+_LEVEL = {"home": "1.90", "away": "1.90"}
+_A_GOAL_DOWN = {"home": "7.00", "away": "1.10"}
 
 
 class Story:
@@ -29,10 +31,8 @@ class Story:
 
     async def _an_offer(self) -> Json:
         self._scene("An offer")
-        self._explain(
-            "Alice has 10.00 EUR on the home side at 4.00. The odds have come in to 2.00."
-        )
-        self._explain("Her bet is worth 10.00 x 4.00 / 2.00, less a margin of 5%.")
+        self._explain("Alice has 10.00 EUR on the home side at 4.00. Now each side is at 1.90.")
+        self._explain("So her chance is 0.5. She is offered 10.00 x 4.00 x 0.5, less a 5% margin.")
         return await self._offer_on_a_new_bet("bet-1", "19.00")
 
     async def _double_tap(self, offer: Json) -> None:
@@ -68,11 +68,11 @@ class Story:
         offer = await self._offer_on_a_new_bet("bet-3", "19.00", delay=DELAY_SECONDS)
         tap = await self._book.send(_cashout_command(offer))
         self._expect(await self._book.answer(tap), "cashout.result", {"status": "pending"})
-        self._explain("The away side scores. The market is suspended, and reopens at 9.00.")
-        await self._book.price("bet-3", "2.00", "suspended", DELAY_SECONDS)
+        self._explain("The away side scores. The market is suspended, and reopens at 7.00.")
+        await self._book.price("bet-3", _LEVEL, "suspended", DELAY_SECONDS)
         decided = asyncio.create_task(self._book.answer(tap, final=True))
         while not decided.done():
-            await self._book.price("bet-3", "9.00", "open", DELAY_SECONDS)
+            await self._book.price("bet-3", _A_GOAL_DOWN, "open", DELAY_SECONDS)
             await asyncio.wait([decided], timeout=0.5)
         self._expect(
             decided.result(),
@@ -127,7 +127,7 @@ class Story:
         owner = {"bet_id": bet_id, "account_id": _ACCOUNT}
         leg = {"market_id": bet_id, "selection_id": "home", "odds": "4.00"}
         slip = {"currency": "EUR", "stake": "10.00", "legs": [leg]}
-        await self._book.price(bet_id, "2.00", delay=delay)
+        await self._book.price(bet_id, _LEVEL, delay=delay)
         registered = await self._book.ask({"type": "bet.register", **owner, **slip})
         self._expect(registered, "bet.result", {"bet_id": bet_id, "status": "applied"})
 

@@ -9,7 +9,7 @@ from itertools import count
 from cashout_contracts.bets import Leg, Outcome, RegisterBet, SettleBet
 from cashout_contracts.markets import Deduction, MarketStatus, MarketUpdated
 from cashout_local.sample.markets import update
-from cashout_local.sample.match import Match
+from cashout_local.sample.match import DRAW, Match
 
 ACCOUNT = "sample-customer"
 
@@ -31,7 +31,11 @@ _OTHERS = {
 _WON = ("Kingsport", "Castleton")
 _SUSPENDED = "Port Ellis"
 _RACE, _HORSE = "14:10 Fenwick Park", "Blue Heron"
-_RACE_CHANCES = {"Winner": 0.16, "Top 3": 0.45}
+_RUNNERS = (_HORSE, "Copper Lane", "Night Ferry", "Tall Order", "Salt Marsh", "Late Edition")
+_RACE_CHANCES = {
+    "Winner": (0.16, 0.30, 0.22, 0.14, 0.11, 0.07),
+    "Top 3": (0.52, 0.74, 0.63, 0.47, 0.38, 0.26),
+}
 
 
 def live_matches() -> Iterator[Match]:
@@ -41,15 +45,24 @@ def live_matches() -> Iterator[Match]:
 def other_updates(now: datetime, non_runner_at: datetime) -> list[MarketUpdated]:
     """A race, and the matches that are not in play. The matches' prices drift a little."""
     deductions = {"deductions": (Deduction(at=non_runner_at, fraction="0.10"),)}
+    tomorrow = non_runner_at + timedelta(days=1)
     race = [
-        update(f"{_RACE}: {name}", now, {_HORSE: chance}, event=_RACE, name=name)
-        for name, chance in _RACE_CHANCES.items()
+        update(
+            f"{_RACE}: {name}",
+            now,
+            dict(zip(_RUNNERS, chances, strict=True)),
+            starts_at=tomorrow,
+            event=_RACE,
+            name=name,
+        )
+        for name, chances in _RACE_CHANCES.items()
     ]
     return [market.model_copy(update=deductions) for market in race] + [
         update(
             f"{home} v {away}",
             now,
-            {home: chance * (1 + 0.05 * math.sin(now.timestamp() / 20 + phase))},
+            _match_result(home, away, chance * (1 + 0.05 * math.sin(now.timestamp() / 20 + phase))),
+            starts_at=tomorrow,
             status=MarketStatus.SUSPENDED if home == _SUSPENDED else MarketStatus.OPEN,
             winner=home if home in _WON else None,
             event=f"{home} v {away}",
@@ -57,6 +70,10 @@ def other_updates(now: datetime, non_runner_at: datetime) -> list[MarketUpdated]
         )
         for phase, (home, (away, _, chance)) in enumerate(_OTHERS.items())
     ]
+
+
+def _match_result(home: str, away: str, home_chance: float) -> dict[str, float]:
+    return {home: home_chance, DRAW: 0.45 * (1 - home_chance), away: 0.55 * (1 - home_chance)}
 
 
 def other_bets(non_runner_at: datetime) -> list[RegisterBet | SettleBet]:

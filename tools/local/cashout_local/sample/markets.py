@@ -8,9 +8,12 @@ from cashout_contracts.markets import MarketStatus, MarketUpdated, Result, Selec
 
 SOURCE = "simulator"
 
+_SHORTENING = 0.95
+"""A bookmaker shortens long odds the most. This power gives a match a book of about 1.05."""
+
 
 def odds_for(chance: float) -> Decimal:
-    return Decimal(f"{min(max(1 / max(chance, 1e-9), 1.01), 1000):.2f}")
+    return Decimal(f"{min(max(max(chance, 1e-9) ** -_SHORTENING, 1.01), 1000):.2f}")
 
 
 def update(
@@ -20,10 +23,12 @@ def update(
     *,
     status: MarketStatus = MarketStatus.OPEN,
     delay_seconds: int = 0,
+    starts_at: datetime | None = None,
     winner: str | None = None,
     event: str,
     name: str,
 ) -> MarketUpdated:
+    """`chances` has every selection, so they add up to the number of winners."""
     return MarketUpdated(
         market_id=market_id,
         event_id=event,
@@ -34,6 +39,8 @@ def update(
         as_of=now,
         status=MarketStatus.CLOSED if winner else status,
         delay_seconds=delay_seconds,
+        starts_at=starts_at,
+        winners=round(sum(chances.values())),
         selections=tuple(
             Selection(selection_id=pick, result=Result(won=pick == winner))
             if winner
