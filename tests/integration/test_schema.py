@@ -1,5 +1,6 @@
 """The migrations build the declared schema, and it refuses what the rules must never do."""
 
+import asyncio
 import re
 import shutil
 from pathlib import Path
@@ -7,6 +8,7 @@ from uuid import uuid4
 
 import asyncpg
 import pytest
+from alembic import command
 
 from cashout_commit.batch.operations import Operation
 from cashout_commit.batch.rows import EventRow, LedgerEntry
@@ -18,6 +20,7 @@ from cashout_store.database import MAINTENANCE_SETTINGS, Database
 from cashout_store.states import BET_IS_LIVE, BET_STATE
 from tests.support.database import query, run_async, scratch_database
 from tests.support.messages import settlement
+from tests.support.waiting import eventually
 
 # One line for each thing in the schema, as PostgreSQL itself describes it.
 CATALOG = """
@@ -108,6 +111,24 @@ def test_the_comparison_sees_every_kind_of_change(declared_url):
         before = catalog(declared_url)
         query(declared_url, change)
         assert catalog(declared_url) != before, change
+
+
+async def test_a_migration_that_loses_a_deadlock_to_a_running_service_is_run_again(servers):
+    with scratch_database(servers.database_url, name := f"live_{uuid4().hex}") as url:
+        query(url, f"ALTER DATABASE {name} SET deadlock_timeout = '3s'")
+        async with Database(url) as database, database.transaction() as connection:
+            await connection.run_sync(lambda each: command.upgrade(migrate._config(each), "0011"))
+        service = await asyncpg.connect(url, server_settings={"deadlock_timeout": "60s"})
+        async with service.transaction():
+            await service.execute("SELECT FROM policy_view")
+            upgrade = asyncio.create_task(migrate.upgrade(url))
+            waiting = (
+                "SELECT FROM pg_locks WHERE NOT granted AND relation = 'policy_view'::regclass"
+            )
+            await asyncio.to_thread(eventually, lambda: query(url, waiting))
+            await service.execute("SELECT FROM market_view")
+        await service.close()
+        assert await upgrade >= "0012"
 
 
 def test_a_drafted_migration_holds_just_what_is_missing(migrated_url, tmp_path, monkeypatch):

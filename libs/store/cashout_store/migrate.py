@@ -8,7 +8,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.script import Script, ScriptDirectory
 
-from cashout_store.database import MAINTENANCE_SETTINGS, Database, LockSpace, lock
+from cashout_store.database import MAINTENANCE_SETTINGS, Database, LockSpace, lock, retry_races
 from cashout_store.errors import StoreFaultError
 
 VERSION_TABLE = "cashout_schema_version"
@@ -16,8 +16,12 @@ _SCRIPT_LOCATION = "cashout_store:migrations"
 _REVISION = sqlalchemy.text(f"SELECT version_num FROM {VERSION_TABLE}")
 
 
+@retry_races
 async def upgrade(url: str) -> str:
-    """Apply the missing migrations in one transaction, and return the schema's revision."""
+    """Apply the missing migrations in one transaction, and return the schema's revision.
+
+    It can lose a deadlock to a service that is still running.
+    """
     database = Database(url, timeout_seconds=None)
     try:
         async with database.transaction(MAINTENANCE_SETTINGS) as connection:
