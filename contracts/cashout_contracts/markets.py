@@ -31,15 +31,15 @@ class Result(Incoming):
     void_factor: Proportion = Decimal(0)
     """The share of the stake that is handed back: 1 for a void, 0.5 for a half win or loss."""
     dead_heat_factor: Proportion = Decimal(1)
-    """The share of a win that is paid: 0.25 in a four-way dead heat. Sending 0 is an error."""
+    """The share of a win that is paid: 0.25 in a four-way dead heat. A win cannot have 0."""
 
 
 def check_sent_result(result: Result | None, path: str) -> None:
-    """Refuse a dead heat factor of 0, which is how a serializer writes a number that is not set.
+    """Refuse a win with a dead heat factor of 0, which is how a serializer writes an unset number.
 
     `Result` itself allows it, because events and evidence that are already stored may have one.
     """
-    if result and not result.dead_heat_factor:
+    if result and result.won and not result.dead_heat_factor:
         detail = "must be above 0. Leave it out unless there was a dead heat"
         raise InvalidMessageError(f"{path}.dead_heat_factor", detail)
 

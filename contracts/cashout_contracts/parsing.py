@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from cashout_contracts.base import Model
 from cashout_contracts.catalog import MESSAGES
@@ -17,7 +17,7 @@ from cashout_contracts.decoding import (
 )
 from cashout_contracts.decoding import WHOLE_MESSAGE as WHOLE_MESSAGE
 from cashout_contracts.errors import InvalidMessageError
-from cashout_contracts.fields import Counter, read_id
+from cashout_contracts.fields import read_id
 from cashout_contracts.keys import folded, unknown_fields
 from cashout_contracts.topics import MAX_COMMAND_BYTES, MAX_MARKET_BYTES, Topic
 
@@ -33,8 +33,6 @@ _REPLY_FIELDS = {
         "correlation_id",
     )
 }
-
-_COUNTER: TypeAdapter[int] = TypeAdapter(Counter)
 
 _MAX_BYTES = {
     Topic.MARKETS: MAX_MARKET_BYTES,
@@ -105,27 +103,21 @@ def first_fault(error: ValidationError) -> InvalidMessageError:
     return InvalidMessageError(field, fault["msg"].removeprefix("Value error, "))
 
 
-def salvage_sequence(value: bytes | None) -> int | None:
-    """Read the `sequence` of an invalid message, if it has a valid one."""
-    for name, each in _readable_fields(value):
-        if name == "sequence":
-            with suppress(ValueError):
-                return _COUNTER.validate_python(each)
-    return None
-
-
 def salvage(value: bytes | None) -> dict[str, str]:
     """Read the type and any valid ids from an invalid message, so that it can get a reply."""
     found: dict[str, str] = {}
-    for key, each in _readable_fields(value):
+    for key, each in readable_fields(value):
         if name := _REPLY_FIELDS.get(key):
             with suppress(ValueError):
                 found.setdefault(name, read_id(each))
     return found | {"type": type_of(found)} if "type" in found else found
 
 
-def _readable_fields(value: bytes | None) -> Iterator[tuple[str, Any]]:
-    """A value larger than any valid message is not read: parsing takes up to 30 times its size."""
+def readable_fields(value: bytes | None) -> Iterator[tuple[str, Any]]:
+    """The fields that can be found in an invalid message, with their names `folded`.
+
+    A value larger than any valid message is not read: parsing takes up to 30 times its size.
+    """
     for data in readable_objects(value) if value and len(value) <= MAX_MARKET_BYTES else ():
         for key, each in data.items():
             yield folded(key), each

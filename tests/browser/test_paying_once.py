@@ -159,13 +159,13 @@ def test_an_expired_offer_cannot_be_confirmed_and_says_what_moved(customer, clie
     card.shows("Offer expired")
     card.shows(f"({moved}) moved from 2.00 to 2.50")
     expect(card.element).not_to_contain_text(f"({still}) moved")
-    expect(card.button("Confirm €19.00")).to_be_disabled()
+    expect(card.button("Confirm €18.05")).to_be_disabled()
     card.button("Confirm").click(force=True)
     card.button("New quote").click()
-    card.button("Confirm €15.20").click()
+    card.button("Confirm €14.44").click()
 
-    card.shows("Cashed out €15.20")
-    card.agrees_with_ledger(payments=["15.20"], remaining="0.00")
+    card.shows("Cashed out €14.44")
+    card.agrees_with_ledger(payments=["14.44"], remaining="0.00")
     assert len(card.operations()) == 1
 
 

@@ -12,6 +12,7 @@ from tests.faults.price_rules import BRAND
 _DECIMALS = {"EUR": 2, "JPY": 0, "KWD": 3}
 _ODDS_TAKEN = "2.50"
 _AFTER_MARGIN = Fraction("0.95")
+_CAP_PERCENT = 400
 
 
 class Send(NamedTuple):
@@ -40,6 +41,8 @@ class Punter:
         self._stake_minor = self.random.randrange(500, 50_000)
         self._serial = itertools.count()
         self._markets = []
+        self._best_percent = 900
+        """The most that a settlement may return, which a cap lowers."""
 
     def money(self, percent_of_stake):
         return self._written(self._stake_minor * percent_of_stake // 100)
@@ -78,10 +81,12 @@ class Punter:
         kinds = {
             "each_way": True,
             "free_bet": True,
-            "max_payout": self.money(400),
+            "max_payout": self.money(_CAP_PERCENT),
             "placed_at": "2019-01-01T00:00:00Z",
         }
         bet = {name: value for name, value in kinds.items() if chance.random() < 0.4}
+        if "max_payout" in bet:
+            self._best_percent = _CAP_PERCENT
         if count == 3:
             legs[0]["banker"], bet["system"] = True, [1, 2]
         bet |= {"currency": self._currency, "stake": self.money(100), "groups": [BRAND]}
@@ -107,7 +112,7 @@ class Punter:
         steps = []
         for percent in self.random.sample(percents, len(percents)):
             odds = Fraction(self.random.choice(("2.20", "2.20", "2.01", "2.00", "2.00", "1.99")))
-            price = (Fraction(_ODDS_TAKEN) / odds) ** len(self._markets) * _AFTER_MARGIN
+            price = (Fraction(_ODDS_TAKEN) / odds * _AFTER_MARGIN) ** len(self._markets)
             at_least = self._written(int(self._stake_minor * percent // 100 * price))
             steps.append({"cashout_stake": self.money(percent), "at_least": at_least})
         order = {"order_id": f"o{next(self._serial)}", "steps": steps, **fields}
@@ -142,7 +147,9 @@ class Punter:
         outcome = outcome or self.random.choice(("won", "won", "lost", "void"))
         message = {"type": "bet.settle", "bet_id": self.bet_id, "revision": revision}
         if outcome == "won":
-            message["full_return"] = self.money(self.random.randrange(110, 900))
+            message["full_return"] = self.money(
+                min(self.random.randrange(110, 900), self._best_percent)
+            )
         return self.send(kind, message | {"outcome": outcome}, **options)
 
     def _written(self, minor):

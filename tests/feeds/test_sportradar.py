@@ -179,8 +179,8 @@ def test_a_replica_that_was_frozen_undoes_nothing_of_the_one_that_took_over(book
     old_sequence = match.stored_sequence()
     match.feed.send_signal(signal.SIGSTOP)
     try:
-        match.price("1.25")  # It reaches the frozen replica's socket.
-        match.wait_for("30.40")
+        match.price("8.00")  # It reaches the frozen replica's socket.
+        match.wait_for("4.75")
         match.price("4.00")
         match.wait_for("9.50")
     finally:

@@ -87,7 +87,8 @@ def test_an_amount_is_worked_step_by_step_and_its_offer_and_reversal_are_told(en
         "the whole stake of 10.00 is worth min(20, 30.00) + 5.416666... × (1 − 0.1) × 0.615384..."
         " = 23",
         "23 × 4.00 ÷ 10.00, rounded down, is 9.20",
-        "quoted 9.20, accept quoted, tolerance 0.02 from the settings: the amount is 9.20",
+        "quoted 9.20, accept quoted, tolerance 0.02 from the settings,"
+        " with none on the decided 8.00: the amount is 9.20",
     ]
     assert decisions(done)[-2:] == [
         f"event 3 cashout {paid['idempotency_key']} reversed by desk (wrong\\x1b price):"

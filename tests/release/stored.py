@@ -98,7 +98,7 @@ class Stored:
         self._cash_out(self.cashed_out, "10.00")
 
         markets = [self._client.open_market() for _ in range(2)]
-        system = self._place(self._market_id, *markets, system=[2, 3], max_payout="90.00")
+        system = self._place(self._market_id, *markets, system=[2, 3], max_payout="90.00", **_OTHER)
         self._cash_out(system, "2.00")
         self.before_non_runner = self._place(self._client.open_market())
         self._place(cashed_stake="2.50")

@@ -81,7 +81,9 @@ def _is_impossible(leg):
     if "others" not in leg:
         return False
     total, winners = _book(leg)
-    return 0 < 2 * winners <= total
+    count = len(leg["others"]) + 1
+    all_but_certain = winners + Fraction(9, 10) * (count - winners)
+    return 0 < winners < total and total >= min(2 * winners, all_but_certain)
 
 
 def _is_unmeasured(leg):

@@ -7,7 +7,8 @@ from cashout_domain.markets import MarketSnapshot
 from cashout_pricing.doubt import cause_for_selection
 from cashout_pricing.terms import Terms
 from cashout_quote.intake.jumps import MAX_ABSENT_SELECTIONS, JumpGuard
-from cashout_quote.intake.markets import Unreadable, apply_unreadable, apply_update
+from cashout_quote.intake.markets import apply_update
+from cashout_quote.intake.missed import Unreadable, apply_unreadable
 from tests.support import messages
 
 START = datetime(2026, 1, 1, tzinfo=UTC)

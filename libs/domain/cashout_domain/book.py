@@ -20,9 +20,12 @@ CHANCE_PLACES = 12
 _LEAST_WHOLE_BOOK = 0.98
 """For each winner. An exchange's whole market adds up to a little under 1."""
 _IMPOSSIBLE_BOOK = 2
+"""For each winner."""
+_ALL_BUT_CERTAIN = 0.9
+"""Two sides cannot reach 2. So a book this far towards all odds being 1 is impossible too."""
 _MAX_STEPS = 200
 _NEAR_ENOUGH = 1e-14
-_all_but_fair_chance = attrgetter(*(each.name for each in fields(Selection)[:-1]))
+_positional_fields = attrgetter(*(each.name for each in fields(Selection) if not each.kw_only))
 
 AnyMarket = TypeVar("AnyMarket", bound=Market)
 
@@ -53,6 +56,7 @@ def measure_book(
     if book is Book.OVERROUND:
         fair = remove_overround([*implied.values()], winners_left)
         chances = dict(zip(implied, fair, strict=True))
+    if winners_left:  # Every price counts towards the book, and so towards the other chances.
         held_until = max([h for n in implied if (h := selections[n].held_until)], default=None)
     selections = {name: _with_chance(each, chances.get(name)) for name, each in selections.items()}
     return MeasuredBook(
@@ -79,31 +83,35 @@ def remove_overround(implied: Sequence[float], winners: int) -> list[Decimal]:
 def _classify(
     selections: Collection[Selection], implied: list[float], winners: int | None
 ) -> tuple[Book, int | None, int]:
-    """The kind of book, the market's `winners`, and how many of them are still to win."""
+    """The kind of book, the `winners` to remember, and how many of them are still to win."""
     total = round(fsum(implied), CHANCE_PLACES)
     won = sum([s.result.won and s.result.void_factor < 1 for s in selections if s.result])
-    if winners is None:
-        uses_odds = any(s.odds and not s.result and s.probability is None for s in selections)
-        if not (uses_odds and _LEAST_WHOLE_BOOK <= total < _IMPOSSIBLE_BOOK):
-            return Book.UNMEASURED, None, 0
-        winners = won + 1
+    if winners is not None:
+        return _book_of(implied, total, winners - won), winners, winners - won
+    undecided = [each for each in selections if not each.result]
+    uses_odds = any(each.odds and each.probability is None for each in undecided)
+    if not (uses_odds and _LEAST_WHOLE_BOOK <= total < _IMPOSSIBLE_BOOK):
+        return Book.UNMEASURED, None, 0
+    # It has one winner left. Only a sound book with every price in it proves that for good.
+    book = _book_of(implied, total, 1)
+    is_proof = book is not Book.IMPOSSIBLE and not won and len(implied) == len(undecided)
+    return book, 1 if is_proof else None, 1
 
-    left = winners - won
-    if left <= 0:
-        book = Book.NO_WINNER_LEFT
-    elif total < round(_LEAST_WHOLE_BOOK * left, CHANCE_PLACES):
-        book = Book.UNMEASURED
-    elif total <= left:
-        book = Book.FAIR
-    elif total >= _IMPOSSIBLE_BOOK * left or implied.count(1) >= left:
-        book = Book.IMPOSSIBLE  # No power makes odds of 1 any less certain.
-    else:
-        book = Book.OVERROUND
-    return book, winners, left
+
+def _book_of(implied: list[float], total: float, winners: int) -> Book:
+    if winners <= 0:
+        return Book.NO_WINNER_LEFT
+    if total < round(_LEAST_WHOLE_BOOK * winners, CHANCE_PLACES):
+        return Book.UNMEASURED
+    if total <= winners:
+        return Book.FAIR
+    limit = min(_IMPOSSIBLE_BOOK * winners, winners + _ALL_BUT_CERTAIN * (len(implied) - winners))
+    # No power makes odds of 1 any less certain.
+    return Book.IMPOSSIBLE if total >= limit or implied.count(1) >= winners else Book.OVERROUND
 
 
 def _with_chance(selection: Selection, chance: Decimal | None) -> Selection:
     if selection.fair_chance == chance:
         return selection
     # `replace` takes several times as long, and this runs for every price of every update.
-    return Selection(*_all_but_fair_chance(selection), fair_chance=chance)  # type: ignore[misc]
+    return Selection(*_positional_fields(selection), fair_chance=chance)

@@ -44,7 +44,7 @@ class Selection:
     refund: Decimal | None = None
     """None unless the feed gave `probabilities`."""
     half_lose: Decimal | None = None
-    fair_chance: Decimal | None = None
+    fair_chance: Decimal | None = field(default=None, kw_only=True)
     """1 ÷ odds with the market's overround removed, if the market has one that was measured."""
 
     @staticmethod
@@ -116,11 +116,9 @@ class MissedUpdate:
     """When the first of a run of such updates arrived."""
     as_of: datetime
     sequence: int | None = None
-    """None if its sequence says nothing of its place among the market's updates."""
-
-    def is_replaced_by(self, update: Position) -> bool:
-        reached = self.sequence is not None and update.sequence >= self.sequence
-        return reached or update.as_of >= self.as_of
+    """An update that reaches this or `as_of` replaces it. None if only the time can tell."""
+    had_deductions: bool = False
+    """Then only an update that has them too replaces it, since the stored ones may lack one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,7 +15,7 @@ _LIST = text(f"""
 _RESET = text("""
     UPDATE markets
     SET sequence = -1, groups_sequence = -1, ignored_updates = 0, ignored_as_of = NULL,
-        deductions_sequence = -1, inactive = NULL,
+        deductions_sequence = -1, kept_from = NULL, inactive = NULL,
         status = CASE status WHEN 'open' THEN 'suspended' ELSE status END,
         halted = json_build_array(-1, moment), halted_by_feed = false,
         missed_update = json_build_object(

@@ -591,7 +591,7 @@ export interface Result {
    */
   void_factor?: string | number;
   /**
-   * The share of a win that is paid: 0.25 in a four-way dead heat. Sending 0 is an error.
+   * The share of a win that is paid: 0.25 in a four-way dead heat. A win cannot have 0.
    */
   dead_heat_factor?: string | number;
 }

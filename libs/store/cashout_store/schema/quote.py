@@ -77,6 +77,7 @@ markets = Table(
     Column("book", Text),
     Column("book_held_until", Timestamp),
     Column("missed_update", JSON),
+    Column("kept_from", JSON),
     # A price changes none of these three, so it still updates its row in place.
     Index("markets_by_event", "event_id"),
     Index(

@@ -9,7 +9,7 @@ from sqlalchemy import text
 from cashout_contracts.controls import Scope
 from cashout_pricing.doubt import max_price_age
 from cashout_pricing.terms import Terms
-from cashout_quote.intake.markets import StoredMarket
+from cashout_quote.intake.stored import StoredMarket
 from cashout_store.bulk import columns_of
 from cashout_store.database import Connection, Database
 from cashout_store.schema.quote import OFFER_CHANGES_KEPT_SECONDS, PRICE_SCOPE

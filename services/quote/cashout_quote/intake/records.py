@@ -1,15 +1,20 @@
 """Reading the records of `markets`, and what a tombstone or an invalid one stands for."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
+
+from pydantic import TypeAdapter
 
 from cashout_contracts.errors import InvalidMessageError
-from cashout_contracts.fields import read_id
+from cashout_contracts.fields import Counter, Time, read_id
+from cashout_contracts.keys import folded
 from cashout_contracts.markets import MarketUpdated, check_sent_result
-from cashout_contracts.parsing import parse, salvage, salvage_sequence
+from cashout_contracts.parsing import parse, readable_fields, salvage
 from cashout_contracts.sources import KEY_PREFIX, SourceHeartbeat
 from cashout_contracts.topics import Topic
-from cashout_quote.intake.markets import Unreadable
+from cashout_quote.intake.missed import Unreadable
 from cashout_quote.intake.sources import HeartbeatRow
 from cashout_quote.intake.store import MarketChange
 from cashout_runtime.kafka.answers import dead_letter_record
@@ -17,6 +22,8 @@ from cashout_runtime.kafka.records import Outgoing, Record
 
 _PART_BYTES = 512 * 1024
 """Market updates are stored in parts of about this size, so that each transaction is short."""
+_SEQUENCE: TypeAdapter[int] = TypeAdapter(Counter)
+_TIME: TypeAdapter[datetime] = TypeAdapter(Time)
 
 
 @dataclass
@@ -70,8 +77,17 @@ def _halt_for_invalid(batch: MarketBatch, record: Record) -> None:
     if not market_id and key.startswith(KEY_PREFIX):
         batch.heartbeats.append(HeartbeatRow.for_invalid(key.removeprefix(KEY_PREFIX), record))
     elif market_id or key:
-        unreadable = Unreadable(salvage_sequence(record.value))
-        batch.changes.append(MarketChange(market_id or key, unreadable, record))
+        batch.changes.append(MarketChange(market_id or key, _unreadable(record), record))
+
+
+def _unreadable(record: Record) -> Unreadable:
+    fields = dict(readable_fields(record.value))
+    sequence = as_of = None
+    with suppress(ValueError):
+        sequence = _SEQUENCE.validate_python(fields.get("sequence"))
+    with suppress(ValueError):
+        as_of = _TIME.validate_python(fields.get(folded("as_of")))
+    return Unreadable(sequence, as_of, bool(fields.get("deductions")))
 
 
 def _id_in_key(record: Record) -> str | None:

@@ -16,13 +16,9 @@ from cashout_contracts.markets import MarketUpdated
 from cashout_pricing.terms import Terms
 from cashout_quote.intake.changes import OfferChange, market_changes, note_changes
 from cashout_quote.intake.jumps import JumpGuard
-from cashout_quote.intake.markets import (
-    StoredMarket,
-    Unreadable,
-    apply_tombstone,
-    apply_unreadable,
-    apply_update,
-)
+from cashout_quote.intake.markets import apply_tombstone, apply_update
+from cashout_quote.intake.missed import Unreadable, apply_unreadable
+from cashout_quote.intake.stored import StoredMarket
 from cashout_runtime.kafka.records import Record, append_time
 from cashout_runtime.logs import log
 from cashout_store import schema

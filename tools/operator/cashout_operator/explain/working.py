@@ -5,9 +5,11 @@ from decimal import Decimal
 from fractions import Fraction
 
 from cashout_contracts.evidence import Evidence, MarketEvidence
+from cashout_contracts.money import to_minor
 from cashout_contracts.odds import shown_odds
 from cashout_pricing.evidence import Repricing, price_again, priced_legs
 from cashout_pricing.lines import Ratio, times
+from cashout_pricing.value import amount_for
 
 _PLACES = 6
 
@@ -99,6 +101,13 @@ def _acceptance(evidence: Evidence, again: Repricing) -> str:
         f"accept {evidence.accept}",
         f"tolerance {evidence.price_tolerance:f} from {_source(evidence, 'price_tolerance')}",
     ]
+    stake_minor = to_minor(evidence.cashout_stake, again.bet.exponent)
+    if evidence.formula > 1:
+        if decided_minor := amount_for(stake_minor, again.valuation.decided_part):
+            terms.append(f"with none on the decided {again.bet.money(decided_minor):f}")
+        best = again.bet.money(amount_for(stake_minor, again.valuation.at_best()))
+        if best < evidence.quoted_amount:
+            terms.append(f"but the stake can return at most {best:f}")
     if evidence.min_amount:
         terms.append(f"at least {evidence.min_amount:f}")
     if again.accepted_minor is None:

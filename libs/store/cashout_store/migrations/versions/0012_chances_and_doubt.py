@@ -16,14 +16,16 @@ ALTER TABLE markets
     ADD can_refund      boolean,
     ADD book            text,
     ADD book_held_until timestamptz,
-    ADD missed_update   json;
+    ADD missed_update   json,
+    ADD kept_from       json;
 
 UPDATE markets
 SET missed_update = CASE
     WHEN ignored_updates > 0 THEN json_build_object(
         'reason', 'out_of_sequence', 'since', ignored_as_of, 'as_of', ignored_as_of)
     ELSE json_build_object(
-        'reason', 'unreadable', 'since', arrived_at, 'as_of', arrived_at, 'sequence', sequence)
+        'reason', 'unreadable', 'since', arrived_at, 'as_of', arrived_at,
+        'sequence', CAST(sequence AS numeric) + 1)
     END
 WHERE ignored_updates > 0 OR (status = 'suspended' AND NOT halted_by_feed);
 

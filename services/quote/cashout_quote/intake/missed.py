@@ -1,0 +1,67 @@
+"""Updates that could not be applied, and so put their market in doubt."""
+
+from dataclasses import replace
+from datetime import datetime
+from typing import NamedTuple
+
+from cashout_contracts.markets import MarketStatus
+from cashout_domain.markets import DoubtReason, MissedUpdate, Position
+from cashout_quote.intake.stored import NEVER, StoredMarket, halt, latest, unknown_market
+
+
+class Unreadable(NamedTuple):
+    """An update that is not valid, as far as it could be read."""
+
+    sequence: int | None = None
+    as_of: datetime | None = None
+    has_deductions: bool = False
+
+
+def apply_unreadable(
+    stored: StoredMarket | None, market_id: str, update: Unreadable, arrived_at: datetime
+) -> StoredMarket:
+    """Suspend the market, and doubt its results, until a valid update takes this one's place."""
+    stored = stored or unknown_market(market_id)
+    sequence = stored.sequence if update.sequence is None else update.sequence
+    as_of = min(update.as_of or arrived_at, arrived_at)
+    if arrived_at < stored.arrived_at and (sequence <= stored.sequence or as_of <= stored.as_of):
+        return stored  # The topic is being read again.
+    if sequence < stored.sequence and as_of <= stored.as_of and not update.has_deductions:
+        # It came late, and would have lost. It may still have been a suspension.
+        return replace(stored, halted=latest(Position(sequence, as_of), stored.halted))
+    sequence = max(sequence, stored.sequence + 1)
+    missed = MissedUpdate(
+        DoubtReason.UNREADABLE, arrived_at, as_of, sequence, update.has_deductions
+    )
+    return _miss(halt(stored, MarketStatus.SUSPENDED, arrived_at), missed)
+
+
+def note_lost_update(stored: StoredMarket, loser: StoredMarket) -> StoredMarket:
+    """The loser is missed if it is the newest update so far, and not just late or read again."""
+    newest_as_of = max(stored.as_of, stored.ignored_as_of or NEVER)
+    if loser.sequence >= stored.sequence or loser.as_of <= newest_as_of:
+        return stored
+    market = _miss(stored, MissedUpdate(DoubtReason.OUT_OF_SEQUENCE, loser.arrived_at, loser.as_of))
+    return replace(market, ignored_updates=stored.ignored_updates + 1, ignored_as_of=loser.as_of)
+
+
+def replaces(incoming: StoredMarket, missed: MissedUpdate, stored: StoredMarket) -> bool:
+    """Whether an update that has won ends the doubt. A copy of the stored one never does."""
+    if (incoming.sequence, incoming.stated_as_of) <= (stored.sequence, stored.stated_as_of):
+        return False
+    if missed.had_deductions and incoming.deductions_sequence < 0:
+        return False
+    reached = missed.sequence is not None and incoming.sequence >= missed.sequence
+    return reached or incoming.as_of >= missed.as_of
+
+
+def _miss(market: StoredMarket, missed: MissedUpdate) -> StoredMarket:
+    """Put the market in doubt. That counts as a halt for the cashouts in their delay."""
+    if earlier := market.missed_update:
+        sequence = None
+        if earlier.sequence is not None and missed.sequence is not None:
+            sequence = max(earlier.sequence, missed.sequence)
+        since, as_of = min(earlier.since, missed.since), max(earlier.as_of, missed.as_of)
+        had_deductions = earlier.had_deductions or missed.had_deductions
+        missed = MissedUpdate(missed.reason, since, as_of, sequence, had_deductions)
+    return replace(market, missed_update=missed, halted=latest(market.position, market.halted))
