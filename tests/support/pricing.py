@@ -14,7 +14,7 @@ from cashout_contracts.markets import MarketStatus, Probabilities
 from cashout_contracts.money import exponent_of, to_minor
 from cashout_contracts.reasons import Cause
 from cashout_domain.bets import Bet, Leg
-from cashout_domain.book import with_chances
+from cashout_domain.book import set_chances
 from cashout_domain.markets import Book, Deduction, Market, MarketSnapshot, Result, Selection
 from cashout_pricing.price import price
 from cashout_pricing.terms import Terms
@@ -98,7 +98,8 @@ def _market(market_id, leg):
         return stored_market(market_id, _selection(leg), **fields)
     others = {f"other-{n}": Selection(_odds(odds)) for n, odds in enumerate(leg["others"])}
     fields |= {"selections": {"home": _selection(leg), **others}, "winners": leg.get("winners")}
-    return with_chances(stored_market(market_id, None, **fields))
+    set_chances(market := stored_market(market_id, None, **fields))
+    return market
 
 
 def _selection(leg):

@@ -4,13 +4,11 @@ This is the one step of pricing that uses floats. Its results are rounded and st
 follows is exact.
 """
 
-from collections.abc import Collection, Sequence
-from dataclasses import fields, replace
-from datetime import datetime
+from collections.abc import Sequence
+from dataclasses import fields
 from decimal import Decimal
 from math import fsum, log
 from operator import attrgetter, mul
-from typing import TypedDict, TypeVar
 
 from cashout_contracts.markets import MarketStatus
 from cashout_domain.markets import Book, Market, Selection
@@ -27,41 +25,22 @@ _MAX_STEPS = 200
 _NEAR_ENOUGH = 1e-14
 _positional_fields = attrgetter(*(each.name for each in fields(Selection) if not each.kw_only))
 
-AnyMarket = TypeVar("AnyMarket", bound=Market)
 
-
-class MeasuredBook(TypedDict):
-    """The fields of a `Market` that follow from its odds."""
-
-    book: Book
-    winners: int | None
-    selections: dict[str, Selection]
-    book_held_until: datetime | None
-
-
-def with_chances(market: AnyMarket) -> AnyMarket:
-    return replace(market, **measure_book(market.selections, market.status, market.winners))
-
-
-def measure_book(
-    selections: dict[str, Selection], status: MarketStatus, winners: int | None
-) -> MeasuredBook:
-    """Work out what kind of book the selections make, and give each its fair chance."""
+def set_chances(market: Market) -> None:
+    """Measure the market's book, and give each selection its fair chance."""
+    selections = market.selections
     implied = {name: 1 / float(s.odds) for name, s in selections.items() if s.odds and not s.result}
-    book, winners_left = Book.UNMEASURED, 0
+    book, winners_left, chances, held_until = Book.UNMEASURED, 0, {}, None
     # Feeds leave any odds, such as 1.00 for all, on a market that is not open.
-    if status is MarketStatus.OPEN and winners != 0:
-        book, winners, winners_left = _classify(selections.values(), [*implied.values()], winners)
-    chances, held_until = {}, None
+    if market.status is MarketStatus.OPEN and market.winners != 0:
+        book, market.winners, winners_left = _classify(market, [*implied.values()])
     if book is Book.OVERROUND:
         fair = remove_overround([*implied.values()], winners_left)
         chances = dict(zip(implied, fair, strict=True))
     if winners_left:  # Every price counts towards the book, and so towards the other chances.
         held_until = max([h for n in implied if (h := selections[n].held_until)], default=None)
-    selections = {name: _with_chance(each, chances.get(name)) for name, each in selections.items()}
-    return MeasuredBook(
-        book=book, winners=winners, selections=selections, book_held_until=held_until
-    )
+    market.book, market.book_held_until = book, held_until
+    market.selections = {name: _with_chance(s, chances.get(name)) for name, s in selections.items()}
 
 
 def remove_overround(implied: Sequence[float], winners: int) -> list[Decimal]:
@@ -80,10 +59,9 @@ def remove_overround(implied: Sequence[float], winners: int) -> list[Decimal]:
     return [Decimal(f"{chance:.{CHANCE_PLACES}f}") for chance in chances]
 
 
-def _classify(
-    selections: Collection[Selection], implied: list[float], winners: int | None
-) -> tuple[Book, int | None, int]:
+def _classify(market: Market, implied: list[float]) -> tuple[Book, int | None, int]:
     """The kind of book, the `winners` to remember, and how many of them are still to win."""
+    selections, winners = market.selections.values(), market.winners
     total = round(fsum(implied), CHANCE_PLACES)
     won = sum([s.result.won and s.result.void_factor < 1 for s in selections if s.result])
     if winners is not None:

@@ -28,8 +28,8 @@ class Result:
         return Result(sent.won, sent.void_factor, sent.dead_heat_factor) if sent else None
 
 
-# Nothing changes a selection or a market in place. They are not frozen only because that doubles
-# the time to make one, and intake makes several for each update.
+# A selection and a market are not frozen, because that doubles the time to make one. Only the code
+# that has just made a market may change it, and nothing changes a selection.
 @dataclass(slots=True)
 class Selection:
     odds: Decimal | None = None

@@ -8,7 +8,7 @@ from sqlalchemy import text
 
 from cashout_contracts.controls import EVENT_GROUP_PREFIX
 from cashout_domain.bets import Bet
-from cashout_domain.book import with_chances
+from cashout_domain.book import set_chances
 from cashout_domain.markets import Market, MarketSnapshot
 from cashout_domain.orders import Order, OrderId
 from cashout_domain.policies import Policy
@@ -104,11 +104,10 @@ async def read_market_snapshot(
     now, document, policy_document, switched_off, caught_up_at = (
         await connection.execute(_READ_SNAPSHOT, wanted)
     ).one()
-    # A market that was stored before migration 0012 has no book until its next update.
-    markets = {
-        market.market_id: market if market.book else with_chances(market)
-        for market in _MARKETS.validate_json(document)
-    }
+    markets = {market.market_id: market for market in _MARKETS.validate_json(document)}
+    for market in markets.values():
+        if not market.book:  # It was stored before migration 0012, and has had no update since.
+            set_chances(market)
     off_until = await _read_off_until(connection, bets, now)
     return MarketSnapshot(
         now,

@@ -2,14 +2,13 @@
 
 from dataclasses import replace
 from datetime import datetime
-from typing import Any, NamedTuple
 
 from cashout_contracts import markets as wire
 from cashout_contracts.markets import MarketStatus, MarketUpdated
-from cashout_domain.book import measure_book
+from cashout_domain.book import set_chances
 from cashout_domain.markets import Book, Deduction, Names, Position, Result, Selection
-from cashout_quote.intake.jumps import JumpGuard, RecentPrices, Selections
-from cashout_quote.intake.kept import INFERRED, kept_fields, merge_inactive, merge_names
+from cashout_quote.intake.jumps import JumpGuard
+from cashout_quote.intake.kept import INFERRED, keep_fields, merge_inactive, merge_names
 from cashout_quote.intake.missed import note_lost_update, replaces
 from cashout_quote.intake.stored import (
     STRICTNESS,
@@ -33,37 +32,31 @@ def apply_update(
     """Return the market after the update, which may have come late or have been read before."""
     incoming = _market_of(update, arrived_at, partition, stored.reset_at if stored else None)
     if stored is None:
-        return _measured(incoming, incoming.selections, *kept_fields(incoming, incoming))
+        return _measure(incoming)
     if stored.reset_at and incoming.as_of <= stored.reset_at:
         return stored
+    # Either way `market` is a new object. It is finished in place, because copying it is slow.
     if wins := _supersedes(incoming, stored):
         market, loser = _keep_halt(incoming, stored), stored
         if stored.missed_update and not replaces(incoming, stored.missed_update, stored):
-            market = replace(market, missed_update=stored.missed_update)
-        guarded = _guard_jumps(stored, market, guard, now)
+            market.missed_update = stored.missed_update
+        _guard_jumps(stored, market, guard, now)
     else:
-        market, loser = _keep_halt(note_lost_update(stored, incoming), incoming), incoming
-        guarded = _Guarded.as_in(market)
+        market, loser = replace(_keep_halt(note_lost_update(stored, incoming), incoming)), incoming
 
     def source_of(is_given: bool, stored_sequence: int) -> StoredMarket:
         """A field that updates may leave out comes from the latest one that gave it."""
         return incoming if is_given and (wins or update.sequence > stored_sequence) else stored
 
     grouped = source_of(update.has_groups, _groups_sequence(stored))
+    market.groups, market.groups_sequence = grouped.groups, _groups_sequence(grouped)
     deducted = source_of(update.deductions is not None, stored.deductions_sequence)
-    return _measured(
-        market,
-        guarded.selections,
-        *kept_fields(market, loser),
-        recent_prices=guarded.recent_prices,
-        orders_wait_until=guarded.orders_wait_until,
-        groups=grouped.groups,
-        groups_sequence=_groups_sequence(grouped),
-        deductions=deducted.deductions,
-        deductions_sequence=deducted.deductions_sequence,
-        inactive=merge_inactive(guarded.selections, stored, incoming),
-        names=merge_names(guarded.selections, market.names, loser.names),
-    )
+    market.deductions = deducted.deductions
+    market.deductions_sequence = deducted.deductions_sequence
+    market.inactive = merge_inactive(market, stored, incoming)
+    market.names = merge_names(market, loser)
+    keep_fields(market, loser)
+    return _measure(market)
 
 
 def apply_tombstone(
@@ -75,21 +68,14 @@ def apply_tombstone(
     return stored if is_read_again else halt(stored, MarketStatus.CLOSED, arrived_at)
 
 
-def _measured(
-    market: StoredMarket,
-    selections: Selections,
-    kept: dict[str, Any],
-    kept_from: dict[str, int],
-    **changes: Any,
-) -> StoredMarket:
-    """Make the changes and work out the chances, in one copy of the market."""
-    book = measure_book(selections, market.status, kept["winners"])
-    if book["winners"] != kept["winners"]:
-        kept_from["winners"] = INFERRED
-    if book["book"] is Book.IMPOSSIBLE:  # It counts as a halt, as a missed update does.
-        changes["halted"] = latest(market.position, market.halted)
-    changes.update(kept, **book, kept_from=kept_from or None)
-    return replace(market, **changes)
+def _measure(market: StoredMarket) -> StoredMarket:
+    was_given = market.winners is not None
+    set_chances(market)
+    if market.winners and not was_given:
+        market.kept_from = (market.kept_from or {}) | {"winners": INFERRED}
+    if market.book is Book.IMPOSSIBLE:  # It counts as a halt, as a missed update does.
+        market.halted = latest(market.position, market.halted)
+    return market
 
 
 def _market_of(
@@ -141,32 +127,18 @@ def _keep_halt(winner: StoredMarket, loser: StoredMarket) -> StoredMarket:
     )
 
 
-class _Guarded(NamedTuple):
-    """The fields that the jump guard sets. They are apart so that a market is copied only once."""
-
-    selections: Selections
-    recent_prices: RecentPrices
-    orders_wait_until: datetime | None
-
-    @staticmethod
-    def as_in(market: StoredMarket) -> "_Guarded":
-        return _Guarded(market.selections, market.recent_prices, market.orders_wait_until)
-
-
 def _guard_jumps(
     before: StoredMarket, after: StoredMarket, guard: JumpGuard, now: datetime
-) -> _Guarded:
+) -> None:
     """Hold back the prices that have jumped. The feed's own suspension starts the guard afresh."""
     if after.halted_by_feed:
-        return _Guarded.as_in(after)
-    selections, recent = after.selections, after.recent_prices
+        return
     if not is_halted_by_feed(before):
-        selections, recent = guard.check(
-            selections, before.selections, before.recent_prices, after.arrived_at, now
+        after.selections, after.recent_prices = guard.check(
+            after.selections, before.selections, before.recent_prices, after.arrived_at, now
         )
     was_open = before.status is MarketStatus.OPEN
-    wait_until = before.orders_wait_until if was_open else now + guard.order_wait
-    return _Guarded(selections, recent, wait_until)
+    after.orders_wait_until = before.orders_wait_until if was_open else now + guard.order_wait
 
 
 def _groups_sequence(market: StoredMarket) -> int:
