@@ -133,6 +133,30 @@ def test_an_old_update_does_not_lift_the_doubt_of_an_unreadable_one(result, corr
     assert feed.double() == "bet_lost"
 
 
+@pytest.mark.parametrize("fault", [{"sequence": 1}, {"sequence": 9, **UNREADABLE}])
+def test_an_older_update_from_a_fast_clock_does_not_lift_the_doubt(fault):
+    feed = Feed().send(5, WON, as_of=20, status="closed")
+    more = {name: value for name, value in fault.items() if name != "sequence"}
+    feed.send(fault["sequence"], LOST, as_of=22, status="closed", **more)
+    in_doubt = feed.double()
+    assert in_doubt in ("price_stale", "market_suspended")
+    assert feed.send(6, WON, as_of=21, status="closed").double() == in_doubt
+    assert feed.send(9, LOST, as_of=22, status="closed").double() == "bet_lost"
+
+
+def test_a_fast_clock_neither_hides_a_lost_update_nor_makes_a_late_one_look_lost():
+    feed = Feed().send(5, WON, as_of=20, status="closed")
+    assert feed.send(4, "2", as_of=19).double() == "1045.00"
+    feed = Feed().send(5, WON, as_of=20, status="closed")
+    assert feed.send(1, LOST, as_of=21, wait=0, status="closed").double() == "price_stale"
+
+
+def test_a_time_far_ahead_does_not_make_the_doubt_last():
+    feed = Feed().send(5, WON, status="closed").send(1, LOST, as_of=10**6, status="closed")
+    assert feed.double() == "price_stale"
+    assert feed.send(6, LOST, status="closed").double() == "bet_lost"
+
+
 def test_an_unreadable_update_that_would_have_lost_raises_no_doubt():
     feed = Feed().send(10, WON, status="closed").send(3, "2", as_of=0, **UNREADABLE)
     assert feed.double() == "1045.00"

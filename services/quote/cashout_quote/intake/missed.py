@@ -1,12 +1,14 @@
 """Updates that could not be applied, and so put their market in doubt."""
 
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from cashout_contracts.markets import MarketStatus
 from cashout_domain.markets import DoubtReason, MissedUpdate, Position
 from cashout_quote.intake.stored import NEVER, StoredMarket, halt, latest, unknown_market
+
+_MAX_CLOCK_LEAD = timedelta(minutes=1)
 
 
 class Unreadable(NamedTuple):
@@ -23,26 +25,31 @@ def apply_unreadable(
     """Suspend the market, and doubt its results, until a valid update takes this one's place."""
     stored = stored or unknown_market(market_id)
     sequence = stored.sequence if update.sequence is None else update.sequence
-    as_of = min(update.as_of or arrived_at, arrived_at)
+    stated_as_of = update.as_of or arrived_at
+    as_of = min(stated_as_of, arrived_at)
     if arrived_at < stored.arrived_at and (sequence <= stored.sequence or as_of <= stored.as_of):
         return stored  # The topic is being read again.
     if sequence < stored.sequence and as_of <= stored.as_of and not update.has_deductions:
         # It came late, and would have lost. It may still have been a suspension.
         return replace(stored, halted=latest(Position(sequence, as_of), stored.halted))
     sequence = max(sequence, stored.sequence + 1)
+    made_at = _feed_time(stated_as_of, arrived_at)
     missed = MissedUpdate(
-        DoubtReason.UNREADABLE, arrived_at, as_of, sequence, update.has_deductions
+        DoubtReason.UNREADABLE, arrived_at, made_at, sequence, update.has_deductions
     )
     return _miss(halt(stored, MarketStatus.SUSPENDED, arrived_at), missed)
 
 
 def note_lost_update(stored: StoredMarket, loser: StoredMarket) -> StoredMarket:
     """The loser is missed if it is the newest update so far, and not just late or read again."""
-    newest_as_of = max(stored.as_of, stored.ignored_as_of or NEVER)
-    if loser.sequence >= stored.sequence or loser.as_of <= newest_as_of:
+    if loser.sequence >= stored.sequence:
         return stored
-    market = _miss(stored, MissedUpdate(DoubtReason.OUT_OF_SEQUENCE, loser.arrived_at, loser.as_of))
-    return replace(market, ignored_updates=stored.ignored_updates + 1, ignored_as_of=loser.as_of)
+    made_at = _feed_time(loser.stated_as_of, loser.arrived_at)
+    stored_made_at = _feed_time(stored.stated_as_of, stored.arrived_at)
+    if made_at <= max(stored_made_at, stored.ignored_as_of or NEVER):
+        return stored
+    market = _miss(stored, MissedUpdate(DoubtReason.OUT_OF_SEQUENCE, loser.arrived_at, made_at))
+    return replace(market, ignored_updates=stored.ignored_updates + 1, ignored_as_of=made_at)
 
 
 def replaces(incoming: StoredMarket, missed: MissedUpdate, stored: StoredMarket) -> bool:
@@ -52,7 +59,12 @@ def replaces(incoming: StoredMarket, missed: MissedUpdate, stored: StoredMarket)
     if missed.had_deductions and incoming.deductions_sequence < 0:
         return False
     reached = missed.sequence is not None and incoming.sequence >= missed.sequence
-    return reached or incoming.as_of >= missed.as_of
+    return reached or _feed_time(incoming.stated_as_of, incoming.arrived_at) >= missed.as_of
+
+
+def _feed_time(stated_as_of: datetime, arrived_at: datetime) -> datetime:
+    """The feed's own clock orders its updates, even if it is fast. A time far ahead is a fault."""
+    return stated_as_of if stated_as_of - arrived_at <= _MAX_CLOCK_LEAD else arrived_at
 
 
 def _miss(market: StoredMarket, missed: MissedUpdate) -> StoredMarket:
