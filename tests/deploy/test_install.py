@@ -126,12 +126,12 @@ def test_an_upgrade_in_two_steps_goes_migration_then_quote_then_the_rest(
         return {name for name in after if after[name]["spec"] != before.get(name, {}).get("spec")}
 
     everything = helm_then_changed("install", "--no-hooks")
-    first_step = "--set-string=migrate.imageTag=0.2.0,quote.imageTag=0.2.0"
+    first_step = "--set-string=migrate.imageTag=next,quote.imageTag=next"
 
     with pytest.raises(HelmError, match="pre-upgrade"):
         helm_then_changed("upgrade", first_step, "--timeout=2s")
     migration = cluster.objects("batch/v1", "Job", namespace)["book-migrate"]
-    assert container(migration["spec"]["template"])["image"] == "your-registry/cashout:0.2.0"
+    assert container(migration["spec"]["template"])["image"] == "your-registry/cashout:next"
     assert helm_then_changed("upgrade", first_step, "--no-hooks") == {"book-quote"}
-    rest = helm_then_changed("upgrade", "--set-string=image.tag=0.2.0", "--no-hooks")
+    rest = helm_then_changed("upgrade", "--set-string=image.tag=next", "--no-hooks")
     assert rest == everything - {"book-quote"} == {"book-commit", "book-notifier", "book-gateway"}
