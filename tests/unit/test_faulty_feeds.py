@@ -151,6 +151,12 @@ def test_a_fast_clock_neither_hides_a_lost_update_nor_makes_a_late_one_look_lost
     assert feed.send(1, LOST, as_of=21, wait=0, status="closed").double() == "price_stale"
 
 
+def test_a_fast_clock_does_not_make_an_unreadable_update_look_late():
+    feed = Feed().send(5, WON, as_of=20, status="closed")
+    feed.send(1, LOST, as_of=21, wait=0, status="closed", **UNREADABLE)
+    assert feed.double() == "market_suspended"
+
+
 def test_a_time_far_ahead_does_not_make_the_doubt_last():
     feed = Feed().send(5, WON, status="closed").send(1, LOST, as_of=10**6, status="closed")
     assert feed.double() == "price_stale"

@@ -29,11 +29,11 @@ def apply_unreadable(
     as_of = min(stated_as_of, arrived_at)
     if arrived_at < stored.arrived_at and (sequence <= stored.sequence or as_of <= stored.as_of):
         return stored  # The topic is being read again.
-    if sequence < stored.sequence and as_of <= stored.as_of and not update.has_deductions:
+    made_at = _feed_time(stated_as_of, arrived_at)
+    if sequence < stored.sequence and made_at <= _made_at(stored) and not update.has_deductions:
         # It came late, and would have lost. It may still have been a suspension.
         return replace(stored, halted=latest(Position(sequence, as_of), stored.halted))
     sequence = max(sequence, stored.sequence + 1)
-    made_at = _feed_time(stated_as_of, arrived_at)
     missed = MissedUpdate(
         DoubtReason.UNREADABLE, arrived_at, made_at, sequence, update.has_deductions
     )
@@ -42,11 +42,8 @@ def apply_unreadable(
 
 def note_lost_update(stored: StoredMarket, loser: StoredMarket) -> StoredMarket:
     """The loser is missed if it is the newest update so far, and not just late or read again."""
-    if loser.sequence >= stored.sequence:
-        return stored
-    made_at = _feed_time(loser.stated_as_of, loser.arrived_at)
-    stored_made_at = _feed_time(stored.stated_as_of, stored.arrived_at)
-    if made_at <= max(stored_made_at, stored.ignored_as_of or NEVER):
+    made_at, newest_at = _made_at(loser), max(_made_at(stored), stored.ignored_as_of or NEVER)
+    if loser.sequence >= stored.sequence or made_at <= newest_at:
         return stored
     market = _miss(stored, MissedUpdate(DoubtReason.OUT_OF_SEQUENCE, loser.arrived_at, made_at))
     return replace(market, ignored_updates=stored.ignored_updates + 1, ignored_as_of=made_at)
@@ -59,7 +56,11 @@ def replaces(incoming: StoredMarket, missed: MissedUpdate, stored: StoredMarket)
     if missed.had_deductions and incoming.deductions_sequence < 0:
         return False
     reached = missed.sequence is not None and incoming.sequence >= missed.sequence
-    return reached or _feed_time(incoming.stated_as_of, incoming.arrived_at) >= missed.as_of
+    return reached or _made_at(incoming) >= missed.as_of
+
+
+def _made_at(market: StoredMarket) -> datetime:
+    return _feed_time(market.stated_as_of, market.arrived_at)
 
 
 def _feed_time(stated_as_of: datetime, arrived_at: datetime) -> datetime:
