@@ -44,7 +44,7 @@ class Amend(Command[AmendBet]):
             return self.reply("rejected", reason=Reason.REVISION_SUPERSEDED)
         if bet.pending:
             end_delay(batch, bet, Rejection(Reason.BET_CHANGED))
-        sent_at = min(self.received.queued_at or batch.now, batch.now)
+        sent_at = self.received.sent_at(batch.now)
         new_legs = _dated_legs(stored_legs(legs), bet.legs, sent_at) if legs else bet.legs
         amended = BetAmended(revision, new_legs, self.message.eligible)
         batch.append(self.bet_id, amended, self.origin)

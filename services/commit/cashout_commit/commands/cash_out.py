@@ -105,7 +105,7 @@ class CashOut(Command[CommitCashout]):
 
     def _is_too_late(self, batch: BatchState, offer: Offer) -> bool:
         """Time in our own queue does not count against the offer, but it has a limit."""
-        tapped_at = min(self.received.queued_at or batch.now, batch.now)
+        tapped_at = self.received.sent_at(batch.now)
         return tapped_at >= offer.expires_at or batch.now - tapped_at > batch.terms.max_queue
 
     def _min_amount_minor(self, bet: Bet) -> int:

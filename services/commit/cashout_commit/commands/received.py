@@ -27,6 +27,10 @@ class Received(NamedTuple):
     queued_at: datetime | None = None
     """When Kafka took the record. None if only its sender's clock says so."""
 
+    def sent_at(self, now: datetime) -> datetime:
+        """When Kafka took the record, if that is known, and never later than now."""
+        return min(self.queued_at or now, now)
+
 
 def receive(
     topic: Topic, value: bytes | None, queued_at: datetime | None = None
