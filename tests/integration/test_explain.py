@@ -106,7 +106,10 @@ def test_a_rejection_shows_the_prices_that_it_found(engine, client):
         client.ask(messages.cashout(offer))
     *_, fell, suspended, _ = working(explain(engine, bet["bet_id"]))
     assert fell.endswith("the price has fallen too far")
-    assert re.fullmatch(r"leg 1: home, taken at 4.00, now 2.00.* \(suspended\)", suspended)
+    assert suspended == (
+        "leg 1: home, taken at 4.00, now 2.00, with an overround that could not be measured"
+        " (suspended)"
+    )
 
 
 def test_a_rejection_says_why_its_market_was_in_doubt(engine, client):

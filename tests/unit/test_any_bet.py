@@ -83,7 +83,9 @@ def test_parts_never_fetch_more_than_the_whole(case):
 def test_no_offer_exceeds_the_best_return_or_the_cap(case):
     bet, part_minor, *_, amount_minor = priced(case)
     most = min(oracle.best_return(case), Fraction(case.get("max_payout", 10**30)))
-    assert amount_minor <= 100 * most * part_minor / bet.stake_minor
+    # With several lines, a free bet gives up only the stakes of those that return.
+    not_returned_minor = part_minor if bet.free_bet and len(oracle.lines_of(case)) == 1 else 0
+    assert amount_minor + not_returned_minor <= 100 * most * part_minor / bet.stake_minor
 
 
 @MANY
