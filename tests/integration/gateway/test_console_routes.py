@@ -59,6 +59,8 @@ def test_no_customers_route_or_frame_shows_a_margin(customer, client):
             customer.get("/v1/bets"),
         ]
         frames += frames_until(socket, type="cashout.committed")
+        # Amounts and events come in no fixed order, so only a new price is sure to bring a frame.
+        client.publish(messages.market(market_id, "3.00"))
         frames += frames_until(socket, type="bet.indicative")
     text = json.dumps([offer, pending, frames, [response.json() for response in seen]])
     assert '"current_amount": "4.61"' in text
