@@ -131,6 +131,7 @@ def test_an_old_update_does_not_lift_the_doubt_of_an_unreadable_one(result, corr
     )
     feed.send(correction[0], LOST, as_of=correction[1], status="closed")
     assert feed.double() == "bet_lost"
+    assert feed.market.missed_update is None
 
 
 @pytest.mark.parametrize("fault", [{"sequence": 1}, {"sequence": 9, **UNREADABLE}])
@@ -142,6 +143,7 @@ def test_an_older_update_from_a_fast_clock_does_not_lift_the_doubt(fault):
     assert in_doubt in ("price_stale", "market_suspended")
     assert feed.send(6, WON, as_of=21, status="closed").double() == in_doubt
     assert feed.send(9, LOST, as_of=22, status="closed").double() == "bet_lost"
+    assert feed.market.missed_update is None
 
 
 def test_a_fast_clock_neither_hides_a_lost_update_nor_makes_a_late_one_look_lost():
@@ -161,6 +163,7 @@ def test_a_time_far_ahead_does_not_make_the_doubt_last():
     feed = Feed().send(5, WON, status="closed").send(1, LOST, as_of=10**6, status="closed")
     assert feed.double() == "price_stale"
     assert feed.send(6, LOST, status="closed").double() == "bet_lost"
+    assert feed.market.missed_update is None
 
 
 def test_an_unreadable_update_that_would_have_lost_raises_no_doubt():
