@@ -12,16 +12,17 @@ set -eu
 
 prefix=${CASHOUT_TOPIC_PREFIX:-cashout}
 all="markets controls quote-requests quotes commands bulk results events transfers dead-letters"
+all="$all journal"
 
 grants() {
     cat <<END
-quote     Read             topic    events results markets controls quote-requests
-quote     Write            topic    quotes dead-letters
+quote     Read             topic    events markets controls quote-requests
+quote     Write            topic    quotes results controls dead-letters
 quote     Read             group    quote quote-markets quote-controls
-commit    Read             topic    events results commands bulk
-commit    Write            topic    events results dead-letters
+commit    Read             topic    events journal commands bulk
+commit    Write            topic    journal events results dead-letters
 commit    Read             group    commit commit-bulk
-notifier  Read             topic    events results quotes
+notifier  Read             topic    events quotes
 notifier  Write            topic    transfers dead-letters
 notifier  Read             group    notifier notifier-offers
 gateway   Read             topic    events results quotes transfers
@@ -31,7 +32,7 @@ feed      Write            topic    markets
 migrate   Create           topic    $all
 migrate   Describe         topic    $all
 migrate   DescribeConfigs  cluster
-operator  Read             topic    events results dead-letters
+operator  Read             topic    events journal results dead-letters
 operator  Write            topic    commands bulk markets quote-requests
 operator  Describe         topic    $all
 operator  DescribeConfigs  topic    $all

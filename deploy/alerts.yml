@@ -113,7 +113,7 @@ groups:
       - alert: CashoutControlIgnored
         expr: sum(increase(cashout_ignored_controls_total[10m])) > 0
         labels: {severity: page}
-        annotations: {summary: "A control lost to the sequence of an earlier one"}
+        annotations: {summary: "A control or a policy was rejected"}
 
       - alert: CashoutDeadLetters
         expr: sum by (topic) (increase(cashout_dead_letters_total[10m])) > 0

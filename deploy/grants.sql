@@ -42,18 +42,19 @@ GRANT SELECT ON
     operation_view, order_view, outbox_view, policy_history_view, policy_view,
     published_offset_view, recovery_view, set_aside_view, switched_off_view, transfer_view,
     control_history_view, ledger_queue_view, offer_change_view, source_view,
-    unconfirmed_transfer_view
+    unconfirmed_transfer_view, hold_view, reversal_request_view, unpublished_view
 TO cashout_quote, cashout_commit, cashout_notifier, cashout_gateway, cashout_feed;
 
-GRANT SELECT, INSERT ON control_history, policy_history TO cashout_quote;
+GRANT SELECT, INSERT ON control_history, market_resets, policy_history TO cashout_quote;
+GRANT USAGE ON SEQUENCE control_history_number_seq TO cashout_quote;
 GRANT SELECT, INSERT, DELETE ON offer_changes TO cashout_quote;
-GRANT SELECT, INSERT, UPDATE ON controls, policies, sources TO cashout_quote;
+GRANT SELECT, INSERT, UPDATE ON holds, policies, sources TO cashout_quote;
 GRANT SELECT, INSERT, UPDATE, DELETE ON markets, quote_offsets TO cashout_quote;
 
-GRANT SELECT, INSERT ON bet_events, ledger TO cashout_commit;
+GRANT SELECT, INSERT ON bet_events, bet_partitions, ledger TO cashout_commit;
 GRANT SELECT, INSERT, UPDATE ON bets, operations, orders, pinned_partitions TO cashout_commit;
 GRANT SELECT, INSERT, DELETE ON
-    attempts, held_commands, order_triggers, waiting_repeats
+    attempts, held_commands, order_triggers, ready_timers, refusals, waiting_repeats
 TO cashout_commit;
 GRANT SELECT, INSERT, UPDATE, DELETE ON
     commit_offsets, outbox, published_offsets, set_aside_bets
@@ -67,10 +68,10 @@ TO cashout_notifier;
 
 GRANT SELECT, INSERT, UPDATE, DELETE ON feed_leases, feed_notes TO cashout_feed;
 
--- For `cashout redrive` and `cashout reset-market`. A transfer's amount and account stay closed.
+-- For `cashout redrive`. A transfer's amount and account stay closed.
 GRANT INSERT ON redriven TO cashout_operator;
 GRANT DELETE ON webhook_pauses TO cashout_operator;
-GRANT UPDATE ON deliveries, markets TO cashout_operator;
+GRANT UPDATE ON deliveries TO cashout_operator;
 GRANT UPDATE (state, tries, next_try_at, ended_at, unannounced, difference) ON transfers
 TO cashout_operator;
 

@@ -1,11 +1,13 @@
 """Fixtures for every test that needs real servers. Nothing starts until a test asks for it."""
 
 import os
+import time
 from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.model.kafka import wrong_payments
 from tests.release.releases import RELEASES, install
 from tests.support.engine import running_engine
 from tests.support.servers import servers as start_servers
@@ -76,6 +78,14 @@ def engine(servers, webhooks, tmp_path_factory):
 @pytest.fixture
 def client(engine):
     return engine.client
+
+
+@pytest.fixture
+def judged(engine):
+    """After the test, the reference model must allow every cashout that it paid."""
+    started_at = time.time()
+    yield
+    assert wrong_payments(engine, started_at) == []
 
 
 @pytest.fixture

@@ -14,15 +14,18 @@ class ControlState(Model):
     id: str
     enabled: bool
     sequence: int
+    """-1 for a reversal's hold, or a stop whose own could not be read. Any lift ends those."""
     actor: str | None = None
     set_at: datetime | None = None
     """Absent until the control is known to have taken effect."""
     note: str | None = None
     expires_at: datetime | None = None
+    ignored_fields: tuple[str, ...] | None = None
+    """In the answer to a PUT: its fields that were not known."""
 
 
 class ControlPage(Model):
-    """A page of what is switched off, or of the history of controls. The oldest is first."""
+    """A page of the stops that hold, or of the history of controls. The oldest is first."""
 
     controls: tuple[ControlState, ...]
     next_cursor: str | None = None
@@ -79,6 +82,8 @@ class Reversal(Model):
     at: datetime
     actor: str | None = None
     note: str | None = None
+    approved_by: str | None = None
+    """The second operator, if it needed one."""
 
 
 class Explained(Model):

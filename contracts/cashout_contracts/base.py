@@ -1,17 +1,39 @@
 """The base classes of all messages."""
 
-from typing import Any, ClassVar
+from collections.abc import Collection
+from typing import Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from cashout_contracts.fields import Id
-from cashout_contracts.keys import respell
+from cashout_contracts.keys import find_unknown, path_of, respell
 
 
 class Model(BaseModel):
-    """An immutable message. Unknown fields are ignored, so that a later release may add some."""
+    """An immutable message.
+
+    Parsing ignores unknown fields, so that a later release may add some. The constructor does not.
+    """
 
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+    _field_names: ClassVar[frozenset[str]] = frozenset()
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        cls._field_names = frozenset(cls.model_fields)
+
+    # Only the constructor passes keywords here. Parsing would call an `__init__` of ours too.
+    def __new__(cls, /, **keywords: Any) -> Self:
+        if keywords and (unknown := cls._unknown_keywords(keywords)):
+            raise ValidationError.from_exception_data(
+                cls.__name__,
+                [{"type": "extra_forbidden", "loc": (name,), "input": None} for name in unknown],
+            )
+        return object.__new__(cls)
+
+    @classmethod
+    def _unknown_keywords(cls, keywords: dict[str, Any]) -> Collection[str]:
+        return () if cls._field_names.issuperset(keywords) else keywords.keys() - cls._field_names
 
     def to_json(self) -> bytes:
         """Serialize as JSON, leaving out the fields that are None."""
@@ -21,11 +43,14 @@ class Model(BaseModel):
 class Incoming(Model):
     """A message that a sportsbook sends. A field may be in camelCase, and a null one is missing."""
 
-    _field_names: ClassVar[frozenset[str]] = frozenset()
+    refuses_unknown: ClassVar[bool] = False
+    """Whether the engine refuses the message if it has any unknown field."""
+    amount_fields: ClassVar[tuple[str, ...]] = ()
+    """Optional fields that change what is paid. The engine refuses a misspelling of one."""
 
     @classmethod
-    def __pydantic_init_subclass__(cls, **options: Any) -> None:
-        cls._field_names = frozenset(cls.model_fields)
+    def _unknown_keywords(cls, keywords: dict[str, Any]) -> Collection[str]:
+        return [path_of(unknown.path) for unknown in find_unknown(cls, keywords)]
 
     # Aliases would read `maxPayout` too, but would silently drop it beside another `max_payout`.
     @model_validator(mode="before")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from decimal import Decimal
 from enum import StrEnum
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
@@ -48,6 +48,8 @@ class BetStatus(StrEnum):
 class BaseLeg(Incoming):
     """A selection, and the odds taken on it."""
 
+    amount_fields: ClassVar[tuple[str, ...]] = ("starting_price", "result")
+
     market_id: Id
     selection_id: Id
     odds: OddsTaken
@@ -68,6 +70,8 @@ class BaseLeg(Incoming):
 
 
 class Leg(BaseLeg):
+    amount_fields = (*BaseLeg.amount_fields, "banker", "place")
+
     banker: bool | None = None
     """The leg is in every line of a system bet."""
     place: BaseLeg | None = None
@@ -100,6 +104,11 @@ Legs = Annotated[
 class RegisterBet(Request):
     """Register a placed bet. Sending the same bet again changes nothing."""
 
+    amount_fields = (
+        *("system", "max_payout", "cashed_stake", "eligible"),
+        *("each_way", "free_bet", "placed_at", "groups"),
+    )
+
     type: Literal["bet.register"] = "bet.register"
     account_id: Id
     currency: Currency
@@ -118,7 +127,7 @@ class RegisterBet(Request):
     free_bet: bool | None = None
     """The stake is not returned."""
     placed_at: Time | None = None
-    """Only later deductions apply. The default, and the latest, is the time of registration."""
+    """Only later deductions apply. The default, and the latest, is when Kafka took this."""
     groups: Annotated[tuple[Id, ...], Field(max_length=100)] = ()
     """The controls and policies of these groups apply, as well as those of its markets' groups."""
 
@@ -141,7 +150,9 @@ class RegisterBet(Request):
 
 
 class AmendBet(Request):
-    """Change a bet's legs or eligibility, which voids earlier offers. The highest revision wins."""
+    """Change a bet's legs or eligibility, and void its offers. Each takes its highest revision."""
+
+    amount_fields = ("eligible", "legs")
 
     type: Literal["bet.amend"] = "bet.amend"
     revision: Counter
@@ -160,6 +171,8 @@ class AmendBet(Request):
 
 class SettleBet(Request):
     """Settle, resettle or reopen a bet. The highest revision wins."""
+
+    amount_fields = ("full_return",)
 
     type: Literal["bet.settle"] = "bet.settle"
     revision: Counter

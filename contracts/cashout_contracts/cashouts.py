@@ -34,6 +34,8 @@ class CashoutStatus(StrEnum):
 class CommitCashout(Request):
     """Accept an offer. It is safe to resend with the same key: it pays at most once."""
 
+    amount_fields = ("accept", "min_amount")
+
     type: Literal["cashout.commit"] = "cashout.commit"
     account_id: Id
     idempotency_key: Id
@@ -46,11 +48,17 @@ class CommitCashout(Request):
 class ReverseCashout(Request):
     """Undo a cashout, so that its stake is at risk again. It happens once for a cashout."""
 
+    amount_fields = ("needs_approval",)
+
     type: Literal["cashout.reverse"] = "cashout.reverse"
     cashout_id: Id
     actor: Id | None = None
     """Who reversed it. This and `note` are kept for staff, and are not in the event."""
     note: Note | None = None
+    resume: bool | None = None
+    """Offers go on. Without it the bet is held until a control lifts that."""
+    needs_approval: bool | None = None
+    """If the customer would gain by it, it takes effect only once a second `actor` sends it."""
 
 
 class Cashout(Model):

@@ -6,10 +6,10 @@ from cashout_contracts import events
 from cashout_contracts.base import Model
 from cashout_contracts.bets import AmendBet, BetResult, RegisterBet, SettleBet
 from cashout_contracts.cashouts import CashoutResult, CommitCashout, ReverseCashout
-from cashout_contracts.controls import SetControl
-from cashout_contracts.markets import MarketUpdated
+from cashout_contracts.controls import ControlResult, SetControl
+from cashout_contracts.markets import MarketUpdated, ResetMarket
 from cashout_contracts.orders import CancelOrder, OrderResult, PlaceOrder
-from cashout_contracts.policies import SetPolicy
+from cashout_contracts.policies import PolicyResult, SetPolicy
 from cashout_contracts.quotes import QuoteOffered, QuoteUnavailable, RequestQuote
 from cashout_contracts.sources import SourceHeartbeat
 from cashout_contracts.topics import Topic
@@ -21,7 +21,7 @@ def _by_type(*models: type[Model]) -> Mapping[str, type[Model]]:
 
 
 MESSAGES: Mapping[Topic, Mapping[str, type[Model]]] = {
-    Topic.MARKETS: _by_type(MarketUpdated, SourceHeartbeat),
+    Topic.MARKETS: _by_type(MarketUpdated, SourceHeartbeat, ResetMarket),
     Topic.CONTROLS: _by_type(SetControl, SetPolicy),
     Topic.QUOTE_REQUESTS: _by_type(RequestQuote),
     Topic.QUOTES: _by_type(QuoteOffered, QuoteUnavailable),
@@ -29,7 +29,7 @@ MESSAGES: Mapping[Topic, Mapping[str, type[Model]]] = {
         RegisterBet, AmendBet, SettleBet, CommitCashout, ReverseCashout, PlaceOrder, CancelOrder
     ),
     Topic.BULK: _by_type(RegisterBet, AmendBet, SettleBet),
-    Topic.RESULTS: _by_type(BetResult, CashoutResult, OrderResult),
+    Topic.RESULTS: _by_type(BetResult, CashoutResult, OrderResult, ControlResult, PolicyResult),
     Topic.EVENTS: _by_type(
         events.BetRegistered,
         events.BetAmended,

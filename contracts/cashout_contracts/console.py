@@ -47,7 +47,7 @@ class Coverage(Model):
     as_of: datetime | None = None
     """When the count of bets began."""
     switched_off: ControlState | None = None
-    """The control, if it is off now. Setting it again replaces this."""
+    """Of the stops that hold now, the one that lasts longest."""
 
 
 class MarketExposure(Model):
@@ -88,11 +88,16 @@ class Sources(Model):
 
 
 class PaidCashout(Model):
+    cashout_id: str
     key: str
+    order_id: str | None = None
+    """Present if the cashout is a step of a standing order."""
     cashout_stake: DecimalText
     amount: DecimalText
     paid_at: datetime
     reversal: Reversal | None = None
+    reversal_request: Reversal | None = None
+    """A reversal that waits for a second operator."""
 
 
 class PaidCashouts(Model):

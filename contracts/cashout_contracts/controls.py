@@ -1,11 +1,12 @@
 """Controls: switches that turn cashout off for a bet, an account, a market, a group or all."""
 
+from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo
 
-from cashout_contracts.base import Incoming
+from cashout_contracts.base import Incoming, Refusable
 from cashout_contracts.fields import AnyCase, Counter, Id, Remark, Time
 
 EVERYTHING = "all"
@@ -35,9 +36,9 @@ ScopedId = Annotated[Id | None, BeforeValidator(_read_id_for_scope)]
 
 
 class SetControl(Incoming):
-    """Switch cashout off or on. The highest `sequence` wins. On a tie, off wins.
+    """Stop cashout, or lift stops. A bet has no cashout while any stop that covers it holds.
 
-    A bet has no cashout while any control that covers it is off.
+    A stop holds whatever its `sequence`. A lift ends the earlier stops that have a lower one.
     """
 
     type: Literal["control.set"] = "control.set"
@@ -51,4 +52,33 @@ class SetControl(Incoming):
     note: Remark = None
     """Why. It is cut at 1,000 characters."""
     expires_at: Time | None = None
-    """When a switch-off ends by itself. It has no effect on a switch-on."""
+    """When this stop ends by itself. It has no effect on a lift."""
+    correlation_id: Id | None = None
+    """Copied to the answer. The engine generates one if it is missing."""
+
+
+class SetStatus(StrEnum):
+    APPLIED = "applied"
+    REJECTED = "rejected"
+    INVALID = "invalid"
+
+
+class SetResult(Refusable):
+    """What the answers to a control and to a policy share. They leave out the terms and notes."""
+
+    status: SetStatus
+    replayed: bool = False
+    scope: str | None = None
+    id: str | None = None
+    sequence: int | None = None
+    set_at: datetime | None = None
+    """When it took effect."""
+
+
+class ControlResult(SetResult):
+    """The answer to `control.set`. A stop with a mistake is `applied`, and `field` names that."""
+
+    type: Literal["control.result"] = "control.result"
+    enabled: bool | None = None
+    """Whether no stop holds for this scope and id any more."""
+    ignored_fields: tuple[str, ...] | None = None

@@ -21,7 +21,8 @@ from cashout_contracts.odds import shown_odds, to_decimal_odds
 from cashout_contracts.times import read_time
 
 MAX_DECIMALS = 30
-_MAX_NUMBER = Decimal(2**63)
+MAX_COUNTER = 2**63 - 1
+_MAX_NUMBER = Decimal(MAX_COUNTER + 1)
 _SMALLEST_STEP = Decimal(1).scaleb(-MAX_DECIMALS)
 _EXACT = Context(prec=2 * MAX_DECIMALS, traps=[Inexact])
 

@@ -1,30 +1,51 @@
 """The gateway's HTTP bodies. Quotes and cashouts get the same replies as on Kafka."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any, Self
+
+from pydantic import ModelWrapValidatorHandler, model_validator
 
 from cashout_contracts.base import Incoming, Model
 from cashout_contracts.bets import BetResult
-from cashout_contracts.cashouts import Accept, Cashout, CashoutResult, OfferToken
+from cashout_contracts.cashouts import Accept, Cashout, CashoutResult, CommitCashout, OfferToken
 from cashout_contracts.events import BetSummary
 from cashout_contracts.fields import Amount, AnyCase, Counter, DecimalText, Note, Seconds, Time
 from cashout_contracts.orders import OrderResult, OrderSummary, Steps
 from cashout_contracts.policies import PolicyTerms
-from cashout_contracts.quotes import QuotedLeg, QuoteUnavailable
+from cashout_contracts.quotes import QuotedLeg, QuoteUnavailable, RequestQuote
+from cashout_contracts.unknown import refuse_unknown_fields
 
 
-class QuoteBody(Incoming):
+class _Body(Incoming):
+    """Its unknown fields are refused or ignored as those of its Kafka message are."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _refuse_unknown(cls, data: Any, read: ModelWrapValidatorHandler[Self]) -> Self:
+        body = read(data)
+        if isinstance(data, dict):
+            refuse_unknown_fields(cls, data)
+        return body
+
+
+class QuoteBody(_Body):
+    amount_fields = RequestQuote.amount_fields
+
     cashout_stake: Amount | None = None
     """Defaults to all the remaining stake."""
 
 
-class CashoutBody(Incoming):
+class CashoutBody(_Body):
+    amount_fields = CommitCashout.amount_fields
+
     offer_token: OfferToken
     accept: Annotated[Accept, AnyCase] = Accept.QUOTED
     min_amount: Amount | None = None
 
 
-class OrderBody(Incoming):
+class OrderBody(_Body):
+    refuses_unknown = True
+
     steps: Steps
     expires_at: Time | None = None
 
@@ -33,18 +54,20 @@ class ControlBody(Incoming):
     enabled: bool
     note: Note | None = None
     expires_at: Time | None = None
-    """When a switch-off ends by itself."""
+    """When this stop ends by itself."""
     sequence: Counter | None = None
     """Defaults to the time in milliseconds, raised if needed to exceed the stored sequence."""
 
 
-class PolicyBody(PolicyTerms):
+class PolicyBody(_Body, PolicyTerms):
     sequence: Counter | None = None
     """Defaults to the time in milliseconds, raised if needed to exceed the stored sequence."""
 
 
 class ReversalBody(Incoming):
     note: Note | None = None
+    resume: bool | None = None
+    """Offers go on. Without it the bet is held until a control lifts that."""
 
 
 class LegNow(QuotedLeg):

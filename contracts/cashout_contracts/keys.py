@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticCustomError
@@ -12,6 +12,15 @@ MAX_IGNORED_FIELDS = 100
 _MAX_SHOWN = 64
 
 _Path = tuple[object, ...]
+
+
+class UnknownKey(NamedTuple):
+    key: str
+    holder: dict[str, Any]
+    """The object that has it."""
+    model: type[BaseModel]
+    path: _Path
+    """Of the key itself."""
 
 
 def respell(model: type[BaseModel], data: Mapping[str, Any]) -> dict[str, Any]:
@@ -32,15 +41,15 @@ def respell(model: type[BaseModel], data: Mapping[str, Any]) -> dict[str, Any]:
 
 def unknown_fields(model: type[BaseModel], data: dict[str, Any]) -> tuple[str, ...]:
     """The paths of the keys that are no field in any spelling, such as `legs.0.colour`."""
-    if not (found := _find_unknown(model, data, ())):
+    if not (found := find_unknown(model, data)):
         return ()
-    return tuple(path_of((*path, key)) for _, path, key in found[:MAX_IGNORED_FIELDS])
+    return tuple(path_of(unknown.path) for unknown in found[:MAX_IGNORED_FIELDS])
 
 
 def clear_unknown_fields(model: type[BaseModel], data: dict[str, Any]) -> None:
     """Make their values null, and keep their keys."""
-    for holder, _, key in _find_unknown(model, data, ()):
-        holder[key] = None
+    for unknown in find_unknown(model, data):
+        unknown.holder[unknown.key] = None
 
 
 def folded(key: str) -> str:
@@ -62,23 +71,23 @@ def path_of(keys: Iterable[object]) -> str:
     return path[: 4 * _MAX_SHOWN]
 
 
-def _find_unknown(
-    model: type[BaseModel], data: dict[str, Any], path: _Path
-) -> list[tuple[dict[str, Any], _Path, str]]:
-    """Each unknown key, after the object that holds it and that object's path."""
+def find_unknown(
+    model: type[BaseModel], data: dict[str, Any], path: _Path = ()
+) -> list[UnknownKey]:
+    """The keys that are no field in any spelling, also those of the objects inside."""
     names, parts, found = _names(model), _parts(model), []
     for key, value in data.items():
-        name = names.get(key) or names.get(folded(key))
+        name = names.get(key) or names.get(folded(str(key)))
         if name is None:
-            found.append((data, path, key))
+            found.append(UnknownKey(key, data, model, (*path, key)))
         elif name not in parts:
             continue
         elif isinstance(value, dict):
-            found += _find_unknown(parts[name], value, (*path, key))
-        elif isinstance(value, list):
+            found += find_unknown(parts[name], value, (*path, key))
+        elif isinstance(value, list | tuple):
             for number, item in enumerate(value):
                 if isinstance(item, dict):
-                    found += _find_unknown(parts[name], item, (*path, key, number))
+                    found += find_unknown(parts[name], item, (*path, key, number))
     return found
 
 

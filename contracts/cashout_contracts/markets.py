@@ -27,6 +27,8 @@ class MarketStatus(StrEnum):
 class Result(Incoming):
     """How a selection was decided."""
 
+    amount_fields = ("void_factor", "dead_heat_factor")
+
     won: bool
     void_factor: Proportion = Decimal(0)
     """The share of the stake that is handed back: 1 for a void, 0.5 for a half win or loss."""
@@ -67,6 +69,8 @@ class Deduction(Incoming):
 
 
 class Selection(Incoming):
+    amount_fields = ("active", "result")
+
     selection_id: Id
     odds: Odds | None = None
     probability: Proportion | None = None
@@ -86,6 +90,8 @@ def _hide_default(schema: dict[str, Any]) -> None:
 
 class MarketUpdated(Incoming):
     """A market's whole state. The highest (`sequence`, `as_of`) wins."""
+
+    amount_fields = ("delay_seconds", "deductions", "starts_at", "can_refund")
 
     type: Literal["market.updated"] = "market.updated"
     market_id: Id
@@ -137,3 +143,10 @@ class MarketUpdated(Incoming):
         if not self.has_groups:
             fields.pop("groups", None)
         return fields
+
+
+class ResetMarket(Incoming):
+    """Suspend a market and forget its `sequence`, so that its next update wins."""
+
+    type: Literal["market.reset"] = "market.reset"
+    market_id: Id

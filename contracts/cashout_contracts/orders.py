@@ -37,6 +37,8 @@ class OrderState(StrEnum):
 class Step(Incoming):
     """Cash out `cashout_stake` when it is worth `at_least` or more."""
 
+    refuses_unknown = True
+
     cashout_stake: PositiveAmount
     at_least: PositiveAmount
 
@@ -46,6 +48,8 @@ Steps = Annotated[tuple[Step, ...], Field(min_length=1, max_length=MAX_STEPS)]
 
 class PlaceOrder(Request):
     """Place a standing order. Its steps fill in the order given, each once."""
+
+    refuses_unknown = True
 
     type: Literal["order.place"] = "order.place"
     account_id: Id

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from cashout_contracts.base import Model
+from cashout_contracts.base import Incoming, Model
 from cashout_contracts.catalog import MESSAGES
 from cashout_contracts.decoding import (
     JSON_IN_STRING,
@@ -20,6 +20,7 @@ from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import read_id
 from cashout_contracts.keys import folded, unknown_fields
 from cashout_contracts.topics import MAX_COMMAND_BYTES, MAX_MARKET_BYTES, Topic
+from cashout_contracts.unknown import refuse_unknown_fields
 
 _REPLY_FIELDS = {
     folded(name): name
@@ -62,14 +63,18 @@ def validate(topic: Topic, data: dict[str, Any], default_type: str = "") -> Mode
     except ValidationError as error:
         refuse_envelope(data)
         # Kept in a variable here, the error would hold `data` in memory until a garbage collection.
-        raise _fault_in(model, data, error) from None
+        raise _with_unknown_fields(first_fault(error), model, data) from None
+    try:
+        if isinstance(message, Incoming):
+            refuse_unknown_fields(type(message), data)
+    except InvalidMessageError as fault:
+        raise _with_unknown_fields(fault, model, data) from None
     return message
 
 
-def _fault_in(
-    model: type[Model], data: dict[str, Any], error: ValidationError
+def _with_unknown_fields(
+    fault: InvalidMessageError, model: type[Model], data: dict[str, Any]
 ) -> InvalidMessageError:
-    fault = first_fault(error)
     fault.ignored_fields = unknown_fields(model, data)
     return fault
 

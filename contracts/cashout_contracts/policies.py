@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from cashout_contracts.base import Incoming
-from cashout_contracts.controls import ScopedId
+from cashout_contracts.controls import ScopedId, SetResult
 from cashout_contracts.fields import Amount, AnyCase, Counter, Currency, Id, Margin, Proportion
 
 
@@ -40,10 +40,12 @@ class Overround(StrEnum):
 class PolicyTerms(Incoming):
     """A term that is left out comes from the next scope."""
 
+    refuses_unknown = True
+
     margin: Margin | None = None
     price_tolerance: Proportion | None = None
     max_amount: _ByCurrency | None = None
-    """By currency, the most that one cashout may pay."""
+    """By currency, the most that a bet's cashouts may pay in all."""
     overround: Annotated[Overround, AnyCase] | None = None
     """`remove` is the default. With `keep`, a bet is worth its return ÷ its current odds."""
 
@@ -58,3 +60,11 @@ class SetPolicy(PolicyTerms):
     sequence: Counter
     actor: Id | None = None
     """Who set it."""
+    correlation_id: Id | None = None
+    """Copied to the answer. The engine generates one if it is missing."""
+
+
+class PolicyResult(SetResult):
+    """The answer to `policy.set`."""
+
+    type: Literal["policy.result"] = "policy.result"

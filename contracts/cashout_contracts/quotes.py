@@ -11,6 +11,8 @@ from cashout_contracts.fields import Amount, DecimalText, Id, Seconds, ShownOdds
 class RequestQuote(Request):
     """Ask for a signed offer."""
 
+    amount_fields = ("cashout_stake",)
+
     type: Literal["quote.request"] = "quote.request"
     account_id: Id
     cashout_stake: Amount | None = None

@@ -27,9 +27,15 @@ class Reason(StrEnum):
 
     CASHOUT_NOT_FOUND = "cashout_not_found"
     RETURN_UNKNOWN = "return_unknown"
+    OWN_ACCOUNT = "own_account"
+    APPROVAL_NEEDED = "approval_needed"
 
     ORDER_CONFLICT = "order_conflict"
     TOO_MANY_ORDERS = "too_many_orders"
+
+    CONTROL_SUPERSEDED = "control_superseded"
+    CONTROL_EXPIRED = "control_expired"
+    POLICY_SUPERSEDED = "policy_superseded"
 
 
 PRICED_REASONS = (Reason.OFFER_UNAVAILABLE, Reason.PRICE_CHANGED)

@@ -19,6 +19,8 @@ class Topic(StrEnum):
     EVENTS = "events"
     TRANSFERS = "transfers"
     DEAD_LETTERS = "dead-letters"
+    JOURNAL = "journal"
+    """The engine's own, for `cashout recover`. It holds margins and staff's notes."""
 
     def named(self, prefix: str = DEFAULT_PREFIX) -> str:
         """The topic's name on the broker, such as `cashout.events`."""

@@ -27,8 +27,7 @@ def stake_minor(number):
 
 
 def registration(number, account=account_id):
-    """Three bets in four are singles, and the fourth is a treble."""
-    legs = [MARKETS[(number // 4 + n) % len(MARKETS)] for n in range(1 if number % 4 else 3)]
+    legs = [MARKETS[(number // 4 + n) % len(MARKETS)] for n in range(_count_legs(number))]
     return {
         "type": "bet.register",
         **_owner(number, account),
@@ -46,8 +45,9 @@ def tap(number, keyring, expires_at, account=account_id):
     """Take an offer for the whole bet. It is signed here, as the quote service would sign it."""
     owner = _owner(number, account)
     expiry = datetime.fromtimestamp(expires_at, UTC)
-    stake = stake_minor(number)  # No price has moved, so it fetches itself less the margin.
-    token = keyring.sign(Offer(*owner.values(), 1, stake, stake * 95 // 100, expiry))
+    # No price has moved, so the stake fetches itself, less the margin for each leg.
+    stake, legs = stake_minor(number), _count_legs(number)
+    token = keyring.sign(Offer(*owner.values(), 1, stake, stake * 95**legs // 100**legs, expiry))
     key = secrets.token_hex(16)
     return {"type": "cashout.commit", **owner, "idempotency_key": key, "offer_token": token}
 
@@ -67,6 +67,11 @@ class Book:
         if count > len(self._numbers):
             raise RuntimeError(f"{count:,} bets are wanted, and {len(self._numbers):,} are left")
         return [self._numbers.pop() for _ in range(count)]
+
+
+def _count_legs(number):
+    """Three bets in four are singles, and the fourth is a treble."""
+    return 1 if number % 4 else 3
 
 
 def _owner(number, account):

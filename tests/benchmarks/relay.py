@@ -14,7 +14,7 @@ from tests.support.waiting import eventually
 
 CASHOUTS, COPIES = 5000, 15
 
-_COLUMNS = "topic, key, value, type, message_id, traceparent, headers"
+_COLUMNS = "topic, key, value, type, message_id, traceparent, headers, bet_ids"
 _COPY = f"""
     INSERT INTO outbox ({_COLUMNS})
     SELECT {_COLUMNS} FROM generate_series(2, {COPIES}) AS copy, outbox ORDER BY copy, id
@@ -22,7 +22,10 @@ _COPY = f"""
 
 
 def run(rig, options):
-    """The rows are those of real cashouts, made while the relay is held and then copied."""
+    """The rows are those of real cashouts, made while the relay is held and then copied.
+
+    The journal's rows are published too, and are not counted.
+    """
     stored, cashouts, rates = rig.sized(STORED_BETS), rig.sized(CASHOUTS), {1: [], 2: []}
     with rig.store(stored) as url:
         bets = Book(range(stored))
@@ -43,7 +46,7 @@ def rows_a_second(bed, bets, cashouts):
         for number in bets.take(cashouts):
             tap = book.tap(number, bed.keyring, time.time() + AN_HOUR)
             line.send(tap["bet_id"], json.dumps(tap))
-        waiting = "SELECT count(*) FROM outbox"
+        waiting = "SELECT count(*) FROM outbox WHERE topic <> 'journal'"
         eventually(lambda: bed.query(waiting)[0]["count"] == 2 * cashouts, every=0.5)
         bed.query(_COPY)
         bed.query("CHECKPOINT")

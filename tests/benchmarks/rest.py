@@ -60,7 +60,7 @@ def run(rig, options):
 
 def add_orders(line, bets):
     """Each is unmet at odds of 2, and met when one leg goes to 1.20."""
-    for build in (lambda n, _: bets[n], lambda n, _: messages.order(bets[n], ("10.00", "15.00"))):
+    for build in (lambda n, _: bets[n], lambda n, _: messages.order(bets[n], ("10.00", "14.00"))):
         drive(line, at_once(len(bets)), build).expect("applied")
 
 

@@ -166,6 +166,50 @@ def test_a_reversal_shows_the_amount_and_waits_for_its_confirmation(customer, cl
     expect(page.get_by_role("row", name=key)).to_contain_text("Reversed by desk. Palpable error")
     assert client.wallet(bet, 3) == 0
 
+    assert quote(client, bet) == "disabled"
+    press(page, "Controls")
+    press(page, f"Lift {bet['bet_id']}")
+    press(page, f"Lift the stop on bet {bet['bet_id']}")
+    expect(panel(page, "Switched off")).to_contain_text("You lifted the stop")
+    assert quote(client, bet) == "19.00"
+
+
+def test_a_reversal_that_pays_out_is_approved_by_a_second_operator(customer, client, console):
+    bet = customer.place()
+    paid = client.cash_out(bet)
+    client.ask(messages.settlement(bet, "won", "40.00"))
+    first = {"actor": "night-desk", "note": "Wrong price", "needs_approval": True}
+    client.ask(messages.reversal(bet, paid["cashout"], **first))
+    page = console("operator")
+    press(page, "Reversals")
+    page.get_by_label("Bet id").fill(bet["bet_id"])
+    press(page, "Find")
+
+    press(page, f"Approve {paid['idempotency_key']}")
+    expect(page.get_by_role("alert")).to_contain_text("night-desk has asked for this. Wrong price")
+    press(page, "Reverse €19.00")
+
+    expect(page.get_by_role("main")).to_contain_text("Reversed by night-desk and desk")
+    assert client.wallet(bet, 4) == 40
+
+
+def test_a_policy_that_someone_else_has_changed_is_not_overwritten(customer, client, console):
+    bet, account_id = customer.place(), customer.account_id
+    client.set_policies(messages.policy("account", account_id, margin="0.1", sequence=1))
+    page = console("operator")
+    press(page, "Policies")
+    press(page, f"Edit {account_id}")
+    client.set_policies(messages.policy("account", account_id, margin="0.5", sequence=9))
+    press(page, "Save")
+    expect(panel(page, "Set a policy")).to_contain_text("The policy has changed since it was read")
+    assert quote(client, bet) == "10.00"
+
+    expect(panel(page, "In force").get_by_role("row", name=account_id)).to_contain_text("50%")
+    press(page, f"Edit {account_id}")
+    press(page, f"Remove the policy for account {account_id}")
+    expect(panel(page, "In force").get_by_role("row", name=account_id)).to_have_count(0)
+    assert quote(client, bet) == "19.00"
+
 
 def test_finance_sees_each_day_and_what_is_owed_and_exports_it(customer, client, console, wallet):
     formula = f'=HYPERLINK("x","é{messages.new_id("")}")'

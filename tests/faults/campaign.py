@@ -22,11 +22,14 @@ from tests.faults.waiting import BreachError, until
 from tests.faults.wallet import Wallet
 from tests.faults.wallet_rules import Owed
 from tests.faults.workload import STORIES, stories
+from tests.model.payments import Model
 
 _JUDGED_EARLY = 0.1
 """The share of bets that are judged as soon as their story ends, as well as after the run."""
 
+_LAST_CONTROLS_SECONDS = 10
 _UNFINISHED = {
+    "ready timers": "SELECT count(*) FROM ready_timers",
     "cashouts in their delay": "SELECT count(*) FROM bets WHERE due_at IS NOT NULL",
     "outbox rows": "SELECT count(*) FROM outbox",
     "webhooks": "SELECT count(*) FROM deliveries WHERE next_try_at IS NOT NULL",
@@ -79,6 +82,8 @@ class Campaign:
                 report.breaches += [Breach("the_audit_passes", "the store", said)] if status else []
         report.say("Checking")
         _check(recording, ledger, wallet.balances, report)
+        if "quote" in self.replicas:
+            _check_controls(recording, report)
 
     async def _load(self, rig, recording, report):
         """Returns whether the run reached its end."""
@@ -150,7 +155,7 @@ async def _work_in_hand(rig, traffic):
 
     await unread("quote")
     await unread("commit")
-    await stored("cashouts in their delay", "outbox rows")
+    await stored("cashouts in their delay", "ready timers", "outbox rows")
     await unread("notifier")
     if "notifier" in rig.replicas:
         await stored("webhooks", "ledger entries", "transfers")
@@ -170,10 +175,13 @@ async def _ledger(rig):
 
 
 def _check(recording, ledger, balances, report):
-    owed = Owed()
+    owed, model = Owed(), Model(recording.state_records)
     for history in recording.histories(ledger):
         report.count(history)
         report.breaches += judge(history)
+        wrong = model.judge(recording.command_records.pop(history.bet_id, ()), history.events)
+        rule = "the_model_allows_every_payment"
+        report.breaches += [Breach(rule, history.bet_id, line) for line in wrong]
         if history.applied is not None:
             owed.add(history)
     rule = "balances_equal_the_sum_of_wallet_delta"
@@ -184,6 +192,16 @@ def _check(recording, ledger, balances, report):
     report.duplicates = recording.duplicates
     report.totals["halts that outlasted the intake limit"] = sum(map(len, recording.halts.values()))
     report.totals["changes of policy"] = len(recording.policies)
+
+
+def _check_controls(recording, report):
+    """The feed never rests, so its last few may still be on their way."""
+    until = recording.state_records[-1].acknowledged_at - _LAST_CONTROLS_SECONDS
+    sent = (r for r in recording.state_records if r.topic == "controls" and r.at < until)
+    asked = {record.read().get("correlation_id") for record in sent} - {None}
+    rule, unanswered = "every_control_is_answered", asked - recording.answered_controls
+    report.breaches += [Breach(rule, asker, "got no answer") for asker in unanswered]
+    report.totals["controls and policies answered"] = len(recording.answered_controls)
 
 
 def _leaves(error):

@@ -79,12 +79,14 @@ def _commits_money(link):
 
 
 def _deletes_published_rows(link):
-    deletes = link.statement.startswith("DELETE FROM outbox")
+    deletes = link.statement.startswith("DELETE FROM outbox") and link.ran("cashout lanes")
     return deletes and link.argument_bytes > _EMPTY_ARRAY_BYTES
 
 
-def _commits_a_delete(link):
-    return link.statement.startswith("COMMIT") and link.ran("DELETE FROM outbox")
+def _commits_a_delete(link, *, of_journal=False):
+    """The journal's rows are deleted in a second transaction, which holds no lane."""
+    commits = link.statement.startswith("COMMIT") and link.ran("DELETE FROM outbox")
+    return commits and link.ran("cashout lanes") != of_journal
 
 
 async def _catch(rig, when):
@@ -214,6 +216,12 @@ FAULTS = [
     _boundary("kill between COMMIT and offset", 6, _commits_money, reaches_server=True),
     _boundary("kill between publish and delete", 6, _deletes_published_rows, reaches_server=False),
     _boundary("kill after delete", 2, _commits_a_delete, reaches_server=True),
+    _boundary(
+        "kill between journal and events",
+        3,
+        partial(_commits_a_delete, of_journal=True),
+        reaches_server=True,
+    ),
     _boundary("connection cut after COMMIT", 12, _commits_money, reaches_server=True, kill=False),
     Fault("SIGSTOP holding locks", _freeze_holding_locks, 2, ("commit",)),
     Fault("PostgreSQL crash", _crash_postgres, 2, SERVICES),

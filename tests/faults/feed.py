@@ -1,7 +1,8 @@
 """Prices that drift and now and then jump, on markets that are suspended or switched off at times.
 
 In play a halt is brief. Before the match it outlasts the intake limit, and is sent only once.
-One group's margin keeps changing.
+A stop may have a mistake, a low sequence or a shorter stop after it. The markets' source is down
+now and then. One group's margin and limit keep changing.
 """
 
 import asyncio
@@ -13,21 +14,26 @@ from contextlib import contextmanager
 
 from tests.faults.history import INTAKE_LIMIT_SECONDS, Halt, Policy
 from tests.faults.price_rules import BRAND, DEDUCTION, PROBABILITIES
-from tests.support.messages import control, market, policy
+from tests.support.messages import control, heartbeat, market, new_id, policy, timestamp
 
 PRE_MATCH = [f"pre-match-{number}" for number in range(12)]
 IN_PLAY = [f"in-play-{number}" for number in range(6)]
 
 _SAME_EVENT = {PRE_MATCH[-1]: PRE_MATCH[-2]}
 _TICK_SECONDS = 0.5
+_SOURCE = "campaign"
+_LIMITS = {"EUR": "200", "JPY": "20000", "KWD": "20"}
 
 
 class Feed:
-    def __init__(self, seed, publish, halts, policies):
-        """`halts` gets those that outlast the intake limit, by market. `policies` gets them all."""
+    def __init__(self, seed, publish, recording, partition_counts):
+        """The recording gets each policy, and the halts that outlast the intake limit."""
         self._chance = random.Random(f"{seed}/feed")
-        self._publish, self._halts, self._policies = publish, halts, policies
+        self._publish, self._halts, self._policies = publish, recording.halts, recording.policies
+        self._partition_counts = partition_counts
+        self._down_until = 0
         self._in_force = {}
+        self._low_sequences = itertools.count()
 
     async def run(self):
         await asyncio.gather(self._tick(), self._halt_now_and_then(), self._change_the_margin())
@@ -52,7 +58,19 @@ class Feed:
             for name in PRE_MATCH if tick % 10 == 0 else ():
                 if ("markets", name) not in self._in_force:
                     self._send("markets", name, True)
+            self._send_heartbeats()
             await asyncio.sleep(_TICK_SECONDS)
+
+    def _send_heartbeats(self):
+        partitions, status = range(self._partition_counts["markets"]), "up"
+        if time.monotonic() < self._down_until:
+            return
+        if self._chance.random() < 0.005:
+            partitions, status = [self._chance.choice(partitions)], "down"
+            self._down_until = time.monotonic() + self._chance.choice((0, INTAKE_LIMIT_SECONDS + 1))
+        for partition in partitions:
+            beat = json.dumps(heartbeat(_SOURCE, status))
+            self._publish("markets", f"source:{_SOURCE}", beat, partition)
 
     async def _halt_now_and_then(self):
         for topic in itertools.cycle(("markets", "controls")):
@@ -67,8 +85,10 @@ class Feed:
             def on_acknowledged(sent=sent):
                 sent.acknowledged_at = time.time()
 
-            message = json.dumps(policy("group", BRAND, margin=margin))
-            self._publish("controls", f"policy:group:{BRAND}", message, -1, on_acknowledged)
+            limit = {"max_amount": _LIMITS} if margin in ("0.02", "0.08", "0") else {}
+            message = policy("group", BRAND, margin=margin, **limit, correlation_id=new_id("c"))
+            key = f"policy:group:{BRAND}"
+            self._publish("controls", key, json.dumps(message), -1, on_acknowledged)
             await asyncio.sleep(self._chance.uniform(2, 12))
 
     def _is_halted(self, name):
@@ -88,15 +108,31 @@ class Feed:
                 halt.acknowledged_at = time.time()
 
         if topic == "controls":
-            key, message = f"market:{name}", control("market", name, is_open)
+            for message in self._controls(name, is_open):
+                value = json.dumps(message | {"correlation_id": new_id("c")})
+                self._publish(topic, f"market:{name}", value, partition, on_acknowledged)
+                on_acknowledged = None
         else:
             status, delay = "open" if is_open else "suspended", int(name in IN_PLAY)
-            key, message = name, market(name, self._odds(), status=status, delay_seconds=delay)
+            message = market(name, self._odds(), status=status, delay_seconds=delay, source=_SOURCE)
             message["selections"].append(
                 {"selection_id": "handicap", "probabilities": PROBABILITIES}
             )
             message |= {"event_id": _SAME_EVENT.get(name, name), "deductions": [DEDUCTION]}
-        self._publish(topic, key, json.dumps(message), partition, on_acknowledged)
+            self._publish(topic, name, json.dumps(message), partition, on_acknowledged)
+
+    def _controls(self, name, is_open):
+        first = control("market", name, is_open)
+        if is_open:
+            return [first]
+        return self._chance.choice(
+            (
+                [first],
+                [first | {"sequence": next(self._low_sequences)}],
+                [first | {"expires_at": "2020-01-01T00:00:00"}],
+                [first, control("market", name, False, expires_at=timestamp(1))],
+            )
+        )
 
     def _odds(self):
         if self._chance.random() < 0.03:

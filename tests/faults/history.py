@@ -167,6 +167,11 @@ class Recording:
         self.halts = defaultdict(list)
         self.losses = []
         self.policies = []
+        self.state_records = []
+        """Those of `markets` and `controls`, for the model."""
+        self.command_records = defaultdict(list)
+        """By bet, its valid commands, for the model."""
+        self.answered_controls = set()
         self._sent = defaultdict(list)
         self._heard = {topic: defaultdict(list) for topic in _HEARD}
         self._applied = defaultdict(list)

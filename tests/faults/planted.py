@@ -12,10 +12,12 @@ from types import SimpleNamespace
 from aiokafka import TopicPartition
 
 from cashout_commit.batch import transaction, write
+from cashout_commit.commands import cash_out
 from cashout_commit.outbox.relay import Relay
 from cashout_contracts.consumer import parse_event
 from cashout_notifier.subscribers import EventHandler
 from cashout_notifier.wallet import ledger, transfers
+from cashout_pricing import price
 from cashout_pricing.terms import Terms
 from cashout_runtime.history import CheckedDatabase
 from cashout_runtime.kafka.consumer import GroupConsumer
@@ -37,7 +39,7 @@ def no_replay_lookup():
         return loaded._replace(operations=kept)
 
     transaction.load = forgetful_load
-    write.insert_rows = lambda *arguments: insert_rows(*arguments, "ON CONFLICT DO NOTHING")
+    write.insert_rows = lambda *arguments: insert_rows(*arguments[:3], "ON CONFLICT DO NOTHING")
 
 
 def offsets_before_commit():
@@ -95,6 +97,16 @@ def no_intake_limit():
     os.environ["CASHOUT_MAX_INTAKE_LAG_SECONDS"] = "3600"
 
 
+def no_limit_on_the_sum():
+    """`max_amount` limits each cashout, and not all that the bet has paid."""
+    is_above_maximum, _ = price.is_above_maximum, cash_out.is_above_maximum
+
+    def is_alone_above(bet, *rest):
+        return is_above_maximum(replace(bet, cashout_paid_minor=0), *rest)
+
+    price.is_above_maximum = cash_out.is_above_maximum = is_alone_above
+
+
 def no_standby_wait():
     _ = Relay._wait_for_standby
     Relay._wait_for_standby = lambda *_: asyncio.sleep(0)
@@ -135,6 +147,7 @@ BUGS = {
         (offsets_before_commit, "commit"),
         (delete_before_acknowledgement, "commit"),
         (no_intake_limit, "commit", "quote"),
+        (no_limit_on_the_sum, "commit", "quote"),
         (no_standby_wait, "commit"),
         (no_history_check, "commit", "quote", "notifier"),
         (transfers_from_events, "notifier"),

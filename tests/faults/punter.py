@@ -59,12 +59,14 @@ class Punter:
     def again(self, sent, kind="repeat, same key", **changes):
         return self.send(kind, sent.body | changes, topic=sent.topic)
 
-    def register(self, markets=PRE_MATCH, **options):
+    def register(self, markets=PRE_MATCH, topic=None, **options):
         legs = min(self.random.choice((1, 1, 1, 2, 3)), len(markets))
         self._markets = self.random.sample(markets, legs)
         bet = {"currency": self._currency, "stake": self.money(100), "legs": self.legs(_ODDS_TAKEN)}
         message = {"type": "bet.register", **self._owner, **bet}
-        topic = "bulk" if self.random.random() < 0.15 else "commands"
+        topic = topic or ("bulk" if self.random.random() < 0.15 else "commands")
+        if topic == "bulk":
+            message["placed_at"] = "2021-01-01T00:00:00Z"
         return self.send("registration", message, topic=topic, **options)
 
     def register_any_kind(self, markets):
@@ -97,7 +99,9 @@ class Punter:
         """If the answer shows no cashout, the trader tries a made-up id."""
         cashout_id = answer.get("cashout", {}).get("cashout_id", "made-up")
         message = {"type": "cashout.reverse", "bet_id": self.bet_id, "cashout_id": cashout_id}
-        return self.send("reversal", message | {"actor": "trading"})
+        return self.send(
+            "reversal", message | {"actor": "trading", "resume": self.random.random() < 0.5}
+        )
 
     def legs(self, odds):
         return [{"market_id": name, "selection_id": "home", "odds": odds} for name in self._markets]

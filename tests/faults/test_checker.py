@@ -319,6 +319,7 @@ def test_the_recording_drops_exact_copies_and_nothing_else():
         "price_rules.py",
         "wallet_rules.py",
         "../support/oracle.py",
+        *(f"../model/{name}.py" for name in ("controls", "markets", "payments", "prices")),
     ],
 )
 def test_the_checker_imports_nothing_of_the_product(name):

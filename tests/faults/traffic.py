@@ -16,6 +16,7 @@ from tests.faults.feed import Feed
 from tests.faults.punter import Pause, Punter
 from tests.faults.rig import PARTITIONS
 from tests.faults.waiting import must
+from tests.model.records import Record
 
 INPUTS = ("commands", "bulk", "quote-requests", "markets", "controls")
 OUTPUTS = ("quotes", "results", "events", "transfers", "dead-letters")
@@ -30,6 +31,7 @@ _CONSUMER = {
     "fetch.queue.backoff.ms": 50,
 }
 
+_ANSWERS_OF_QUOTE = (b'{"type":"control.result"', b'{"type":"policy.result"')
 _encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
@@ -55,7 +57,7 @@ class Traffic:
         self.read_to = {}
         self.bets_at_once = bets_at_once
         self.recording = recording
-        self.feed = Feed(seed, self.publish_state, recording.halts, recording.policies)
+        self.feed = Feed(seed, self.publish_state, recording, rig.partition_counts)
         self.last_event = None
         self._rig, self._prefix, self._seed = rig, f"{rig.name}.", seed
         self._stories, self._on_ended = stories, on_ended
@@ -94,13 +96,15 @@ class Traffic:
         self._consumer.close()
 
     def publish_state(self, topic, key, value, partition=-1, on_acknowledged=None):
-        """A market or a control, which gets no answer."""
+        """A market or a control. No story waits for it."""
 
-        def delivered(error, _record):
-            if not error:
+        def delivered(error, record):
+            if not error and not key.startswith("filler"):
+                self.recording.state_records.append(_for_the_model(topic, record))
+            if not error and on_acknowledged:
                 on_acknowledged()
 
-        self._send(topic, value, key, partition, delivered if on_acknowledged else None)
+        self._send(topic, value, key, partition, delivered)
 
     @asynccontextmanager
     async def held(self, topic):
@@ -109,8 +113,9 @@ class Traffic:
         await must(lambda: not len(self._producers[topic]), f"Kafka takes nothing for {topic}")
         yield
         self._producers[topic] = Producer(self._rig.client_options | _PRODUCER)
-        for record in self._held.pop(topic):
-            self._send(topic, *record)
+        for value, key, partition, on_delivery in self._held.pop(topic):
+            if partition < self._rig.partition_counts[topic]:  # A new topic may have fewer.
+                self._send(topic, value, key, partition, on_delivery)
 
     def play(self, tell):
         """Start one more story, on a new bet."""
@@ -121,7 +126,8 @@ class Traffic:
         """Send a request to each partition of the topics. Returns a test for "all answered"."""
 
         def ask(topic, partition, punter):
-            kind, body, *_ = punter.ask() if topic == "quote-requests" else punter.register()
+            asks = topic == "quote-requests"
+            kind, body, *_ = punter.ask() if asks else punter.register(topic=topic)
             yield [punter.send(kind, body, topic=topic, route=partition)]
 
         plays = [
@@ -181,6 +187,8 @@ class Traffic:
             self.unacknowledged += 1
         elif send.topic != "quote-requests":
             self.commands += 1
+            if not send.broken:
+                self.recording.command_records[bet_id].append(_for_the_model(send.topic, record))
             self.kinds[send.kind + " (bulk)" * (send.topic == "bulk")] += 1
             self.routes[send.route if isinstance(send.route, str) else "chosen partition"] += 1
 
@@ -193,6 +201,9 @@ class Traffic:
         self.read_to[topic, record.partition()] = record.offset() + 1
         if topic == "dead-letters":
             self.recording.dead_letter(self._origin(dict(record.headers())), value)
+            return
+        if topic == "results" and value.startswith(_ANSWERS_OF_QUOTE):
+            self.recording.answered_controls.add(json.loads(value)["correlation_id"])
             return
         self.recording.heard(topic, (record.key() or b"").decode(), value)
         if topic == "events":
@@ -214,3 +225,10 @@ class Traffic:
         play.answers[asker] = answer
         if all(play.answers.values()):
             self._advance(play, list(play.answers.values()))
+
+
+def _for_the_model(topic, delivered):
+    """A delivery report has the time that the broker gave the record."""
+    at, key = delivered.timestamp()[1] / 1000, (delivered.key() or b"").decode()
+    place = delivered.offset(), delivered.partition(), topic
+    return Record(at, *place, time.time(), key, delivered.value())

@@ -10,7 +10,7 @@ from cashout_contracts.markets import MarketUpdated
 from tests.support.checks import expect
 from tests.support.in_play import PendingCashout
 from tests.support.messages import control, leg, market, new_id, order, timestamp
-from tests.support.operator import operate, store_only
+from tests.support.operator import operate
 from tests.support.waiting import eventually
 
 
@@ -24,7 +24,7 @@ def metric(engine, name):
 
 
 def reset_market(engine, *arguments):
-    return operate(store_only(engine), "reset-market", *arguments)
+    return operate(engine.settings, "reset-market", *arguments)
 
 
 @pytest.mark.parametrize("order_", [1, -1], ids=["in order", "reversed"])
@@ -115,8 +115,6 @@ def test_an_order_waits_after_a_suspension_and_then_fills_with_no_update(client)
     [
         *((scope, [[0], [1]]) for scope in ("all", "group", "market", "account", "bet")),
         ("market", [[0, 1]]),
-        ("market", [[1, 0]]),
-        ("market", [[1], [0]]),
     ],
 )
 def test_a_control_that_goes_off_and_on_in_the_delay_refuses_the_cashout(client, scope, batches):
@@ -134,13 +132,13 @@ def test_a_control_that_goes_off_and_on_in_the_delay_refuses_the_cashout(client,
     expect(later.finish(), status="committed")
 
 
-def test_a_switch_off_that_loses_to_a_stored_sequence_is_counted(engine, client):
+def test_a_lift_that_loses_to_a_stored_sequence_is_counted(engine, client):
     name, account = "cashout_ignored_controls_total", new_id("account")
     before = metric(engine, name)
-    off, on = control("account", account, False), control("account", account, True)
-    client.publish(off, in_microseconds(on), topic="controls", key=account)
+    off = control("account", account, False)
+    client.publish(in_microseconds(off), topic="controls", key=account)
     assert metric(engine, name) == before
-    client.switch("account", account, enabled=False)
+    client.switch("account", account, enabled=True)
     assert metric(engine, name) == before + 1
     assert "control ignored" in engine.replica("quote").output()
 

@@ -164,3 +164,21 @@ def test_each_bad_line_is_named_and_the_rest_are_loaded_once(engine, client, tmp
             ["line 8", "message"],
         ]
     expect(client.offer(bets[-1]), cashout_stake="6.00")
+
+
+def test_a_bet_that_may_be_from_before_a_deduction_needs_its_time(engine, client, tmp_path):
+    deductions = [{"at": "2020-01-02T00:00:00Z", "fraction": "0.5"}]
+    bet = messages.bet(client.open_market(deductions=deductions))
+    at_starting_price = messages.bet(bet["legs"][0]["market_id"], odds="SP")
+    path = tmp_path / "bets.jsonl"
+    path.write_text("\n".join(map(json.dumps, (bet, at_starting_price))))
+
+    done = operate(engine.settings, "import", str(path))
+
+    assert done.exit_code == 1
+    assert "placed_at" in done.stderr
+    expect(client.quote(bet), reason="bet_not_found")
+    expect(client.quote(at_starting_price), cause="not_eligible")
+    path.write_text(json.dumps(bet | {"placed_at": "2020-01-01T00:00:00Z"}))
+    assert operate(engine.settings, "import", str(path)).exit_code == 0
+    expect(client.quote(bet), amount="11.87")

@@ -71,9 +71,10 @@ def test_a_control_is_lifted_from_the_market_of_a_decided_leg(client, waiting):
 
 def test_a_control_expires(client, waiting):
     bet = client.place()
-    client.switch("bet", bet["bet_id"], enabled=False)
+    client.switch("bet", bet["bet_id"], enabled=False, sequence=1)
     fills = waiting(bet)
-    client.switch("bet", bet["bet_id"], enabled=False, expires_at=timestamp(2))
+    client.switch("bet", bet["bet_id"], enabled=False, sequence=3, expires_at=timestamp(2))
+    client.switch("bet", bet["bet_id"], enabled=True, sequence=2)
     assert fills()
 
 

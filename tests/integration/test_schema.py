@@ -165,7 +165,7 @@ def test_sql_and_python_agree_on_a_bets_state(servers, cashed_minor, outcome):
         ("bet_events_row", EventRow),
         ("priced_operations_row", Operation),
         ("traced_ledger_row", LedgerEntry),
-        ("outbox_row", OutboxRow),
+        ("journaled_outbox_row", OutboxRow),
     ],
 )
 def test_a_row_type_has_the_fields_of_its_tuple_in_order(engine, row_type, row):

@@ -42,3 +42,23 @@ async def test_a_leaked_cancellation_and_a_dead_client_lose_no_record(new_engine
         await broker.stop()
 
     assert engine.client.acknowledged("commands")[0] == second.offset + 1
+
+
+async def test_a_client_whose_offsets_are_never_taken_is_replaced(new_engine, monkeypatch):
+    engine = new_engine(kafka_session_timeout_seconds=3)
+    for name, value in engine.settings.items():
+        monkeypatch.setenv(name, value)
+    calls = asyncio.Queue()
+    broker = Broker(Settings.load())
+    broker.subscribe(Topic.COMMANDS, calls.put, group="commit")
+    [consumer] = broker.consumers.values()
+    engine.client.send(messages.bet(), partition=0)
+    await broker.start()
+    try:
+        async with asyncio.timeout(40):
+            await calls.get()
+            consumer._client.commit = lambda *_: asyncio.Event().wait()
+            second = engine.client.send(messages.bet(), partition=0)
+            await asyncio.to_thread(engine.client.wait_acknowledged, second)
+    finally:
+        await broker.stop()

@@ -29,11 +29,11 @@ def test_a_control_stops_quotes_and_commits_in_its_scope_until_it_is_lifted(clie
     client.cash_out(bet)
 
 
-def test_the_highest_sequence_wins_and_on_a_tie_the_switch_is_off(client):
+def test_only_a_higher_sequence_lifts_a_stop(client):
     bet = client.place()
     for sequence, enabled, cause in [
         (5, True, None),
-        (4, False, None),
+        (4, False, "disabled"),
         (5, False, "disabled"),
         (5, True, "disabled"),
         (6, True, None),

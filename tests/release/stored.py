@@ -134,6 +134,8 @@ class Stored:
         self._ask(order(self.corrected, ("5.00", "19.00")), "rejected")
 
     def _store_controls(self):
+        self.held = self._place()
+        self._client.switch("bet", self.held["bet_id"], enabled=False, actor="fraud")
         self.switched_off = self._place()
         offer = self._client.offer(self.switched_off)
         self._client.switch("bet", self.switched_off["bet_id"], enabled=False)

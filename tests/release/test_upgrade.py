@@ -19,7 +19,7 @@ from tests.release.releases import (
 from tests.release.stored import ACCOUNT, Stored
 from tests.support import messages
 from tests.support.checks import column, expect
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, until_past
 
 _VIEW_COLUMNS = """
     SELECT table_name, column_name, data_type
@@ -150,6 +150,16 @@ def test_a_control_and_a_suspension_stay_in_force(client, stored):
     expect(client.offer(stored.switched_off), amount="19.00")
 
 
+def test_a_stop_that_the_release_stored_is_a_hold_of_its_own(client, deployment, stored):
+    bet_id = stored.held["bet_id"]
+    client.switch("bet", bet_id, enabled=False, expires_at=(end := messages.timestamp(1)))
+    until_past(end)
+    expect(client.quote(stored.held), cause="disabled")
+    assert deployment.query(f"SELECT actor FROM hold_view WHERE id = '{bet_id}'") == [
+        {"actor": "fraud"}
+    ]
+
+
 def test_unsent_events_are_published_and_an_unread_command_is_decided(client, stored, upgrade):
     assert len(upgrade.before.unsent_events) == 2
     expect(client.answer(stored.unread_settlement), status="applied", replayed=False)
@@ -213,7 +223,7 @@ def test_the_python_client_of_the_release_comes_through_a_reversal(
         [release.python, program, *arguments], stdout=subprocess.PIPE, text=True
     ) as watcher:
         assert watcher.stdout.readline() == "partially_cashed_out 6.00 7.60 7.60 None\n"
-        client.ask(messages.reversal(bet, paid))
+        client.ask(messages.reversal(bet, paid, resume=True))
         assert watcher.stdout.read() == "open 10.00 0.00 None None\n19.00\n"
 
 

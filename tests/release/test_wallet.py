@@ -1,7 +1,5 @@
 """Today's notifier pays on from where the first release's notifier had got to."""
 
-import pytest
-
 from tests.release.deployment import deployed
 from tests.release.releases import TODAY, first_release_only
 from tests.support import messages
@@ -9,10 +7,7 @@ from tests.support.waiting import eventually
 
 
 @first_release_only
-@pytest.mark.parametrize("first_paid", ["before the migration", "after the migration"])
-def test_every_entry_since_the_wallet_was_switched_on_is_paid_once(
-    servers, release, tmp_path, first_paid
-):
+def test_every_entry_since_the_wallet_was_switched_on_is_paid_once(servers, release, tmp_path):
     with deployed(servers, tmp_path, release) as deployment:
         client, wallet = deployment.client, deployment.wallet
 
@@ -32,8 +27,6 @@ def test_every_entry_since_the_wallet_was_switched_on_is_paid_once(
 
         deployment.start(release, "commit")
         acknowledge_without_paying()  # The sportsbook's own consumer paid this one.
-        if first_paid == "after the migration":
-            deployment.cashout(TODAY, "migrate")
         deployment.start(release, "notifier")
         paid = win()
         client.wait_for("transfers", type="transfer.confirmed", bet_id=paid["bet_id"])
@@ -42,11 +35,8 @@ def test_every_entry_since_the_wallet_was_switched_on_is_paid_once(
         unread = win()
 
         deployment.cashout(TODAY, "migrate")
-        if first_paid == "before the migration":
-            to_pay = deployment.query(
-                "SELECT bet_id FROM awaiting_transfer_view ORDER BY posted_at"
-            )
-            assert to_pay == [{"bet_id": bet["bet_id"]} for bet in (skipped, unread)]
+        to_pay = deployment.query("SELECT bet_id FROM awaiting_transfer_view ORDER BY posted_at")
+        assert to_pay == [{"bet_id": bet["bet_id"]} for bet in (skipped, unread)]
         deployment.start(TODAY, "notifier")
         from_released_commit = win()
 

@@ -5,7 +5,11 @@ import pytest
 from tests.faults.campaign import Campaign
 from tests.faults.faults import named
 from tests.faults.rig import own_servers
-from tests.faults.workload import is_settled_before_it_is_registered, taps_again_and_again
+from tests.faults.workload import (
+    is_settled_before_it_is_registered,
+    sells_any_kind_of_bet,
+    taps_again_and_again,
+)
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +69,15 @@ def test_the_checker_catches_a_planted_bug(breakable_servers, tmp_path, bug, fau
     assert rule in broken, str(report)
     # A service that merely fell over would leave commands unanswered too.
     assert "every_service_recovers_unaided" not in broken, str(report)
+
+
+def test_the_model_catches_a_limit_that_does_not_hold(breakable_servers, tmp_path):
+    replicas, stories = {"commit": 1, "quote": 1}, {sells_any_kind_of_bet: 1}
+    campaign = Campaign(1, 2500, [], replicas, 40, "no_limit_on_the_sum", stories)
+
+    report = campaign.run(breakable_servers, tmp_path)
+
+    assert {breach.rule for breach in report.breaches} == {"the_model_allows_every_payment"}
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from cashout_runtime.settings import KafkaSettings
 from cashout_store.database import Database
 from tests.support.checks import expect
 from tests.support.database import run_async
-from tests.support.waiting import eventually
+from tests.support.topics import wait_for_partitions
 
 KEYS = [str(number).encode() for number in range(40)]
 INSERT_EVENTS = """
@@ -26,14 +26,6 @@ INSERT_EVENTS = """
 def kafka_settings(engine):
     bootstrap = engine.settings["CASHOUT_KAFKA_BOOTSTRAP"]
     return KafkaSettings(kafka_bootstrap=bootstrap, topic_prefix=engine.client.prefix)
-
-
-def wait_for_partitions(client, name, count):
-    def present():
-        topic = client.admin.list_topics(timeout=10).topics.get(name)
-        return sum(p.leader >= 0 for p in topic.partitions.values()) if topic else 0
-
-    eventually(lambda: present() == count, f"{count} partitions")
 
 
 def resize(client, topic, count, *, recreate=False):

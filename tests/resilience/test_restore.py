@@ -141,7 +141,7 @@ def test_a_switch_off_and_an_unanswered_command_survive_a_restore(engine, client
     expect(client.quote(switched_off), cause="disabled")
 
 
-def test_transactions_that_were_half_published_are_completed(engine, client):
+def test_what_reached_only_the_journal_is_restored_and_published(engine, client):
     tapped, laddered, late = client.place(), client.place(), messages.bet()
     tap, ladder = (
         cashout(client.offer(tapped)),
@@ -152,12 +152,10 @@ def test_transactions_that_were_half_published_are_completed(engine, client):
     with holding(engine, RELAY):
         for sent in client.send_all([tap, ladder, late]):
             client.wait_acknowledged(sent)
-        engine.query("""
-            DELETE FROM outbox WHERE topic = 'results' OR type = 'bet.settled'
-                OR convert_from(value, 'UTF8') LIKE '%partially_filled%'
-        """)
-    for bet, version in [(tapped, 2), (laddered, 3), (late, 1)]:
-        client.events(bet, version)
+        eventually(lambda: len(engine.query("SELECT FROM ledger")) == 3, "the step to fill")
+        engine.query("DELETE FROM outbox WHERE topic <> 'journal'")
+    eventually(lambda: not engine.query("SELECT FROM outbox"), "the journal to be published")
+    assert not client.records("events", type="cashout.committed")
 
     restore_and_recover(engine)
     expect(client.final_answer(client.send(tap)), status="committed", replayed=True)
@@ -190,7 +188,7 @@ def test_it_says_so_when_the_topics_do_not_reach_back(engine, client):
     follow("Back up", engine)
     client.cash_out(bet, cashout_stake="4.00")
     client.events(bet, 2)
-    ends = [TopicPartition(client.named("events"), partition, OFFSET_END) for partition in (0, 1)]
+    ends = [TopicPartition(client.named("journal"), 0, OFFSET_END)]
     for deletion in client.admin.delete_records(ends).values():
         deletion.result()
     client.cash_out(bet)

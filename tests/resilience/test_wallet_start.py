@@ -9,7 +9,7 @@ import pytest
 from tests.support import messages
 from tests.support.checks import column
 from tests.support.engine import running_engine
-from tests.support.messages import settlement
+from tests.support.messages import settlement, timestamp
 from tests.support.topics import limit_events_to
 from tests.support.waiting import eventually
 from tests.support.wallet import FakeWallet
@@ -90,7 +90,22 @@ def history(engine):
 
 @pytest.fixture(scope="module")
 def payer(engine, wallet, history):
-    return engine.start("notifier", **wallet.settings | {"wallet_timeout_seconds": 8})[0]
+    settings = wallet.settings | {"wallet_timeout_seconds": 8, "wallet_pay_from": timestamp()}
+    return engine.start("notifier", **settings)[0]
+
+
+def asks_where_paying_starts(engine, wallet):
+    notifier = engine.add("notifier", **wallet.settings)
+    notifier.launch()
+    eventually(lambda: "CASHOUT_WALLET_PAY_FROM" in notifier.output(), "the question", timeout=15)
+    assert "CASHOUT_WALLET_PAY_FROM" in notifier.problems()["wallet start"]
+    notifier.stop()
+
+
+def test_a_notifier_that_finds_entries_and_no_start_is_not_ready(engine, wallet, history):
+    asks_where_paying_starts(engine, wallet)
+    assert engine.query("SELECT FROM wallet_start") == []
+    assert "nobody has said where paying starts" in engine.run("audit", **wallet.settings).stdout
 
 
 def test_history_from_before_the_wallet_was_switched_on_is_not_paid(engine, wallet, history, payer):
@@ -115,7 +130,7 @@ def test_a_slow_call_holds_up_no_other_transfer(engine, wallet, payer):
 def test_an_entry_waits_for_its_own_event_to_be_published_and_for_no_other(engine, wallet, payer):
     stuck = register(engine)
     engine.client.events(stuck, 1)
-    limit_events_to(engine.client, 1800)
+    limit_events_to(engine.client, 1400)
     try:
         too_large = settlement(stuck, "won", "40.00") | {"correlation_id": "\N{MONEY BAG}" * 255}
         engine.client.send(too_large)
@@ -196,7 +211,8 @@ def test_entries_from_while_paying_was_stopped_are_never_paid(engine, wallet, pa
     engine.replicas["notifier"][-1].stop()
     engine.query("UPDATE wallet_start SET pay_from = 'infinity'")
     unpaid = win(engine)
-    engine.start("notifier", **wallet.settings)
+    asks_where_paying_starts(engine, wallet)
+    engine.start("notifier", wallet_pay_from=timestamp(), **wallet.settings)
     wait_until_paid(wallet, win(engine))
     wait_for_empty_queue(engine)
     assert transfer_states(engine, unpaid) == []

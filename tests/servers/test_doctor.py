@@ -102,7 +102,7 @@ def test_an_old_schema(engine):
         ("markets", "cleanup.policy", "compact,delete", "cleanup.policy=compact"),
         ("controls", "cleanup.policy", "delete", "cleanup.policy=compact"),
         ("events", "cleanup.policy", "compact", "cleanup.policy=delete"),
-        ("results", "retention.ms", "3600000", "retention.ms=259200000"),
+        ("journal", "retention.ms", "3600000", "retention.ms=259200000"),
         ("commands", "message.timestamp.type", "CreateTime", "expire while its tap waits"),
         ("markets", "message.timestamp.type", "CreateTime", "message.timestamp.type=LogAppendTime"),
         ("dead-letters", "max.message.bytes", "1048588", "max.message.bytes=8388608"),
@@ -118,6 +118,18 @@ def test_a_topic_with_a_wrong_setting(engine, topic, name, value, remedy):
         configure_topic(engine.client, topic, name, before)
     assert f": {engine.client.named(topic)} " in found
     assert remedy in found
+
+
+@pytest.mark.parametrize("topic", ["markets", "controls"])
+def test_compaction_that_could_remove_a_record_which_a_restore_needs(engine, topic):
+    before = configure_topic(engine.client, topic, "min.compaction.lag.ms", "0")
+    try:
+        *_, found = examine(engine)
+    finally:
+        configure_topic(engine.client, topic, "min.compaction.lag.ms", before)
+    assert found.startswith("note topic compaction")
+    assert "min.compaction.lag.ms=259200000" in found
+    assert int(before) >= 259200000
 
 
 def test_retention_is_compared_with_the_hours_given(engine):

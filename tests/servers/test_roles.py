@@ -13,7 +13,7 @@ from tests.support.roles import ROLES, SERVICES, run_grants
 from tests.support.waiting import eventually
 from tests.support.whole_flow import whole_flow
 
-REPAIRED_BY_OPERATOR = {"deliveries", "transfers", "webhook_pauses", "markets"}
+REPAIRED_BY_OPERATOR = {"deliveries", "transfers", "webhook_pauses"}
 RIGHTS = """
     SELECT relname AS name, has_table_privilege(oid, 'SELECT') AS reads,
         has_any_column_privilege(oid, 'INSERT, UPDATE')
@@ -32,15 +32,16 @@ def writer_of(table):
     """By the module that declares it. A later module may import a table from an earlier one."""
     if hasattr(schema.offsets, table.name):
         return table.name.removesuffix("_offsets")
-    modules = {
-        "commit": schema.commit,
-        "quote": schema.quote,
-        "notifier": schema.notifier,
-        "feed": schema.feed,
-        "operator": schema.redrive,
-        "owner": schema.recover,
-    }
-    return next(role for role, module in modules.items() if hasattr(module, table.name))
+    modules = [
+        ("commit", schema.commit),
+        ("quote", schema.quote),
+        ("quote", schema.controls),
+        ("notifier", schema.notifier),
+        ("feed", schema.feed),
+        ("operator", schema.redrive),
+        ("owner", schema.recover),
+    ]
+    return next(role for role, module in modules if hasattr(module, table.name))
 
 
 def granted(flow, role, right):

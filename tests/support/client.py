@@ -20,7 +20,9 @@ _TOPIC_OF_TYPE = {
     "source.heartbeat": "markets",
     "quote.request": "quote-requests",
 }
-_ANSWERED_ON = {"commands": "results", "bulk": "results", "quote-requests": "quotes"}
+_ANSWERED_ON = dict.fromkeys(("commands", "bulk", "controls"), "results") | {
+    "quote-requests": "quotes"
+}
 
 
 @dataclass(frozen=True)
@@ -188,15 +190,17 @@ class Client:
             self.wait_acknowledged(sent)
 
     def switch(self, scope, id_, *, enabled, **fields):
-        """Set a control and wait until it is stored."""
+        """Set a control and wait until it is stored. `answer` takes what this returns."""
         control = messages.control(scope, id_, enabled, **fields)
-        self.wait_acknowledged(self.send(control, topic="controls", key=f"{scope}:{id_}"))
+        self.wait_acknowledged(sent := self.send(control, topic="controls", key=f"{scope}:{id_}"))
+        return sent
 
     def set_policies(self, *policies):
-        """Send policies in order, and wait until they are stored."""
+        """Send policies in order, and wait until they are stored. `answer` takes the last."""
         for policy in policies:
             key = f"policy:{policy['scope']}:{policy['id']}"
-            self.wait_acknowledged(self.send(policy, topic="controls", key=key))
+            self.wait_acknowledged(sent := self.send(policy, topic="controls", key=key))
+        return sent
 
     def open_market(self, odds="2.00", **fields):
         """Publish a new market and return its id."""
@@ -224,6 +228,15 @@ class Client:
         answer = self.quote(bet, **fields)
         assert answer["type"] == "quote.offered", answer
         return answer
+
+    def try_to_cash_out(self, bet, **fields):
+        """The amount that is paid, or else the cause or the reason for none."""
+        answer = self.quote(bet, **fields)
+        if "offer_token" in answer:
+            answer = self.final_answer(self.send(messages.cashout(answer)))
+        if answer.get("status") == "committed":
+            return answer["cashout"]["amount"]
+        return answer.get("cause", answer["reason"])
 
     def cash_out(self, bet, **fields):
         """Get an offer and take it. Returns the answer, which must be `committed`."""

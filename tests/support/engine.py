@@ -7,6 +7,7 @@ With CASHOUT_TEST_ROLES=1, every engine's processes run under the roles of deplo
 import json
 import os
 import secrets
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -152,3 +153,12 @@ def delete_topics(client):
     ours = [topic for topic in topics if topic.startswith(client.named(""))]
     for deletion in client.admin.delete_topics(ours).values():
         deletion.result()
+
+
+@contextmanager
+def frozen(replica):
+    replica.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        replica.send_signal(signal.SIGCONT)

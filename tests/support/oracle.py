@@ -45,7 +45,7 @@ def value(case, margin):
     open_lines = [line for line in lines if not all("result" in leg for leg in line)]
     won = per_line * sum(prod(map(_at_best, line)) for line in decided_lines)
     worth = per_line * sum(
-        prod(map(_now, line)) * (1 - margin) ** max(1, sum(map(_is_unmeasured, line)))
+        prod(map(leg_value, line)) * (1 - margin) ** max(1, sum(map(_is_unmeasured, line)))
         for line in open_lines
     )
     if "max_payout" in case:
@@ -125,7 +125,7 @@ def _at_best(leg):
     return void + (1 - void) * result["won"] * _taken(leg) * share
 
 
-def _now(leg):
+def leg_value(leg):
     if "result" in leg:
         return _at_best(leg)
     odds = _taken(leg)

@@ -5,16 +5,16 @@ from collections import defaultdict
 from datetime import timedelta
 from decimal import Decimal
 
-from cashout_commit.batch.operations import Origin
+from cashout_commit.batch.decide import decide
+from cashout_commit.batch.operations import Origin, ReadyTimer
 from cashout_commit.batch.rows import history_rows
 from cashout_commit.batch.state import BatchState, Change, Loaded, QueuedReply
-from cashout_commit.batch.transaction import decide
 from cashout_commit.commands import command_for
 from cashout_commit.commands.received import receive
 from cashout_commit.outbox.messages import event_message
 from cashout_contracts.topics import Topic
 from cashout_domain.events import STORED_EVENT, PastEvent, evolve
-from cashout_domain.markets import MarketSnapshot, Selection
+from cashout_domain.markets import UNTIL_LIFTED, MarketSnapshot, Selection
 from cashout_pricing.terms import Terms
 from cashout_pricing.tokens import Keyring, Offer
 from tests.support import messages
@@ -34,9 +34,11 @@ class Rules:
         self.orders = {}
         self.events = []
         self.ledger = []
+        self.partitions = set()
         self._operations = {}
         self._unpaid_counts = {}
         self._repeats = []
+        self._refusals = {}
         self.histories = defaultdict(list)
         """By bet, its events as they read after being stored."""
 
@@ -64,15 +66,32 @@ class Rules:
         return self.decide([receive(Topic.COMMANDS, value) for value in values])
 
     def decide(self, arrivals):
-        snapshot = MarketSnapshot(self.now, self.markets, self.switched_off)
+        """No command is ever behind, so each timer pays in the pass after it is found."""
+        answers, timers = self.decide_batch(arrivals, [])
+        timers += [ReadyTimer(b.bet_id, b.version, 0) for b in self.bets.values() if b.pending]
+        while timers:
+            more, timers = self.decide_batch([], timers)
+            answers += more
+        return answers
+
+    def snapshot(self):
+        return MarketSnapshot(
+            self.now, self.markets, dict.fromkeys(self.switched_off, UNTIL_LIFTED)
+        )
+
+    def decide_batch(self, arrivals, timers):
+        """Return the answers, and the timers that were found ready."""
         stored = self.bets, self._operations, self.orders
-        loaded = Loaded(*stored, snapshot, self._unpaid_counts, self._repeats, self.histories)
+        more = self._unpaid_counts, self._repeats, self.histories, self._refusals, timers
+        loaded = Loaded(*stored, self.snapshot(), *more)
         batch = BatchState(loaded, Terms(), KEYRING)
         decide(batch, [command_for(m, Origin(m.correlation_id, ""), how) for m, how in arrivals])
         self.bets |= batch.decisions.bets
         self.orders |= batch.decisions.orders
         self._operations |= batch.decisions.operations
         self._unpaid_counts = batch.unpaid_counts
+        self._refusals |= {each.record_id: each.result for each in batch.decisions.refusals}
+        self.partitions |= batch.decisions.partitions
         self._repeats = [r for each in batch.decisions.waiting_repeats.values() for r in each]
         outputs, (event_rows, ledger) = batch.decisions.outputs, history_rows(batch.decisions)
         self.ledger += ledger
@@ -81,7 +100,8 @@ class Rules:
             self.histories[row.bet_id].append(PastEvent(event, row.version, self.now))
         for change in (output for output in outputs if isinstance(output, Change)):
             self.events.append(json.loads(event_message(change).to_json()))
-        return [json.loads(output.body) for output in outputs if isinstance(output, QueuedReply)]
+        answers = [json.loads(each.body) for each in outputs if isinstance(each, QueuedReply)]
+        return answers, batch.decisions.ready_timers
 
     def replayed(self, bet_id):
         """The bet, rebuilt from nothing but its events as they are stored."""

@@ -11,7 +11,8 @@ from confluent_kafka.admin import (
     NewTopic,
 )
 
-from tests.support.messages import new_id
+from tests.model.kafka import read_topics
+from tests.support.messages import market, new_id, policy
 from tests.support.waiting import TIMEOUT_SECONDS, eventually
 
 
@@ -36,6 +37,17 @@ def configure_topic(client, topic, name, value):
 def add_partitions(engine, topic, total):
     name = engine.client.named(topic)
     engine.client.admin.create_partitions([NewPartitions(name, total)])[name].result()
+    wait_for_partitions(engine.client, name, total)
+
+
+def wait_for_partitions(client, name, count):
+    """The controller answers before a busy broker knows of them."""
+
+    def present():
+        topic = client.admin.list_topics(timeout=10).topics.get(name)
+        return sum(p.leader >= 0 for p in topic.partitions.values()) if topic else 0
+
+    eventually(lambda: present() == count, f"{count} partitions")
 
 
 def delete_topic(engine, topic):
@@ -54,6 +66,7 @@ def create_topic(engine, topic, partitions=2):
         return True
 
     eventually(created, f"{topic} to be made")
+    wait_for_partitions(engine.client, name, partitions)
 
 
 def expire(engine, topic, partition, below_offset):
@@ -64,10 +77,14 @@ def expire(engine, topic, partition, below_offset):
 
 def produce(engine, topic, partition, values):
     """With a new producer, which knows the topic as it is now."""
-    with closing(_producer(engine, {"queue.buffering.max.messages": 0})) as producer:
+    failures = []
+    config = {"queue.buffering.max.messages": 0, "delivery.report.only.error": True}
+    config["on_delivery"] = lambda error, _: failures.append(error)
+    with closing(_producer(engine, config)) as producer:
         for value in values:
             producer.produce(engine.client.named(topic), value, b"key", partition)
         assert producer.flush(TIMEOUT_SECONDS) == 0
+    assert not failures
 
 
 @contextmanager
@@ -87,3 +104,23 @@ def open_transaction(engine, topic, partition):
 def _producer(engine, config):
     server = {"bootstrap.servers": engine.settings["CASHOUT_KAFKA_BOOTSTRAP"], "log_level": 2}
     return Producer(server | {"enable.idempotence": True} | config)
+
+
+def compact(engine, topic):
+    """Have Kafka's cleaner leave only the last record of each key, and wait until it has."""
+    settings = {
+        "segment.ms": "1",
+        "min.cleanable.dirty.ratio": "0.01",
+        "min.compaction.lag.ms": "0",
+    }
+    for name, value in settings.items():
+        configure_topic(engine.client, topic, name, value)
+    filler = {"markets": market("unused"), "controls": policy("market", "unused")}[topic]
+
+    def is_compact():
+        for partition in range(2):  # The cleaner leaves a partition's last segment alone.
+            engine.client.send(filler, topic=topic, key="unused", partition=partition)
+        keys = [each.key for each in read_topics(engine, [topic]) if b"unused" not in each.value]
+        return len(set(keys)) == len(keys)
+
+    eventually(is_compact, f"{topic} to be compacted", timeout=60, every=1)

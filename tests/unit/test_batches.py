@@ -25,7 +25,12 @@ def test_a_batch_takes_a_bounded_number_of_steps_and_later_ones_take_the_rest():
     rules = Rules()
     rules.show("m1", "2.00")
     bets = [messages.bet("m1") for _ in range(30)]
+    rules.switched_off = [("all", "all")]
     run(rules, *bets, *[messages.order(bet, *[("0.10", "0.01")] * 20) for bet in bets])
+    rules.switched_off = []
+    _, timers = rules.decide_batch([], [])
+    assert not rules.ledger
+    rules.decide_batch([], timers)
     fills = [len(order.fills_minor) for order in rules.orders.values()]
     assert min(fills) == 1
     assert sum(fills) <= len(bets) + MAX_EXTRA_STEPS

@@ -17,6 +17,11 @@ from tests.support.identity import IdentityProvider, signed
 
 KEY, STAFF_KEY = "hunter2 " * 4 + "customers", "hunter2 " * 4 + "staff"
 STAFF = {"staff_jwt_key": STAFF_KEY, "staff_jwt_issuer": "staff"}
+ONE_ISSUER = STAFF | {
+    "jwt_issuer": "staff",
+    "jwt_audience": "bets",
+    "staff_jwt_audience": "console",
+}
 
 
 @pytest.fixture
@@ -54,7 +59,8 @@ async def cause_at(url):
         ({"staff_jwt_issuer": "staff"}, "one of CASHOUT_STAFF_JWT_KEY and CASHOUT_STAFF_JWKS_URL"),
         ({"staff_jwks_url": "http://127.0.0.1/"}, "needs CASHOUT_STAFF_JWT_AUDIENCE"),
         ({"staff_jwt_key": STAFF_KEY}, "CASHOUT_STAFF_JWT_ISSUER: must be set"),
-        (STAFF | {"jwt_issuer": "staff"}, "differ from CASHOUT_JWT_ISSUER"),
+        (STAFF | {"jwt_issuer": "staff"}, "CASHOUT_JWT_AUDIENCE must both be set, and differ"),
+        (ONE_ISSUER | {"staff_jwt_audience": "bets"}, "must both be set, and differ"),
         (STAFF | {"staff_jwt_key": KEY}, "differ from CASHOUT_JWT_KEY"),
         (STAFF | {"staff_jwt_key": "hunter2"}, "CASHOUT_STAFF_JWT_KEY: needs at least 32"),
         (STAFF | {"jwt_key": ""}, "one of CASHOUT_JWT_KEY and CASHOUT_JWKS_URL"),
@@ -65,6 +71,16 @@ def test_a_wrong_setting_is_named(load, settings, message):
     with pytest.raises(SettingsError, match=message) as wrong:
         load(**settings)
     assert "hunter2" not in str(wrong.value)
+
+
+def test_staff_may_share_the_customers_issuer_with_another_audience(load):
+    verify = TokenVerifier(load(**ONE_ISSUER)).verify
+
+    def scopes(key, audience):
+        return verify(signed(key, iss="staff", aud=audience, scope="operator")).scopes
+
+    assert scopes(STAFF_KEY, "console") == {"operator"}
+    assert scopes(KEY, "bets") == scopes(KEY, ["console", "bets"]) == set()
 
 
 def test_customers_need_no_issuer_beside_a_staff_provider(load):

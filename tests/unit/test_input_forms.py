@@ -204,12 +204,12 @@ def test_an_invalid_message_is_answered_at_the_ids_that_are_not_in_doubt():
 
 def test_a_result_lists_the_fields_that_were_not_known():
     legs = [leg("m1", colour="red", result={"won": False, "voidFactor": 1, "score": "1-0"})]
-    noisy = messages.bet(legs=legs, max_payuot="50.00", cashedStake="1.00", correlation_id="c1")
-    clean = {key: value for key, value in noisy.items() if key != "max_payuot"}
+    noisy = messages.bet(legs=legs, tax_band="50.00", cashedStake="1.00", correlation_id="c1")
+    clean = {key: value for key, value in noisy.items() if key != "tax_band"}
     clean["legs"] = [leg("m1", result={"won": False, "void_factor": 1})]
     early = messages.settlement(noisy, "void", reason="rain", correlation_id="c2")
     answers = Rules().run([early, noisy, clean, noisy | {"stake": "11.00"}])
-    unknown = ["legs.0.colour", "legs.0.result.score", "max_payuot"]
+    unknown = ["legs.0.colour", "legs.0.result.score", "tax_band"]
     assert [(answer["status"], answer["ignored_fields"]) for answer in answers] == [
         ("pending", ["reason"]),
         ("applied", unknown),

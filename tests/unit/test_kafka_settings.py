@@ -41,7 +41,7 @@ def test_the_page_lists_exactly_the_declared_rights():
         (role, operation, resource, name)
         for role, operations, resource, names in rows
         for operation in operations.split(", ")
-        for name in (Topic if names == "all ten" else re.findall("`(.+?)`", names))
+        for name in (Topic if names == "all eleven" else re.findall("`(.+?)`", names))
     }
     settings = KafkaSettings(kafka_bootstrap="kafka:9093")
     assert listed == {

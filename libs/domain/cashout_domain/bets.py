@@ -60,7 +60,10 @@ class PendingCashout:
     in_play_market_ids: Annotated[tuple[str, ...], Field(alias="delayed")]
     """The markets that must be updated after the delay before the cashout can be paid."""
     started_at: datetime | None = None
-    """When the delay started. None if an earlier release started it."""
+    """When the watch for halts began, which for a tap is when Kafka took it.
+
+    None if the first release started the delay.
+    """
 
 
 def state_conditions(bet: Any) -> list[tuple[Any, BetState]]:
@@ -103,7 +106,7 @@ class Bet:
     due_at: datetime | None = None
     """When the pending cashout's delay ends."""
     amendment: int | None = None
-    """The revision of the last amendment."""
+    """The highest revision of its amendments."""
     live_orders: tuple[str, ...] = ()
     """The ids of the orders that may still fill, oldest first."""
     each_way: bool = False
@@ -111,6 +114,8 @@ class Bet:
     groups: tuple[str, ...] = ()
     placed_at: datetime | None = None
     """The first release stored none. `bet_view` gives those bets their time of registration."""
+    held_from: datetime | None = None
+    """When Kafka took its last reversal that holds it. Any later lift of the bet ends the hold."""
 
     @property
     def priced_legs(self) -> tuple[Leg, ...]:

@@ -69,12 +69,14 @@ class BetAmended(BetEvent):
     legs: tuple[Leg, ...]
     eligible: bool | None = None
     """None leaves the bet's eligibility as it is."""
+    keeps_legs: bool | None = None
+    """The amendment gave no legs, so these are the ones that the bet had."""
     type: Literal["amended"] = "amended"
 
     def apply(self, bet: Bet, at: datetime) -> Bet:
         return bet.next(
             priced_version=bet.version + 1,
-            amendment=self.revision,
+            amendment=max(self.revision, bet.amendment or 0),
             legs=self.legs,
             eligible=bet.eligible if self.eligible is None else self.eligible,
         )
@@ -220,6 +222,9 @@ class CashoutReversed(BetEvent):
     """The latest of the bet's other cashouts that has not been reversed."""
     actor: str | None = None
     note: str | None = None
+    approved_by: str | None = None
+    held_from: datetime | None = None
+    """None if offers go on."""
     type: Literal["reversed"] = "reversed"
 
     def apply(self, bet: Bet, at: datetime) -> Bet:
@@ -229,6 +234,7 @@ class CashoutReversed(BetEvent):
             cashout_paid_minor=bet.cashout_paid_minor - self.amount_minor,
             settlement_paid_minor=self.payout_minor,
             last_cashout=self.last_cashout,
+            held_from=max(filter(None, (self.held_from, bet.held_from)), default=None),
         )
 
     def message(self, after: Bet, common: dict[str, Any]) -> messages.Event:

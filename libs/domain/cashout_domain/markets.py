@@ -1,8 +1,8 @@
 """A market as it is stored, and a snapshot of the markets that some bets depend on."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
-from datetime import datetime
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
 from decimal import Decimal
 from enum import StrEnum
 from fractions import Fraction
@@ -13,6 +13,9 @@ from cashout_contracts import markets as messages
 from cashout_contracts.controls import EVENT_GROUP_PREFIX
 from cashout_contracts.markets import MarketStatus
 from cashout_domain.policies import Policy
+
+UNTIL_LIFTED = datetime(9999, 1, 1, tzinfo=UTC)
+"""The end of a hold that has no expiry."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,6 +169,8 @@ class Market:
     book_held_until: datetime | None = None
     """Until then the jump guard holds a price that the fair chances were worked out from."""
     missed_update: MissedUpdate | None = None
+    last_halt_at: datetime | None = None
+    """When Kafka took the last update that began or ended a halt, of it or of a selection."""
 
     @property
     def all_groups(self) -> tuple[str, ...]:
@@ -200,7 +205,8 @@ class Market:
 
 # A field counts as part of the price unless it is listed here, so a new one cannot be overlooked.
 _READ_BY_SELECTION = {"selections", "inactive"}
-_NOT_PRICED = {"sequence", "as_of", "vouched_at", "halted", "source_down_until", "names"}
+_NOT_PRICED = {"sequence", "as_of", "vouched_at", "names"}
+_NOT_PRICED |= {"halted", "last_halt_at", "source_down_until"}
 _price_fields = attrgetter(
     *(each.name for each in fields(Market) if each.name not in _READ_BY_SELECTION | _NOT_PRICED)
 )
@@ -208,21 +214,14 @@ _price_fields = attrgetter(
 
 @dataclass(frozen=True, slots=True)
 class MarketSnapshot:
-    """Markets, controls and policies, as one read of the database found them."""
+    """Markets, holds and policies, as one read of the database found them."""
 
     now: datetime
     """The time of the read, by the database's clock."""
     markets: Mapping[str, Market]
-    switched_off: frozenset[tuple[str, str]] = frozenset()
-    """The scope and id of each control that is off."""
-    off_until: Mapping[tuple[str, str], datetime] = field(default_factory=dict, kw_only=True)
-    """When each control was last known to be off. It is read only for cashouts that are due."""
+    held_until: Mapping[tuple[str, str], datetime] = field(default_factory=dict)
+    """By scope and id, when its last hold ends. It has past ones that a cashout must watch for."""
     caught_up_at: datetime | None = field(default=None, kw_only=True)
     """Every update and control that Kafka had by then is in the snapshot. None counts as `now`."""
     policies: Mapping[tuple[str, str], Policy] = field(default_factory=dict, kw_only=True)
     """By scope and id."""
-
-    def with_controls_off_since(self, start: datetime) -> "MarketSnapshot":
-        """The snapshot in which a control is off if it was off at any time since `start`."""
-        were_off = {control for control, until in self.off_until.items() if until >= start}
-        return replace(self, switched_off=self.switched_off | were_off) if were_off else self

@@ -71,6 +71,11 @@ def was_halted_since(
     )
 
 
+def was_halted_after(market: Market, tapped_at: datetime) -> bool:
+    """Whether a halt or a fault of its feed began or ended while a tap waited in Kafka."""
+    return any(at and at > tapped_at for at in (market.last_halt_at, market.source_down_until))
+
+
 def max_price_age(market: Market, terms: Terms) -> timedelta:
     if market.delay_seconds:
         return terms.max_live_price_age

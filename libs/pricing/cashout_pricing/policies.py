@@ -5,12 +5,12 @@ from decimal import Decimal
 from types import MappingProxyType
 from typing import NamedTuple, TypeVar
 
-from cashout_contracts.controls import EVERYTHING
 from cashout_contracts.policies import Overround, PolicyScope
 from cashout_domain.bets import Bet
 from cashout_domain.markets import MarketSnapshot
 from cashout_domain.policies import Policy
 from cashout_pricing.legs import open_market
+from cashout_pricing.scopes import covering
 from cashout_pricing.terms import Terms
 
 Term = TypeVar("Term", Decimal, Overround)
@@ -56,17 +56,6 @@ def terms_for(bet: Bet, snapshot: MarketSnapshot, settings: Terms) -> BetTerms:
 
 
 def _policies_by_scope(bet: Bet, snapshot: MarketSnapshot) -> list[list[Policy]]:
-    markets = [market for leg in bet.priced_legs if (market := open_market(leg, snapshot))]
-    ids = {
-        PolicyScope.ACCOUNT: [bet.account_id],
-        PolicyScope.MARKET: [market.market_id for market in markets],
-        PolicyScope.GROUP: [
-            *bet.groups,
-            *(group for market in markets for group in market.all_groups),
-        ],
-        PolicyScope.ALL: [EVERYTHING],
-    }
-    return [
-        [policy for id_ in ids[scope] if (policy := snapshot.policies.get((scope, id_)))]
-        for scope in PolicyScope
-    ]
+    open_legs = (leg for leg in bet.priced_legs if open_market(leg, snapshot))
+    found = [snapshot.policies.get(each) for each in covering(bet, open_legs, snapshot)]
+    return [[each for each in found if each and each.scope == scope] for scope in PolicyScope]

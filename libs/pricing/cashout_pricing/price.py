@@ -5,7 +5,6 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from cashout_contracts.bets import BetState
-from cashout_contracts.controls import EVERYTHING, Scope
 from cashout_contracts.money import MAX_MINOR
 from cashout_contracts.reasons import Cause, Reason
 from cashout_domain.bets import Bet, Leg
@@ -14,6 +13,7 @@ from cashout_pricing.chances import chance_of
 from cashout_pricing.doubt import cause_for_selection
 from cashout_pricing.legs import deduction, has_related_legs, leg_state
 from cashout_pricing.policies import BetTerms, terms_for
+from cashout_pricing.scopes import is_held
 from cashout_pricing.terms import Terms
 from cashout_pricing.value import (
     LegState,
@@ -64,7 +64,7 @@ def price(bet: Bet, stake_minor: int, snapshot: MarketSnapshot, terms: Terms) ->
 
 def unit_price(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> UnitPrice | Cause:
     """It does not depend on how much of the stake is left."""
-    if is_disabled(bet, snapshot):
+    if is_held(bet, snapshot):
         return Cause.DISABLED
     if not is_eligible(bet) or awaits_starting_price(bet):
         return Cause.NOT_ELIGIBLE
@@ -127,7 +127,11 @@ def best_outcome(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> Valuation:
 
 
 def is_eligible(bet: Bet) -> bool:
-    return bet.eligible and (not bet.each_way or all(leg.place for leg in bet.legs))
+    return bet.eligible and not lacks_a_place(bet)
+
+
+def lacks_a_place(bet: Bet) -> bool:
+    return bet.each_way and not all(leg.place for leg in bet.legs)
 
 
 def awaits_starting_price(bet: Bet) -> bool:
@@ -135,29 +139,14 @@ def awaits_starting_price(bet: Bet) -> bool:
 
 
 def is_above_maximum(bet: Bet, amount_minor: int, terms: BetTerms) -> bool:
-    return terms.max_amount is not None and bet.money(amount_minor) > terms.max_amount
+    """The limit is on all that the bet's cashouts have paid."""
+    most = terms.max_amount
+    return most is not None and bet.money(bet.cashout_paid_minor + amount_minor) > most
 
 
 def min_stake_minor(bet: Bet, terms: Terms) -> int:
     """The least stake that a partial cashout may take, and the least that it may leave."""
     return _minimum(terms.min_stake, bet)
-
-
-def is_disabled(bet: Bet, snapshot: MarketSnapshot) -> bool:
-    """Whether a control that covers the bet is off."""
-    switched_off = snapshot.switched_off
-    return bool(switched_off) and not switched_off.isdisjoint(covering_controls(bet, snapshot))
-
-
-def covering_controls(bet: Bet, snapshot: MarketSnapshot) -> list[tuple[Scope, str]]:
-    """A decided leg counts too: its market may be switched off because the result is in doubt."""
-    controls = [(Scope.ALL, EVERYTHING), (Scope.ACCOUNT, bet.account_id), (Scope.BET, bet.bet_id)]
-    controls += [(Scope.GROUP, group) for group in bet.groups]
-    for leg in bet.priced_legs:
-        controls.append((Scope.MARKET, leg.market_id))
-        if market := snapshot.markets.get(leg.market_id):
-            controls += [(Scope.GROUP, group) for group in market.all_groups]
-    return controls
 
 
 def stake_in_range(bet: Bet, stake_minor: int, terms: Terms) -> bool:

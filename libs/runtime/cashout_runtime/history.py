@@ -1,41 +1,43 @@
 """Noticing a store that has lost changes which were already published.
 
-A restored backup or a promoted replica can lack events and results that consumers have acted on.
-Working on from there would pay a stake twice, so every service stops until `cashout recover` has
-put them back.
+A restored backup or a promoted replica can lack changes that consumers have acted on. Working on
+from there would pay a stake twice, so the services stop until `cashout recover` has put them back.
+Each service compares the store with `events`. Commit also compares it with the journal, which has
+the answers too, and which no other service may read.
 
-Commit keeps a checkpoint in the store: an offset in each partition of `events` and `results`, below
-which the store has every record. A backup holds the checkpoint of its own time, so whatever it has
-lost lies after that offset.
+Commit keeps a checkpoint in the store: an offset in each partition of those topics, below which the
+store has every record. A backup holds the checkpoint of its own time, so whatever it has lost lies
+after that offset.
 """
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
 from prometheus_client import Gauge
-from pydantic_core import from_json
 from sqlalchemy import text
 
 from cashout_contracts.topics import Topic
 from cashout_runtime.kafka.cluster import Cluster, Offsets, TopicState
 from cashout_runtime.kafka.errors import KafkaDownError
 from cashout_runtime.kafka.readers import read_topic
-from cashout_runtime.kafka.records import Record
+from cashout_runtime.kafka.records import Record, is_from
 from cashout_runtime.settings import Settings
-from cashout_store.bulk import columns_of
 from cashout_store.database import SERVICE_SETTINGS, Connection, Database, store_id
 from cashout_store.errors import StoreDownError
 
-PUBLISHED_TOPICS = (Topic.EVENTS, Topic.RESULTS)
-OPERATION_HEADER = "operation"
-"""On a result that is stored: its kind, key and input hash, one on each line."""
+IsLost = Callable[[Connection, Sequence[Record]], Awaitable[object]]
+"""Returns something true if the store lacks any of what these records hold."""
 
 _TAIL_RECORDS = 20
 _RETRY_SECONDS = 1
+_LACKS = {
+    Topic.EVENTS: "the store lacks events that were published",
+    Topic.JOURNAL: "the store lacks changes that are in the journal",
+}
 _REQUIRED_ID: ContextVar[str | None] = ContextVar("required_store_id", default=None)
 
 _CHECKPOINTS = text("""
@@ -53,18 +55,6 @@ _LOST_EVENTS = text("""
         SELECT occurred_at FROM event_view
         WHERE bet_id = published.bet_id AND version = published.version
     )
-""")
-# A stored operation may have moved on from `pending` or `invalid`, but never from a final status.
-_LOST_RESULTS = text("""
-    SELECT number
-    FROM unnest(
-        CAST(:bet_id AS text[]), CAST(:kind AS text[]), CAST(:key AS text[]),
-        CAST(:status AS text[])
-    ) WITH ORDINALITY AS published (bet_id, kind, key, status, number)
-    WHERE (
-        SELECT published.status IN (status, 'pending', 'invalid') FROM operation_view
-        WHERE bet_id = published.bet_id AND kind = published.kind AND key = published.key
-    ) IS NOT TRUE
 """)
 
 _HISTORY_LOST = Gauge("cashout_history_lost", "Whether the service waits for `cashout recover`")
@@ -84,23 +74,21 @@ class Checkpoint(NamedTuple):
     store_id: str
 
 
-class _Result(NamedTuple):
-    bet_id: str
-    kind: str
-    key: str
-    status: str
-
-
 class CheckedDatabase(Database):
     """A service's database. No transaction runs until the store is known to have lost nothing.
 
     It is checked at the first transaction, after an outage, and when the store's id changes.
     """
 
-    def __init__(self, settings: Settings, connections: int = 8) -> None:
+    def __init__(
+        self, settings: Settings, connections: int = 8, lacks_journal: IsLost | None = None
+    ) -> None:
         url = settings.database_url.get_secret_value()
         super().__init__(url, primary_only=True, connections=connections)
         self._settings = settings
+        self._is_lost: dict[Topic, IsLost] = {Topic.EVENTS: lost_events}
+        if lacks_journal:
+            self._is_lost[Topic.JOURNAL] = lacks_journal
         self._checked_id: str | None = None
         self._check_lock = asyncio.Lock()
         self._failure: StoreDownError | None = None
@@ -147,9 +135,9 @@ class CheckedDatabase(Database):
         async with super().transaction() as connection:
             if await connection.scalar(_RECOVERING):
                 raise HistoryLostError("a recovery has started and not finished")
-            checkpoints = {t: await read_checkpoints(connection, t) for t in PUBLISHED_TOPICS}
+            checkpoints = {t: await read_checkpoints(connection, t) for t in self._is_lost}
         async with Cluster(self._settings) as cluster:
-            states = {topic: await cluster.describe(topic) for topic in PUBLISHED_TOPICS}
+            states = {topic: await cluster.describe(topic) for topic in self._is_lost}
         for topic, state in states.items():
             from_other_copy = [c for c in checkpoints[topic] if c.store_id != found_id]
             if gap := missing_range(topic, state, from_other_copy):
@@ -158,8 +146,8 @@ class CheckedDatabase(Database):
             async with aclosing(read_topic(self._settings, topic, starts)) as pages:
                 async for records in pages:
                     async with super().transaction() as connection:
-                        if await lost_records(connection, topic, records):
-                            raise HistoryLostError(f"the store lacks {topic} that were published")
+                        if await self._is_lost[topic](connection, records):
+                            raise HistoryLostError(_LACKS[topic])
 
 
 @contextmanager
@@ -187,15 +175,6 @@ def missing_range(topic: Topic, state: TopicState, checkpoints: Sequence[Checkpo
     return None
 
 
-def header(record: Record, name: str) -> str | None:
-    """A header of a record that commit published."""
-    return next((value.decode() for key, value in record.headers if key == name and value), None)
-
-
-def is_from_commit(record: Record) -> bool:
-    return ("ce_source", b"/cashout/commit") in record.headers
-
-
 def offsets_to_check(
     state: TopicState, checkpoints: Sequence[Checkpoint], current_store_id: str | None = None
 ) -> Offsets:
@@ -209,26 +188,12 @@ def offsets_to_check(
     return {p: min(max(start, state.starts[p]), state.ends[p]) for p, start in starts.items()}
 
 
-async def lost_records(
-    connection: Connection, topic: Topic, records: Sequence[Record]
-) -> list[Record]:
-    """Those of the events or results that the store lacks, or holds differently. In order."""
-    ours = [record for record in records if is_from_commit(record) and record.value]
-    if topic is Topic.EVENTS:
-        events = b"[%s]" % b",".join(record.value or b"" for record in ours)
-        lost = await connection.scalars(_LOST_EVENTS, {"rows": events.decode()})
-    else:
-        ours = [record for record in ours if header(record, OPERATION_HEADER)]
-        lost = await connection.scalars(
-            _LOST_RESULTS, columns_of(_Result, list(map(_result, ours)))
-        )
+async def lost_events(connection: Connection, records: Sequence[Record]) -> list[Record]:
+    """Those of the events that the store lacks, or holds differently. In order."""
+    ours = [record for record in records if is_from(record, "commit") and record.value]
+    events = b"[%s]" % b",".join(record.value or b"" for record in ours)
+    lost = await connection.scalars(_LOST_EVENTS, {"rows": events.decode()})
     return [ours[number - 1] for number in sorted(lost)]
-
-
-def _result(record: Record) -> _Result:
-    reply = from_json(record.value or b"")
-    kind, key, _ = str(header(record, OPERATION_HEADER)).split("\n")
-    return _Result(reply["bet_id"], kind, key, reply["status"])
 
 
 def _as_outage(error: StoreDownError | KafkaDownError) -> StoreDownError:

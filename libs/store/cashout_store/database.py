@@ -3,6 +3,7 @@
 import time
 from collections.abc import AsyncIterator, Collection, Mapping
 from contextlib import asynccontextmanager
+from datetime import datetime
 from enum import IntEnum
 from typing import Any, Self
 
@@ -96,6 +97,7 @@ class LockSpace(IntEnum):
     BETS = 0
     MARKETS = 1
     MIGRATION = 2
+    CONTROLS = 3
 
 
 class Database:
@@ -167,6 +169,12 @@ def store_id(connection: Connection) -> str:
     it stays the same, the store has lost nothing.
     """
     return str(connection.info["store_id"])
+
+
+async def read_clock(connection: Connection) -> datetime:
+    """The database's time now, and not at the start of the transaction."""
+    now: datetime = await connection.scalar(text("SELECT clock_timestamp()"))
+    return now
 
 
 async def has_standby(connection: Connection) -> bool:

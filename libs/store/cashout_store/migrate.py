@@ -33,7 +33,7 @@ async def upgrade(url: str) -> str:
 
 
 async def check_schema(database: Database) -> None:
-    """Raise if the schema is older than this code. A newer one is fine: migrations only add."""
+    """Raise if the schema is older than this code. A newer one may still serve it."""
     async with database.transaction() as connection:
         revision = await connection.scalar(_REVISION)
     if revision is None or revision < _head():

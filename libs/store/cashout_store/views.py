@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
+from typing import NamedTuple
 
 from pydantic import TypeAdapter
 from sqlalchemy import text
@@ -9,7 +10,7 @@ from sqlalchemy import text
 from cashout_contracts.controls import EVENT_GROUP_PREFIX
 from cashout_domain.bets import Bet
 from cashout_domain.book import set_chances
-from cashout_domain.markets import Market, MarketSnapshot
+from cashout_domain.markets import UNTIL_LIFTED, Market, MarketSnapshot
 from cashout_domain.orders import Order, OrderId
 from cashout_domain.policies import Policy
 from cashout_store.bulk import columns_of
@@ -44,29 +45,40 @@ _READ_SNAPSHOT = text(f"""
                 )))
         ) AS policy
     ), ARRAY(
-        SELECT (scope, id) FROM switched_off_view WHERE scope IN ('all', 'group')
-        UNION ALL
-        SELECT (scope, id) FROM switched_off_view WHERE scope = 'market' AND id = ANY(:markets)
-        UNION ALL
-        SELECT (scope, id) FROM switched_off_view WHERE scope = 'account' AND id = ANY(:accounts)
-        UNION ALL
-        SELECT (scope, id) FROM switched_off_view WHERE scope = 'bet' AND id = ANY(:bets)
-        UNION ALL
-        SELECT (CAST('bet' AS text), bet_id) FROM set_aside_view WHERE bet_id = ANY(:bets)
+        SELECT (scope, id, least(max(off_until), CAST(:until_lifted AS timestamptz)))
+        FROM (
+            SELECT * FROM off_until_view WHERE scope IN ('all', 'group')
+            UNION ALL
+            SELECT * FROM off_until_view WHERE scope = 'market' AND id = ANY(:markets)
+            UNION ALL
+            SELECT * FROM off_until_view WHERE scope = 'account' AND id = ANY(:accounts)
+            UNION ALL
+            SELECT * FROM off_until_view WHERE scope = 'bet' AND id = ANY(:bets)
+            UNION ALL
+            SELECT 'bet', bet_id, 'infinity' FROM set_aside_view WHERE bet_id = ANY(:bets)
+        ) AS hold
+        WHERE off_until > least(CAST(:since AS timestamptz), now()) GROUP BY scope, id
     ), (
         SELECT CASE WHEN count(DISTINCT topic) = 2 THEN min(caught_up_at) ELSE 'epoch' END
         FROM intake_view WHERE topic IN ('markets', 'controls')
     )
 """)
-_READ_OFF_UNTIL = text("""
-    SELECT scope, id, off_until FROM off_until_view
-    WHERE off_until >= :since AND (scope IN ('all', 'group') OR id = ANY(:ids))
+_READ_UNPUBLISHED = text("""
+    SELECT id, created_at, bet_id FROM unpublished_view, unnest(bet_ids) AS bet_id
+    WHERE bet_id = ANY(:bet_ids)
 """)
 _READ_ORDERS = text("""
     SELECT CAST(coalesce(json_agg(order_view), '[]') AS text)
     FROM unnest(CAST(:bet_id AS text[]), CAST(:order_id AS text[])) AS wanted (bet_id, order_id)
     JOIN order_view USING (bet_id, order_id)
 """)
+
+
+class Unpublished(NamedTuple):
+    outbox_id: int
+    since: datetime
+    """When the transaction that made the change began."""
+    bet_id: str
 
 
 async def read_bets(connection: Connection, bet_ids: Collection[str]) -> dict[str, Bet]:
@@ -87,10 +99,12 @@ async def read_market_snapshot(
     extra_market_ids: Iterable[str] = (),
     new_bets: Collection[tuple[str, str]] = (),
     extra_groups: Iterable[str] = (),
+    holds_since: datetime | None = None,
 ) -> MarketSnapshot:
-    """Read the database's clock, these bets' markets, controls and policies, and their freshness.
+    """Read the database's clock, these bets' markets, holds and policies, and their freshness.
 
-    A bet that commit has set aside counts as switched off.
+    A bet that commit has set aside counts as held. With `holds_since`, holds that have ended
+    since then are read too.
     `new_bets` has the bet id and account id of bets with no row yet. Controls apply to them too.
     """
     owners = [*((bet.bet_id, bet.account_id) for bet in bets), *new_bets]
@@ -100,36 +114,26 @@ async def read_market_snapshot(
         "groups": list({group for bet in bets for group in bet.groups}.union(extra_groups)),
         "accounts": [account_id for _, account_id in owners],
         "bets": [bet_id for bet_id, _ in owners],
+        "since": holds_since,
+        "until_lifted": UNTIL_LIFTED,
     }
-    now, document, policy_document, switched_off, caught_up_at = (
+    now, document, policy_document, holds, caught_up_at = (
         await connection.execute(_READ_SNAPSHOT, wanted)
     ).one()
     markets = {market.market_id: market for market in _MARKETS.validate_json(document)}
     for market in markets.values():
         if not market.book:  # It was stored before migration 0012, and has had no update since.
             set_chances(market)
-    off_until = await _read_off_until(connection, bets, now)
     return MarketSnapshot(
         now,
         markets,
-        frozenset(switched_off),
-        off_until=off_until,
+        {(scope, id_): until for scope, id_, until in holds},
         caught_up_at=caught_up_at,
         policies={(p.scope, p.id): p for p in _POLICIES.validate_json(policy_document)},
     )
 
 
-async def _read_off_until(
-    connection: Connection, bets: Collection[Bet], now: datetime
-) -> dict[tuple[str, str], datetime]:
-    """The controls that were off during the delay of a cashout that is now due."""
-    starts: list[datetime] = []
-    ids: set[str] = set()
-    for bet in bets:
-        if bet.pending and bet.due_at and bet.due_at <= now:
-            starts.append(bet.pending.started_at or bet.due_at)
-            ids.update((bet.bet_id, bet.account_id), (leg.market_id for leg in bet.priced_legs))
-    if not starts:
-        return {}
-    rows = await connection.execute(_READ_OFF_UNTIL, {"since": min(starts), "ids": list(ids)})
-    return {(scope, id_): off_until for scope, id_, off_until in rows}
+async def read_unpublished(connection: Connection, bet_ids: Collection[str]) -> list[Unpublished]:
+    """The changes to these bets that a restore could still undo, because Kafka lacks them."""
+    rows = await connection.execute(_READ_UNPUBLISHED, {"bet_ids": list(bet_ids)})
+    return list(map(Unpublished._make, rows))

@@ -5,18 +5,22 @@ from functools import partial
 
 from faststream import FastStream
 
+from cashout_commit.batch.state import Decisions
 from cashout_commit.batch.transaction import Committer
 from cashout_commit.outbox.checkpoints import checkpoint_ends
+from cashout_commit.outbox.journal import lost_entries
 from cashout_commit.outbox.relay import Relay
 from cashout_commit.settings import Settings
 from cashout_commit.subscribers import CommandHandler
-from cashout_commit.timers.due_cashouts import decide_due, measure_pending
+from cashout_commit.timers.due_cashouts import decide_due, find_due, measure_pending
 from cashout_commit.timers.order_search import OrderSearch
+from cashout_commit.timers.ready_timers import ReadyTimers
 from cashout_commit.timers.retention import delete_old_attempts
 from cashout_commit.timers.stuck import retry_and_measure
 from cashout_contracts.topics import Topic
 from cashout_runtime.history import CheckedDatabase
 from cashout_runtime.kafka.broker import Broker
+from cashout_runtime.kafka.caught_up import CaughtUpOffsets
 from cashout_runtime.kafka.cluster import Cluster
 from cashout_runtime.kafka.offsets import StoredOffsets
 from cashout_runtime.kafka.publisher import Publisher
@@ -27,7 +31,7 @@ from cashout_store.schema import commit_offsets
 
 def build() -> FastStream:
     settings = Settings.load()
-    database = CheckedDatabase(settings)
+    database = CheckedDatabase(settings, lacks_journal=lost_entries)
     publisher, cluster = Publisher(settings), Cluster(settings)
 
     relay = Relay(database, publisher)
@@ -36,25 +40,33 @@ def build() -> FastStream:
     checkpoint = partial(checkpoint_ends, database, cluster)
     checkpoint_loop = Loop("published offsets", checkpoint, idle_seconds=1, rest_seconds=3)
 
-    def on_commit() -> None:
+    def on_commit(decisions: Decisions) -> None:
         relay.expect_rows()
         relay_loop.wake()
         for loop in (relay_loop, outbox_survey, checkpoint_loop, due_loop):
             loop.expect_work()
+        if decisions.ready_timers:
+            ready_orders.loop.wake()
 
     committer = Committer(database, settings, on_commit)
     commands = CommandHandler(committer, publisher, Topic.COMMANDS).handle
     bulk = CommandHandler(committer, publisher, Topic.BULK).handle_in_background
-    orders = OrderSearch(database, committer, settings.terms())
-    due = partial(decide_due, database, committer, settings.terms(), settings.batch_size)
+    broker = Broker(settings)
+    offsets = CaughtUpOffsets(database, commit_offsets, Topic.COMMANDS)
+    consumer = broker.subscribe(Topic.COMMANDS, commands, group="commit", stored=offsets)
+    bulk_offsets = StoredOffsets(database, commit_offsets, Topic.BULK)
+    broker.subscribe(Topic.BULK, bulk, group="commit-bulk", stored=bulk_offsets)
+
+    terms, sample, limit = settings.terms(), consumer.watcher.wake, settings.batch_size
+    orders = OrderSearch(database, committer, terms)
+    ready_orders = ReadyTimers(database, orders.fill_ready, sample, limit, of_orders=True)
+    decide = partial(decide_due, committer, terms)
+    ready_cashouts = ReadyTimers(database, decide, sample, limit, of_orders=False)
+    due = partial(find_due, database, terms, on_found=ready_cashouts.loop.wake)
     due_loop = Loop("due cashouts", due, idle_seconds=0.1, rest_seconds=5)
     survey_pending = partial(measure_pending, database, on_pending=due_loop.expect_work)
     retention = timedelta(days=settings.attempt_retention_days)
 
-    broker = Broker(settings)
-    stored = partial(StoredOffsets, database, commit_offsets)
-    broker.subscribe(Topic.COMMANDS, commands, group="commit", stored=stored(Topic.COMMANDS))
-    broker.subscribe(Topic.BULK, bulk, group="commit-bulk", stored=stored(Topic.BULK))
     return create_app(
         "commit",
         broker,
@@ -64,6 +76,8 @@ def build() -> FastStream:
             outbox_survey,
             checkpoint_loop,
             due_loop,
+            ready_cashouts.loop,
+            ready_orders.loop,
             *orders.loops,
             Loop("stuck work", partial(retry_and_measure, database, committer), idle_seconds=2),
             Loop("pending survey", survey_pending, idle_seconds=2),

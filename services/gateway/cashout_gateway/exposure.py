@@ -19,7 +19,7 @@ from cashout_domain.bets import Bet
 from cashout_domain.markets import MarketSnapshot, Names, Result
 from cashout_gateway.reads.snapshots import indicative
 from cashout_pricing.legs import leg_state
-from cashout_pricing.price import covering_controls
+from cashout_pricing.scopes import covering
 from cashout_pricing.terms import Terms
 from cashout_runtime.logs import describe, log
 from cashout_runtime.loops import Loop
@@ -67,7 +67,7 @@ class Count:
     """By a control's scope and id, the bets that it covers. It has no accounts and no bets."""
 
     def add(self, bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> None:
-        controls = covering_controls(bet, snapshot)
+        controls = covering(bet, bet.priced_legs, snapshot)
         self.covered.update({c for c in controls if c[0] not in (Scope.ACCOUNT, Scope.BET)})
         value = indicative(bet, snapshot, terms).amount
         legs = (leg for leg in bet.priced_legs if not isinstance(leg_state(leg, snapshot), Result))

@@ -23,6 +23,7 @@ MEDIA_TYPE = "application/problem+json"
 # Every other reason is a business refusal, and has the status 409.
 _STATUS_OF_REASON: Mapping[str, int] = {
     Reason.INVALID_MESSAGE: 400,
+    Reason.OWN_ACCOUNT: 403,
     Reason.BET_NOT_FOUND: 404,
     Reason.CASHOUT_NOT_FOUND: 404,
     Reason.IDEMPOTENCY_KEY_REUSED: 422,
@@ -80,6 +81,8 @@ async def _respond(_: Request, error: Exception) -> Response:
             return _invalid(error.field, error.detail)
         case RequestValidationError():
             fault = error.errors()[0]
+            if isinstance(cause := fault.get("ctx", {}).get("error"), InvalidMessageError):
+                return _invalid(cause.field, cause.detail)
             field = ".".join(map(str, fault["loc"][1:])) or "message"
             return _invalid(field, fault["msg"].removeprefix("Value error, "))
         case HTTPException(__cause__=InvalidMessageError() as cause):  # FastAPI wraps it.

@@ -7,12 +7,16 @@ from contextlib import suppress
 from pydantic_core import from_json
 
 from cashout_contracts.base import Model, Request
+from cashout_contracts.controls import SetControl
 from cashout_contracts.parsing import parse
+from cashout_contracts.policies import SetPolicy
 from cashout_contracts.topics import Topic
 from cashout_gateway.problems import ProblemError
 from cashout_runtime.kafka.publisher import Publisher
 from cashout_runtime.kafka.records import Outgoing, Record, cloud_event
 from cashout_runtime.loops import Loop
+
+AnyRequest = Request | SetControl | SetPolicy
 
 _MAX_IN_FLIGHT = 10_000
 
@@ -25,30 +29,30 @@ def new_correlation_id() -> str:
 class RequestReply:
     def __init__(self, publisher: Publisher, wait_seconds: float) -> None:
         self._publisher = publisher
-        self.wait_seconds = wait_seconds
+        self._wait_seconds = wait_seconds
         self._unsent: list[Outgoing] = []
         self._waiting: dict[bytes, dict[str | None, asyncio.Future[bytes]]] = {}
         self._in_flight = 0
         self.sender = Loop("publish", self._publish, idle_seconds=1)
 
-    def send(self, topic: Topic, key: bytes, kind: str, message: Model, traceparent: str) -> None:
-        """Queue a message. Those queued during one publish go out together in the next."""
+    async def request(
+        self, topic: Topic, key: bytes, request: AnyRequest, traceparent: str
+    ) -> Model | None:
+        """Return the reply, or None on a timeout. The request may then still be decided.
+
+        Requests that are queued during one publish go out together in the next.
+        """
         if max(self._in_flight, len(self._unsent)) >= _MAX_IN_FLIGHT:
             raise ProblemError(503, "overloaded")
-        headers = cloud_event("gateway", kind, secrets.token_hex(16), traceparent)
-        self._unsent.append(Outgoing(topic, key, message.to_json(), headers))
+        headers = cloud_event("gateway", request.type, secrets.token_hex(16), traceparent)
+        self._unsent.append(Outgoing(topic, key, request.to_json(), headers))
         self.sender.wake()
-
-    async def request(self, topic: Topic, request: Request, traceparent: str) -> Model | None:
-        """Return the reply, or None on a timeout. The request may then still be decided."""
-        key = request.bet_id.encode()
-        self.send(topic, key, request.type, request, traceparent)
         reply_topic = Topic.QUOTES if topic is Topic.QUOTE_REQUESTS else Topic.RESULTS
         waiter = asyncio.Future[bytes]()
         self._waiting.setdefault(key, {})[request.correlation_id] = waiter
         self._in_flight += 1
         try:
-            async with asyncio.timeout(self.wait_seconds):
+            async with asyncio.timeout(self._wait_seconds):
                 return parse(reply_topic, await waiter)
         except TimeoutError:
             return None

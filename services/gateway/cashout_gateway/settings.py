@@ -23,6 +23,11 @@ class Provider(NamedTuple):
     def signs_in_customers(self) -> bool:
         return self.name == "customers"
 
+    def shares_issuer_with(self, other: "Provider") -> bool:
+        if other.issuer is None:
+            return self.jwks_url is not None and self.jwks_url == other.jwks_url
+        return self.issuer == other.issuer
+
     def setting(self, suffix: str) -> str:
         """The name of one of this provider's variables."""
         return f"CASHOUT_{suffix}" if self.signs_in_customers else f"CASHOUT_STAFF_{suffix}"
@@ -40,7 +45,11 @@ class SignInSettings(EnvironmentSettings):
     jwt_leeway_seconds: float = Field(default=30, ge=0, le=300)
 
     def providers(self) -> list[Provider]:
-        """The customers' provider, then the staff's. If the staff have none, they use the first."""
+        """The customers' provider, then the staff's.
+
+        A JWKS is a provider's, and its customers may be able to ask it for any scope. Only a shared
+        key, whose tokens the sportsbook makes itself, can serve both.
+        """
         customers = (self.jwt_key, self.jwks_url, self.jwt_issuer, self.jwt_audience)
         staff = (
             self.staff_jwt_key,
@@ -49,7 +58,8 @@ class SignInSettings(EnvironmentSettings):
             self.staff_jwt_audience,
         )
         if not any(staff):
-            return [Provider("customers", *customers, self.tls_strict, grants_scopes=True)]
+            is_own = self.jwt_key is not None
+            return [Provider("customers", *customers, self.tls_strict, grants_scopes=is_own)]
         return [
             Provider("customers", *customers, self.tls_strict, grants_scopes=False),
             Provider("staff", *staff, self.tls_strict, grants_scopes=True),
@@ -61,10 +71,13 @@ class SignInSettings(EnvironmentSettings):
         _check_provider(customers)
         for staff in others:
             _check_provider(staff)
-            if not staff.issuer or staff.issuer == customers.issuer:
+            if not staff.issuer:
+                raise ValueError("CASHOUT_STAFF_JWT_ISSUER: must be set")
+            audiences = {staff.audience, customers.audience}
+            if staff.shares_issuer_with(customers) and (None in audiences or len(audiences) < 2):
                 raise ValueError(
-                    "CASHOUT_STAFF_JWT_ISSUER: must be set, and differ from CASHOUT_JWT_ISSUER: "
-                    "it is how a staff token is told from a customer's"
+                    "CASHOUT_STAFF_JWT_AUDIENCE: with one issuer for staff and customers, it and "
+                    "CASHOUT_JWT_AUDIENCE must both be set, and differ"
                 )
             if staff.key and staff.key == customers.key:
                 raise ValueError("CASHOUT_STAFF_JWT_KEY: must differ from CASHOUT_JWT_KEY")

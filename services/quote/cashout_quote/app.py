@@ -24,7 +24,7 @@ def build() -> FastStream:
     database = CheckedDatabase(settings)
     publisher = Publisher(settings)
     markets = MarketHandler(database, publisher, settings.jump_guard(), settings.terms())
-    controls = ControlHandler(database, publisher)
+    controls = ControlHandler(database, publisher, settings.terms())
     quotes = QuoteHandler(database, publisher, settings.terms(), settings.keyring())
     cleaner = MarketCleaner(database, timedelta(days=settings.market_retention_days))
 

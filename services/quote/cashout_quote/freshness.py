@@ -1,20 +1,15 @@
-"""Recording when intake last had everything that was in Kafka. Pricing stops if that is old.
-
-Twice a second the consumer samples the database's clock and then the topic's true ends. Once a
-partition is handled up to a sample's end, it was caught up at that sample's time. A busy feed has
-moved on by then, which is why several samples are kept.
-"""
+"""Saying why intake is behind on `markets` or `controls`, which stops every offer."""
 
 import time
-from collections import deque
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from prometheus_client import Gauge
 from sqlalchemy import text
 
 from cashout_contracts.topics import Topic
+from cashout_runtime.kafka.caught_up import CaughtUpOffsets
 from cashout_runtime.kafka.cluster import Cluster
-from cashout_runtime.kafka.offsets import Assignment, Sample, StoredOffsets
+from cashout_runtime.kafka.offsets import Assignment, Sample
 from cashout_store.database import Database
 from cashout_store.schema import quote_offsets
 
@@ -26,18 +21,13 @@ _LAGS = text("""
 _LAG = Gauge("cashout_intake_lag_seconds", "Time since intake was last caught up", ["topic"])
 
 
-class IntakeOffsets(StoredOffsets):
-    """The stored offsets of `markets` or `controls`, with the time when each was caught up."""
-
-    must_stay_fresh = True
-
+class IntakeOffsets(CaughtUpOffsets):
     def __init__(
         self, database: Database, cluster: Cluster, topic: Topic, max_lag: timedelta
     ) -> None:
         super().__init__(database, quote_offsets, topic)
         self._cluster = cluster
         self._max_lag = max_lag
-        self._samples: deque[Sample] = deque()
         self._problem: str | None = "starting"
         self._measured_at = self._caught_up_at = time.monotonic()
         _LAG.labels(topic).set_function(lambda: time.monotonic() - self._caught_up_at)
@@ -52,22 +42,8 @@ class IntakeOffsets(StoredOffsets):
         return self._problem
 
     async def save(self, assignment: Assignment | None, sample: Sample) -> None:
-        self._samples.append(sample)
-        while sample.taken_at - self._samples[0].taken_at > self._max_lag:
-            self._samples.popleft()
-        if assignment:
-            await self._write(assignment, sample, self._times_caught_up(assignment))
+        await super().save(assignment, sample)
         await self._measure()
-
-    def _times_caught_up(self, assignment: Assignment) -> dict[int, datetime]:
-        """For each partition, the time of the latest sample that it has reached."""
-        return {
-            partition: taken_at
-            for taken_at, state in self._samples
-            if state.topic_id == assignment.topic_id
-            for partition, end in state.ends.items()
-            if assignment.handled.get(partition, -1) >= end
-        }
 
     async def _measure(self) -> None:
         async with self._database.transaction() as connection:

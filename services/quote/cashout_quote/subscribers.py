@@ -5,10 +5,11 @@ Each topic has its own consumer, so a rush of requests cannot delay a suspension
 
 import asyncio
 from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
 
 from cashout_contracts.base import Answer
 from cashout_contracts.bets import BetState
-from cashout_contracts.controls import SetControl
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.parsing import parse, salvage
 from cashout_contracts.policies import SetPolicy
@@ -16,12 +17,15 @@ from cashout_contracts.quotes import QuoteUnavailable, RequestQuote
 from cashout_contracts.reasons import Reason
 from cashout_contracts.topics import Topic
 from cashout_domain.bets import Bet
+from cashout_domain.controls import Control
 from cashout_domain.markets import MarketSnapshot
 from cashout_pricing.terms import Terms
 from cashout_pricing.tokens import Keyring
-from cashout_quote.intake.controls import ControlRow, store_controls
+from cashout_quote.intake.control_answers import records_for
+from cashout_quote.intake.control_records import Reading, read_record
+from cashout_quote.intake.controls import store_controls
 from cashout_quote.intake.jumps import JumpGuard
-from cashout_quote.intake.policies import PolicyRow, store_policies
+from cashout_quote.intake.policies import store_policies
 from cashout_quote.intake.records import parse_markets, split_by_size
 from cashout_quote.intake.sources import store_heartbeats
 from cashout_quote.intake.store import store_markets
@@ -33,7 +37,14 @@ from cashout_runtime.logs import describe, log
 from cashout_runtime.outcomes import report
 from cashout_runtime.tracing import Spans, parent_of
 from cashout_store import views
-from cashout_store.database import Database, require_standby, retry_races
+from cashout_store.database import (
+    Database,
+    LockSpace,
+    lock,
+    read_clock,
+    require_standby,
+    retry_races,
+)
 from cashout_store.errors import RaceLostError, StoreDownError, StoreFaultError
 
 
@@ -60,31 +71,36 @@ class MarketHandler:
 
 
 class ControlHandler:
-    """Stores controls, which switch cashout off or on, and policies, which set its terms."""
+    """Stores controls, which stop cashout or lift stops, and policies, and answers each."""
 
-    def __init__(self, database: Database, publisher: Publisher) -> None:
+    def __init__(self, database: Database, publisher: Publisher, terms: Terms) -> None:
         self._database = database
         self._publisher = publisher
+        self._currencies = terms.currencies
 
     async def handle(self, records: Sequence[Record]) -> None:
-        rows: list[ControlRow] = []
-        policies: list[PolicyRow] = []
-        dead_letters: list[Outgoing] = []
-        for record in records:
-            try:
-                match parse(Topic.CONTROLS, record.value):
-                    case SetControl() as control:
-                        rows.append(ControlRow.of(control, record))
-                    case SetPolicy() as policy:
-                        policies.append(PolicyRow.of(policy, record))
-            except InvalidMessageError as error:
-                # A tombstone is invalid too: only another control can lift a control.
-                dead_letters.append(dead_letter_record("quote", record, error))
-        await store_controls(self._database, rows)
-        await store_policies(self._database, policies)
-        for row in rows:  # The id and the actor are not logged: either may be an account.
-            log.info("control read", scope=row.scope, enabled=row.enabled, sequence=row.sequence)
-        await publish_dead_letters(self._publisher, dead_letters)
+        now = datetime.now(UTC)
+        readings = [read_record(record, self._currencies, now) for record in records]
+        outcomes = await self._store(readings)
+        await self._publisher.publish(
+            [each for r in readings for each in records_for(r, outcomes.get(id(r), {}))]
+        )
+        letters = [dead_letter_record("quote", r.record, r.fault) for r in readings if r.fault]
+        await publish_dead_letters(self._publisher, letters)
+
+    @retry_races
+    async def _store(self, readings: Sequence[Reading]) -> dict[int, dict[str, Any]]:
+        """The fields of the answers, by the `id` of each reading that has content."""
+        controls = {id(r): r.content for r in readings if isinstance(r.content, Control)}
+        policies = {id(r): r.content for r in readings if isinstance(r.content, SetPolicy)}
+        covered = [f"{r.content.scope}:{r.content.id}" for r in readings if r.content]
+        async with self._database.transaction() as connection:
+            await lock(connection, LockSpace.CONTROLS, covered)
+            now = await read_clock(connection)
+            outcomes = await store_controls(connection, [*controls.values()], now)
+            outcomes += await store_policies(connection, [*policies.values()])
+            await require_standby(connection)  # For a copy, nothing was written.
+        return dict(zip([*controls, *policies], outcomes, strict=True))
 
 
 class QuoteHandler:
@@ -131,21 +147,27 @@ class QuoteHandler:
         report(answer for _, answer in answers)
 
     @retry_races
-    async def _read(self, bet_ids: set[str]) -> tuple[dict[str, Bet], MarketSnapshot]:
+    async def _read(self, bet_ids: set[str]) -> tuple[dict[str, Bet], MarketSnapshot, set[str]]:
+        """The bets, their markets, and those whose last cashout Kafka does not have yet."""
+        unpublished: set[str] = set()
         async with self._database.transaction() as connection:
             bets = await views.read_bets(connection, bet_ids)
             snapshot = await views.read_market_snapshot(connection, bets.values())
-            if any(bet.state is BetState.CASHED_OUT for bet in bets.values()):
-                await require_standby(connection)  # The refusal shows the cashout.
-        return bets, snapshot
+            # The refusal for such a bet shows its cashout.
+            if ids := [bet.bet_id for bet in bets.values() if bet.state is BetState.CASHED_OUT]:
+                unpublished = {
+                    each.bet_id for each in await views.read_unpublished(connection, ids)
+                }
+                await require_standby(connection)
+        return bets, snapshot, unpublished
 
     async def _answer_all(
         self, requests: Sequence[tuple[Record, RequestQuote]]
     ) -> list[Answer | InvalidMessageError]:
         """A bet that cannot be read or priced is found by halving, and fails only its requests."""
         try:
-            bets, snapshot = await self._read({request.bet_id for _, request in requests})
-            return [self._answer(record, request, bets, snapshot) for record, request in requests]
+            found = await self._read({request.bet_id for _, request in requests})
+            return [self._answer(record, request, *found) for record, request in requests]
         except (StoreDownError, RaceLostError):
             pass  # A quote is worthless later, so answer `dependency_failed` now, and do not retry.
         except StoreFaultError:
@@ -166,15 +188,23 @@ class QuoteHandler:
         ]
 
     def _answer(
-        self, record: Record, request: RequestQuote, bets: dict[str, Bet], snapshot: MarketSnapshot
+        self,
+        record: Record,
+        request: RequestQuote,
+        bets: dict[str, Bet],
+        snapshot: MarketSnapshot,
+        unpublished: set[str],
     ) -> Answer | InvalidMessageError:
         correlation_id, bet = request.correlation_id or record_id(record), bets.get(request.bet_id)
         try:
-            return answer_request(
+            answer = answer_request(
                 request, correlation_id, bet, snapshot, self._terms, self._keyring
             )
         except InvalidMessageError as error:
             return error
+        if isinstance(answer, QuoteUnavailable) and answer.cashout and answer.bet_id in unpublished:
+            return answer.model_copy(update={"reason": Reason.LOCK_CONFLICT, "cashout": None})
+        return answer
 
 
 def _refusal(record: Record, error: InvalidMessageError) -> QuoteUnavailable | None:

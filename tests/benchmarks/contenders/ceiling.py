@@ -55,7 +55,7 @@ class Rehearsal:
 
 async def rehearse(database, settings, numbers):
     rehearsal, keyring = Rehearsal(database), settings.keyring()
-    committer = Committer(rehearsal, settings, on_commit=lambda: None)
+    committer = Committer(rehearsal, settings, on_commit=lambda _: None)
     for first in range(0, len(numbers), settings.batch_size):
         batch = CommandBatch()
         for number in numbers[first : first + settings.batch_size]:

@@ -8,17 +8,17 @@ from pydantic import TypeAdapter
 from sqlalchemy import select
 from sqlalchemy.orm import DeclarativeBase
 
+from cashout_commit.batch.decide import decide
 from cashout_commit.batch.operations import Operation, Origin
 from cashout_commit.batch.rows import history_rows
 from cashout_commit.batch.state import BatchState, Loaded
-from cashout_commit.batch.transaction import decide
 from cashout_commit.commands import command_for
 from cashout_commit.outbox.messages import outbox_rows
 from cashout_commit.settings import Settings
 from cashout_contracts.parsing import parse
 from cashout_contracts.topics import Topic
 from cashout_domain.bets import Bet
-from cashout_domain.markets import Market, MarketSnapshot
+from cashout_domain.markets import UNTIL_LIFTED, Market, MarketSnapshot
 from cashout_runtime.tracing import new_traceparent
 from cashout_store import schema
 
@@ -65,8 +65,8 @@ class MarketRow(Base):
     __table__ = schema.markets
 
 
-class ControlRow(Base):
-    __table__ = schema.controls
+class HoldRow(Base):
+    __table__ = schema.holds
 
 
 def database_url(driver):
@@ -109,8 +109,9 @@ def _snapshot(session, bet):
     wanted = MarketRow.market_id.in_([leg.market_id for leg in bet.legs])
     rows = session.scalars(select(MarketRow).where(wanted))
     markets = {row.market_id: _MARKET.validate_python(vars(row)) for row in rows}
-    off = session.execute(select(ControlRow.scope, ControlRow.id).where(~ControlRow.enabled))
-    return MarketSnapshot(datetime.now(UTC), markets, frozenset(map(tuple, off)))
+    now = datetime.now(UTC)
+    off = session.execute(select(HoldRow.scope, HoldRow.id).where(HoldRow.off_until > now))
+    return MarketSnapshot(now, markets, dict.fromkeys(map(tuple, off), UNTIL_LIFTED))
 
 
 def _operation(row):

@@ -73,9 +73,9 @@ class Customer:
         headers = bearer(self.token) | (headers or {})
         return self._http.post(self._gateway.url + route, headers=headers, **options)
 
-    def call(self, method, route, **options):
-        url = self._gateway.url + route
-        return self._http.request(method, url, headers=bearer(self.token), **options)
+    def call(self, method, route, headers=None, **options):
+        url, headers = self._gateway.url + route, bearer(self.token) | (headers or {})
+        return self._http.request(method, url, headers=headers, **options)
 
     def quote(self, bet, **body):
         return self.post(path(bet, "quotes"), json=body or None)

@@ -93,7 +93,7 @@ def test_another_accounts_bet_looks_like_no_bet_on_every_route(sign_in, payments
     def tries(bet_id):
         target = {"bet_id": bet_id}
         responses = [
-            other.get(path(target), **posing),
+            other.get(path(target)),
             other.quote(target, **posing),
             other.take(first | target, "k1", **posing),
             other.take(second | target, "k2", **posing),
@@ -106,7 +106,8 @@ def test_another_accounts_bet_looks_like_no_bet_on_every_route(sign_in, payments
         return json.dumps(problems).replace(bet_id, "the id asked for")
 
     assert tries(bet["bet_id"]) == tries("no-such-bet")
-    answered(other.get("/v1/bets", **posing), bets=[])
+    refused(other.get("/v1/bets", **posing), 400, "invalid_message", field="account_id")
+    answered(other.get("/v1/bets"), bets=[])
     own = other.place()
     refused(other.take(second | {"bet_id": own["bet_id"]}), 409, "token_invalid")
     assert (payments(bet), payments(own)) == ([760], [])

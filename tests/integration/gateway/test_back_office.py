@@ -20,10 +20,11 @@ def pages(reader, route, name, **params):
     return found[0], [item for page in found for item in page[name]]
 
 
-def test_an_order_is_placed_once_shown_in_the_snapshot_and_cancelled(customer, sign_in):
+def test_an_order_is_placed_once_shown_in_the_snapshot_and_cancelled(customer, sign_in, client):
     bet = customer.place()
     route = path(bet, "orders", "o/1")
     answered(customer.call("PUT", route, json=LADDER), status="applied", replayed=False)
+    client.wait_for("events", type="cashout.committed", bet_id=bet["bet_id"])
     again = answered(customer.call("PUT", route, json=LADDER), replayed=True)["order"]
     expect(again, state="partially_filled", paid="7.60", average_price="1.9")
     assert answered(customer.get(path(bet)), wallet=None)["orders"] == [again]
@@ -122,7 +123,8 @@ def test_the_snapshot_tells_cashed_out_from_in_the_wallet(customer, sign_in, eng
     def shown():
         return answered(customer.get(path(bet))).get("wallet")
 
-    with FakeWallet() as wallet, engine.add("notifier", **wallet.settings) as notifier:
+    start = {"wallet_pay_from": messages.timestamp()}
+    with FakeWallet() as wallet, engine.add("notifier", **wallet.settings, **start) as notifier:
         wallet.script(bet, "pending")
         with customer.stream() as socket:
             customer.take(customer.offer(bet, cashout_stake="4.00"))

@@ -49,8 +49,10 @@ def test_no_customers_route_or_frame_shows_a_margin(customer, client):
         client.publish(messages.market(market_id, "4.00"))
         frames = frames_until(socket, type="cashout.rejected")
         order = {"steps": [{"cashout_stake": "1.00", "at_least": "0.01"}]}
+        placed = customer.call("PUT", path(bet, "orders", "o1"), json=order)
+        frames += frames_until(socket, type="cashout.committed")
         seen = [
-            customer.call("PUT", path(bet, "orders", "o1"), json=order),
+            placed,
             customer.call("DELETE", path(bet, "orders", "o1")),
             customer.take(offer),
             customer.take(offer, "k2"),
@@ -58,7 +60,6 @@ def test_no_customers_route_or_frame_shows_a_margin(customer, client):
             customer.get(path(bet)),
             customer.get("/v1/bets"),
         ]
-        frames += frames_until(socket, type="cashout.committed")
         # Amounts and events come in no fixed order, so only a new price is sure to bring a frame.
         client.publish(messages.market(market_id, "3.00"))
         frames += frames_until(socket, type="bet.indicative")
@@ -97,7 +98,8 @@ def test_a_switch_off_ends_when_it_expires_and_stays_in_the_history(sign_in, cus
 
     assert customer.offer(bet)["amount"] == "19.00"
     assert (listed(), listed(history=True)) == ([], ["a drill"])
-    too_low = trader.call("PUT", route, json={"enabled": False, "sequence": 42})
+    answered(trader.call("PUT", route, json={"enabled": False, "sequence": 42}))
+    too_low = trader.call("PUT", route, json={"enabled": True, "sequence": 42})
     refused(too_low, 409, "control_superseded")
 
 

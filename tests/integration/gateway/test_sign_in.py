@@ -101,10 +101,10 @@ def test_the_leeway_can_be_set(holder, customers, claim, seconds):
     ids=str,
 )
 def test_a_scope_is_read_from_either_claim_as_text_or_a_list(sign_in, claims):
-    caller = sign_in(strict=True, **claims)
+    caller = sign_in(**claims)
     answered(caller.get("/v1/ledger"))
     refused(caller.call("PUT", "/v1/controls/bet/x", json={"enabled": True}), 403, "forbidden")
-    answered(caller.get("/v1/bets"))  # With one provider, a member of staff is a customer too.
+    answered(caller.get("/v1/bets"))  # With a shared key, a member of staff is a customer too.
 
 
 def test_only_the_staffs_provider_grants_scopes(holder, customers, staff):

@@ -134,6 +134,7 @@ def test_with_the_broker_away_sigterm_exits_and_the_relay_recovers_unaided(engin
         engine.query(
             "UPDATE markets SET as_of = now() + interval '2 s' WHERE market_id = $1", market_id
         )
+        engine.query("UPDATE commit_offsets SET caught_up_at = now() + interval '5 s'")
         eventually(lambda: "relay" in commit.problems(), "the relay to fail readiness")
     with ThreadPoolExecutor() as pool:
         stopped = pool.map(lambda replica: replica.stop(), [quote, engine.replica("notifier")])

@@ -11,7 +11,7 @@ def test_a_refused_row_holds_back_its_own_bet_alone_until_the_cause_is_fixed(eng
     commit = engine.replica("commit")
     stuck = messages.bet(correlation_id="\N{MONEY BAG}" * 255)
     others = [messages.bet() for _ in range(12)]
-    limit_events_to(client, 1800)
+    limit_events_to(client, 1400)
     try:
         client.send_all([*others[:6], stuck, *others[6:]], partition=0)
         eventually(lambda: "outbox" in commit.problems(), "the row to show in readiness")

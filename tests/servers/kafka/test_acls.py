@@ -99,7 +99,7 @@ def running(admin, servers, user, webhooks, directory):
         running_engine(servers, directory, (), **settings, **wallet.settings) as engine,
     ):
         # As in an engine that has been running, there is a history to check at the start.
-        for topic in ("events", "results"):
+        for topic in ("events", "journal"):
             topics.produce(engine, topic, 0, [b"not an event"])
         for service in SERVICES:
             engine.add(service, **user(service)).launch()
@@ -220,7 +220,7 @@ def test_a_command_names_the_right_that_it_lacks(run_as, admin, bets_file):
         assert "Write on topic book.markets" in refusal(role, *FEED)
     assert "Read on topic book.results" in refusal("nobody", "import", bets_file)
     assert "IdempotentWrite on cluster kafka-cluster" in refusal("migrate", *FEED)
-    assert "Write on topic book.bulk" in refusal("commit", "import", bets_file)
+    assert "Write on topic book.bulk" in refusal("gateway", "import", bets_file)
     assert "Read on topic book.events" in refusal("nobody", "recover")
     assert "Describe on topic book.markets" in refusal("nobody", "migrate")
 

@@ -17,16 +17,15 @@ def reset_market(
     import asyncio
 
     from cashout_operator.stuck_markets import list_stuck, reset
-    from cashout_runtime.settings import StoreSettings
+    from cashout_runtime.settings import Settings, StoreSettings
 
     with plain_errors():
-        settings = StoreSettings.load()
         if market_id is None:
-            stuck = asyncio.run(list_stuck(settings))
+            stuck = asyncio.run(list_stuck(StoreSettings.load()))
             for name, sequence, ignored in stuck:
                 print_line(f"{name}: {counted(ignored, 'update')} lost to sequence {sequence}")
             print_line(f"Found {counted(len(stuck), 'stuck market')}.")
-        elif asyncio.run(reset(settings, checked_id(market_id))):
+        elif asyncio.run(reset(Settings.load(), checked_id(market_id))):
             print_line(f"Reset '{market_id}'. It gives no offer until its next update.")
         else:
             print_line(f"No market is stored as '{market_id}'.", err=True)

@@ -1,28 +1,30 @@
 """Finding and resetting the markets whose stored sequence is too high for their feed to beat."""
 
-from sqlalchemy import text
+import asyncio
+import secrets
+import time
+from typing import Any
 
-from cashout_runtime.settings import StoreSettings
-from cashout_store.database import Database, LockSpace, lock
+from sqlalchemy import Row, text
+
+from cashout_contracts.errors import CashoutError
+from cashout_contracts.markets import ResetMarket
+from cashout_contracts.topics import Topic
+from cashout_runtime.kafka.publisher import Publisher
+from cashout_runtime.kafka.records import Outgoing
+from cashout_runtime.settings import Settings, StoreSettings
+from cashout_store.database import Database
 from cashout_store.schema.quote import STUCK_AFTER_UPDATES
 
 _LIST = text(f"""
     SELECT market_id, sequence, ignored_updates FROM markets
     WHERE ignored_updates >= {STUCK_AFTER_UPDATES} ORDER BY market_id
 """)
-# Groups, deductions and results are kept, but the results are in doubt until the next update.
-# Moving `halted` to now refuses the pending cashouts.
-_RESET = text("""
-    UPDATE markets
-    SET sequence = -1, groups_sequence = -1, ignored_updates = 0, ignored_as_of = NULL,
-        deductions_sequence = -1, kept_from = NULL, inactive = NULL,
-        status = CASE status WHEN 'open' THEN 'suspended' ELSE status END,
-        halted = json_build_array(-1, moment), halted_by_feed = false,
-        missed_update = json_build_object(
-            'reason', 'out_of_sequence', 'since', moment, 'as_of', moment),
-        reset_at = moment, as_of = moment, stated_as_of = moment, arrived_at = moment
-    FROM clock_timestamp() AS moment WHERE market_id = :market_id
+_RESETS = text("""
+    SELECT (SELECT count(*) FROM market_resets WHERE market_id = :market_id), partition
+    FROM markets WHERE market_id = :market_id
 """)
+_WAIT_SECONDS = 30
 
 
 async def list_stuck(settings: StoreSettings) -> list[tuple[str, int, int]]:
@@ -34,11 +36,27 @@ async def list_stuck(settings: StoreSettings) -> list[tuple[str, int, int]]:
         return [(row[0], row[1], row[2]) for row in await connection.execute(_LIST)]
 
 
-async def reset(settings: StoreSettings, market_id: str) -> bool:
-    """Suspend the market and forget its sequence. Return False if there is no such market."""
+async def reset(settings: Settings, market_id: str) -> bool:
+    """Publish a reset, and wait until quote has stored it. False if there is no such market."""
     async with (
         Database(settings.database_url.get_secret_value()) as database,
-        database.transaction() as connection,
+        Publisher(settings) as publisher,
     ):
-        await lock(connection, LockSpace.MARKETS, [market_id])
-        return bool((await connection.execute(_RESET, {"market_id": market_id})).rowcount)
+        if (before := await _read_resets(database, market_id)) is None:
+            return False
+        # Its own key keeps it from compaction. The market's partition keeps it in order.
+        key, value = f"reset:{secrets.token_hex(16)}", ResetMarket(market_id=market_id).to_json()
+        count = await publisher.count_partitions(Topic.MARKETS)
+        partition = before.partition if (before.partition or 0) < count else None
+        await publisher.publish([Outgoing(Topic.MARKETS, key.encode(), value, (), partition)])
+        deadline = time.monotonic() + _WAIT_SECONDS
+        while (found := await _read_resets(database, market_id)) and found[0] == before[0]:
+            if time.monotonic() > deadline:
+                raise CashoutError("Kafka has the reset, but quote has not read it. Is it running?")
+            await asyncio.sleep(0.1)
+        return True
+
+
+async def _read_resets(database: Database, market_id: str) -> Row[Any] | None:
+    async with database.transaction() as connection:
+        return (await connection.execute(_RESETS, {"market_id": market_id})).first()

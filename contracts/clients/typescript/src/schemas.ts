@@ -645,6 +645,10 @@ export interface Reversal {
   at: string;
   actor?: string;
   note?: string;
+  /**
+   * The second operator, if it needed one.
+   */
+  approved_by?: string;
 }
 /**
  * A step of a standing order that was paid, or was rejected after its in-play delay.
@@ -663,7 +667,7 @@ export interface StepAttempt {
   decided_at: string;
 }
 /**
- * A page of what is switched off, or of the history of controls. The oldest is first.
+ * A page of the stops that hold, or of the history of controls. The oldest is first.
  */
 export interface ControlPage {
   controls: ControlState[];
@@ -673,6 +677,9 @@ export interface ControlState {
   scope: string;
   id: string;
   enabled: boolean;
+  /**
+   * -1 for a reversal's hold, or a stop whose own could not be read. Any lift ends those.
+   */
   sequence: number;
   actor?: string;
   /**
@@ -681,6 +688,10 @@ export interface ControlState {
   set_at?: string;
   note?: string;
   expires_at?: string;
+  /**
+   * In the answer to a PUT: its fields that were not known.
+   */
+  ignored_fields?: string[];
 }
 /**
  * What a control covers.
@@ -699,7 +710,7 @@ export interface Coverage {
    */
   as_of?: string;
   /**
-   * The control, if it is off now. Setting it again replaces this.
+   * Of the stops that hold now, the one that lasts longest.
    */
   switched_off?: ControlState;
 }
@@ -855,11 +866,20 @@ export interface PaidCashouts {
   cashouts: PaidCashout[];
 }
 export interface PaidCashout {
+  cashout_id: string;
   key: string;
+  /**
+   * Present if the cashout is a step of a standing order.
+   */
+  order_id?: string;
   cashout_stake: string;
   amount: string;
   paid_at: string;
   reversal?: Reversal;
+  /**
+   * A reversal that waits for a second operator.
+   */
+  reversal_request?: Reversal;
 }
 /**
  * A page of the policies in force, or of their history. The oldest is first.

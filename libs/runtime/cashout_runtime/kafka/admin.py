@@ -26,10 +26,12 @@ from cashout_runtime.settings import KafkaSettings
 MAX_RECORD_BYTES = {
     Topic.MARKETS: 2 * MAX_MARKET_BYTES,
     Topic.DEAD_LETTERS: 2 * MAX_DEAD_LETTER_BYTES,
+    Topic.JOURNAL: 8 * 1024 * 1024,
 }
 """For the topics whose records can be larger than Kafka's default limit."""
 
 _MAX_REPLICAS = 3
+_WEEK_MS = 7 * 86_400_000
 _REPLICATION_SETTINGS = ("default.replication.factor", "offsets.topic.replication.factor")
 
 
@@ -44,11 +46,7 @@ async def create_topics(settings: KafkaSettings) -> list[str]:
             if not names:
                 return []
             replicas = settings.topic_replication or await _choose_replicas(admin, names[0])
-            partitions = settings.topic_partitions
-            wanted = [
-                NewTopic(name, partitions, replicas, None, _config(topics[name], replicas))
-                for name in names
-            ]
+            wanted = [_new_topic(settings, topics[name], replicas) for name in names]
             # Failures come back in the reply; they are not raised.
             for name, code, detail in (await admin.create_topics(wanted)).topic_errors:
                 if code == TopicAuthorizationFailedError.errno:
@@ -123,7 +121,7 @@ async def _configured_beyond(admin: AIOKafkaAdminClient, running: int, broker: i
     return next(beyond, None)
 
 
-def _config(topic: Topic, replicas: int) -> dict[str, str]:
+def _new_topic(settings: KafkaSettings, topic: Topic, replicas: int) -> NewTopic:
     config = {
         "min.insync.replicas": str(min(replicas, 2)),
         # Stamp each record with its time of arrival, which is the limit for a market's `as_of`.
@@ -132,4 +130,8 @@ def _config(topic: Topic, replicas: int) -> dict[str, str]:
     }
     if topic in MAX_RECORD_BYTES:
         config["max.message.bytes"] = str(MAX_RECORD_BYTES[topic])
-    return config
+    # A later record does not always replace an earlier one: a stop, or a field that it leaves out.
+    if topic.compacted:
+        config["min.compaction.lag.ms"] = str(_WEEK_MS)
+    partitions = 1 if topic is Topic.JOURNAL else settings.topic_partitions
+    return NewTopic(settings.topic(topic), partitions, replicas, None, config)

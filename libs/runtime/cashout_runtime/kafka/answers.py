@@ -16,8 +16,11 @@ from cashout_runtime.tracing import new_traceparent, parent_of
 _DROPPED = Counter("cashout_dead_letters_dropped", "Dead letters that Kafka would not take")
 
 
-def answer_record(source: str, topic: Topic, answer: Answer, traceparent: str) -> Outgoing:
-    key = answer.bet_id.encode() if answer.bet_id else None
+def answer_record(
+    source: str, topic: Topic, answer: Answer, traceparent: str, key: bytes | None = None
+) -> Outgoing:
+    """An answer about a bet has that as its key."""
+    key = answer.bet_id.encode() if answer.bet_id else key
     headers = cloud_event(source, answer.type, new_message_id(), traceparent)
     return Outgoing(topic, key, answer.to_json(), headers)
 

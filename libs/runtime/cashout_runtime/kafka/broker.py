@@ -46,7 +46,7 @@ class Broker(KafkaBroker):
 
     def subscribe(
         self, topic: Topic, handler: Handler, *, group: str, stored: StoredOffsets | None = None
-    ) -> None:
+    ) -> GroupConsumer:
         """Pass the topic's records to `handler` in batches, at least once.
 
         A batch is acknowledged when the handler returns. If it raises, it is called again after
@@ -87,6 +87,8 @@ class Broker(KafkaBroker):
                 # A leaked `CancelledError` would otherwise end the subscriber for good.
                 raise NackMessage from error
             consumer.progress.record_success()
+
+        return consumer
 
     async def start(self) -> None:
         await self.connect()  # It opens no connection, but it resets `builder`, so it goes first.

@@ -56,17 +56,14 @@ class GroupConsumer:
         self.topic = topic
         self.progress = Progress(str(topic))
         rest_seconds = _WATCH_SECONDS if stored and stored.must_stay_fresh else _REST_SECONDS
-        self.loops = (
-            Loop(
-                f"{topic} offsets", self._send_offsets, idle_seconds=0.2, rest_seconds=_REST_SECONDS
-            ),
-            Loop(
-                f"{topic} topic",
-                self._watch,
-                idle_seconds=_WATCH_SECONDS,
-                rest_seconds=rest_seconds,
-            ),
+        self.watcher = Loop(
+            f"{topic} topic", self._watch, idle_seconds=_WATCH_SECONDS, rest_seconds=rest_seconds
         )
+        """Each pass samples the topic's ends, and stores how far they have been handled."""
+        sender = Loop(
+            f"{topic} offsets", self._send_offsets, idle_seconds=0.2, rest_seconds=_REST_SECONDS
+        )
+        self.loops = sender, self.watcher
         self._settings = settings
         self._topic_name = settings.topic(topic)
         self._group_id = group_id
@@ -81,6 +78,8 @@ class GroupConsumer:
         self._joined = asyncio.Event()
         """Replaced at each rebalance, and set when the rebalance is over."""
         self._sending = asyncio.Lock()
+        self._unsent_since: float | None = None
+        """Since when the group has not answered an acknowledgement."""
         self._topic_id: str | None = None
         self._topic_seen_at = 0.0
         self.batch_store_id: str | None = None
@@ -134,6 +133,11 @@ class GroupConsumer:
     # Fetching.
 
     async def _fill_batch(self, max_records: int) -> None:
+        waited_seconds = time.monotonic() - (self._unsent_since or time.monotonic())
+        if waited_seconds > self._settings.kafka_session_timeout_seconds + 10:
+            # A broker that was the group's coordinator for a moment can keep a client waiting for
+            # ever. Only a new client asks again which broker it is.
+            await self._drop_client()
         poller = self._poller or await self._join_group()
         client = self._client
         assert client is not None
@@ -165,7 +169,7 @@ class GroupConsumer:
 
     async def _drop_client(self) -> None:
         await self._give_up_assignment()
-        client, self._client, self._poller = self._client, None, None
+        client, self._client, self._poller, self._unsent_since = self._client, None, None, None
         await stop_client(client)
 
     async def _join_group(self) -> Poller:
@@ -282,7 +286,9 @@ class GroupConsumer:
     async def _send_offsets(self) -> None:
         async with self._sending, deadline(2):
             if self._client and self._assignment:
+                self._unsent_since = self._unsent_since or time.monotonic()
                 await self._acknowledge(self._client, self._assignment)
+            self._unsent_since = None
 
     async def _acknowledge(self, client: AIOKafkaConsumer, assignment: Assignment) -> bool:
         """Send the handled offsets to the group. Return False if it is rebalancing."""

@@ -14,12 +14,11 @@ from sqlalchemy import Table, text
 from cashout_contracts.topics import Topic
 from cashout_runtime.kafka.cluster import Offsets, TopicState
 from cashout_runtime.kafka.losses import offset_in_range
-from cashout_store.database import Connection, Database, store_id
+from cashout_store.database import Connection, Database, read_clock, store_id
 
 UNKNOWN_STORE = ""
 """A store id that is never the current one."""
 
-_CLOCK = text("SELECT clock_timestamp()")
 _WAS_RECOVERED = text("SELECT EXISTS (SELECT FROM recovery_view)")
 _READ = "SELECT partition, topic_id, next_offset, store_id FROM {table} WHERE topic = :topic"
 # Nothing on a new partition has been read, so it is no more caught up than the topic's oldest.
@@ -119,7 +118,7 @@ class StoredOffsets:
     async def read_clock(self) -> tuple[datetime, str]:
         """The database's time, and the store's id."""
         async with self._database.transaction() as connection:
-            return (await connection.execute(_CLOCK)).scalar_one(), store_id(connection)
+            return await read_clock(connection), store_id(connection)
 
     async def load(
         self, state: TopicState, in_group: Mapping[int, SavedOffset]

@@ -87,10 +87,14 @@ def append_time(record: Record) -> datetime | None:
     return record_time(record) if record.timestamp_type == _LOG_APPEND_TIME else None
 
 
+def place_of(record: Record) -> str:
+    """The same however often the record is read, and another in a topic that is made again."""
+    return f"{record.topic}/{record.partition}/{record.offset}/{record.timestamp}"
+
+
 def record_id(record: Record) -> str:
-    """An id that is the same however often the record is read."""
-    place = f"{record.topic}/{record.partition}/{record.offset}/{record.timestamp}"
-    return str(uuid.uuid5(uuid.NAMESPACE_URL, place))
+    """Its place, in a form that can be shown."""
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, place_of(record)))
 
 
 class DeadLetter(NamedTuple):

@@ -31,19 +31,19 @@ def _groups(operation: Operation, *groups: str) -> list[Right]:
 
 
 # Every service compares the store with what was published, and so does `cashout recover`.
-_READ_HISTORY = _topics("Read", Topic.EVENTS, Topic.RESULTS)
+_READ_HISTORY = _topics("Read", Topic.EVENTS)
 
 _RIGHTS = {
     "quote": [
         *_READ_HISTORY,
         *_topics("Read", Topic.MARKETS, Topic.CONTROLS, Topic.QUOTE_REQUESTS),
-        *_topics("Write", Topic.QUOTES, Topic.DEAD_LETTERS),
+        *_topics("Write", Topic.QUOTES, Topic.RESULTS, Topic.CONTROLS, Topic.DEAD_LETTERS),
         *_groups("Read", "quote", "quote-markets", "quote-controls"),
     ],
     "commit": [
         *_READ_HISTORY,
-        *_topics("Read", Topic.COMMANDS, Topic.BULK),
-        *_topics("Write", Topic.EVENTS, Topic.RESULTS, Topic.DEAD_LETTERS),
+        *_topics("Read", Topic.COMMANDS, Topic.BULK, Topic.JOURNAL),
+        *_topics("Write", Topic.JOURNAL, Topic.EVENTS, Topic.RESULTS, Topic.DEAD_LETTERS),
         *_groups("Read", "commit", "commit-bulk"),
     ],
     "notifier": [
@@ -54,7 +54,7 @@ _RIGHTS = {
     ],
     "gateway": [
         *_READ_HISTORY,
-        *_topics("Read", Topic.QUOTES, Topic.TRANSFERS),
+        *_topics("Read", Topic.QUOTES, Topic.RESULTS, Topic.TRANSFERS),
         *_topics("Write", Topic.QUOTE_REQUESTS, Topic.COMMANDS, Topic.CONTROLS),
         *_groups("Describe", "commit"),
     ],
@@ -62,7 +62,7 @@ _RIGHTS = {
     "migrate": [*_topics("Create", *Topic), *_topics("Describe", *Topic), READ_BROKER_SETTINGS],
     "operator": [
         *_READ_HISTORY,
-        *_topics("Read", Topic.DEAD_LETTERS),
+        *_topics("Read", Topic.JOURNAL, Topic.RESULTS, Topic.DEAD_LETTERS),
         *_topics("Write", Topic.COMMANDS, Topic.BULK, Topic.MARKETS, Topic.QUOTE_REQUESTS),
         *_topics("Describe", *Topic),
         *_topics("DescribeConfigs", *Topic),

@@ -50,3 +50,20 @@ def read_only_view(name: str, query: Select[*tuple[Any, ...]]) -> Table:
 def create_after_tables(statement: str) -> None:
     """Declare a type, function or trigger, for which SQLAlchemy has no construct."""
     event.listen(metadata, "after_create", DDL(statement))  # type: ignore[no-untyped-call]
+
+
+def append_only(table: str, trigger: str = "") -> None:
+    """Make the database refuse to update, delete or truncate the table's rows."""
+    create_after_tables(f"""
+        CREATE TRIGGER {trigger or f"{table}_is_append_only"}
+        BEFORE UPDATE OR DELETE OR TRUNCATE ON {table} EXECUTE FUNCTION refuse_change()
+    """)
+
+
+create_after_tables("""
+CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE EXCEPTION USING ERRCODE = 'restrict_violation',
+        MESSAGE = TG_TABLE_NAME || ' is append-only';
+END $$
+""")

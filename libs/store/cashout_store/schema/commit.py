@@ -30,6 +30,7 @@ from cashout_store.schema.base import (
     TRANSACTION_ID,
     Key,
     Timestamp,
+    append_only,
     check,
     create_after_tables,
     metadata,
@@ -67,6 +68,7 @@ bets = Table(
     required("free_bet", Boolean, default="false"),
     required("groups", ARRAY(Text), default="{}"),
     Column("placed_at", Timestamp),  # Null if the first release registered the bet.
+    Column("held_from", Timestamp),
     check("bets_stake_is_positive", "stake_minor > 0"),
     check("bets_stake_is_sold_once", "cashed_minor BETWEEN 0 AND stake_minor"),
     check(
@@ -86,6 +88,7 @@ bets = Table(
         " OR (cashed_minor < stake_minor AND coalesce(outcome, 'reopened') = 'reopened')",
     ),
     Index("bets_by_account", "account_id", "registered_at", "bet_id"),
+    Index("bets_held", "bet_id", postgresql_where=text("held_from IS NOT NULL")),
     Index("bets_due", "due_at", postgresql_where=text("due_at IS NOT NULL")),
     postgresql_with={"fillfactor": 70},
 )
@@ -112,7 +115,7 @@ operations = Table(
     required("input_hash", LargeBinary),
     required("status", Text),
     required("result", JSON),
-    # The command itself, while it waits for its bet to be registered.
+    # The command itself, while it waits for its bet, or a reversal for its second operator.
     Column("parked", JSON),
     required("correlation_id", Text),
     required("created_at", Timestamp),
@@ -213,6 +216,12 @@ ledger = Table(
     PrimaryKeyConstraint("bet_id", "source", name="ledger_pays_a_source_once"),
     check("ledger_amount_is_positive", "amount_minor > 0"),
     Index("ledger_by_time", "posted_at"),
+    Index(
+        "ledger_by_cashout_id",
+        "event_id",
+        postgresql_using="hash",
+        postgresql_where=text("debit = 'house:cashouts'"),
+    ),
     info={"row_type": "traced_ledger_row"},
 )
 
@@ -234,6 +243,8 @@ outbox = Table(
     required("created_at", Timestamp, default=NOW),
     # Set once Kafka has refused the row.
     Column("retry_at", Timestamp),
+    Column("bet_ids", ARRAY(Text)),  # Of a row for the journal: the bets that it changes.
+    Index("outbox_unpublished", "id", postgresql_where=text("bet_ids IS NOT NULL")),
     Index("outbox_by_lane", text(OUTBOX_LANE), "id"),
     Index("outbox_refused_in_order", "id", postgresql_where=text("retry_at IS NOT NULL")),
     # A hash index has no limit on the size of a key, and a dead letter's key can be anything.
@@ -249,10 +260,10 @@ outbox = Table(
         # Truncating the emptied table would lock out the commit transaction.
         "vacuum_truncate": "false",
     },
-    info={"row_type": "outbox_row"},
+    info={"row_type": "journaled_outbox_row"},
 )
 
-# For each partition of `events` and `results`: the store has every record below `next_offset`.
+# For each partition of `events` and `journal`: the store has every record below `next_offset`.
 published_offsets = Table(
     "published_offsets",
     metadata,
@@ -291,6 +302,45 @@ held_commands = Table(
     required("message", JSON),
     required("correlation_id", Text),
     required("traceparent", Text),
+    Column("queued_at", Timestamp),
+    Column("record_id", Text),
+    Column("partition", Integer),
+)
+
+# The `invalid` answers, which hold no key. A record that is read again gets the same one.
+refusals = Table(
+    "refusals",
+    metadata,
+    Column("record_id", Key, primary_key=True),
+    required("bet_id", Key),
+    required("result", JSON),
+    required("refused_at", Timestamp),
+    Index("refusals_by_time", "refused_at"),
+)
+
+# The partitions of `commands` that a bet's timers wait for.
+bet_partitions = Table(
+    "bet_partitions",
+    metadata,
+    Column("bet_id", Key, primary_key=True),
+    Column("partition", Integer, primary_key=True),
+    Column("from_sportsbook", Boolean, primary_key=True),
+)
+
+# Due cashouts and met orders that wait until the commands from before `ready_at` are decided.
+ready_timers = Table(
+    "ready_timers",
+    metadata,
+    Column("bet_id", Key, primary_key=True),
+    Column("bet_version", BigInteger, primary_key=True),
+    required("steps", Integer),  # How many steps were met, or 0 for a due cashout.
+    required("ready_at", Timestamp, default=text("clock_timestamp()")),
+    Index("ready_timers_by_time", "ready_at"),
+    postgresql_with={
+        "autovacuum_vacuum_scale_factor": 0,
+        "autovacuum_vacuum_threshold": 5000,
+        "vacuum_truncate": "false",
+    },
 )
 
 # Repeats of a pending operation, each of which gets a copy of its final reply.
@@ -308,8 +358,9 @@ waiting_repeats = Table(
 bet_view = read_only_view(
     "bet_view",
     select(
-        *(column for column in bets.c if column.name != "placed_at"),
+        *(column for column in bets.c if column.name not in ("placed_at", "held_from")),
         func.coalesce(bets.c.placed_at, bets.c.registered_at).label("placed_at"),
+        bets.c.held_from,
     ),
 )
 operation_view = read_only_view(
@@ -321,6 +372,16 @@ ledger_view = read_only_view(
     "ledger_view", select(*(column for column in ledger.c if column.name != "traceparent"))
 )
 outbox_view = read_only_view("outbox_view", select(*outbox.c["id", "topic", "key", "retry_at"]))
+unpublished_view = read_only_view(
+    "unpublished_view",
+    select(*outbox.c["id", "bet_ids", "created_at"]).where(outbox.c.bet_ids.is_not(None)),
+)
+reversal_request_view = read_only_view(
+    "reversal_request_view",
+    select(*operations.c["bet_id", "key", "parked", "decided_at"]).where(
+        operations.c.kind == "reverse", operations.c.parked.is_not(None)
+    ),
+)
 event_view = read_only_view("event_view", select(*bet_events.c["bet_id", "version", "occurred_at"]))
 history_view = read_only_view("history_view", select(bet_events))
 published_offset_view = read_only_view("published_offset_view", select(published_offsets))
@@ -334,21 +395,8 @@ ALTER TABLE ledger ADD CONSTRAINT ledger_is_between_house_and_customer CHECK (
     OR (debit = 'customer' AND credit = 'house:cashouts' AND starts_with(source, 'reversal:'))
 ) NOT VALID
 """)
-create_after_tables("""
-CREATE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
-BEGIN
-    RAISE EXCEPTION USING ERRCODE = 'restrict_violation',
-        MESSAGE = TG_TABLE_NAME || ' is append-only';
-END $$
-""")
-create_after_tables("""
-CREATE TRIGGER ledger_is_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON ledger
-    EXECUTE FUNCTION refuse_change()
-""")
-create_after_tables("""
-CREATE TRIGGER bet_events_are_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON bet_events
-    EXECUTE FUNCTION refuse_change()
-""")
+append_only("ledger")
+append_only("bet_events", "bet_events_are_append_only")
 
 # Row types for the bulk inserts that every cashout makes. The driver encodes one array of rows in
 # a quarter of the time that it needs for an array of each column. Running services depend on a
@@ -381,4 +429,9 @@ CREATE TYPE traced_ledger_row AS (
 create_after_tables("""
 CREATE TYPE outbox_row AS (
     topic text, key bytea, value bytea, type text, message_id text, traceparent text, headers text)
+""")
+create_after_tables("""
+CREATE TYPE journaled_outbox_row AS (
+    topic text, key bytea, value bytea, type text, message_id text, traceparent text, headers text,
+    bet_ids text[])
 """)

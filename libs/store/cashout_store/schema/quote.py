@@ -1,6 +1,4 @@
-"""The tables that the quote service writes, and their views."""
-
-from typing import Any
+"""The tables in which the quote service stores markets, and their views."""
 
 from sqlalchemy import (
     ARRAY,
@@ -8,31 +6,25 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
-    CreateView,
     Double,
     Index,
     Integer,
-    Numeric,
     Table,
     Text,
-    func,
     literal_column,
     select,
     text,
 )
-from sqlalchemy.dialects.postgresql import JSONB
 
-from cashout_contracts.policies import PolicyScope
 from cashout_store.schema.base import (
-    NOW,
     TRANSACTION_ID,
     Key,
     Timestamp,
+    append_only,
     check,
     metadata,
     read_only_view,
     required,
-    sql_list,
 )
 
 STUCK_AFTER_UPDATES = 3
@@ -78,6 +70,7 @@ markets = Table(
     Column("book_held_until", Timestamp),
     Column("missed_update", JSON),
     Column("kept_from", JSON),
+    Column("last_halt_at", Timestamp),
     # A price changes none of these three, so it still updates its row in place.
     Index("markets_by_event", "event_id"),
     Index(
@@ -105,74 +98,11 @@ sources = Table(
     postgresql_with={"fillfactor": 10},
 )
 
-controls = Table(
-    "controls",
+market_resets = Table(
+    "market_resets",
     metadata,
-    Column("scope", Key, primary_key=True),
-    Column("id", Key, primary_key=True),
-    required("sequence", BigInteger),
-    required("enabled", Boolean),
-    Column("actor", Text),
-    required("set_at", Timestamp, default=NOW),
-    # These are null in a row that an earlier release inserted.
-    Column("sent_at", Timestamp),  # The Kafka timestamp of the control that is in force.
-    Column("off_sequence", BigInteger),  # The highest of any switch-off, or -1.
-    Column("off_until", Timestamp),  # When the control was last known to be off.
-    Column("note", Text),
-    Column("expires_at", Timestamp),
-    Index("controls_by_off_until", "off_until"),
-    check("controls_scope_is_known", "scope IN ('all', 'group', 'market', 'account', 'bet')"),
-    Index("controls_off", "scope", "id", postgresql_where=text("NOT enabled")),
-)
-
-control_history = Table(
-    "control_history",
-    metadata,
-    Column("scope", Key, primary_key=True),
-    Column("id", Key, primary_key=True),
-    Column("sequence", BigInteger, primary_key=True),
-    Column("enabled", Boolean, primary_key=True),
-    Column("actor", Text),
-    required("set_at", Timestamp, default=NOW),
-    Column("note", Text),
-    Column("expires_at", Timestamp),
-    Index("control_history_by_time", "set_at"),
-)
-
-
-def _policy_columns(*, keyed_by_sequence: bool) -> list[Column[Any]]:
-    return [
-        Column("scope", Key, primary_key=True),
-        Column("id", Key, primary_key=True),
-        Column("sequence", BigInteger, primary_key=keyed_by_sequence, nullable=False),
-        Column("margin", Numeric),
-        Column("price_tolerance", Numeric),
-        Column("max_amount", JSONB),
-        Column("actor", Text),
-        required("set_at", Timestamp, default=NOW),
-    ]
-
-
-# The latest version of each policy. One that has been removed has no terms.
-policies = Table(
-    "policies",
-    metadata,
-    *_policy_columns(keyed_by_sequence=False),
-    required("sent_at", Timestamp),  # Its Kafka timestamp.
-    Column("overround", Text),
-    check("policies_scope_is_known", f"scope IN {sql_list(PolicyScope)}"),
-    check("policies_margin_is_a_share", "margin >= 0 AND margin < 1"),
-    Index("policies_by_margin", "margin"),
-    Index("policies_by_time", "set_at"),
-    Index("policies_keeping_overround", "scope", postgresql_where=text("overround = 'keep'")),
-)
-
-policy_history = Table(
-    "policy_history",
-    metadata,
-    *_policy_columns(keyed_by_sequence=True),
-    Column("overround", Text),
-    Index("policy_history_by_time", "set_at"),
+    Column("market_id", Key, primary_key=True),
+    Column("set_at", Timestamp, primary_key=True),
 )
 
 # Whose offers may have changed, or will when a hold ends. Commit finds met orders from this.
@@ -212,23 +142,9 @@ market_view = read_only_view(
         _SOURCE_IS_DOWN.label("source_is_down"),
         _SOURCE_DOWN_UNTIL.label("source_down_until"),
         *markets.c["winners", "starts_at", "can_refund", "book", "book_held_until"],
-        markets.c.missed_update,
+        *markets.c["missed_update", "last_halt_at"],
     ).select_from(markets.outerjoin(sources, _ON_ITS_PARTITION)),
 )
 offer_change_view = read_only_view("offer_change_view", select(offer_changes))
 source_view = read_only_view("source_view", select(sources))
-control_view = read_only_view("control_view", select(*controls.c[*control_history.c.keys()]))
-control_history_view = read_only_view("control_history_view", select(control_history))
-policy_view = read_only_view(
-    "policy_view", select(*(column for column in policies.c if column.name != "sent_at"))
-)
-policy_history_view = read_only_view("policy_history_view", select(policy_history))
-off_until_view = read_only_view("off_until_view", select(*controls.c["scope", "id", "off_until"]))
-switched_off_view = CreateView(
-    select(*control_view.c["scope", "id"]).where(
-        ~control_view.c.enabled,
-        control_view.c.expires_at.is_(None) | (control_view.c.expires_at > func.clock_timestamp()),
-    ),
-    "switched_off_view",
-    metadata=metadata,
-).table
+append_only("market_resets")

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from sqlalchemy import text
 
 from cashout_commit.batch.operations import Operation, OperationId, WaitingRepeat
+from cashout_commit.batch.ready import take_ready
 from cashout_commit.batch.state import Loaded
 from cashout_commit.commands import AnyCommand, parked_commands
 from cashout_domain.events import STORED_EVENT, PastEvent
@@ -35,6 +36,7 @@ _WAITING_REPEATS = text("""
     SELECT bet_id, kind, key, correlation_id, traceparent
     FROM waiting_repeats WHERE bet_id = ANY(:bet_ids)
 """)
+_REFUSALS = text("SELECT record_id, CAST(result AS text) FROM refusals WHERE record_id = ANY(:ids)")
 _HISTORIES = text("""
     SELECT bet_id, CAST(fact AS text), version, occurred_at
     FROM bet_events WHERE bet_id = ANY(:bet_ids) ORDER BY bet_id, version
@@ -42,8 +44,13 @@ _HISTORIES = text("""
 
 
 async def load(
-    connection: Connection, bet_ids: Collection[str], commands: Sequence[AnyCommand]
+    connection: Connection,
+    bet_ids: Collection[str],
+    commands: Sequence[AnyCommand],
+    timer_bet_ids: Collection[str] = (),
 ) -> Loaded:
+    # Before the bets are read, so that those have every command that the timers have waited for.
+    timers = await take_ready(connection, timer_bet_ids)
     bets = await views.read_bets(connection, bet_ids)
 
     # Only a bet that is in its delay, or not yet registered, can have a pending operation.
@@ -52,7 +59,9 @@ async def load(
     operations = await load_operations(connection, ids, waiting)
     unpaid_counts = await _unpaid_counts(connection, commands)
     repeats = await _waiting_repeats(connection, operations.values())
-    histories = await _histories(connection, {c.bet_id for c in commands if c.needs_history})
+    refusals = await _refusals(connection, commands)
+    known = [(c, bets[c.bet_id]) for c in commands if c.bet_id in bets]
+    histories = await _histories(connection, {c.bet_id for c, bet in known if c.needs_history(bet)})
 
     order_ids = {OrderId(bet.bet_id, name) for bet in bets.values() for name in bet.live_orders}
     order_ids |= {OrderId(c.bet_id, name) for c in commands for name in c.order_ids()}
@@ -60,15 +69,22 @@ async def load(
 
     # An order can fill at once on a bet that this batch registers or amends, so the snapshot must
     # also cover that bet's new markets, and its controls and policies.
-    changing = [*commands, *parked_commands(operations.values())] if order_ids else []
+    changing = [c for c in commands if order_ids or c.needs_new_markets()]
+    changing += parked_commands(operations.values()) if order_ids else []
     new_market_ids = [market_id for c in changing for market_id in c.new_market_ids()]
     new_bets = {(c.bet_id, c.account_id) for c in changing if c.account_id}
     new_groups = [group for c in changing for group in c.new_groups()]
+    watched_from = [c.received.queued_at for c in commands if c.watches_for_halts]
+    watched_from += [bet.pending.started_at or bet.due_at for bet in bets.values() if bet.pending]
+    since = min(filter(None, watched_from), default=None)
+
     # The clock is read last, so that time spent above cannot make an expired offer look valid.
     snapshot = await views.read_market_snapshot(
-        connection, bets.values(), new_market_ids, new_bets, new_groups
+        connection, bets.values(), new_market_ids, new_bets, new_groups, since
     )
-    return Loaded(bets, operations, orders, snapshot, unpaid_counts, repeats, histories)
+    return Loaded(
+        bets, operations, orders, snapshot, unpaid_counts, repeats, histories, refusals, timers
+    )
 
 
 async def load_operations(
@@ -88,6 +104,11 @@ async def _unpaid_counts(
     bet_ids, kinds = zip(*wanted, strict=True)
     rows = await connection.execute(_UNPAID_COUNTS, {"bet_ids": bet_ids, "kinds": kinds})
     return {(bet_id, kind): count for bet_id, kind, count in rows}
+
+
+async def _refusals(connection: Connection, commands: Sequence[AnyCommand]) -> dict[str, str]:
+    ids = [command.received.record_id for command in commands]
+    return dict((await connection.execute(_REFUSALS, {"ids": ids})).tuples().all()) if ids else {}
 
 
 async def _histories(connection: Connection, bet_ids: set[str]) -> dict[str, list[PastEvent]]:

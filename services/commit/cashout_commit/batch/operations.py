@@ -36,7 +36,7 @@ class Operation(NamedTuple):
     result: str
     """The reply, as JSON."""
     parked: str | None
-    """The command itself, as JSON, while it waits for its bet to be registered."""
+    """The command itself, as JSON, while it waits for its bet or for a second operator."""
     correlation_id: str
     created_at: datetime
     decided_at: datetime | None
@@ -56,6 +56,34 @@ class WaitingRepeat(NamedTuple):
     key: str
     correlation_id: str
     traceparent: str
+
+
+class Refusal(NamedTuple):
+    """An `invalid` reply. It holds no key, so it is stored for the one record that got it."""
+
+    record_id: str
+    bet_id: str
+    result: str
+    """The reply, as JSON."""
+    refused_at: datetime
+
+
+class BetPartition(NamedTuple):
+    """A partition of `commands` on which one of a bet's commands has come."""
+
+    bet_id: str
+    partition: int
+    from_sportsbook: bool
+    """It registers, amends or settles. A customer's commands may come by another producer."""
+
+
+class ReadyTimer(NamedTuple):
+    """A due cashout or a met order. It pays once the commands from before now are decided."""
+
+    bet_id: str
+    bet_version: int
+    steps: int
+    """How many steps of the bet's orders were met."""
 
 
 class Attempt(NamedTuple):

@@ -20,6 +20,7 @@ from cashout_runtime.kafka.records import (
     append_time,
     cause_headers,
     is_from,
+    place_of,
     record_id,
 )
 from cashout_runtime.tracing import Spans, parent_of
@@ -52,7 +53,9 @@ class CommandBatch:
         for record in records:
             batch.topic = record.topic
             try:
-                message, received = receive(topic, record.value, append_time(record))
+                message, received = receive(
+                    topic, record.value, append_time(record), place_of(record), record.partition
+                )
             except InvalidMessageError as error:
                 ids = salvage(record.value)
                 origin = _origin(record, ids.get("correlation_id"), ids.get("bet_id"), spans)

@@ -4,12 +4,14 @@ Such a bet gets no offers. Its commands are held in order, and tried again until
 """
 
 from collections.abc import Collection, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from sqlalchemy import text
 
 from cashout_commit.batch.operations import Origin
 from cashout_commit.commands import AnyCommand, stored_command
+from cashout_commit.commands.received import Received
 from cashout_store import schema
 from cashout_store.bulk import insert_rows
 from cashout_store.database import Connection
@@ -26,7 +28,9 @@ _TAKE_HELD = text("""
         ))
         RETURNING *
     )
-    SELECT kind, CAST(message AS text), correlation_id, traceparent FROM taken ORDER BY id
+    SELECT bet_id, kind, CAST(message AS text), correlation_id, traceparent,
+        queued_at, record_id, partition
+    FROM taken ORDER BY id
 """)
 _RELEASE = text("""
     DELETE FROM set_aside_bets
@@ -40,6 +44,22 @@ class _HeldCommand(NamedTuple):
     message: str
     correlation_id: str
     traceparent: str
+    queued_at: datetime | None
+    record_id: str | None
+    partition: int | None
+
+    @classmethod
+    def of(cls, command: AnyCommand) -> "_HeldCommand":
+        received, message = command.received, command.message.to_json().decode()
+        stored = command.bet_id, command.kind, message, *command.origin
+        return cls(*stored, received.queued_at, received.record_id, received.partition)
+
+    def command(self) -> AnyCommand:
+        received = Received(
+            queued_at=self.queued_at, record_id=self.record_id, partition=self.partition
+        )
+        origin = Origin(self.correlation_id, self.traceparent)
+        return stored_command(self.kind, self.message, origin, received)
 
 
 async def set_aside(connection: Connection, bet_id: str, error: str) -> None:
@@ -52,14 +72,11 @@ async def read_set_aside(connection: Connection, bet_ids: Collection[str]) -> se
 
 
 async def hold(connection: Connection, commands: Sequence[AnyCommand]) -> None:
-    rows = [
-        _HeldCommand(c.bet_id, c.kind, c.message.to_json().decode(), *c.origin) for c in commands
-    ]
-    await insert_rows(connection, schema.held_commands, rows)
+    await insert_rows(connection, schema.held_commands, list(map(_HeldCommand.of, commands)))
 
 
 async def take_held(connection: Connection, bet_id: str, limit: int) -> list[AnyCommand]:
     """Remove and return the bet's oldest held commands. With the last, the bet is released."""
     rows = (await connection.execute(_TAKE_HELD, {"bet_id": bet_id, "limit": limit})).all()
     await connection.execute(_RELEASE, {"bet_id": bet_id})
-    return [stored_command(kind, message, Origin(*origin)) for kind, message, *origin in rows]
+    return [_HeldCommand._make(row).command() for row in rows]

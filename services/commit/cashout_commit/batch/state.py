@@ -2,26 +2,30 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from types import MappingProxyType
 from typing import NamedTuple, Self
 
 from cashout_commit.batch.operations import (
     Attempt,
+    BetPartition,
     Operation,
     OperationId,
     Origin,
+    ReadyTimer,
+    Refusal,
     Reply,
     WaitingRepeat,
 )
 from cashout_contracts.base import Request
+from cashout_contracts.controls import Scope
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.evidence import Evidence
 from cashout_contracts.reasons import Cause
 from cashout_domain.bets import Bet
-from cashout_domain.events import BetEvent, OrderChanged, PastEvent, evolve, stored_json
-from cashout_domain.markets import MarketSnapshot
+from cashout_domain.events import BetAmended, BetEvent, OrderChanged, PastEvent, evolve, stored_json
+from cashout_domain.markets import UNTIL_LIFTED, MarketSnapshot
 from cashout_domain.orders import Order, OrderId
 from cashout_pricing.price import UnitPrice, best_outcome, unit_price
 from cashout_pricing.terms import Terms
@@ -41,6 +45,10 @@ class Loaded(NamedTuple):
     waiting_repeats: Sequence[WaitingRepeat] = ()
     histories: Mapping[str, Sequence[PastEvent]] = MappingProxyType({})
     """The events of the bets whose commands need them."""
+    refusals: Mapping[str, str] = MappingProxyType({})
+    """By record, the `invalid` reply that it has already had, as JSON."""
+    ready_timers: Sequence[ReadyTimer] = ()
+    """Those for which every earlier command has been decided."""
 
 
 class Change(NamedTuple):
@@ -52,7 +60,7 @@ class Change(NamedTuple):
     origin: Origin
     at: datetime
     stored_event: str
-    """The event as JSON, for the event log and for the header that recovery reads."""
+    """The event as JSON, for the event log and the journal."""
 
     @classmethod
     def of(
@@ -68,8 +76,6 @@ class QueuedReply(NamedTuple):
     reply: Reply
     body: bytes
     origin: Origin
-    operation: Operation | None = None
-    """Present if this reply is the one that is stored under the key."""
 
 
 class InvalidCommand(NamedTuple):
@@ -91,6 +97,9 @@ class Decisions:
     orders: dict[OrderId, Order] = field(default_factory=dict)
     attempts: list[Attempt] = field(default_factory=list)
     invalid: list[InvalidCommand] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)
+    partitions: set[BetPartition] = field(default_factory=set)
+    ready_timers: list[ReadyTimer] = field(default_factory=list)
     waiting_repeats: dict[str, list[WaitingRepeat]] = field(default_factory=dict)
     """By bet: all the repeats that still wait. They replace those that were loaded."""
 
@@ -105,10 +114,12 @@ class BatchState:
         self.orders = dict(loaded.orders)
         self.unpaid_counts = Counter(loaded.unpaid_counts)
         self.decisions = Decisions()
+        self.refusals = loaded.refusals
+        self._ready_timers = {timer[:2]: timer for timer in loaded.ready_timers}
         self._histories = loaded.histories
-        # By bet and amendment: within a batch, nothing else changes what a unit of stake is worth.
-        self._unit_prices: dict[tuple[str, int | None], UnitPrice | Cause] = {}
-        self._best_outcomes: dict[tuple[str, int | None], Valuation] = {}
+        # Within a batch, only an amendment or a hold changes what a unit of stake is worth.
+        self._unit_prices: dict[str, UnitPrice | Cause] = {}
+        self._best_outcomes: dict[str, Valuation] = {}
         for repeat in loaded.waiting_repeats:
             self.decisions.waiting_repeats.setdefault(repeat.bet_id, []).append(repeat)
         self._operations: dict[str, dict[OperationId, Operation]] = defaultdict(dict)
@@ -128,14 +139,24 @@ class BatchState:
 
     def unit_price(self, bet: Bet) -> UnitPrice | Cause:
         """A bet is priced once, however many orders and taps it has."""
-        if (key := (bet.bet_id, bet.amendment)) not in self._unit_prices:
-            self._unit_prices[key] = unit_price(bet, self.snapshot, self.terms)
-        return self._unit_prices[key]
+        if bet.bet_id not in self._unit_prices:
+            self._unit_prices[bet.bet_id] = unit_price(bet, self.snapshot, self.terms)
+        return self._unit_prices[bet.bet_id]
 
     def best_outcome(self, bet: Bet) -> Valuation:
-        if (key := (bet.bet_id, bet.amendment)) not in self._best_outcomes:
-            self._best_outcomes[key] = best_outcome(bet, self.snapshot, self.terms)
-        return self._best_outcomes[key]
+        if bet.bet_id not in self._best_outcomes:
+            self._best_outcomes[bet.bet_id] = best_outcome(bet, self.snapshot, self.terms)
+        return self._best_outcomes[bet.bet_id]
+
+    def ready_timer(self, bet: Bet) -> ReadyTimer | None:
+        """The bet's timer, if it may pay now. Any change to the bet makes it wait again."""
+        return self._ready_timers.get((bet.bet_id, bet.version))
+
+    def hold(self, bet_id: str) -> None:
+        """For the rest of this batch. Later ones find the hold in their snapshot."""
+        held_until = {**self.snapshot.held_until, (Scope.BET, bet_id): UNTIL_LIFTED}
+        self.snapshot = replace(self.snapshot, held_until=held_until)
+        self._unit_prices.pop(bet_id, None)
 
     def history(self, bet_id: str) -> list[PastEvent]:
         """All the bet's events, with this batch's. It is for a command that `needs_history`."""
@@ -148,6 +169,9 @@ class BatchState:
         before = self.bets.get(bet_id)
         bet = self.bets[bet_id] = self.decisions.bets[bet_id] = evolve(before, event, self.now)
         self.decisions.outputs.append(Change.of(before, event, bet, origin, self.now))
+        if isinstance(event, BetAmended):
+            self._unit_prices.pop(bet_id, None)
+            self._best_outcomes.pop(bet_id, None)
         return bet
 
     def change_order(self, order: Order, origin: Origin) -> None:
@@ -179,16 +203,17 @@ class BatchState:
             decided_at=None if reply.status == "pending" else self.now,
             evidence=evidence.to_json().decode() if evidence else None,
         )
-        self.put_operation(operation)
-        self.decisions.outputs.append(QueuedReply(reply, body, origin, operation))
-        if earlier:
-            self._answer_waiting_repeats(id_, reply)
-        elif reply.status != "committed":
+        self.put_operation(operation, QueuedReply(reply, body, origin))
+        if not earlier and reply.status != "committed":
             self.unpaid_counts[id_.bet_id, id_.kind] += 1
 
-    def put_operation(self, operation: Operation) -> None:
+    def put_operation(self, operation: Operation, queued: QueuedReply) -> None:
+        """Store the operation, and send its reply, also to the repeats that wait for it."""
         id_ = operation.id
         self._operations[id_.bet_id][id_] = self.decisions.operations[id_] = operation
+        self.decisions.outputs.append(queued)
+        if operation.status != "pending" and id_.bet_id in self.decisions.waiting_repeats:
+            self._answer_waiting_repeats(id_, queued.reply)
 
     def wait_for_final_reply(self, pending: Operation, origin: Origin) -> None:
         """Send this repeat a copy of the operation's final reply, when there is one."""
@@ -221,7 +246,7 @@ class BatchState:
         self.decisions.outputs.append(QueuedReply(reply, reply.to_json(), origin))
 
     def _answer_waiting_repeats(self, id_: OperationId, reply: Reply) -> None:
-        repeats = self.decisions.waiting_repeats.get(id_.bet_id, [])
+        repeats = self.decisions.waiting_repeats[id_.bet_id]
         for repeat in [each for each in repeats if (each.kind, each.key) == (id_.kind, id_.key)]:
             repeats.remove(repeat)
             changes = {"replayed": True, "correlation_id": repeat.correlation_id}

@@ -1,25 +1,17 @@
 """The commit transaction: lock, load, decide, write. Every change to a bet passes through here."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 
+from cashout_commit.batch.decide import answer_held, answer_unreadable, decide
 from cashout_commit.batch.load import load
-from cashout_commit.batch.operations import Reply
 from cashout_commit.batch.priority import Priority, PriorityGate
-from cashout_commit.batch.records import CommandBatch, Unreadable
+from cashout_commit.batch.records import CommandBatch
 from cashout_commit.batch.set_aside import hold, read_set_aside, set_aside, take_held
-from cashout_commit.batch.state import BatchState, InvalidCommand, QueuedReply
+from cashout_commit.batch.state import BatchState, Decisions, QueuedReply
 from cashout_commit.batch.write import write
-from cashout_commit.commands import AnyCommand, parked_commands, reply_to_unreadable
-from cashout_commit.commands.base import invalid_fields
+from cashout_commit.outbox.journal import journal_rows
 from cashout_commit.outbox.messages import outbox_rows
 from cashout_commit.settings import Settings
-from cashout_commit.timers.automatic_changes import (
-    end_unfillable_orders,
-    fill_met_steps,
-    finish_due_cashouts,
-)
-from cashout_contracts.errors import InvalidMessageError
-from cashout_contracts.reasons import Reason
 from cashout_contracts.topics import Topic
 from cashout_runtime.logs import describe, log
 from cashout_runtime.outcomes import report, report_dead_letter
@@ -37,7 +29,7 @@ _BUSY_BACKGROUND_LIMIT = 64
 
 class Committer:
     def __init__(
-        self, database: Database, settings: Settings, on_commit: Callable[[], None]
+        self, database: Database, settings: Settings, on_commit: Callable[[Decisions], None]
     ) -> None:
         self._database = database
         self._terms = settings.terms()
@@ -111,22 +103,23 @@ class Committer:
             else:
                 aside = await read_set_aside(connection, bet_ids)
                 commands = [c for c in received.commands if c.bet_id not in aside]
-            loaded = await load(connection, bet_ids - aside, commands)
+            timer_bet_ids = set() if retry_bet_id else extra_bet_ids - aside
+            loaded = await load(connection, bet_ids - aside, commands, timer_bet_ids)
 
             batch = BatchState(loaded, self._terms, self._keyring)
             decide(batch, commands)
-            _answer_unreadable(batch, received.unreadable)
+            answer_unreadable(batch, received.unreadable)
             held = [command for command in received.commands if command.bet_id in aside]
-            _answer_held(batch, held)
+            answer_held(batch, held)
 
             decisions = batch.decisions
-            outbox = outbox_rows(decisions.outputs) + received.dead_letters(
-                decisions, self._topic_name
-            )
+            outbox = await journal_rows(connection, decisions)
+            outbox += outbox_rows(decisions.outputs)
+            outbox += received.dead_letters(decisions, self._topic_name)
             await write(connection, loaded, decisions, outbox)
             await hold(connection, [command for command in held if not command.received.fault])
         # Leaving the block was the COMMIT. The replies and events are now in the outbox.
-        self._on_commit()
+        self._on_commit(decisions)
         report(output.reply for output in decisions.outputs if isinstance(output, QueuedReply))
         for error in received.errors(decisions):
             report_dead_letter(received.topic or self._topic_name, error)
@@ -137,94 +130,6 @@ class Committer:
             await lock(connection, LockSpace.BETS, [bet_id])
             await set_aside(connection, bet_id, describe(error))
         log.error("bet set aside", bet_id=bet_id, error=describe(error))
-
-
-def decide(batch: BatchState, commands: Sequence[AnyCommand]) -> None:
-    """Cashouts that are due go first, then the commands in order, then standing orders."""
-    for command in commands:  # A loop of its own is measurably faster.
-        command.prepare(batch)
-    finish_due_cashouts(batch)
-    for command in commands:
-        try:
-            _decide_once(batch, command)
-        except InvalidMessageError as error:
-            _store_attempt(batch, command, _dead_letter(batch, command, error))
-    fill_met_steps(batch)
-
-
-def _decide_once(batch: BatchState, command: AnyCommand) -> None:
-    """Decide a command the first time that its key is seen. After that, repeat the reply."""
-    bet = batch.bets.get(command.bet_id)
-    stored = batch.operation(command.operation_id)
-    for alias in command.aliases:
-        stored = stored or batch.operation(alias)
-    if stored and command.may_act_on(bet) and command.repeats(stored):
-        _store_attempt(batch, command, command.replay(stored, batch))
-        if stored.status == "pending":
-            batch.wait_for_final_reply(stored, command.origin)
-    elif command.received.fault:
-        raise command.received.fault
-    elif not command.may_act_on(bet):
-        _store_attempt(batch, command, command.reply("invalid", reason=Reason.BET_NOT_FOUND))
-    elif stored:
-        command.check_amounts(batch)  # An invalid message is called invalid, not a conflict.
-        conflict = command.reply(command.conflict_status, reason=command.conflict_reason)
-        _store_attempt(batch, command, conflict)
-    elif command.is_over_limit(batch):
-        batch.send(command.reply("invalid", reason=Reason.TOO_MANY_ATTEMPTS), command.origin)
-    elif bet is None and command.waits_for_bet:
-        parked = command.message.to_json().decode()
-        _store_operation(batch, command, command.reply("pending"), parked)
-    else:
-        _store_operation(batch, command, command.decide(batch))
-        if bet is None:
-            decide_parked(batch, command.bet_id, command.origin.traceparent)
-        end_unfillable_orders(batch, command.bet_id)
-
-
-def decide_parked(batch: BatchState, bet_id: str, traceparent: str) -> None:
-    """Decide the commands that arrived before their bet, now that it is registered."""
-    for command in parked_commands(batch.operations_of(bet_id), traceparent):
-        try:
-            reply = command.decide(batch)
-        except InvalidMessageError as error:
-            reply = _dead_letter(batch, command, error)
-        _store_operation(batch, command, reply)
-
-
-def _dead_letter(batch: BatchState, command: AnyCommand, error: InvalidMessageError) -> Reply:
-    batch.decisions.invalid.append(InvalidCommand(command.message, command.origin, error))
-    return command.reply("invalid", **invalid_fields(error))
-
-
-def _store_operation(
-    batch: BatchState, command: AnyCommand, reply: Reply, parked: str | None = None
-) -> None:
-    batch.store_operation(
-        command.operation_id, command.input_hash(), reply, command.origin, parked, command.evidence
-    )
-
-
-def _store_attempt(batch: BatchState, command: AnyCommand, reply: Reply) -> None:
-    bet = batch.bets.get(command.bet_id)
-    account_id = command.account_id or (bet.account_id if bet else None)
-    batch.store_attempt(command.kind, command.key(), account_id, reply, command.origin)
-
-
-def _answer_unreadable(batch: BatchState, unreadable: Sequence[Unreadable]) -> None:
-    for _, error, ids, origin in unreadable:
-        if ids.keys() & {"bet_id", "correlation_id"}:
-            reply = reply_to_unreadable(ids, origin, error)
-            key = ids.get("idempotency_key") or ids.get("order_id")
-            batch.store_attempt("unreadable", key, ids.get("account_id"), reply, origin)
-
-
-def _answer_held(batch: BatchState, held: Sequence[AnyCommand]) -> None:
-    for command in held:
-        if fault := command.received.fault:
-            _store_attempt(batch, command, _dead_letter(batch, command, fault))
-        elif command.pending_in_outage:
-            batch.send(command.reply("pending", reason=Reason.DEPENDENCY_FAILED), command.origin)
 
 
 def _is_fault_of_the_work(error: Exception) -> bool:

@@ -52,6 +52,7 @@ _UPSERT_ORDERS = text(f"""
         cause = excluded.cause
     WHERE orders.state IN {LIVE_ORDER_STATES}
 """)
+_IF_NEW = "ON CONFLICT DO NOTHING"
 _DELETE_REPEATS = text("DELETE FROM waiting_repeats WHERE bet_id = ANY(:bet_ids)")
 _DELETE_TRIGGERS = text("DELETE FROM order_triggers WHERE bet_id = ANY(:bet_ids)")
 
@@ -68,6 +69,9 @@ async def write(
     await insert_rows(connection, schema.bet_events, events)
     await insert_rows(connection, schema.ledger, ledger)
     await insert_rows(connection, schema.attempts, decisions.attempts)
+    await insert_rows(connection, schema.refusals, decisions.refusals, _IF_NEW)
+    await insert_rows(connection, schema.bet_partitions, list(decisions.partitions), _IF_NEW)
+    await insert_rows(connection, schema.ready_timers, decisions.ready_timers, _IF_NEW)
     await insert_rows(connection, schema.outbox, outbox)
 
 

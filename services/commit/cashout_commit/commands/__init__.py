@@ -51,13 +51,18 @@ def parked_commands(operations: Iterable[Operation], traceparent: str = "") -> l
     """The commands that these operations have parked, in the order in which to decide them."""
     kinds = [command.kind for command in COMMANDS.values()]
     # Their keys are revisions. Sorting by length first puts them in numerical order.
-    parked = [operation for operation in operations if operation.parked]
+    parked = [
+        operation for operation in operations if operation.parked and operation.status == "pending"
+    ]
     return [
         stored_command(
             op.kind,
             str(op.parked),
             Origin(op.correlation_id, traceparent),
-            Received(ignored_fields=BetResult.model_validate_json(op.result).ignored_fields),
+            Received(
+                ignored_fields=BetResult.model_validate_json(op.result).ignored_fields,
+                queued_at=op.created_at,
+            ),
         )
         for op in sorted(parked, key=lambda op: (kinds.index(op.kind), len(op.key), op.key))
     ]

@@ -1,7 +1,7 @@
 """`bet.amend`: replace a bet's legs, as when its starting price is known, or set `eligible`.
 
 Cashouts that are already committed do not change. Amendments number their revisions separately
-from settlements.
+from settlements. The legs and `eligible` each come from the highest revision that gives them.
 """
 
 from collections.abc import Iterable
@@ -17,8 +17,8 @@ from cashout_commit.commands.register import check_results, hash_parts, market_i
 from cashout_contracts.bets import AmendBet, count_combined
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.reasons import Reason
-from cashout_domain.bets import Leg
-from cashout_domain.events import BetAmended
+from cashout_domain.bets import Bet, Leg
+from cashout_domain.events import BetAmended, PastEvent
 from cashout_domain.hashes import digest
 
 
@@ -40,21 +40,34 @@ class Amend(Command[AmendBet]):
         check_results(legs or ())
         if legs and count_combined(legs) < max(bet.system, default=0):
             raise InvalidMessageError("legs", "are fewer than the bet's largest combination")
+        eligible = self.message.eligible
         if bet.amendment is not None and revision < bet.amendment:
-            return self.reply("rejected", reason=Reason.REVISION_SUPERSEDED)
+            for later in _amendments_above(revision, batch.history(self.bet_id)):
+                legs = legs if later.keeps_legs else None
+                eligible = eligible if later.eligible is None else None
+            if legs is None and eligible is None:
+                return self.reply("rejected", reason=Reason.REVISION_SUPERSEDED)
         if bet.pending:
             end_delay(batch, bet, Rejection(Reason.BET_CHANGED))
         sent_at = self.received.sent_at(batch.now)
         new_legs = _dated_legs(stored_legs(legs), bet.legs, sent_at) if legs else bet.legs
-        amended = BetAmended(revision, new_legs, self.message.eligible)
+        amended = BetAmended(revision, new_legs, eligible, keeps_legs=None if legs else True)
         batch.append(self.bet_id, amended, self.origin)
         return self.reply("applied")
 
     def reply_ids(self) -> dict[str, Any]:
         return {"command": self.message.type, "revision": self.message.revision}
 
+    def needs_history(self, bet: Bet) -> bool:
+        return bet.amendment is not None
+
     def new_market_ids(self) -> Iterable[str]:
         return market_ids(self.message.legs or ())
+
+
+def _amendments_above(revision: int, history: Iterable[PastEvent]) -> list[BetAmended]:
+    amendments = (past.event for past in history if isinstance(past.event, BetAmended))
+    return [each for each in amendments if each.revision > revision]
 
 
 def _dated_legs(new: Iterable[Leg], old: Iterable[Leg], sent_at: datetime) -> tuple[Leg, ...]:

@@ -35,12 +35,14 @@ class Command(ABC, Generic[Message]):
     creates_bet: ClassVar[bool] = False
     waits_for_bet: ClassVar[bool] = False
     """Whether it is parked, and decided later, if it arrives before its bet is registered."""
+    watches_for_halts: ClassVar[bool] = False
+    """Whether `decide` needs the holds that have ended since Kafka took the command."""
     pending_in_outage: ClassVar[bool] = False
     """Whether the sender is answered `pending` while the database is down."""
-    needs_history: ClassVar[bool] = False
-    """Whether `decide` reads the bet's earlier events."""
     evidence: Evidence | None = None
     """Set by `decide`, if it priced the bet and no event records that."""
+    parked: str | None = None
+    """Set by `decide`: a command, as JSON, to keep with the operation."""
     aliases: Sequence[OperationId] = ()
     """Other ids under which an earlier copy of this command may be stored."""
 
@@ -90,6 +92,14 @@ class Command(ABC, Generic[Message]):
         stored = batch.unpaid_counts[self.bet_id, self.kind]
         return self.owner_only and stored >= MAX_UNPAID_OPERATIONS
 
+    def needs_history(self, bet: Bet) -> bool:
+        """Whether `decide` reads the bet's earlier events."""
+        return False
+
+    def needs_new_markets(self) -> bool:
+        """Whether `decide` reads the markets of `new_market_ids`."""
+        return False
+
     def order_ids(self) -> Iterable[str]:
         """The orders that `decide` needs loaded, besides the bet's live ones."""
         return ()
@@ -118,7 +128,7 @@ class Command(ABC, Generic[Message]):
 
     def reply(self, status: str, **fields: Any) -> Reply:
         fields |= self.reply_ids() | {"status": status}
-        if self.received.ignored_fields is not None:
+        if self.reply_type is BetResult and self.received.ignored_fields is not None:
             fields["ignored_fields"] = self.received.ignored_fields
         return self.reply_type(
             bet_id=self.bet_id, correlation_id=self.origin.correlation_id, **fields

@@ -2,7 +2,7 @@
 
 Before the match, the price is checked once and the cashout is paid. In play, passing that check
 only starts a delay, and the price is checked again when the delay is over. A step of a standing
-order goes through the same checks.
+order goes through the same checks. A halt or a hold since Kafka took the tap refuses it.
 """
 
 from datetime import datetime, timedelta
@@ -22,10 +22,11 @@ from cashout_domain.markets import MarketSnapshot
 from cashout_domain.orders import OrderId
 from cashout_domain.quoted_keys import other_spellings
 from cashout_pricing.accept import payable_amount
-from cashout_pricing.doubt import was_halted_since
+from cashout_pricing.doubt import was_halted_after, was_halted_since
 from cashout_pricing.evidence import evidence_of
 from cashout_pricing.policies import BetTerms, terms_for
-from cashout_pricing.price import Price, blocking_reason, is_above_maximum, price, price_stake
+from cashout_pricing.price import Price, blocking_reason, is_above_maximum, price_stake
+from cashout_pricing.scopes import is_held
 from cashout_pricing.tokens import Offer
 
 
@@ -45,6 +46,7 @@ class CashOut(Command[CommitCashout]):
     conflict_status = "invalid"
     reply_type = CashoutResult
     owner_only = True
+    watches_for_halts = True
     pending_in_outage = True
 
     def key(self) -> str:
@@ -101,7 +103,13 @@ class CashOut(Command[CommitCashout]):
         request = CashoutRequest(
             self.key(), offer.stake_minor, offer.amount_minor, self.message.accept, min_amount_minor
         )
-        return check_price(batch, bet, request, self.origin)
+        tapped_at = self.received.sent_at(batch.now)
+        priced = price_stake(bet, offer.stake_minor, batch.unit_price(bet), batch.terms)
+        if is_held(bet, batch.snapshot, since=tapped_at):
+            priced = Cause.DISABLED
+        elif isinstance(priced, Price) and _halted_in_queue(bet, batch.snapshot, tapped_at):
+            priced = Cause.MARKET_SUSPENDED
+        return check_price(batch, bet, request, priced, self.origin, tapped_at)
 
     def _is_too_late(self, batch: BatchState, offer: Offer) -> bool:
         """Time in our own queue does not count against the offer, but it has a limit."""
@@ -113,11 +121,15 @@ class CashOut(Command[CommitCashout]):
         return to_minor(min_amount, bet.exponent, "min_amount") if min_amount else 0
 
 
-def check_price(batch: BatchState, bet: Bet, request: CashoutRequest, origin: Origin) -> Decision:
+def check_price(
+    batch: BatchState,
+    bet: Bet,
+    request: CashoutRequest,
+    priced: Price | Cause,
+    origin: Origin,
+    asked_at: datetime,
+) -> Decision:
     """The first check of the price. It pays, rejects, or starts the in-play delay."""
-    priced = price_stake(bet, request.stake_minor, batch.unit_price(bet), batch.terms)
-    if request.order_id is not None and _step_must_wait(request, priced, batch.now):
-        return Rejection(Reason.OFFER_UNAVAILABLE)
     terms = terms_for(bet, batch.snapshot, batch.terms)
     outcome = _amount_or_rejection(bet, request, priced, terms)
     if isinstance(outcome, Rejection) or isinstance(priced, Cause) or not priced.delay_seconds:
@@ -128,7 +140,7 @@ def check_price(batch: BatchState, bet: Bet, request: CashoutRequest, origin: Or
         origin.traceparent,
         start_positions={market.market_id: market.position for market in priced.open_markets},
         in_play_market_ids=tuple(m.market_id for m in priced.open_markets if m.delay_seconds),
-        started_at=batch.now,
+        started_at=asked_at,
     )
     return CashoutPending(pending, batch.now + timedelta(seconds=priced.delay_seconds))
 
@@ -151,9 +163,10 @@ def check_price_after_delay(batch: BatchState, bet: Bet) -> CashoutCommitted | R
     if update_missing and batch.now < due_at + batch.terms.max_live_price_age:
         return None
 
-    snapshot = snapshot.with_controls_off_since(pending.started_at or due_at)
-    priced = price(bet, pending.request.stake_minor, snapshot, batch.terms)
-    if isinstance(priced, Price) and (halted or update_missing):
+    priced = price_stake(bet, pending.request.stake_minor, batch.unit_price(bet), batch.terms)
+    if is_held(bet, snapshot, since=pending.started_at or due_at):
+        priced = Cause.DISABLED
+    elif isinstance(priced, Price) and (halted or update_missing):
         priced = Cause.MARKET_SUSPENDED if halted else Cause.PRICE_STALE
     terms = terms_for(bet, snapshot, batch.terms)
     outcome = _amount_or_rejection(bet, pending.request, priced, terms)
@@ -190,12 +203,10 @@ def append_cashout(
     return bet
 
 
-def _step_must_wait(step: CashoutRequest, priced: Price | Cause, now: datetime) -> bool:
-    """A step that waits is not decided, and so leaves no record."""
-    if isinstance(priced, Cause) or priced.amount_minor < step.min_amount_minor:
-        return True
-    # The jump guard cannot check the first prices after a suspension, so they must stand first.
-    return any(m.orders_wait_until and now < m.orders_wait_until for m in priced.open_markets)
+def _halted_in_queue(bet: Bet, snapshot: MarketSnapshot, tapped_at: datetime) -> bool:
+    """A decided leg counts too, since its market may have closed on news from after the tap."""
+    markets = (snapshot.markets[leg.market_id] for leg in bet.priced_legs if not leg.result)
+    return any(was_halted_after(market, tapped_at) for market in markets)
 
 
 def _halted_in_delay(bet: Bet, pending: PendingCashout, snapshot: MarketSnapshot) -> bool:

@@ -26,6 +26,13 @@ class Received(NamedTuple):
     """Why the record is invalid, if only the first release took it. Then it can only replay."""
     queued_at: datetime | None = None
     """When Kafka took the record. None if only its sender's clock says so."""
+    record_id: str | None = None
+    partition: int | None = None
+    """Of `commands`. None for the bulk topic, which no timer waits for."""
+
+    @property
+    def is_bulk(self) -> bool:
+        return self.record_id is not None and self.partition is None
 
     def sent_at(self, now: datetime) -> datetime:
         """When Kafka took the record, if that is known, and never later than now."""
@@ -33,16 +40,21 @@ class Received(NamedTuple):
 
 
 def receive(
-    topic: Topic, value: bytes | None, queued_at: datetime | None = None
+    topic: Topic,
+    value: bytes | None,
+    queued_at: datetime | None = None,
+    record_id: str | None = None,
+    partition: int | None = None,
 ) -> tuple[Request, Received]:
     """Raises `InvalidMessageError` for a record that no release has taken."""
+    arrival = queued_at, record_id, partition if topic is Topic.COMMANDS else None
     try:
         data = read_object(value, MAX_COMMAND_BYTES)
         message = cast("Request", validate(topic, data))
     except InvalidMessageError as error:
         if (reading := first_release.read(topic, value)) is None:
             raise
-        return reading.message, Received(value, error.ignored_fields or None, error, queued_at)
+        return reading.message, Received(value, error.ignored_fields or None, error, *arrival)
     lists_ignored = message.type.startswith(ANSWERED_BY_BET_RESULT)
     ignored_fields = unknown_fields(type(message), data) if lists_ignored else None
-    return message, Received(value, ignored_fields, None, queued_at)
+    return message, Received(value, ignored_fields, None, *arrival)

@@ -7,13 +7,14 @@ from cashout_commit.batch.operations import Reply
 from cashout_commit.batch.state import BatchState
 from cashout_commit.commands.base import Command
 from cashout_contracts import bets as messages
+from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.markets import check_sent_result
 from cashout_contracts.money import exponent_of, to_minor
 from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet, Leg
 from cashout_domain.events import BetRegistered
 from cashout_domain.hashes import digest, exact
-from cashout_domain.markets import Result
+from cashout_domain.markets import MarketSnapshot, Result
 
 
 class Register(Command[messages.RegisterBet]):
@@ -47,7 +48,10 @@ class Register(Command[messages.RegisterBet]):
         )
 
     def decide(self, batch: BatchState) -> Reply:
-        batch.append(self.bet_id, BetRegistered(self._bet(batch)), self.origin)
+        bet = self._bet(batch)
+        if self.needs_new_markets():
+            _refuse_if_deducted(bet, batch.snapshot)
+        batch.append(self.bet_id, BetRegistered(bet), self.origin)
         return self.reply("applied")
 
     def reply_ids(self) -> dict[str, Any]:
@@ -55,6 +59,9 @@ class Register(Command[messages.RegisterBet]):
 
     def check_amounts(self, batch: BatchState) -> None:
         self._bet(batch)
+
+    def needs_new_markets(self) -> bool:
+        return self.received.is_bulk and self.message.placed_at is None
 
     def new_market_ids(self) -> Iterable[str]:
         return market_ids(self.message.legs)
@@ -65,6 +72,7 @@ class Register(Command[messages.RegisterBet]):
     def _bet(self, batch: BatchState) -> Bet:
         message, cap = self.message, self.message.max_payout
         check_results(message.legs)
+        sent_at = self.received.sent_at(batch.now)
         # The bet stores its exponent, so a later change of settings cannot rescale its amounts.
         exponent = exponent_of(message.currency, batch.terms.currencies)
         return Bet(
@@ -81,8 +89,17 @@ class Register(Command[messages.RegisterBet]):
             each_way=bool(message.each_way),
             free_bet=bool(message.free_bet),
             groups=message.groups,
-            placed_at=min(message.placed_at or batch.now, batch.now),
+            placed_at=min(message.placed_at or sent_at, sent_at),
         )
+
+
+def _refuse_if_deducted(bet: Bet, snapshot: MarketSnapshot) -> None:
+    """A backfill comes long after its bets, so its own time cannot say which deductions apply."""
+    for leg in bet.priced_legs:
+        market = snapshot.markets.get(leg.market_id)
+        if market and market.deductions and not leg.starting_price:
+            detail = "is needed in a backfill, because one of the bet's markets has a deduction"
+            raise InvalidMessageError("placed_at", detail)
 
 
 def market_ids(legs: Iterable[messages.Leg]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Saving how far `events` and `results` reach, so that a restored backup shows what it has lost.
+"""Saving how far `events` and `journal` reach, so that a restored backup shows what it has lost.
 
 `cashout_runtime.history` reads these checkpoints.
 """
@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from sqlalchemy import text
 
 from cashout_contracts.topics import Topic
-from cashout_runtime.history import PUBLISHED_TOPICS
 from cashout_runtime.kafka.cluster import Cluster, TopicState
 from cashout_store.database import Connection, Database, store_id
+
+PUBLISHED_TOPICS = (Topic.EVENTS, Topic.JOURNAL)
 
 _SAVE = text("""
     INSERT INTO published_offsets AS old (topic, partition, topic_id, next_offset, store_id)

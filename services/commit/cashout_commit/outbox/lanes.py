@@ -3,10 +3,12 @@
 A row's key decides its lane, and one replica at a time holds a lane. So a bet's rows stay in order.
 """
 
+from collections.abc import Collection
+
 from sqlalchemy import text
 
 from cashout_store.database import Connection
-from cashout_store.schema.commit import OUTBOX_LANES
+from cashout_store.schema.commit import OUTBOX_LANE, OUTBOX_LANES
 
 _LANES_IN_A_BACKLOG = 2
 
@@ -18,6 +20,18 @@ _TAKE_FREE = text(f"""
     WHERE pg_try_advisory_xact_lock(hashtext('cashout lanes'), lane) LIMIT :limit
 """)
 _WAIT_FOR = text("SELECT pg_advisory_xact_lock(hashtext('cashout lanes'), :lane)")
+_BY_LANE = text(f"""
+    SELECT array_agg(bet_id)
+    FROM unnest(CAST(:bet_ids AS text[])) AS bet_id, convert_to(bet_id, 'UTF8') AS key
+    GROUP BY {OUTBOX_LANE}
+""")
+
+
+async def lanes_of(connection: Connection, bet_ids: Collection[str]) -> list[list[str]]:
+    """The bets, grouped by their lanes."""
+    if len(bet_ids) < 2:
+        return [[bet_id] for bet_id in bet_ids]
+    return list(await connection.scalars(_BY_LANE, {"bet_ids": list(bet_ids)}))
 
 
 class Lanes:

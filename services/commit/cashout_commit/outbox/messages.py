@@ -1,56 +1,23 @@
-"""The outbox rows that publish a batch's events and results.
-
-Their headers carry what the public messages leave out, so that `cashout recover` can rebuild the
-store from the topics. Headers do not reach webhooks or customers' sockets.
-"""
+"""The outbox rows that publish a batch's events and results."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
 
-from pydantic_core import to_json
-
-from cashout_commit.batch.operations import Operation
 from cashout_commit.batch.state import Change, QueuedReply
 from cashout_commit.outbox.rows import OutboxRow
 from cashout_contracts.events import Event
 from cashout_contracts.topics import Topic
 from cashout_domain.events import event_id
-from cashout_runtime.history import OPERATION_HEADER
 from cashout_runtime.kafka.records import new_message_id
-
-STORED_EVENT_HEADER = "stored_event"
-"""On every event: its row in `bet_events`."""
-RESULT_HEADER = "result"
-"""On a command's event, beside its operation: the result, which may never have been published."""
-PARKED_HEADER = "parked"
-"""On the result of a command that waits for its bet: the command."""
-EVIDENCE_HEADER = "evidence"
-"""On the result of a cashout that was rejected at once: what priced it."""
 
 
 def outbox_rows(outputs: Sequence[Change | QueuedReply]) -> list[OutboxRow]:
-    return [
-        event_row(output, _operation_of(output, following))
-        if isinstance(output, Change)
-        else _result_row(output)
-        for output, following in zip_longest(outputs, outputs[1:])
-    ]
+    return [event_row(each) if isinstance(each, Change) else _result_row(each) for each in outputs]
 
 
-def event_row(change: Change, operation: Operation | None = None) -> OutboxRow:
+def event_row(change: Change) -> OutboxRow:
     event = event_message(change)
-    headers = {STORED_EVENT_HEADER: change.stored_event}
-    if operation:
-        headers |= _operation_headers(operation) | {RESULT_HEADER: operation.result}
-    return OutboxRow(
-        Topic.EVENTS,
-        event.bet_id.encode(),
-        event.to_json(),
-        event.type,
-        event.event_id,
-        change.origin.traceparent,
-        to_json(headers).decode(),
-    )
+    key, traceparent = event.bet_id.encode(), change.origin.traceparent
+    return OutboxRow(Topic.EVENTS, key, event.to_json(), event.type, event.event_id, traceparent)
 
 
 def event_message(change: Change) -> Event:
@@ -70,25 +37,6 @@ def event_message(change: Change) -> Event:
 
 
 def _result_row(queued: QueuedReply) -> OutboxRow:
-    reply, body, origin, operation = queued
+    reply, body, origin = queued
     key = reply.bet_id.encode() if reply.bet_id else None
-    headers = to_json(_operation_headers(operation)).decode() if operation else None
-    return OutboxRow(
-        Topic.RESULTS, key, body, reply.type, new_message_id(), origin.traceparent, headers
-    )
-
-
-def _operation_of(change: Change, following: Change | QueuedReply | None) -> Operation | None:
-    """The operation that the event belongs to. It is stored straight after its event."""
-    if isinstance(following, QueuedReply) and following.origin is change.origin:
-        return following.operation
-    return None
-
-
-def _operation_headers(operation: Operation) -> dict[str, str]:
-    headers = {
-        OPERATION_HEADER: f"{operation.kind}\n{operation.key}\n{operation.input_hash.hex()}",
-        PARKED_HEADER: operation.parked,
-        EVIDENCE_HEADER: operation.evidence,
-    }
-    return {name: value for name, value in headers.items() if value}
+    return OutboxRow(Topic.RESULTS, key, body, reply.type, new_message_id(), origin.traceparent)

@@ -1,6 +1,8 @@
 """The relay: publishes each lane's rows in id order, and deletes those that Kafka acknowledged."""
 
 import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -174,7 +176,7 @@ class Relay:
         limits = {"rows": _ROWS_PER_PASS // len(lanes), "bytes": _BYTES_PER_PASS // len(lanes)}
         rows = (await connection.execute(_READ, values | limits)).all()
         self._lanes.finish(lanes, has_more=any(row[-2] for row in rows))
-        return {row[-1]: OutboxRow._make(row[:-2]) for row in sorted(rows, key=itemgetter(-1))}
+        return {row[-1]: OutboxRow(*row[:-2]) for row in sorted(rows, key=itemgetter(-1))}
 
     async def _pin_events(self, connection: Connection) -> dict[str, int]:
         """How many partitions to spread events over, so that a bet's stay on one partition.
@@ -194,32 +196,50 @@ class Relay:
             log.info("partitions pinned", topic=topic, partitions=pinned)
         return {topic: pinned}
 
+    @asynccontextmanager
+    async def _beside(
+        self, connection: Connection, settings: Mapping[str, str]
+    ) -> AsyncIterator[Connection]:
+        """A second transaction, which commits while the pass still holds its lanes."""
+        async with self._database.transaction(settings) as second:
+            if store_id(second) != store_id(connection):
+                raise RaceLostError("the database failed over during a pass")
+            yield second
+
     async def _wait_for_standby(self, connection: Connection) -> None:
-        """Return once the standby has the rows that were read. This transaction stays open."""
+        """Return once the standby has the rows that were read."""
         if await has_standby(connection):
-            async with self._database.transaction() as witness:
-                if store_id(witness) != store_id(connection):
-                    raise RaceLostError("the database failed over during a pass")
-                await require_standby(witness)
+            async with self._beside(connection, SERVICE_SETTINGS) as second:
+                await require_standby(second)
 
     async def _publish_rows(
         self, connection: Connection, rows: dict[int, OutboxRow]
     ) -> KafkaDownError | None:
-        """Events go first, so that `cashout recover` finds the event of every published result."""
+        """The journal goes first, so that all that anyone has seen can be recovered."""
         has_events = any(row.topic == Topic.EVENTS for row in rows.values())
         pinned = await self._pin_events(connection) if has_events else {}
         await self._wait_for_standby(connection)
-        acknowledged: list[int] = []
-        refused: dict[int, str] = {}
-        for events in (True, False):
-            ids = [id_ for id_, row in rows.items() if (row.topic == Topic.EVENTS) == events]
-            receipt = await self._deliver([rows[id_] for id_ in ids], pinned)
-            acknowledged += [ids[index] for index in receipt.acknowledged]
-            refused |= {ids[index]: why for index, why in receipt.refused.items()}
-            if receipt.error:
-                break
-        await connection.execute(_DELETE, {"ids": acknowledged})
-        await self._postpone(connection, refused)
+        if error := await self._publish_journal(connection, rows):
+            return error
+        ids = [id_ for id_, row in rows.items() if row.topic != Topic.JOURNAL]
+        receipt = await self._deliver([rows[id_] for id_ in ids], pinned)
+        await connection.execute(_DELETE, {"ids": [ids[index] for index in receipt.acknowledged]})
+        await self._postpone(
+            connection, {ids[index]: why for index, why in receipt.refused.items()}
+        )
+        return receipt.error
+
+    async def _publish_journal(
+        self, connection: Connection, rows: dict[int, OutboxRow]
+    ) -> KafkaDownError | None:
+        """Its rows are deleted at once, because until then their changes are shown as pending."""
+        ids = [id_ for id_, row in rows.items() if row.topic == Topic.JOURNAL]
+        receipt = await self._deliver([rows[id_] for id_ in ids], {})
+        if published := [ids[index] for index in receipt.acknowledged]:
+            async with self._beside(connection, _SETTINGS) as second:
+                await second.execute(_DELETE, {"ids": published})
+        if receipt.refused:
+            return KafkaDownError(f"Kafka refuses the journal: {min(receipt.refused.values())}")
         return receipt.error
 
     async def _deliver(self, rows: list[OutboxRow], pinned: dict[str, int]) -> Receipt:

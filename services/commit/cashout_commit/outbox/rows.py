@@ -9,6 +9,8 @@ from cashout_contracts.topics import Topic
 from cashout_runtime.kafka.records import DEAD_LETTER_TYPE, DeadLetter, Outgoing, cloud_event
 from cashout_runtime.tracing import Spans
 
+JOURNAL_KEY = b"journal"
+
 
 class OutboxRow(NamedTuple):
     topic: str
@@ -20,6 +22,8 @@ class OutboxRow(NamedTuple):
     traceparent: str
     headers: str | None = None
     """A JSON object of headers beyond the CloudEvents ones."""
+    bet_ids: list[str] | None = None
+    """Of a row for the journal: the bets that it changes."""
 
     @classmethod
     def dead_letter(cls, letter: DeadLetter, traceparent: str) -> Self:
@@ -28,6 +32,9 @@ class OutboxRow(NamedTuple):
         return cls(Topic.DEAD_LETTERS, key, value, DEAD_LETTER_TYPE, message_id, traceparent, extra)
 
     def outgoing(self, spans: Spans) -> Outgoing:
+        if self.topic == Topic.JOURNAL:
+            # With one partition and one key, no record can overtake one that Kafka refuses.
+            return Outgoing(self.topic, JOURNAL_KEY, self.value, partition=0)
         traceparent = spans.start(self.traceparent, type=self.type)
         headers = cloud_event("commit", self.type, self.message_id, traceparent)
         if self.headers:

@@ -1,12 +1,12 @@
 """Finding the standing orders that a change may have met, and those that have expired."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import text
+from sqlalchemy import Row, text
 
 from cashout_commit.batch.priority import Priority
 from cashout_commit.batch.records import CommandBatch
@@ -132,6 +132,16 @@ class OrderSearch:
             self._must_sweep = True  # It finds again what this pass had taken from the queues.
             raise
         return self._has_work()
+
+    async def fill_ready(self, ready: Sequence[Row[Any]]) -> None:
+        """Decide the bets whose met orders have waited for their earlier commands."""
+        bet_ids = [row.bet_id for row in ready[: self._committer.background_limit()]]
+        async with self._database.transaction() as connection:
+            found = await connection.execute(_LEG_COUNTS, {"bet_ids": bet_ids})
+        # A bet whose orders have ended is decided too, which removes its timer.
+        leg_counts = dict.fromkeys(bet_ids, 1) | dict(found.tuples().all())
+        for batch in self._batches(leg_counts.items()):
+            await self._committer.run(CommandBatch(), batch, Priority.ORDERS)
 
     async def _decide(self, leg_counts: Iterable[tuple[str, int]]) -> None:
         """The lightest bets go first. Any that do not fit this pass go back in the queue."""

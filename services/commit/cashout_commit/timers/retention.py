@@ -1,9 +1,10 @@
-"""Deleting old attempts."""
+"""Deleting old attempts and refusals."""
 
 from datetime import timedelta
 
 from sqlalchemy import text
 
+from cashout_commit.outbox.journal import REFUSALS_KEPT
 from cashout_store.database import Database
 
 _ROWS_PER_PASS = 5000
@@ -14,10 +15,18 @@ _DELETE_OLD = text("""
     WHERE id = ANY(ARRAY(SELECT id FROM attempts ORDER BY id LIMIT :limit))
         AND attempted_at < now() - CAST(:retention AS interval)
 """)
+_DELETE_REFUSALS = text("""
+    DELETE FROM refusals WHERE record_id = ANY(ARRAY(
+        SELECT record_id FROM refusals WHERE refused_at < now() - CAST(:retention AS interval)
+        ORDER BY refused_at LIMIT :limit
+    ))
+""")
 
 
 async def delete_old_attempts(database: Database, retention: timedelta) -> bool:
     values = {"limit": _ROWS_PER_PASS, "retention": retention}
     async with database.transaction() as connection:
         deleted = await connection.execute(_DELETE_OLD, values)
-    return deleted.rowcount == _ROWS_PER_PASS
+        values["retention"] = max(retention, REFUSALS_KEPT)
+        refusals = await connection.execute(_DELETE_REFUSALS, values)
+    return _ROWS_PER_PASS in (deleted.rowcount, refusals.rowcount)

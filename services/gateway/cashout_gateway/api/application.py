@@ -5,13 +5,14 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.openapi.utils import get_openapi
 
 from cashout_contracts.http import Problem
 from cashout_gateway import problems
 from cashout_gateway.api import pages
+from cashout_gateway.api.dependencies import refuse_unknown_parameters
 from cashout_gateway.api.limits import RequestMiddleware
 from cashout_gateway.api.routes import (
     bets,
@@ -55,11 +56,12 @@ def create_api(cors_origins: Sequence[str] = ()) -> FastAPI:
             allow_origins=cors_origins,
             allow_methods=["*"],
             allow_headers=["*"],
-            expose_headers=["Retry-After"],
+            expose_headers=["Retry-After", "ETag"],
         )
     for router in _ROUTERS:
         responses = problems.problem_responses(400, 401, 403, 413, 429, 503)
-        app.include_router(router, prefix="/v1", responses=responses)
+        checks = [Depends(refuse_unknown_parameters)]
+        app.include_router(router, prefix="/v1", responses=responses, dependencies=checks)
     pages.add_pages(app)
     return app
 

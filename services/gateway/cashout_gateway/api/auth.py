@@ -48,11 +48,14 @@ class TokenVerifier:
         raise ProblemError(401, "unauthorized", detail=detail)
 
     def _provider_of(self, token: str) -> Provider:
-        """The token's unverified `iss` only chooses whose keys must then verify it."""
+        """The token's unverified `iss` and `aud` only choose whose keys must then verify it."""
         if not self._others:
             return self._customers
-        issuer = jwt.decode(token, options={"verify_signature": False}).get("iss")
-        return next((each for each in self._others if each.issuer == issuer), self._customers)
+        [staff], customers = self._others, self._customers
+        claims = jwt.decode(token, options={"verify_signature": False})
+        audiences = aud if isinstance(aud := claims.get("aud"), list) else [aud]
+        is_customers = staff.shares_issuer_with(customers) and customers.audience in audiences
+        return staff if claims.get("iss") == staff.issuer and not is_customers else customers
 
     def _verified_claims(self, provider: Provider, token: str) -> dict[str, Any]:
         if provider.key:

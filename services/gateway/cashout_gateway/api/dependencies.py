@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from urllib.parse import unquote
 
 from fastapi import Depends, Path, Query, Request, Response
+from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from opentelemetry.trace import SpanKind
@@ -17,6 +18,7 @@ from starlette.requests import HTTPConnection
 from cashout_contracts import base
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import Time, read_id
+from cashout_contracts.keys import path_of
 from cashout_contracts.parsing import decode
 from cashout_contracts.topics import Topic
 from cashout_gateway.api.auth import Caller, TokenVerifier
@@ -73,7 +75,9 @@ async def send_request(
         gateway.backlog.admit(message.bet_id)
     with Spans("ask", SpanKind.SERVER) as spans:
         traceparent = spans.start(trace_of(request), correlation_id=message.correlation_id)
-        return await gateway.request_reply.request(topic, message, traceparent)
+        return await gateway.request_reply.request(
+            topic, message.bet_id.encode(), message, traceparent
+        )
 
 
 def trace_of(request: Request) -> str | None:
@@ -108,7 +112,9 @@ def needs_scope(*scopes: str) -> Callable[[Caller], Coroutine[Any, Any, Caller]]
 
     async def check(caller: Authenticated) -> Caller:
         if not caller.provider.grants_scopes:
-            raise ProblemError(403, "forbidden", detail="The token is not from the staff's issuer")
+            raise ProblemError(
+                403, "forbidden", detail="The token is not from the staff's provider"
+            )
         if caller.scopes.isdisjoint(scopes):
             detail = f"The token lacks the scope {' or '.join(scopes)}"
             raise ProblemError(403, "forbidden", detail=detail)
@@ -138,6 +144,25 @@ async def _page_query(
 
 
 Page = Annotated[PageQuery, Depends(_page_query)]
+
+
+async def refuse_unknown_parameters(request: HTTPConnection) -> None:
+    """A filter that was dropped in silence would give a wrong answer that looks right."""
+    if request.scope["type"] != "http" or not request.scope["query_string"]:
+        return
+    known = _query_names(request.scope["route"].dependant)
+    for name in request.query_params:
+        if name not in known:
+            names = ", ".join(known) or "it has none"
+            detail = f"is not one of this route's parameters: {names}"
+            raise InvalidMessageError(path_of([name]), detail)
+        if len(set(request.query_params.getlist(name))) > 1:
+            raise InvalidMessageError(name, "is given twice, with different values")
+
+
+def _query_names(dependant: Dependant) -> list[str]:
+    own = [parameter.alias for parameter in dependant.query_params]
+    return own + [name for each in dependant.dependencies for name in _query_names(each)]
 
 
 class _DecimalRequest(Request):

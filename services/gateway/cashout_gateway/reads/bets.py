@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlalchemy import text
 
 from cashout_contracts.bets import BetState, Outcome
-from cashout_contracts.cashouts import CashoutResult
+from cashout_contracts.cashouts import CashoutResult, CashoutStatus
 from cashout_contracts.http import BetChange, WalletStatus
 from cashout_domain.bets import Bet
 from cashout_domain.events import STORED_EVENT, BetSettled, CashoutReversed
@@ -14,7 +14,7 @@ from cashout_domain.orders import Order
 from cashout_domain.quoted_keys import other_spellings
 from cashout_store.database import Connection
 from cashout_store.states import BET_IS_LIVE, BET_STATE, LIVE_ORDER_STATES
-from cashout_store.views import BETS, ORDERS
+from cashout_store.views import BETS, ORDERS, read_unpublished
 
 MAX_LIVE_BETS = 200
 
@@ -47,7 +47,7 @@ _LIVE_BETS = text(f"""
     ) AS bet
 """)
 _RESULT = text("""
-    SELECT input_hash, CAST(result AS text) FROM operation_view
+    SELECT input_hash, CAST(result AS text), decided_at FROM operation_view
     WHERE bet_id = :bet_id AND kind = 'cashout' AND key = ANY(:keys)
     ORDER BY key <> :key LIMIT 1
 """)
@@ -116,11 +116,18 @@ async def read_live_bets(connection: Connection, account_ids: Collection[str]) -
 async def read_cashout(connection: Connection, bet: Bet, key: str) -> StoredCashout | None:
     """The cashout under this key, or else under another spelling of it.
 
+    It is `pending` until Kafka has its answer, because until then a restore could change that.
     It takes the bet, not its id, so that ownership has been checked.
     """
     values = {"bet_id": bet.bet_id, "key": key, "keys": [key, *other_spellings(key)]}
-    row = (await connection.execute(_RESULT, values)).first()
-    return StoredCashout(row[0], CashoutResult.model_validate_json(row[1])) if row else None
+    if not (row := (await connection.execute(_RESULT, values)).first()):
+        return None
+    input_hash, result, decided_at = row[0], CashoutResult.model_validate_json(row[1]), row[2]
+    unpublished = await read_unpublished(connection, [bet.bet_id]) if decided_at else []
+    if any(change.since <= decided_at for change in unpublished):
+        ids = result.model_dump(include={"bet_id", "idempotency_key", "correlation_id"})
+        result = CashoutResult(status=CashoutStatus.PENDING, **ids)
+    return StoredCashout(input_hash, result)
 
 
 async def read_orders(connection: Connection, bets: Collection[Bet]) -> list[Order]:

@@ -35,7 +35,9 @@ _TOTALS, _DAY_TOTALS = (text(_SUMS.format(day=d)) for d in ("NULL", "CAST(posted
 async def read_ledger(connection: Connection, page: PageQuery) -> LedgerPage:
     rows = (await connection.execute(_ENTRIES, page.parameters())).mappings().all()
     entries = tuple(
-        LedgerEntry(amount=from_minor(row["amount_minor"], row["exponent"]), **dict(row))
+        LedgerEntry.model_validate(
+            {**row, "amount": from_minor(row["amount_minor"], row["exponent"])}
+        )
         for row in rows[: page.limit]
     )
     totals = None if page.after else await _totals(connection, page)

@@ -11,12 +11,12 @@ from cashout_contracts.back_office import (
     AttemptPage,
     LoggedOffer,
     OfferPage,
-    Reversal,
     StepAttempt,
 )
 from cashout_contracts.reasons import PRICED_REASONS
 from cashout_domain.events import STORED_EVENT, CashoutCommitted, CashoutRejected, CashoutReversed
 from cashout_gateway.reads.pages import PageQuery
+from cashout_gateway.reads.trading import reversal_of
 from cashout_store.database import Connection
 
 _ATTEMPTS = text("""
@@ -82,7 +82,9 @@ async def read_offers(
     values = page.parameters() | {"account_id": account_id, "bet_id": bet_id}
     found = await connection.execute(_OFFERS, values)
     rows = found.mappings().all()
-    offers = tuple(LoggedOffer(at=row["at"], **row["answer"]) for row in rows[: page.limit])
+    offers = tuple(
+        LoggedOffer.model_validate(row["answer"] | {"at": row["at"]}) for row in rows[: page.limit]
+    )
     return OfferPage(offers=offers, next_cursor=page.next_cursor(rows))
 
 
@@ -105,7 +107,7 @@ async def _read_decisions(connection: Connection, bet_ids: Collection[str]) -> _
         earlier, key = decisions[bet_id, event.order_id], event.idempotency_key
         if isinstance(event, CashoutReversed):
             paid = next(each for each in reversed(earlier) if each["key"] == key)
-            paid["reversal"] = Reversal(at=at, actor=event.actor, note=event.note)
+            paid["reversal"] = reversal_of(event, at)
             continue
         outcome: _Fields = {"status": "committed"}
         if isinstance(event, CashoutRejected):

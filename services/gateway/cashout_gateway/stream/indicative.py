@@ -9,7 +9,8 @@ from cashout_gateway.reads import snapshots
 from cashout_gateway.reads.bets import read_live_bets
 from cashout_gateway.stream.sockets import ConnectedAccount, SocketHub
 from cashout_pricing.policies import terms_for
-from cashout_pricing.price import cause_for_leg, is_disabled
+from cashout_pricing.price import cause_for_leg
+from cashout_pricing.scopes import is_held
 from cashout_pricing.terms import Terms
 from cashout_store import views
 from cashout_store.database import Connection, Database
@@ -95,7 +96,7 @@ def _inputs(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> object:
     """Everything that the bet's frame depends on, so that an unchanged bet is not priced again."""
     inputs: list[object] = [
         bet.version,
-        is_disabled(bet, snapshot),
+        is_held(bet, snapshot),
         terms_for(bet, snapshot, terms),
     ]
     for leg in bet.priced_legs:

@@ -1,38 +1,32 @@
-"""Storing the time from which ledger entries are paid."""
+"""Storing the time from which ledger entries are paid. It is never guessed."""
 
 from datetime import datetime
 
 from sqlalchemy import text
 
+from cashout_contracts.errors import CashoutError
 from cashout_runtime.logs import log
 from cashout_store.database import Database, store_id
 
-# Transfers with no start were made by an earlier release, which switched paying on before us.
-_STORE_FIRST = text("""
-    INSERT INTO wallet_start (pay_from)
-    SELECT coalesce(
-        least(CAST(:pay_from AS timestamptz), (
-            SELECT min((
-                SELECT posted_at FROM ledger_view
-                WHERE bet_id = transfers.bet_id AND bet_version = transfers.bet_version
-            )) FROM transfers
-        )),
-        now()
-    )
-    WHERE NOT EXISTS (SELECT FROM wallet_start)
-    ON CONFLICT DO NOTHING
-""")
-_RESUME_OR_MOVE_BACK = text("""
-    UPDATE wallet_start
-    SET pay_from = coalesce(
-        least(CAST(:pay_from AS timestamptz), nullif(pay_from, 'infinity')), now()
-    )
+# With an empty ledger there is nothing to ask: every entry is ours. `least` skips a null.
+_STORE = text("""
+    INSERT INTO wallet_start AS stored (pay_from)
+    SELECT pay_from FROM least(
+        CAST(:pay_from AS timestamptz),
+        (SELECT nullif(pay_from, 'infinity') FROM wallet_start),
+        CASE WHEN CAST(:pay_from AS timestamptz) IS NULL
+            AND NOT EXISTS (SELECT FROM wallet_start WHERE pay_from < 'infinity')
+            AND NOT EXISTS (SELECT FROM ledger_view) THEN CAST('epoch' AS timestamptz) END
+    ) AS pay_from
+    WHERE pay_from IS NOT NULL
+    ON CONFLICT (only_row) DO UPDATE SET pay_from = least(stored.pay_from, excluded.pay_from)
     RETURNING CAST(pay_from AS text)
 """)
+_FIRST_ENTRY = text("SELECT min(posted_at) FROM ledger_view")
 
 
 class WalletStart:
-    """Switches paying on, from now or from `pay_from`. It never moves a stored start later."""
+    """Switches paying on. It never moves a stored start later."""
 
     def __init__(self, database: Database, pay_from: datetime | None) -> None:
         self._database = database
@@ -44,8 +38,12 @@ class WalletStart:
         async with self._database.transaction() as connection:
             if (found_id := store_id(connection)) == self._stored_in:
                 return
-            values = {"pay_from": self._pay_from}
-            await connection.execute(_STORE_FIRST, values)
-            pay_from = await connection.scalar(_RESUME_OR_MOVE_BACK, values)
+            if not (pay_from := await connection.scalar(_STORE, {"pay_from": self._pay_from})):
+                first = await connection.scalar(_FIRST_ENTRY)
+                raise CashoutError(
+                    "the ledger has entries that your own consumer may have paid. Set "
+                    f"CASHOUT_WALLET_PAY_FROM to where it stopped, or to {first.isoformat()} "
+                    "to pay them all"
+                )
         self._stored_in = found_id
         log.info("paying the wallet", pay_from=pay_from)

@@ -1,107 +1,110 @@
-"""Storing controls, and when each was last off, which decides the cashouts in their delay."""
+"""Storing controls: every one in the history, and for each stop when its hold ends."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import fields
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any
 
-from prometheus_client import Counter
-from sqlalchemy import RowMapping, text
+from pydantic import TypeAdapter
+from sqlalchemy import text
 
-from cashout_contracts.controls import SetControl
+from cashout_contracts.controls import SetStatus
+from cashout_contracts.reasons import Reason
+from cashout_domain.controls import Control, ControlHistory
+from cashout_domain.markets import UNTIL_LIFTED
 from cashout_quote.intake.changes import OfferChange, note_changes
-from cashout_runtime.kafka.records import Record, record_time
-from cashout_runtime.logs import log
-from cashout_store import schema
-from cashout_store.bulk import unnest, values_of
-from cashout_store.database import Database, retry_races
+from cashout_quote.intake.control_answers import IS_STORED
+from cashout_store.database import Connection
 
+_CONTROLS = TypeAdapter(list[Control])
+_COLUMNS = ", ".join(each.name for each in fields(Control) if each.name != "off_until")
+_SENT = "json_populate_recordset(CAST(NULL AS control_history), CAST(CAST(:rows AS text) AS json))"
 
-class ControlRow(NamedTuple):
-    scope: str
-    id: str
-    sequence: int
-    enabled: bool
-    actor: str | None
-    sent_at: datetime
-    note: str | None
-    expires_at: datetime | None
-
-    @classmethod
-    def of(cls, sent: SetControl, record: Record) -> "ControlRow":
-        switch = sent.scope, str(sent.id), sent.sequence, sent.enabled
-        expires_at = None if sent.enabled else sent.expires_at
-        return cls(*switch, sent.actor, record_time(record), sent.note, expires_at)
-
-
-_COLUMNS = ", ".join(ControlRow._fields)
-_WITH_SENT = f"WITH sent ({_COLUMNS}) AS ({unnest(schema.controls, ControlRow._fields)})"
-# An earlier release kept no `off_sequence`, so all up to its `sequence` counts as already seen.
-_OFF_SEQUENCE = "coalesce(controls.off_sequence, controls.sequence)"
-
-# The highest sequence wins, and on a tie the one that switches off.
-_SAVE_WINNERS = text(f"""
-    {_WITH_SENT}
-    INSERT INTO controls ({_COLUMNS}, off_sequence)
-    SELECT DISTINCT ON (scope, id) *, -1 FROM sent ORDER BY scope, id, sequence DESC, enabled
-    ON CONFLICT (scope, id) DO UPDATE
-    SET enabled = excluded.enabled, sequence = excluded.sequence, actor = excluded.actor,
-        note = excluded.note, expires_at = excluded.expires_at,
-        sent_at = excluded.sent_at, set_at = now(), off_sequence = {_OFF_SEQUENCE},
-        off_until = CASE WHEN controls.enabled THEN controls.off_until ELSE clock_timestamp() END
-    WHERE (excluded.sequence, NOT excluded.enabled) > (controls.sequence, NOT controls.enabled)
+# Only what the new controls can meet: a copy, a stop that holds, or a lift from after a stop.
+_LOAD = text(f"""
+    SELECT CAST(coalesce(json_agg(control), '[]') AS text) FROM (
+        SELECT control_history.*, off_until
+        FROM control_history LEFT JOIN holds USING (number)
+        WHERE number = ANY(ARRAY(
+            SELECT found.number FROM {_SENT} AS sent, LATERAL (
+                SELECT number FROM control_history
+                WHERE (scope, id, sequence) = (sent.scope, sent.id, sent.sequence)
+                UNION ALL
+                SELECT number FROM holds
+                WHERE (scope, id) = (sent.scope, sent.id) AND off_until > :now
+                UNION ALL (
+                    SELECT number FROM control_history
+                    WHERE NOT sent.enabled AND enabled AND (scope, id) = (sent.scope, sent.id)
+                        AND sent_at >= sent.sent_at AND sequence > sent.sequence
+                    ORDER BY sent_at DESC, sent_offset DESC LIMIT 1
+                )
+            ) AS found
+        ))
+    ) AS control
 """)
-# It runs before the winners are saved, so that one which was never in force is left out.
-_SAVE_HISTORY = text(f"""
-    {_WITH_SENT}
-    INSERT INTO control_history (scope, id, sequence, enabled, actor, note, expires_at)
-    SELECT scope, id, sequence, enabled, actor, note, expires_at FROM sent
-    WHERE (sequence, NOT enabled) > ALL(
-        SELECT sequence, NOT enabled FROM controls WHERE (scope, id) = (sent.scope, sent.id)
-    )
-    ORDER BY scope, id, sequence, enabled
-    ON CONFLICT DO NOTHING
+_NEW_NUMBERS = text("""
+    SELECT nextval(pg_get_serial_sequence('control_history', 'number'))
+    FROM generate_series(1, :count)
 """)
-# A switch-off counts the first time that it is read, even if it has already been lifted.
-_RECORD_SWITCH_OFFS = text(f"""
-    {_WITH_SENT}
-    UPDATE controls SET off_sequence = off.sequence, off_until = clock_timestamp()
-    FROM (
-        SELECT scope, id, max(sequence) AS sequence FROM sent WHERE NOT enabled GROUP BY scope, id
-    ) AS off
-    WHERE (controls.scope, controls.id) = (off.scope, off.id) AND off.sequence > {_OFF_SEQUENCE}
+_SAVE_HISTORY = text(f"INSERT INTO control_history ({_COLUMNS}) SELECT {_COLUMNS} FROM {_SENT}")
+_SAVE_HOLDS = text("""
+    INSERT INTO holds
+    SELECT * FROM json_populate_recordset(CAST(NULL AS holds), CAST(CAST(:rows AS text) AS json))
+    ON CONFLICT (number) DO UPDATE SET off_until = excluded.off_until
 """)
-# Sent after the control in force, and against it or to last longer. Older ones, such as those
-# read again, are not.
-_FIND_IGNORED = text(f"""
-    {_WITH_SENT}
-    SELECT scope, sent.enabled, sent.sequence, controls.sequence AS stored_sequence
-    FROM sent JOIN controls USING (scope, id)
-    WHERE (sent.enabled <> controls.enabled
-            OR controls.expires_at < coalesce(sent.expires_at, 'infinity'))
-        AND sent.sent_at > coalesce(controls.sent_at, controls.set_at)
+_STILL_OFF = text("""
+    SELECT scope, id FROM unnest(CAST(:scopes AS text[]), CAST(:ids AS text[])) AS sent (scope, id)
+    WHERE (SELECT max(off_until) FROM off_until_view WHERE (scope, id) = (sent.scope, sent.id))
+        > :now
 """)
 
-_IGNORED = Counter(
-    "cashout_ignored_controls", "Controls and policies that lost to one sent before them"
-)
+
+async def store_controls(
+    connection: Connection, sent: Sequence[Control], now: datetime
+) -> list[dict[str, Any]]:
+    """Return the fields of each one's answer. Call it with their scopes and ids locked."""
+    if not sent:
+        return []
+    stored = _CONTROLS.validate_json(await connection.scalar(_LOAD, _rows(sent) | {"now": now}))
+    histories: dict[tuple[str, str], ControlHistory] = defaultdict(ControlHistory)
+    for control in stored:
+        histories[control.scope, control.id].controls.append(control)
+    were_holding = [control for control in stored if control.holds_at(now)]
+
+    answers = [_apply(histories[control.scope, control.id], control, now) for control in sent]
+
+    new = [each for history in histories.values() for each in history.controls if not each.number]
+    await _save(connection, new, [each for each in were_holding if not each.holds_at(now)])
+    scopes, ids = zip(*histories, strict=True)
+    found = await connection.execute(_STILL_OFF, {"scopes": scopes, "ids": ids, "now": now})
+    off = set(map(tuple, found))
+    return [answer | {"enabled": (answer["scope"], answer["id"]) not in off} for answer in answers]
 
 
-@retry_races
-async def store_controls(database: Database, rows: Sequence[ControlRow]) -> None:
-    if not rows:
+def _apply(history: ControlHistory, sent: Control, now: datetime) -> dict[str, Any]:
+    answer: dict[str, Any] = {"scope": sent.scope, "id": sent.id, "sequence": sent.sequence}
+    stored, answer["replayed"] = history.apply(sent, now)
+    answer[IS_STORED] = stored.is_same_record(sent)
+    if stored.expires_at and stored.expires_at <= stored.sent_at:
+        return answer | {"status": SetStatus.REJECTED, "reason": Reason.CONTROL_EXPIRED}
+    if stored.enabled and history.outlasts(stored, now):
+        return answer | {"status": SetStatus.REJECTED, "reason": Reason.CONTROL_SUPERSEDED}
+    return answer | {"status": SetStatus.APPLIED, "set_at": stored.set_at}
+
+
+async def _save(connection: Connection, new: list[Control], lifted: list[Control]) -> None:
+    if not new:
         return
-    values = values_of(schema.controls, rows)
-    async with database.transaction() as connection:
-        await connection.execute(_SAVE_HISTORY, values)
-        await connection.execute(_SAVE_WINNERS, values)
-        await connection.execute(_RECORD_SWITCH_OFFS, values)
-        lifted = [row for row in rows if row.enabled or row.expires_at]
-        await note_changes(connection, [OfferChange(r.scope, r.id, r.expires_at) for r in lifted])
-        ignored = (await connection.execute(_FIND_IGNORED, values)).mappings().all()
-    report_ignored("control", ignored)
+    numbers = await connection.scalars(_NEW_NUMBERS, {"count": len(new)})
+    for control, number in zip(new, numbers, strict=True):
+        control.number = number
+    stops = [control for control in new if not control.enabled]
+    await connection.execute(_SAVE_HISTORY, _rows(new))
+    await connection.execute(_SAVE_HOLDS, _rows(stops + lifted))
+    ending = [each for each in new if each.off_until != UNTIL_LIFTED]
+    await note_changes(connection, [OfferChange(c.scope, c.id, c.off_until) for c in ending])
 
 
-def report_ignored(kind: str, ignored: Sequence[RowMapping]) -> None:
-    _IGNORED.inc(len(ignored))
-    for fields in ignored:
-        log.warning(f"{kind} ignored", **fields)
+def _rows(controls: Sequence[Control]) -> dict[str, Any]:
+    return {"rows": _CONTROLS.dump_json(list(controls)).decode()}

@@ -3,21 +3,22 @@
 from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 from sqlalchemy import text
 
+from cashout_contracts.controls import SetStatus
 from cashout_contracts.policies import SetPolicy
+from cashout_contracts.reasons import Reason
 from cashout_quote.intake.changes import OfferChange, note_changes
-from cashout_quote.intake.controls import report_ignored
-from cashout_runtime.kafka.records import Record, record_time
+from cashout_quote.intake.control_answers import IS_STORED
 from cashout_store import schema
 from cashout_store.bulk import unnest, values_of
-from cashout_store.database import Database, retry_races
+from cashout_store.database import Connection
 
 
-class PolicyRow(NamedTuple):
+class _PolicyRow(NamedTuple):
     scope: str
     id: str
     sequence: int
@@ -27,26 +28,36 @@ class PolicyRow(NamedTuple):
     """As JSON."""
     overround: str | None
     actor: str | None
-    sent_at: datetime
 
     @classmethod
-    def of(cls, sent: SetPolicy, record: Record) -> "PolicyRow":
+    def of(cls, sent: SetPolicy) -> "_PolicyRow":
         amounts = {currency: f"{amount:f}" for currency, amount in (sent.max_amount or {}).items()}
         terms = sent.margin, sent.price_tolerance, to_json(amounts).decode() if amounts else None
-        version = sent.scope, str(sent.id), sent.sequence
-        return cls(*version, *terms, sent.overround, sent.actor, record_time(record))
+        return cls(sent.scope, str(sent.id), sent.sequence, *terms, sent.overround, sent.actor)
 
 
-_COLUMNS = ", ".join(PolicyRow._fields)
-_VERSION = "scope, id, sequence, margin, price_tolerance, max_amount, overround, actor"
+_COLUMNS = ", ".join(_PolicyRow._fields)
 _WITH_SENT = f"""
     WITH sent ({_COLUMNS}, number) AS (
-        SELECT *, row_number() OVER () FROM ({unnest(schema.policies, PolicyRow._fields)}) AS rows
+        SELECT *, row_number() OVER () FROM ({unnest(schema.policies, _PolicyRow._fields)}) AS rows
     )
 """
-
-# The highest sequence wins, and on a tie the first. A policy that is removed keeps its row, with
-# no terms, so that an older one cannot come back.
+# A policy wins if its sequence is above all before it. The history has only those.
+_SAVE_HISTORY = text(f"""
+    {_WITH_SENT}
+    INSERT INTO policy_history ({_COLUMNS})
+    SELECT {_COLUMNS} FROM (
+        SELECT *, max(sequence) OVER (
+            PARTITION BY scope, id ORDER BY number ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW
+        ) AS highest_before
+        FROM sent
+    ) AS sent
+    WHERE sequence > coalesce(highest_before, -1) AND sequence > ALL(
+        SELECT sequence FROM policies WHERE (scope, id) = (sent.scope, sent.id)
+    )
+    RETURNING scope, id, sequence
+""")
+# A policy that is removed keeps its row, with no terms, so that an older one cannot come back.
 _SAVE_WINNERS = text(f"""
     {_WITH_SENT}
     INSERT INTO policies ({_COLUMNS})
@@ -54,37 +65,39 @@ _SAVE_WINNERS = text(f"""
     ON CONFLICT (scope, id) DO UPDATE
     SET sequence = excluded.sequence, margin = excluded.margin, max_amount = excluded.max_amount,
         price_tolerance = excluded.price_tolerance, overround = excluded.overround,
-        actor = excluded.actor, sent_at = excluded.sent_at, set_at = now()
+        actor = excluded.actor, set_at = now()
     WHERE excluded.sequence > policies.sequence
 """)
-# It runs before the winners are saved, so that one which was never in force is left out.
-_SAVE_HISTORY = text(f"""
+_SET_AT = text(f"""
     {_WITH_SENT}
-    INSERT INTO policy_history ({_VERSION})
-    SELECT {_VERSION} FROM sent
-    WHERE sequence > ALL(SELECT sequence FROM policies WHERE (scope, id) = (sent.scope, sent.id))
-    ORDER BY scope, id, sequence, number
-    ON CONFLICT DO NOTHING
-""")
-# Sent after the policy in force and against it. Older ones, such as those read again, are not.
-_FIND_IGNORED = text(f"""
-    {_WITH_SENT}
-    SELECT scope, sent.sequence, policies.sequence AS stored_sequence
-    FROM sent JOIN policies USING (scope, id)
-    WHERE sent.sent_at > policies.sent_at
-        AND (sent.margin, sent.price_tolerance, sent.max_amount, sent.overround) IS DISTINCT FROM
-            (policies.margin, policies.price_tolerance, policies.max_amount, policies.overround)
+    SELECT (
+        SELECT set_at FROM policy_history AS stored
+        WHERE (scope, id, sequence) = (sent.scope, sent.id, sent.sequence)
+            AND (margin, price_tolerance, max_amount, overround) IS NOT DISTINCT FROM
+                (sent.margin, sent.price_tolerance, sent.max_amount, sent.overround)
+    )
+    FROM sent ORDER BY number
 """)
 
 
-@retry_races
-async def store_policies(database: Database, rows: Sequence[PolicyRow]) -> None:
-    if not rows:
-        return
+async def store_policies(connection: Connection, sent: Sequence[SetPolicy]) -> list[dict[str, Any]]:
+    """Return the fields of each one's answer. Call it with their scopes and ids locked."""
+    if not sent:
+        return []
+    rows = list(map(_PolicyRow.of, sent))
     values = values_of(schema.policies, rows)
-    async with database.transaction() as connection:
-        await connection.execute(_SAVE_HISTORY, values)
-        await connection.execute(_SAVE_WINNERS, values)
-        await note_changes(connection, [OfferChange(row.scope, row.id) for row in rows])
-        ignored = (await connection.execute(_FIND_IGNORED, values)).mappings().all()
-    report_ignored("policy", ignored)
+    new = set(map(tuple, await connection.execute(_SAVE_HISTORY, values)))
+    await connection.execute(_SAVE_WINNERS, values)
+    await note_changes(connection, [OfferChange(scope, id_) for scope, id_, _ in new])
+    times = await connection.scalars(_SET_AT, values)
+    return [_answer(row, set_at, new) for row, set_at in zip(rows, times, strict=True)]
+
+
+def _answer(row: _PolicyRow, set_at: datetime | None, new: set[Any]) -> dict[str, Any]:
+    answer = {"scope": row.scope, "id": row.id, "sequence": row.sequence}
+    if set_at is None:
+        return answer | {"status": SetStatus.REJECTED, "reason": Reason.POLICY_SUPERSEDED}
+    replayed = row[:3] not in new
+    new.discard(row[:3])  # A second one in this batch is a copy.
+    answer |= {"replayed": replayed, "set_at": set_at, IS_STORED: True}
+    return answer | {"status": SetStatus.APPLIED}

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import Counter, Time, read_id
 from cashout_contracts.keys import folded
-from cashout_contracts.markets import MarketUpdated, check_sent_result
+from cashout_contracts.markets import MarketUpdated, ResetMarket, check_sent_result
 from cashout_contracts.parsing import parse, readable_fields, salvage
 from cashout_contracts.sources import KEY_PREFIX, SourceHeartbeat
 from cashout_contracts.topics import Topic
@@ -57,6 +57,8 @@ def parse_markets(records: Sequence[Record]) -> MarketBatch:
                 case MarketUpdated() as update:
                     _check_results(update)
                     batch.changes.append(MarketChange(update.market_id, update, record))
+                case ResetMarket() as reset:
+                    batch.changes.append(MarketChange(reset.market_id, reset, record))
                 case SourceHeartbeat() as heartbeat:
                     batch.heartbeats.append(HeartbeatRow.of(heartbeat, record))
         except InvalidMessageError as error:

@@ -12,16 +12,16 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 from sqlalchemy import text
 
-from cashout_contracts.markets import MarketUpdated
+from cashout_contracts.markets import ResetMarket
 from cashout_pricing.terms import Terms
+from cashout_quote.intake.apply import Content, apply_record
 from cashout_quote.intake.changes import OfferChange, market_changes, note_changes
 from cashout_quote.intake.jumps import JumpGuard
-from cashout_quote.intake.markets import apply_tombstone, apply_update
-from cashout_quote.intake.missed import Unreadable, apply_unreadable
 from cashout_quote.intake.stored import StoredMarket
 from cashout_runtime.kafka.records import Record, append_time
 from cashout_runtime.logs import log
 from cashout_store import schema
+from cashout_store.bulk import insert_rows
 from cashout_store.database import Database, LockSpace, lock, require_standby, retry_races
 from cashout_store.schema.quote import STUCK_AFTER_UPDATES
 
@@ -49,9 +49,13 @@ _SAVE_IF_UNCHANGED = text(f"""
 
 class MarketChange(NamedTuple):
     market_id: str
-    content: MarketUpdated | Unreadable | None
-    """None is a tombstone."""
+    content: Content
     record: Record
+
+
+class _Reset(NamedTuple):
+    market_id: str
+    set_at: datetime
 
 
 async def store_markets(
@@ -76,6 +80,12 @@ async def _try_to_store(
         values = {"rows": rows, "versions": versions}
         saved = (await connection.scalars(_SAVE_IF_UNCHANGED, values)).all()
         await note_changes(connection, [each for name in saved for each in changed[name]])
+        resets = [
+            _Reset(market_id, _arrived_at(record, now))
+            for market_id, content, record in changes
+            if isinstance(content, ResetMarket)
+        ]
+        await insert_rows(connection, schema.market_resets, resets, "ON CONFLICT DO NOTHING")
         if not saved:  # What was read may be from an earlier try that the standby lacks.
             await require_standby(connection)
     return changed.keys() - saved
@@ -89,12 +99,15 @@ def _reduce(
     markets = dict(before)
     for market_id, content, record in changes:
         stored, arrived_at = markets.get(market_id), _arrived_at(record, now)
-        if isinstance(content, MarketUpdated):
-            market = apply_update(stored, content, guard, arrived_at, now, record.partition)
-        elif content is None:
-            market = apply_tombstone(stored, market_id, arrived_at)
-        else:
-            market = apply_unreadable(stored, market_id, content, arrived_at)
+        market = apply_record(
+            stored,
+            market_id,
+            content,
+            guard,
+            partition=record.partition,
+            arrived_at=arrived_at,
+            now=now,
+        )
         if stored and stored.ignored_updates < STUCK_AFTER_UPDATES <= market.ignored_updates:
             log.warning("market is stuck", market_id=market_id, stored_sequence=market.sequence)
         markets[market_id] = market

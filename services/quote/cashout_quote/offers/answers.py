@@ -62,5 +62,5 @@ def answer_request(
         issued_at=snapshot.now,
         expires_at=expires_at,
         delay_seconds=priced.delay_seconds,
-        legs=tuple(QuotedLeg(**shown_leg(bet, leg, snapshot)) for leg in bet.legs),
+        legs=tuple(QuotedLeg.model_validate(shown_leg(bet, leg, snapshot)) for leg in bet.legs),
     )

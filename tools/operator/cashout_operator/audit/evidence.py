@@ -44,7 +44,9 @@ def _wrong_payment(before: Bet, paid: CashoutCommitted, evidence: Evidence) -> s
     if again.accepted_minor != paid.amount_minor:
         due = again.accepted_minor or "none"
         return f"pays {paid.amount_minor} minor units, and its evidence allows {due}"
-    if evidence.max_amount is not None and before.money(paid.amount_minor) > evidence.max_amount:
+    # The first formula limited each cashout, and not their sum.
+    limited_minor = paid.amount_minor + (before.cashout_paid_minor if evidence.formula > 1 else 0)
+    if evidence.max_amount is not None and before.money(limited_minor) > evidence.max_amount:
         return "pays more than the largest amount in its evidence"
     return None
 

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import AsyncIterator
 
+from sqlalchemy import text
+
 from cashout_contracts.errors import CashoutError
 from cashout_notifier.settings import WalletSettings
 from cashout_notifier.wallet.client import TransferStatus, WalletClient, describe_difference
@@ -11,6 +13,10 @@ from cashout_operator.snapshot import stream
 
 _CONCURRENT_CALLS = 32
 _RULE = "wallet_agrees"
+_IS_UNSTARTED = text("""
+    SELECT EXISTS (SELECT FROM ledger)
+        AND NOT EXISTS (SELECT FROM wallet_start WHERE pay_from < 'infinity')
+""")
 
 TRANSFERS = sql_rule(
     "transfer_matches_ledger",
@@ -41,6 +47,8 @@ async def _ask_the_wallet(context: AuditContext) -> AsyncIterator[Breach]:
     settings = WalletSettings.load()
     if not settings.wallet_url:
         return
+    if await context.connection.scalar(_IS_UNSTARTED):
+        yield Breach(_RULE, "the ledger", "it has entries, and nobody has said where paying starts")
     wallet = WalletClient(settings)
     page: list[tuple[str, str, str]] = []
     query = "SELECT event_id, bet_id, state FROM transfers WHERE ended_at IS NOT NULL"

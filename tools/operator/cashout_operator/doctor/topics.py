@@ -10,16 +10,17 @@ from cashout_runtime.kafka.admin import MAX_RECORD_BYTES
 from cashout_runtime.kafka.setup import ClusterSetup, TopicSetup
 from cashout_runtime.settings import KafkaSettings
 
-_NEEDED_TO_RECOVER = (Topic.COMMANDS, Topic.BULK, Topic.RESULTS, Topic.EVENTS)
+_NEEDED_TO_RECOVER = (Topic.COMMANDS, Topic.BULK, Topic.JOURNAL, Topic.EVENTS)
 _UNLIMITED = -1
 _CHECKS = {
     "topic replicas": "each topic has the replicas that its cluster allows, all in sync",
-    "topic retention": "commands, results and events are kept for long enough",
+    "topic retention": "commands, events and the journal are kept for long enough",
     "topic compaction": "markets and controls are compacted, and no other topic is",
-    "topic records": "markets are stamped by the broker, and the largest records fit",
+    "topic records": "the broker stamps the input, and the largest records fit",
 }
 _WITHOUT_APPEND_TIME = {
     Topic.MARKETS: "the feed stamps its own records, so a fast clock can shorten the in-play delay",
+    Topic.CONTROLS: "Kafka does not show which of a stop and a lift came first",
     Topic.COMMANDS: "senders stamp their own records, so an offer can expire while its tap waits",
 }
 
@@ -48,7 +49,7 @@ def _check_topic(
         yield note("topics", "not checked, for want of DescribeConfigs", "Run as the operator.")
     elif setup := cluster.topics.get(topic):
         yield from _replicas(setup, cluster.brokers)
-        yield from _compaction(topic, setup.config)
+        yield from _compaction(topic, setup.config, min_retention)
         yield from _records(topic, setup.config)
         if topic in _NEEDED_TO_RECOVER:
             yield from _retention(setup.config, min_retention)
@@ -76,11 +77,17 @@ def _replicas(setup: TopicSetup, brokers: int) -> Iterator[Finding]:
         yield fault(check, found, "Start the broker that is down, and let it catch up.")
 
 
-def _compaction(topic: Topic, config: Mapping[str, str]) -> Iterator[Finding]:
+def _compaction(
+    topic: Topic, config: Mapping[str, str], min_retention: timedelta
+) -> Iterator[Finding]:
     policy = config["cleanup.policy"]
     if topic.compacted and policy != "compact":
         found = f"cleanup.policy is {policy}, so a key's last record can expire"
         yield fault("topic compaction", found, _set("cleanup.policy=compact"))
+    needed_ms = min_retention // timedelta(milliseconds=1)
+    if topic.compacted and int(config["min.compaction.lag.ms"]) < needed_ms:
+        found = "compaction can remove a stop or a market's field that a restored store must read"
+        yield note("topic compaction", found, _set(f"min.compaction.lag.ms={needed_ms}"))
     if not topic.compacted and "compact" in policy:
         found = f"cleanup.policy is {policy}, so only a key's last record is kept"
         yield fault("topic compaction", found, _set("cleanup.policy=delete"))

@@ -94,6 +94,8 @@ def _event(row: Row, bet: Bet | None) -> Line:
 def _reversal(event: CashoutReversed, bet: Bet | None) -> str:
     amount, stake = _money(bet, event.amount_minor), _money(bet, event.stake_minor)
     actor, note = event.actor and f" by {event.actor}", event.note and f" ({event.note})"
+    if event.approved_by:
+        actor = f"{actor or ''} and {event.approved_by}"
     payout = event.payout_minor and f"; the payout is now {_money(bet, event.payout_minor)}"
     return (
         f"cashout {event.idempotency_key} reversed{actor or ''}{note or ''}: "

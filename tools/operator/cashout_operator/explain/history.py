@@ -60,7 +60,7 @@ _HISTORY = """
         UNION ALL
         SELECT 'outbox', created_at, 5, id, json_build_object('id', id, 'topic', topic,
             'type', type, 'refused', retry_at IS NOT NULL)
-        FROM outbox WHERE key = convert_to(:id, 'UTF8')
+        FROM outbox WHERE key = convert_to(:id, 'UTF8') AND topic <> 'journal'
     ) AS history
     ORDER BY at, rank, place
 """

@@ -1,29 +1,22 @@
-"""Replaying published events and results into the store, a page at a time."""
+"""Replaying the journal into the store, some whole transactions at a time."""
 
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
+from typing import cast
 
-from pydantic_core import from_json
 from sqlalchemy import text
 
 from cashout_commit.batch.load import load, load_operations
-from cashout_commit.batch.operations import Operation, OperationId, Origin
-from cashout_commit.batch.state import BatchState, Loaded
+from cashout_commit.batch.operations import BetPartition, Operation, Origin, Refusal, Reply
+from cashout_commit.batch.state import BatchState, QueuedReply
 from cashout_commit.batch.write import write
-from cashout_commit.outbox.messages import (
-    EVIDENCE_HEADER,
-    PARKED_HEADER,
-    RESULT_HEADER,
-    STORED_EVENT_HEADER,
-)
-from cashout_contracts.consumer import parse_event
+from cashout_commit.outbox.journal import Entry, StoredEvent, find_lost
+from cashout_commit.outbox.messages import outbox_rows
+from cashout_contracts.parsing import parse
 from cashout_contracts.topics import Topic
 from cashout_domain.events import STORED_EVENT, OrderChanged
 from cashout_pricing.terms import Terms
 from cashout_pricing.tokens import Keyring
-from cashout_runtime.history import OPERATION_HEADER, header, is_from_commit, lost_records
-from cashout_runtime.kafka.records import Record
-from cashout_runtime.tracing import new_traceparent, parent_of
+from cashout_runtime.tracing import new_traceparent
 from cashout_store.database import MAINTENANCE_SETTINGS, Connection, Database, LockSpace, lock
 
 _DATE_REGISTRATIONS = text("""
@@ -33,109 +26,82 @@ _DATE_REGISTRATIONS = text("""
 
 
 class Replay:
-    """Skips what the store already has, so it can be stopped and run again."""
+    """Skips what the store already has, so it can be stopped and run again.
+
+    What it restores is published again, because the journal may be all that had reached Kafka.
+    """
 
     def __init__(self, database: Database) -> None:
         self.events = 0
         self.operations = 0
-        self.gaps: dict[str, str] = {}
-        """By bet: why an event could not be restored."""
-        self.conflicts: dict[str, str] = {}
-        """By bet: what the store holds in place of something that was published."""
+        self.broken_bets: dict[str, str] = {}
+        """Why each could not be restored."""
         self._database = database
 
-    async def restore(self, topic: Topic, records: Sequence[Record]) -> None:
+    async def restore(self, entries: Sequence[Entry]) -> None:
         async with self._database.transaction(MAINTENANCE_SETTINGS) as connection:
-            bet_ids = {_bet_id(record) for record in records if is_from_commit(record)}
-            await lock(connection, LockSpace.BETS, bet_ids)
-            if not (lost := await lost_records(connection, topic, records)):
+            await lock(connection, LockSpace.BETS, {entry.bet_id for entry in entries})
+            # The relay may have published a record twice.
+            if not (lost := await find_lost(connection, list(dict.fromkeys(entries)))):
                 return
-            operations = list(map(_operation, lost))
-            loaded = await load(connection, {_bet_id(record) for record in lost}, [])
-            stored = await load_operations(connection, [op.id for op in operations if op])
-            loaded = loaded._replace(operations=stored)
-            batch = unpriced_batch(loaded)
+            loaded = await load(connection, {entry.bet_id for entry in lost}, [])
+            ids = [entry.id for entry in lost if isinstance(entry, Operation)]
+            operations = {**loaded.operations, **await load_operations(connection, ids)}
+            loaded = loaded._replace(operations=operations)
+            # A recovery prices nothing and checks no offer, so it needs neither terms nor keys.
+            batch = BatchState(loaded, Terms(), Keyring(["unused"]))
+            for entry in lost:
+                match entry:
+                    case StoredEvent():
+                        self._restore_event(batch, entry)
+                    case Operation():
+                        self._restore_operation(batch, entry)
+                    case Refusal():
+                        batch.decisions.refusals.append(entry)
+            decisions = batch.decisions
+            decisions.partitions = {each for each in entries if isinstance(each, BetPartition)}
+            await write(connection, loaded, decisions, outbox_rows(decisions.outputs))
+            await _date_registrations(connection, decisions.bets.keys() - loaded.bets.keys())
 
-            restored: set[tuple[str, datetime]] = set()
-            for record, operation in zip(lost, operations, strict=True):
-                if topic is Topic.EVENTS and not self._restore_event(batch, record, restored):
-                    continue
-                if operation:
-                    self._restore_operation(batch, operation)
-            await write(connection, loaded, batch.decisions, outbox=[])
-            await _date_registrations(connection, batch.decisions.bets.keys() - loaded.bets.keys())
+    def note_missing(self, bet_id: str, version: int) -> None:
+        why = f"event {version} is in neither the store nor the journal"
+        self.broken_bets.setdefault(bet_id, why)
 
-    def _restore_event(
-        self, batch: BatchState, record: Record, restored: set[tuple[str, datetime]]
-    ) -> bool:
-        published = parse_event(record.value)
-        bet_id, version = published.bet_id, published.bet_version
-        if bet_id in self.conflicts or (published.event_id, published.occurred_at) in restored:
-            return False
+    def _restore_event(self, batch: BatchState, stored: StoredEvent) -> None:
+        bet_id, version = stored.bet_id, stored.version
         next_version = batch.bets[bet_id].version + 1 if bet_id in batch.bets else 1
-        stored_event = header(record, STORED_EVENT_HEADER)
-        if version < next_version:
-            self.conflicts[bet_id] = f"the store holds another event as version {version}"
-        elif version > next_version:
-            self.gaps.setdefault(bet_id, f"event {next_version} is in neither the store nor Kafka")
-        elif stored_event is None:
-            self.gaps[bet_id] = f"event {version} is from a release that published too little"
-        else:
-            event = STORED_EVENT.validate_json(stored_event)
-            origin = Origin(published.correlation_id, parent_of(record) or new_traceparent())
-            batch.now = published.occurred_at
+        if version > next_version:
+            self.note_missing(bet_id, next_version)
+        elif version < next_version:
+            why = f"the store holds another event as version {version}"
+            self.broken_bets.setdefault(bet_id, why)
+        elif bet_id not in self.broken_bets:
+            event = STORED_EVENT.validate_json(stored.fact)
+            origin, batch.now = (
+                Origin(stored.correlation_id, stored.traceparent),
+                stored.occurred_at,
+            )
             if isinstance(event, OrderChanged):
                 batch.change_order(event.order, origin)
             else:
                 batch.append(bet_id, event, origin)
-            restored.add((published.event_id, published.occurred_at))
             self.events += 1
-            return True
-        return False
 
     def _restore_operation(self, batch: BatchState, operation: Operation) -> None:
         stored = batch.operation(operation.id)
-        if stored is None:
-            batch.put_operation(operation)
-            self.operations += 1
-        elif stored.status == "pending" and operation.status != "pending":
-            batch.put_operation(operation._replace(created_at=stored.created_at))
+        if stored is None or (stored.status == "pending" and operation.status != "pending"):
+            body, origin = (
+                operation.result.encode(),
+                Origin(operation.correlation_id, new_traceparent()),
+            )
+            reply = cast("Reply", parse(Topic.RESULTS, body))
+            batch.put_operation(operation, QueuedReply(reply, body, origin))
             self.operations += 1
         elif operation.status not in (stored.status, "pending", "invalid"):
-            self.conflicts[operation.bet_id] = (
+            self.broken_bets[operation.bet_id] = (
                 f"{operation.kind} {operation.key} was answered {operation.status}, "
                 f"and the store says {stored.status}"
             )
-
-
-def unpriced_batch(loaded: Loaded) -> BatchState:
-    """A recovery prices nothing and checks no offer, so it needs neither terms nor keys."""
-    return BatchState(loaded, Terms(), Keyring(["unused"]))
-
-
-def _bet_id(record: Record) -> str:
-    return (record.key or b"").decode()
-
-
-def _operation(record: Record) -> Operation | None:
-    """The operation that an event or a result carries, if it does."""
-    if not (carried := header(record, OPERATION_HEADER)):
-        return None
-    kind, key, input_hash = carried.split("\n")
-    result = header(record, RESULT_HEADER) or (record.value or b"").decode()
-    reply = from_json(result)
-    published_at = datetime.fromtimestamp(record.timestamp / 1000, UTC)
-    return Operation(
-        *OperationId(reply["bet_id"], kind, key),
-        input_hash=bytes.fromhex(input_hash),
-        status=reply["status"],
-        result=result,
-        parked=header(record, PARKED_HEADER),
-        correlation_id=reply["correlation_id"],
-        created_at=published_at,
-        decided_at=None if reply["status"] == "pending" else published_at,
-        evidence=header(record, EVIDENCE_HEADER),
-    )
 
 
 async def _date_registrations(connection: Connection, bet_ids: Collection[str]) -> None:

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 from sqlalchemy import text
 
-from cashout_commit.outbox.checkpoints import save_checkpoints
+from cashout_commit.outbox.checkpoints import PUBLISHED_TOPICS, save_checkpoints
+from cashout_commit.outbox.journal import Entry, read_entries
+from cashout_contracts.consumer import parse_event
 from cashout_contracts.topics import Topic
-from cashout_operator.recover.finish import finish_transactions
 from cashout_operator.recover.replay import Replay
 from cashout_runtime.history import (
-    PUBLISHED_TOPICS,
     Checkpoint,
+    lost_events,
     missing_range,
     offsets_to_check,
     read_checkpoints,
@@ -22,6 +23,8 @@ from cashout_runtime.kafka.readers import read_topic
 from cashout_runtime.settings import Settings
 from cashout_store.database import MAINTENANCE_SETTINGS, Database, store_id
 from cashout_store.migrate import check_schema
+
+_ENTRIES_PER_TRANSACTION = 1000
 
 _START = text("""
     INSERT INTO recoveries
@@ -58,11 +61,11 @@ async def run_recovery(settings: Settings, *, accept_loss: bool) -> Report:
         starts, missing_ranges = await _start(database, states)
 
         replay = Replay(database)
-        await _replay_topics(settings, replay, starts)
-        broken_bets = replay.gaps | replay.conflicts
+        await _replay_journal(settings, replay, starts[Topic.JOURNAL])
+        await _check_events(settings, database, replay, starts[Topic.EVENTS])
+        broken_bets = replay.broken_bets
         finished = accept_loss or not (missing_ranges or broken_bets)
         if finished:
-            await finish_transactions(database)
             await _finish(database, states, broken_bets)
         return Report(replay.events, replay.operations, missing_ranges, broken_bets, finished)
 
@@ -74,13 +77,16 @@ async def _start(
     starts, missing_ranges = {}, []
     async with database.transaction(MAINTENANCE_SETTINGS) as connection:
         await connection.execute(_START)
+        # A backup from before the journal was first published depends on `events` to show a loss.
+        has_journal = bool(await read_checkpoints(connection, Topic.JOURNAL))
         for topic, state in states.items():
             saved = {c.partition: c for c in await read_checkpoints(connection, topic)}
             checkpoints = [
                 saved.get(p, Checkpoint(p, state.topic_id, 0, 0, "")) for p in state.ends
             ]
             restored = [c for c in checkpoints if c.store_id != store_id(connection)]
-            if missing := missing_range(topic, state, restored):
+            missing = missing_range(topic, state, restored)
+            if missing and (topic is Topic.JOURNAL or not has_journal):
                 missing_ranges.append(missing)
             # Only the checkpoint of a restored copy says where a loss starts.
             to_check = offsets_to_check(state, restored)
@@ -90,21 +96,28 @@ async def _start(
     return starts, missing_ranges
 
 
-async def _replay_topics(
-    settings: Settings, replay: Replay, starts: Mapping[Topic, Offsets]
-) -> None:
-    async def replay_topic(topic: Topic) -> None:
-        async with aclosing(read_topic(settings, topic, starts[topic])) as pages:
-            async for records in pages:
-                await replay.restore(topic, records)
+async def _replay_journal(settings: Settings, replay: Replay, starts: Offsets) -> None:
+    entries: list[Entry] = []
+    async with aclosing(read_topic(settings, Topic.JOURNAL, starts)) as pages:
+        async for records in pages:
+            for record in records:
+                entries += read_entries(record)
+                if len(entries) >= _ENTRIES_PER_TRANSACTION:
+                    await replay.restore(entries)
+                    entries = []
+    await replay.restore(entries)
 
-    # If a bet's events changed partition, its later ones may be read first. Another pass gets them.
-    restored_before = None
-    while restored_before is None or (replay.gaps and replay.events > restored_before):
-        restored_before = replay.events
-        replay.gaps.clear()
-        await replay_topic(Topic.EVENTS)
-    await replay_topic(Topic.RESULTS)
+
+async def _check_events(
+    settings: Settings, database: Database, replay: Replay, starts: Offsets
+) -> None:
+    """An event that is still lost shows that the journal lacks some of its bet's changes."""
+    async with aclosing(read_topic(settings, Topic.EVENTS, starts)) as pages:
+        async for records in pages:
+            async with database.transaction(MAINTENANCE_SETTINGS) as connection:
+                lost = await lost_events(connection, records)
+            for event in (parse_event(record.value) for record in lost):
+                replay.note_missing(event.bet_id, event.bet_version)
 
 
 async def _finish(

@@ -21,6 +21,7 @@ from cashout_gateway.reads.bets import (
     read_orders,
     read_wallet_statuses,
 )
+from cashout_gateway.reads.published import UnpublishedChanges
 from cashout_gateway.reads.snapshots import bet_snapshot
 from cashout_pricing.terms import Terms
 from cashout_store import views
@@ -67,6 +68,8 @@ async def bet_page(
         found = await read_bet_page(connection, account_id, states, cursor, limit + 1)
         bets = found[:limit]
         snapshot_of = await _read_details(connection, bets, gateway.terms)
+        unpublished = await UnpublishedChanges.read(connection, [bet.bet_id for bet in bets])
+    await unpublished.wait(database)
     page = [snapshot_of(bet) async for bet in gateway.fair_share.paced(share, bets)]
     return BetPage(bets=tuple(page), next_cursor=bets[-1].bet_id if found[limit:] else None)
 
@@ -85,6 +88,8 @@ async def get_bet(request: Request, caller: Authenticated, bet_id: PathId) -> Re
     async with gateway.database.transaction(snapshot=True) as connection:
         bet = await owned_bet(connection, caller.account_id, bet_id)
         snapshot_of = await _read_details(connection, [bet], gateway.terms)
+        unpublished = await UnpublishedChanges.read(connection, [bet_id])
+    await unpublished.wait(gateway.database)
     return json_response(snapshot_of(bet))
 
 

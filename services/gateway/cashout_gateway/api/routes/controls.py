@@ -1,45 +1,45 @@
-"""The kill switch and the policies, for operators. Both go on the controls topic."""
+"""Stops, lifts and policies, for operators. All go on the controls topic."""
 
-import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import partial
-from typing import Annotated, Any, TypeVar
+from datetime import datetime
+from typing import Annotated, Any, cast
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Header, Request, Response
 
 from cashout_contracts.back_office import ControlState, PolicyState
-from cashout_contracts.controls import Scope, SetControl
+from cashout_contracts.controls import ControlResult, Scope, SetControl, SetResult, SetStatus
 from cashout_contracts.errors import CashoutError, InvalidMessageError
-from cashout_contracts.fields import AnyCase
+from cashout_contracts.fields import MAX_COUNTER, AnyCase
 from cashout_contracts.http import ControlBody, PolicyBody
+from cashout_contracts.keys import unknown_fields
 from cashout_contracts.policies import PolicyScope, PolicyTerms, SetPolicy
+from cashout_contracts.reasons import Reason
 from cashout_contracts.topics import Topic
-from cashout_gateway.api.dependencies import (
-    DecimalRoute,
-    Gateway,
-    Operator,
-    PathId,
-    gateway_of,
-    trace_of,
-)
+from cashout_gateway.api.dependencies import DecimalRoute, Operator, PathId, gateway_of, trace_of
 from cashout_gateway.problems import ProblemError, json_response, problem_responses
 from cashout_gateway.reads import trading
+from cashout_gateway.request_reply import new_correlation_id
 from cashout_runtime.tracing import new_traceparent
 from cashout_store.database import Connection
 
 router = APIRouter(tags=["controls"], route_class=DecimalRoute)
 
-_MAX_SEQUENCE = 2**63 - 1
+_STILL_STOPPED = "Another stop still holds: its sequence is not lower, or it came later"
+_NO_LONGER_STOPPED = "The same stop has ended. Send it with another sequence, or with none"
+_POLICY_PATH = "/policies/{scope}/{id}"
 
-_Sent = TypeVar("_Sent", SetControl, SetPolicy)
-_State = TypeVar("_State", ControlState, PolicyState)
+_AnyPolicyScope = Annotated[PolicyScope, AnyCase]
+_IfMatch = Annotated[
+    str | None,
+    Header(alias="If-Match", description="The `sequence` that the policy had when it was read"),
+]
 
 
-def _responses(model: type[_State]) -> dict[int | str, dict[str, Any]]:
+def _responses(model: type, *problems: int) -> dict[int | str, dict[str, Any]]:
     unknown = {"model": model, "description": "Not known to be in force: send it again"}
-    return {202: unknown, **problem_responses(409)}
+    return {202: unknown, **problem_responses(409, *problems)}
 
 
 @router.put(
@@ -52,99 +52,123 @@ async def set_control(
     id: PathId,
     body: ControlBody,
 ) -> Response:
-    """Switch cashout off or on. The token's subject is recorded as the actor."""
+    """Stop cashout, or lift stops. The token's subject is recorded as the actor."""
     if body.expires_at and body.expires_at.timestamp() <= time.time():
         raise InvalidMessageError("expires_at", "has passed")
-    given = body.model_dump(exclude={"sequence"})
-    control = SetControl(scope=scope, id=id, sequence=0, actor=caller.subject, **given)
-    read = partial(_read_stored, gateway_of(request), trading.read_control, control)
-    control = _publish(request, "", control, await _sequence(body.sequence, read))
+    given = dict(body) | {"sequence": 0, "correlation_id": new_correlation_id()}
+    control = SetControl(scope=scope, id=id, actor=caller.subject, **given)
+    sequence = body.sequence
+    if sequence is None:
+        sequence = await _winning_sequence(request, trading.read_control_sequence, control)
+    control = control.model_copy(update={"sequence": sequence})
+    answer = await _send(request, "", control)
+    if isinstance(answer, ControlResult) and answer.enabled is (not control.enabled):
+        detail = _STILL_STOPPED if control.enabled else _NO_LONGER_STOPPED
+        raise ProblemError(409, Reason.CONTROL_SUPERSEDED, detail=detail)
+    ignored_fields = unknown_fields(ControlBody, await request.json()) or None
+    state = dict(control) | {"set_at": _set_at(answer), "ignored_fields": ignored_fields}
+    return json_response(ControlState.model_validate(state), 200 if answer else 202)
 
-    # The higher sequence wins. At the same sequence, off wins over on.
-    rank = (control.sequence, not control.enabled)
-    stored = await _wait_until(request, read, lambda s: (s.sequence, not s.enabled) >= rank)
-    if stored is None:
-        return json_response(ControlState.model_validate(dict(control)), 202)
-    if stored.enabled != control.enabled or _ends_sooner(stored, control):
-        raise _superseded("control_superseded", stored)
-    return json_response(stored)
 
-
-@router.put("/policies/{scope}/{id}", response_model=PolicyState, responses=_responses(PolicyState))
+@router.put(_POLICY_PATH, response_model=PolicyState, responses=_responses(PolicyState, 412))
 async def set_policy(
     request: Request,
     caller: Operator,
-    scope: Annotated[PolicyScope, AnyCase],
+    scope: _AnyPolicyScope,
     id: PathId,
     body: PolicyBody,
+    if_match: _IfMatch = None,
 ) -> Response:
-    """Replace a policy. A body with no terms removes it."""
-    policy = SetPolicy(scope=scope, id=id, sequence=0, actor=caller.subject, **_terms_in(body))
-    read = partial(_read_stored, gateway_of(request), trading.read_policy, policy)
-    policy = _publish(request, "policy:", policy, await _sequence(body.sequence, read))
-
-    stored = await _wait_until(request, read, lambda s: s.sequence >= policy.sequence)
-    if stored is None:
-        return json_response(PolicyState.model_validate(dict(policy)), 202)
-    if _terms_in(stored) != _terms_in(policy):
-        raise _superseded("policy_superseded", stored)
-    return json_response(stored)
+    """Replace every term of a policy."""
+    if if_match is not None and body.sequence is not None:
+        raise InvalidMessageError("sequence", "cannot be given with If-Match")
+    terms = {name: getattr(body, name) for name in PolicyTerms.model_fields}
+    policy = SetPolicy(scope=scope, id=id, sequence=0, actor=caller.subject, **terms)
+    return await _replace_policy(request, policy, body.sequence, if_match)
 
 
-def _ends_sooner(stored: ControlState, sent: SetControl) -> bool:
-    if stored.expires_at is None:
-        return False
-    return sent.expires_at is None or stored.expires_at < sent.expires_at
+@router.delete(
+    _POLICY_PATH, response_model=PolicyState, responses=_responses(PolicyState, 404, 412)
+)
+async def delete_policy(
+    request: Request,
+    caller: Operator,
+    scope: _AnyPolicyScope,
+    id: PathId,
+    if_match: _IfMatch = None,
+) -> Response:
+    """Remove a policy, so that its terms come from the next scope."""
+    policy = SetPolicy(scope=scope, id=id, sequence=0, actor=caller.subject)
+    if await _sequence_in_force(request, policy) is None:
+        raise ProblemError(404, "policy_not_found")
+    return await _replace_policy(request, policy, None, if_match)
 
 
-def _terms_in(policy: PolicyTerms | PolicyState) -> dict[str, Any]:
-    terms = {name: getattr(policy, name) for name in PolicyTerms.model_fields}
-    return {name: value for name, value in terms.items() if value not in (None, {})}
+async def _replace_policy(
+    request: Request, policy: SetPolicy, sequence: int | None, if_match: str | None
+) -> Response:
+    if if_match is not None:
+        read = await _sequence_in_force(request, policy)
+        tags = [tag.strip().strip('"') for tag in if_match.split(",")]
+        if read is None or not {"*", str(read)}.intersection(tags):
+            raise _changed()
+        # The very next sequence loses to any policy that is on its way.
+        sequence = min(read + 1, MAX_COUNTER)
+    elif sequence is None:
+        sequence = await _winning_sequence(request, trading.read_policy_sequence, policy)
+    policy = policy.model_copy(
+        update={"sequence": sequence, "correlation_id": new_correlation_id()}
+    )
+    answer = await _send(request, "policy:", policy)
+    if if_match is not None and answer and answer.status is SetStatus.REJECTED:
+        raise _changed()
+    if answer and answer.replayed:
+        async with gateway_of(request).database.transaction() as connection:
+            latest = await trading.read_policy_sequence(connection, policy.scope, str(policy.id))
+        if latest != sequence:
+            detail = f"Sequence {latest} is in force"
+            raise ProblemError(409, Reason.POLICY_SUPERSEDED, detail=detail)
+    state = PolicyState.model_validate(dict(policy) | {"set_at": _set_at(answer)})
+    response = json_response(state, 200 if answer else 202)
+    response.headers["ETag"] = f'"{sequence}"'
+    return response
 
 
-async def _sequence(given: int | None, read: Callable[[], Awaitable[_State | None]]) -> int:
-    """The caller's, or else one that wins."""
-    if given is not None:
-        return given
-    stored = await read()
-    return max(time.time_ns() // 10**6, min(stored.sequence + 1, _MAX_SEQUENCE) if stored else 0)
+async def _sequence_in_force(request: Request, policy: SetPolicy) -> int | None:
+    async with gateway_of(request).database.transaction() as connection:
+        return await trading.read_sequence_in_force(connection, policy.scope, str(policy.id))
 
 
-def _publish(request: Request, key_prefix: str, message: _Sent, sequence: int) -> _Sent:
-    """It is never shed: an operator needs the kill switch most during a backlog."""
-    message = message.model_copy(update={"sequence": sequence})
+async def _winning_sequence(
+    request: Request,
+    read: Callable[[Connection, str, str], Awaitable[int]],
+    sent: SetControl | SetPolicy,
+) -> int:
+    """The time in milliseconds, or more than any stored one. It is sent even with no database."""
+    stored = -1
+    with suppress(CashoutError):
+        async with gateway_of(request).database.transaction() as connection:
+            stored = await read(connection, sent.scope, str(sent.id))
+    return max(time.time_ns() // 10**6, min(stored + 1, MAX_COUNTER))
+
+
+async def _send(
+    request: Request, key_prefix: str, message: SetControl | SetPolicy
+) -> SetResult | None:
+    """It is never shed: an operator needs a stop most during a backlog."""
     key = f"{key_prefix}{message.scope}:{message.id}".encode()
     traceparent = trace_of(request) or new_traceparent()
-    gateway_of(request).request_reply.send(Topic.CONTROLS, key, message.type, message, traceparent)
-    return message
+    ask = gateway_of(request).request_reply.request
+    return cast("SetResult | None", await ask(Topic.CONTROLS, key, message, traceparent))
 
 
-async def _wait_until(
-    request: Request,
-    read: Callable[[], Awaitable[_State | None]],
-    is_decided: Callable[[_State], bool],
-) -> _State | None:
-    """The stored state, once it shows whether the message won. None if that takes too long."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(gateway_of(request).request_reply.wait_seconds):
-            while True:
-                if (stored := await read()) and is_decided(stored):
-                    return stored
-                await asyncio.sleep(0.05)
-    return None
+def _set_at(answer: SetResult | None) -> datetime | None:
+    """When it took effect, or None if no answer came. A refusal is raised."""
+    if answer and answer.status is not SetStatus.APPLIED:
+        status = 400 if answer.status is SetStatus.INVALID else 409
+        raise ProblemError(status, str(answer.reason), field=answer.field, detail=answer.detail)
+    return answer.set_at if answer else None
 
 
-async def _read_stored(
-    gateway: Gateway,
-    read: Callable[[Connection, str, str], Awaitable[_State | None]],
-    sent: SetControl | SetPolicy,
-) -> _State | None:
-    """None if there is none or the database is down. A new one can be published either way."""
-    with suppress(CashoutError):
-        async with gateway.database.transaction() as connection:
-            return await read(connection, sent.scope, str(sent.id))
-    return None
-
-
-def _superseded(reason: str, stored: ControlState | PolicyState) -> ProblemError:
-    return ProblemError(409, reason, detail=f"Sequence {stored.sequence} is in force")
+def _changed() -> ProblemError:
+    return ProblemError(412, "policy_changed", detail="The policy has changed since it was read")

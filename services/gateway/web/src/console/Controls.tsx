@@ -53,11 +53,13 @@ export function Controls() {
   const liftButton = (control: schemas.ControlState) => (
     <Button label="Lift" name={`Lift ${control.id}`} run={() => choose(control)} />
   );
-  const lift = ({ scope, id, sequence }: schemas.ControlState) => {
+  const lift = ({ scope, id, sequence, set_at }: schemas.ControlState) => {
     choose(undefined);
-    // The next sequence loses to any stop that was set since this one was read.
+    // The next sequence leaves the stops that were set since this one was read. The note keeps
+    // this lift from being taken for a copy of an earlier one.
     const body = {
       enabled: true,
+      note: `Lifts the stop of ${set_at}`,
       sequence: Number.isSafeInteger(sequence) ? sequence + 1 : undefined,
     };
     void sender.send("PUT", route(["controls", scope, id]), body, `You lifted the stop on ${id}`);
@@ -77,6 +79,7 @@ export function Controls() {
         </Result>
         {chosen && (
           <div class="actions">
+            <p class="hint">This also lifts its other stops that have a lower sequence.</p>
             <Button
               label={`Lift the stop on ${chosen.scope} ${chosen.id}`}
               run={sender.busy ? undefined : () => lift(chosen)}

@@ -38,10 +38,18 @@ const TERMS: Column<schemas.PolicyState>[] = [
   ["Overround", ({ overround }) => overround && OVERROUNDS[overround]],
 ];
 
+/** For If-Match, unless the sequence is too large for JavaScript to have read it exactly. */
+const version = ({ sequence }: schemas.PolicyState) =>
+  Number.isSafeInteger(sequence) ? sequence : undefined;
+
 export function Policies() {
   const inForce = usePages<schemas.PolicyPage>(route(["policies"], { limit: 50 }));
   const [form, setForm] = useState(BLANK);
-  const sender = useSender(inForce.reload);
+  const [edited, setEdited] = useState<schemas.PolicyState>();
+  const sender = useSender((isDone) => {
+    if (isDone) setEdited(undefined);
+    inForce.reload();
+  });
   const bound = (name: keyof typeof form) => ({
     value: form[name],
     onChange: (value: string) => setForm({ ...form, [name]: value }),
@@ -51,14 +59,23 @@ export function Policies() {
     const [id, terms] = [form.scope === "all" ? "all" : form.id.trim(), readTerms(form)];
     if (!id) return sender.refuse("Type the id that the policy is for.");
     if (typeof terms === "string") return sender.refuse(terms);
-    const done = `You ${Object.keys(terms).length > 0 ? "set" : "removed"} the policy for ${id}`;
-    void sender.send("PUT", route(["policies", form.scope, id]), terms, done);
+    if (Object.keys(terms).length === 0) return sender.refuse("Give the policy a term.");
+    const read = edited?.scope === form.scope && edited.id === id ? version(edited) : undefined;
+    const path = route(["policies", form.scope, id]);
+    void sender.send("PUT", path, terms, `You set the policy for ${id}`, read);
+  };
+  const remove = (policy: schemas.PolicyState) => {
+    const [path, done] = [route(["policies", policy.scope, policy.id]), "You removed the policy"];
+    void sender.send("DELETE", path, undefined, `${done} for ${policy.id}`, version(policy));
   };
   const edit = (policy: schemas.PolicyState) => (
     <Button
       label="Edit"
       name={`Edit ${policy.id}`}
-      run={() => setForm({ scope: policy.scope, id: policy.id, ...typedTerms(policy) })}
+      run={() => {
+        setEdited(policy);
+        setForm({ scope: policy.scope, id: policy.id, ...typedTerms(policy) });
+      }}
     />
   );
   return (
@@ -80,9 +97,15 @@ export function Policies() {
           />
           <Select label="Overround" options={OVERROUNDS} {...bound("overround")} />
         </Form>
-        <p class="hint">
-          It replaces the whole of any policy for that id. With no terms, it removes it.
-        </p>
+        <p class="hint">It replaces every term of any policy for that id.</p>
+        {edited && (
+          <div class="actions">
+            <Button
+              label={`Remove the policy for ${edited.scope} ${edited.id}`}
+              run={sender.busy ? undefined : () => remove(edited)}
+            />
+          </div>
+        )}
         <Outcome {...sender} />
       </Panel>
       <Panel title="In force">

@@ -1,21 +1,31 @@
 import type { schemas } from "@cashout/client";
 import { useState } from "preact/hooks";
 import { Button } from "../Button.js";
-import { Field } from "../Field.js";
+import { Field, Select } from "../Field.js";
 import { money } from "../money.js";
 import { dateAndTime } from "../times.js";
 import { route, useQuery, useSender } from "./api.js";
 import { Form, Outcome, Panel, Result, Table } from "./Panel.js";
 
+const AFTERWARDS = { hold: "Stop cashout on this bet", resume: "Go on making offers" };
+
+interface ReversalBody {
+  note?: string;
+  resume?: boolean;
+}
+
 interface Props {
   bet: schemas.PaidCashouts;
   cashout: schemas.PaidCashout;
-  onConfirm: (note: string) => void;
+  onConfirm: (body: ReversalBody) => void;
   onCancel: () => void;
 }
 
 function Confirmation({ bet, cashout, onConfirm, onCancel }: Props) {
   const [note, setNote] = useState("");
+  const [then, setThen] = useState<keyof typeof AFTERWARDS>("hold");
+  const first = cashout.reversal_request;
+  const confirm = () => onConfirm({ note: note || undefined, resume: then === "resume" });
   const amount = money(cashout.amount, bet.currency);
   const isSettled = bet.outcome && bet.outcome !== "reopened";
   return (
@@ -26,13 +36,15 @@ function Confirmation({ bet, cashout, onConfirm, onCancel }: Props) {
         </strong>
         {money(cashout.cashout_stake, bet.currency)} of stake goes back on the bet.{" "}
         {isSettled && "The bet is settled, so they are paid what that stake returns. "}
+        {first && `${first.actor} has asked for this. ${first.note ?? ""} `}
         This cannot be undone.
       </p>
       <div class="fields">
         <Field label="Why" input={{ maxLength: 1000 }} value={note} onChange={setNote} />
+        <Select label="Afterwards" options={AFTERWARDS} value={then} onChange={setThen} />
       </div>
       <div class="actions">
-        <Button label={`Reverse ${amount}`} run={() => onConfirm(note)} primary />
+        <Button label={`Reverse ${amount}`} run={confirm} primary />
         <Button label="Cancel" run={onCancel} />
       </div>
     </>
@@ -54,22 +66,22 @@ export function Reversals() {
     setBetId(typed.trim());
     paid.reload();
   };
-  const reverse = ({ key }: schemas.PaidCashout, note: string) => {
+  const reverse = ({ cashout_id, key }: schemas.PaidCashout, body: ReversalBody) => {
     choose(undefined);
-    const path = route(["bets", betId, "cashouts", key, "reversal"]);
-    void sender.send("POST", path, { note: note || undefined }, `You reversed ${key}`);
+    const path = route(["cashouts", cashout_id, "reversal"]);
+    void sender.send("POST", path, body, `You reversed ${key}`);
   };
-  const action = (cashout: schemas.PaidCashout, { cashouts }: schemas.PaidCashouts) => {
-    const { key, reversal } = cashout;
-    if (reversal)
-      return `Reversed by ${reversal.actor ?? "the sportsbook"}. ${reversal.note ?? ""}`;
-    // A tap can have the key of an order's step. The route would then always reverse the tap.
-    if (cashouts.some((other) => other !== cashout && other.key === key))
-      return "Reverse it on Kafka";
+  const action = (cashout: schemas.PaidCashout) => {
+    const { key, order_id, reversal, reversal_request } = cashout;
+    if (reversal) {
+      const actors = [reversal.actor ?? "the sportsbook", reversal.approved_by].filter(Boolean);
+      return `Reversed by ${actors.join(" and ")}. ${reversal.note ?? ""}`;
+    }
+    const label = reversal_request ? "Approve" : "Reverse";
     return (
       <Button
-        label="Reverse"
-        name={`Reverse ${key}`}
+        label={label}
+        name={`${label} ${order_id ? "step " : ""}${key}`}
         run={sender.busy ? undefined : () => choose(cashout)}
       />
     );
@@ -86,7 +98,7 @@ export function Reversals() {
               <Confirmation
                 bet={bet}
                 cashout={chosen}
-                onConfirm={(note) => reverse(chosen, note)}
+                onConfirm={(body) => reverse(chosen, body)}
                 onCancel={() => choose(undefined)}
               />
             ) : (
@@ -96,10 +108,10 @@ export function Reversals() {
                 empty="This bet has paid no cashout."
                 columns={[
                   ["Paid at", ({ paid_at }) => dateAndTime(paid_at)],
-                  ["Key", ({ key }) => key],
+                  ["Key", ({ key, order_id }) => (order_id ? `Step ${key}` : key)],
                   ["Stake", (each) => money(each.cashout_stake, bet.currency), "figure"],
                   ["Amount", (each) => money(each.amount, bet.currency), "figure"],
-                  ["Action", (each) => action(each, bet)],
+                  ["Action", action],
                 ]}
               />
             )

@@ -43,8 +43,7 @@ function AlreadyOff({ actor, expires_at, note }: schemas.ControlState) {
   return (
     <p class="notice wait">
       {actor ?? "The sportsbook"} has already stopped this, until{" "}
-      {expires_at ? dateAndTime(expires_at) : "it is lifted"}. Your stop replaces theirs, even if it
-      ends sooner. {note}
+      {expires_at ? dateAndTime(expires_at) : "it is lifted"}. Yours will hold beside theirs. {note}
     </p>
   );
 }

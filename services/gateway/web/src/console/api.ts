@@ -22,6 +22,8 @@ export function route(segments: string[], query: Query = {}): string {
 }
 
 function problemOf(status: number, { field, detail, reason }: Record<string, string>): string {
+  if (reason === "approval_needed")
+    return "The customer would gain by this, so it waits until a second operator reverses it too.";
   if (status === 202) return "It is not known whether that took effect. It is safe to send again.";
   if (status === 503) return "The engine did not answer in time. Try again, or ask for less.";
   const said = [field, detail].filter(Boolean).join(" ") || reason?.replaceAll("_", " ");
@@ -34,11 +36,19 @@ export class Api {
     private readonly onSignedOut: () => void,
   ) {}
 
-  async call<Body>(path: string, method = "GET", body?: object): Promise<Reply<Body>> {
+  async call<Body>(
+    path: string,
+    method = "GET",
+    body?: object,
+    ifMatch?: number,
+  ): Promise<Reply<Body>> {
     try {
       const response = await fetch(path, {
         method,
-        headers: { Authorization: `Bearer ${this.token}` },
+        headers: {
+          Authorization: `Bearer ${this.token}`,
+          ...(ifMatch === undefined ? {} : { "If-Match": `"${ifMatch}"` }),
+        },
         body: body && JSON.stringify(body),
         signal: AbortSignal.timeout(TIMEOUT_MS),
       });
@@ -114,15 +124,21 @@ export function usePages<Body extends { next_cursor?: string }>(
 }
 
 /** Sends one change at a time, and keeps what came of the last. `done` is in the past tense. */
-export function useSender(onDone: () => void) {
+export function useSender(onEnd: (isDone: boolean) => void) {
   const api = useApi();
   const [outcome, setOutcome] = useState<{ busy?: boolean; problem?: string; done?: string }>({});
-  const send = async (method: string, path: string, body: object, done: string) => {
+  const send = async (
+    method: string,
+    path: string,
+    body: object | undefined,
+    done: string,
+    ifMatch?: number,
+  ) => {
     if (outcome.busy) return;
     setOutcome({ busy: true });
-    const { problem } = await api.call(path, method, body);
+    const { problem } = await api.call(path, method, body, ifMatch);
     setOutcome(problem ? { problem } : { done: `${done} at ${clockTime(Date.now())}.` });
-    onDone();
+    onEnd(!problem);
   };
   return {
     ...outcome,

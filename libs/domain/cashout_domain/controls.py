@@ -1,0 +1,86 @@
+"""Stops and lifts. Each stop is a hold of its own, which ends by its expiry or by a lift."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from cashout_domain.markets import UNTIL_LIFTED
+
+NO_SEQUENCE = -1
+"""That of a stop whose own could not be read. Any lift is above it."""
+
+
+@dataclass(slots=True, kw_only=True)
+class Control:
+    scope: str
+    id: str
+    sequence: int
+    enabled: bool
+    """True for a lift, and false for a stop."""
+    actor: str | None = None
+    note: str | None = None
+    expires_at: datetime | None = None
+    sent_at: datetime
+    sent_offset: int
+    """With `sent_at`, its place in Kafka's order."""
+    number: int | None = None
+    """This and the next two are given when it is stored."""
+    set_at: datetime | None = None
+    off_until: datetime | None = None
+    """When a stop's hold ends."""
+
+    def is_copy_of(self, other: "Control") -> bool:
+        """Nothing but its place tells one stop with no sequence from another."""
+        is_told_apart = self.sequence == NO_SEQUENCE and not self.is_same_record(other)
+        return self._content == other._content and not is_told_apart
+
+    def is_same_record(self, other: "Control") -> bool:
+        return self._place == other._place
+
+    def follows(self, other: "Control") -> bool:
+        return self._place > other._place
+
+    def lifts(self, stop: "Control") -> bool:
+        return self.enabled and self.sequence > stop.sequence and self.follows(stop)
+
+    def holds_at(self, now: datetime) -> bool:
+        return self.off_until is not None and self.off_until > now
+
+    @property
+    def _place(self) -> tuple[datetime, int]:
+        return self.sent_at, self.sent_offset
+
+    @property
+    def _content(self) -> object:
+        return self.sequence, self.enabled, self.actor, self.note, self.expires_at
+
+
+class ControlHistory:
+    """The controls of one scope and id.
+
+    Whether a stop is lifted depends on Kafka's order, and not on the order in which they are read.
+    So partitions, replicas and restores cannot change the outcome.
+    """
+
+    def __init__(self, stored: Iterable[Control] = ()) -> None:
+        self.controls = list(stored)
+
+    def apply(self, sent: Control, now: datetime) -> tuple[Control, bool]:
+        """Return the control as it is stored, and whether it was there already."""
+        if original := next((each for each in self.controls if sent.is_copy_of(each)), None):
+            return original, True
+        new = replace(sent, set_at=now)
+        if not new.enabled:
+            new.off_until = new.expires_at or UNTIL_LIFTED
+        stops = [each for each in self.controls if each.holds_at(now)] if new.enabled else [new]
+        lifts = [new] if new.enabled else self.controls
+        for stop in stops:
+            # The hold ends now, and not before, so that a cashout in its delay still sees it.
+            if stop.holds_at(now) and any(lift.lifts(stop) for lift in lifts):
+                stop.off_until = now
+        self.controls.append(new)
+        return new, False
+
+    def outlasts(self, lift: Control, now: datetime) -> bool:
+        """Whether a stop from before the lift still holds."""
+        return any(stop.holds_at(now) and lift.follows(stop) for stop in self.controls)

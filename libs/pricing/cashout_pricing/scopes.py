@@ -1,0 +1,31 @@
+"""What covers a bet. Controls and policies both ask here."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from cashout_contracts.controls import EVERYTHING, Scope
+from cashout_domain.bets import Bet, Leg
+from cashout_domain.markets import MarketSnapshot
+
+
+def covering(bet: Bet, legs: Iterable[Leg], snapshot: MarketSnapshot) -> list[tuple[Scope, str]]:
+    """The scope and id of all that covers the bet, by itself or through these of its legs."""
+    found = [(Scope.ALL, EVERYTHING), (Scope.ACCOUNT, bet.account_id), (Scope.BET, bet.bet_id)]
+    found += [(Scope.GROUP, group) for group in bet.groups]
+    for leg in legs:
+        found.append((Scope.MARKET, leg.market_id))
+        if market := snapshot.markets.get(leg.market_id):
+            found += [(Scope.GROUP, group) for group in market.all_groups]
+    return found
+
+
+def is_held(bet: Bet, snapshot: MarketSnapshot, since: datetime | None = None) -> bool:
+    """Whether a hold covers the bet now or, with `since`, did at any time from then on.
+
+    A decided leg counts too: its market may be stopped because the result is in doubt.
+    """
+    if not (held_until := snapshot.held_until):
+        return False
+    since = since or snapshot.now
+    scopes = covering(bet, bet.priced_legs, snapshot)
+    return any(held_until.get(each, since) > since for each in scopes)

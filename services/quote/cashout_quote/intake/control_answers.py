@@ -1,0 +1,57 @@
+"""What quote publishes for a record of `controls`, once that is stored."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from prometheus_client import Counter
+
+from cashout_contracts.controls import ControlResult, SetResult, SetStatus
+from cashout_contracts.parsing import salvage
+from cashout_contracts.policies import PolicyResult
+from cashout_contracts.reasons import Reason
+from cashout_contracts.topics import Topic
+from cashout_quote.intake.control_records import Reading, copy_record
+from cashout_runtime.kafka.answers import answer_record
+from cashout_runtime.kafka.records import Outgoing, record_id
+from cashout_runtime.logs import log
+from cashout_runtime.outcomes import report
+from cashout_runtime.tracing import new_traceparent, parent_of
+
+IS_STORED = "is_stored"
+"""In an outcome, beside the answer's fields: the record is the one that took effect."""
+
+_MAX_KEY_BYTES = 2048
+
+_IGNORED = Counter("cashout_ignored_controls", "Controls and policies that were rejected")
+
+
+def records_for(reading: Reading, outcome: dict[str, Any]) -> Iterator[Outgoing]:
+    """Its answer, under the sender's key, and its copy if it had any effect."""
+    if reading.is_copy:
+        return
+    is_stored = outcome.pop(IS_STORED, False)
+    record, answer = reading.record, _answer(reading, outcome)
+    report([answer])
+    # The id and the actor are not logged: either may be an account.
+    fields = {"scope": answer.scope, "sequence": answer.sequence, "status": answer.status}
+    kind = "policy" if reading.is_policy else "control"
+    if answer.status is SetStatus.REJECTED and not answer.replayed:
+        _IGNORED.inc()
+        log.warning(f"{kind} ignored", reason=answer.reason, **fields)
+    else:
+        log.info(f"{kind} read", **fields)
+    if reading.content and is_stored:
+        yield copy_record(reading.content, record.partition)
+    key, traceparent = (record.key or b"")[:_MAX_KEY_BYTES], parent_of(record) or new_traceparent()
+    yield answer_record("quote", Topic.RESULTS, answer, traceparent, key)
+
+
+def _answer(reading: Reading, outcome: dict[str, Any]) -> SetResult:
+    record, fault = reading.record, reading.fault
+    fields = outcome or {"status": SetStatus.INVALID, "reason": Reason.INVALID_MESSAGE}
+    fields |= {"correlation_id": salvage(record.value).get("correlation_id") or record_id(record)}
+    if fault:
+        fields |= {"field": fault.field, "detail": fault.detail}
+    if reading.is_policy:
+        return PolicyResult(**fields)
+    return ControlResult(**fields, ignored_fields=reading.ignored_fields)

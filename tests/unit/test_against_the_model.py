@@ -1,0 +1,119 @@
+"""Intake and the rules pay nothing that the model forbids. With any guard broken, they do."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+
+from cashout_commit.batch import decide
+from cashout_commit.batch.operations import ReadyTimer
+from cashout_commit.batch.state import BatchState
+from cashout_commit.commands import amend, cash_out
+from cashout_commit.commands.received import Received
+from cashout_domain.controls import Control, ControlHistory
+from cashout_domain.events import CashoutReversed
+from cashout_pricing import doubt, price
+from cashout_quote.intake import apply, control_records, markets, records
+from tests.model.histories import History
+
+HISTORIES = 2000
+
+
+@pytest.fixture(autouse=True)
+def no_dead_letters(monkeypatch):
+    monkeypatch.setattr(records, "dead_letter_record", lambda *_: None)
+
+
+def test_no_history_has_a_wrong_payment():
+    seen = Counter()
+    for seed in range(HISTORIES):
+        history = History(seed)
+        assert history.wrong_payments() == [], f"seed {seed}"
+        seen.update((event["type"], "order_id" in event) for event in history.engine.events)
+
+    # The model says nothing of a history in which nothing is paid.
+    kinds = ("cashout.pending", "cashout.committed", "cashout.rejected")
+    assert min(seen[kind, by_order] for kind in kinds for by_order in (False, True)) > 100
+
+
+def a_stop_loses_to_a_higher_sequence(patch):
+    patch(Control, "follows", lambda *_: True)
+
+
+def a_stop_replaces_the_one_before(patch):
+    apply_control = ControlHistory.apply
+
+    def replace_stops(self, sent, now):
+        for stop in (each for each in self.controls if each.holds_at(now) and not sent.enabled):
+            stop.off_until = now
+        return apply_control(self, sent, now)
+
+    patch(ControlHistory, "apply", replace_stops)
+
+
+def an_unreadable_stop_is_dropped(patch):
+    patch(control_records, "_readable_stop", lambda *_: None)
+
+
+def a_limit_is_on_each_cashout(patch):
+    is_above = price.is_above_maximum
+    for module in (price, cash_out):
+        patch(
+            module, "is_above_maximum", lambda b, *a: is_above(replace(b, cashout_paid_minor=0), *a)
+        )
+
+
+def a_reversal_holds_nothing(patch):
+    apply_event = CashoutReversed.apply
+    patch(CashoutReversed, "apply", lambda *a: replace(apply_event(*a), held_from=None))
+
+
+def a_timer_waits_for_no_command(patch):
+    patch(BatchState, "ready_timer", lambda _, bet: ReadyTimer(bet.bet_id, bet.version, 20))
+
+
+def a_tap_misses_a_halt_while_it_waited(patch):
+    patch(cash_out, "was_halted_after", lambda *_: False)
+
+
+def a_command_counts_from_when_it_is_decided(patch):
+    patch(Received, "sent_at", lambda _, now: now)
+
+
+def an_amendment_has_one_revision(patch):
+    find = amend._amendments_above
+    patch(amend, "_amendments_above", lambda *a: [replace(e, keeps_legs=None) for e in find(*a)])
+
+
+def a_refused_record_is_decided_again(patch):
+    patch(decide, "_store_if_refusal", lambda *_: None)
+
+
+def an_update_that_loses_raises_no_doubt(patch):
+    patch(markets, "note_lost_update", lambda stored, _: stored)
+
+
+def an_unreadable_update_raises_no_doubt(patch):
+    patch(apply, "apply_unreadable", lambda stored, *_: stored)
+
+
+def a_source_that_is_down_raises_no_doubt(patch):
+    find = doubt._market_doubt
+    patch(doubt, "_market_doubt", lambda m, *a: find(replace(m, source_is_down=False), *a))
+    patch(cash_out, "was_halted_after", lambda market, at: (market.last_halt_at or at) > at)
+
+
+@pytest.mark.parametrize(
+    "break_a_guard",
+    [
+        *(a_stop_loses_to_a_higher_sequence, a_stop_replaces_the_one_before),
+        *(an_unreadable_stop_is_dropped, a_limit_is_on_each_cashout, a_reversal_holds_nothing),
+        *(a_timer_waits_for_no_command, a_tap_misses_a_halt_while_it_waited),
+        *(a_command_counts_from_when_it_is_decided, an_amendment_has_one_revision),
+        *(a_refused_record_is_decided_again, an_update_that_loses_raises_no_doubt),
+        *(an_unreadable_update_raises_no_doubt, a_source_that_is_down_raises_no_doubt),
+    ],
+)
+def test_the_model_finds_a_wrong_payment_once(break_a_guard, monkeypatch):
+    break_a_guard(monkeypatch.setattr)
+    assert any(History(seed).wrong_payments() for seed in range(HISTORIES))
