@@ -1,6 +1,5 @@
 """Quotes and cashouts: each answer of the engine has its status."""
 
-import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,16 +11,8 @@ from tests.integration.gateway.customer import answered, path, refused
 from tests.support import messages
 from tests.support.checks import column, expect
 from tests.support.database import query
+from tests.support.engine import frozen
 from tests.support.waiting import eventually, until_past
-
-
-@contextmanager
-def frozen(replica):
-    replica.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        replica.send_signal(signal.SIGCONT)
 
 
 @contextmanager
