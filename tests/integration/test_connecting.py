@@ -2,6 +2,7 @@
 
 import ctypes
 import socket
+from contextlib import suppress
 from itertools import takewhile
 from urllib.parse import urlsplit
 
@@ -90,6 +91,21 @@ async def test_a_direct_connection_prepares_a_statement_once(servers):
             async with database.transaction() as connection:
                 assert await connection.scalar(runs) == count
     assert await check_pooling(servers.database_url) == (False, None)
+
+
+@pytest.mark.parametrize("fails", [False, True])
+async def test_a_connection_in_use_when_the_pool_closes_is_closed_after_its_transaction(
+    servers, fails
+):
+    async with Database(servers.database_url) as database:
+        with suppress(ZeroDivisionError):
+            async with database.transaction() as connection:
+                driver = (await connection.get_raw_connection()).driver_connection
+                await database.close()
+                assert await connection.scalar(text("SELECT 1")) == 1
+                if fails:
+                    raise ZeroDivisionError
+        assert driver.is_closed()
 
 
 async def test_a_host_that_hangs_is_left_for_the_next(servers):

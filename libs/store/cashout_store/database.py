@@ -10,6 +10,7 @@ from typing import Any, Self
 from sqlalchemy import event, text
 from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.util import greenlet_spawn
 from tenacity import (
     retry,
     retry_if_exception_type,
@@ -132,7 +133,7 @@ class Database:
         Never catch an SQL error inside the block: the commit would silently become a rollback.
         With `snapshot`, the transaction is read-only and every statement sees the same data.
         """
-        started_at = time.monotonic()
+        started_at, pool = time.monotonic(), self._engine.pool
         try:
             async with self._engine.begin() as connection:
                 if snapshot:
@@ -150,6 +151,10 @@ class Database:
                 # PostgreSQL ends a transaction that is idle for too long by closing its connection.
                 raise TooSlowError("a transaction was too slow: PostgreSQL ended it") from error
             raise translate(error) from error
+        finally:
+            if pool is not self._engine.pool:
+                # `close` has replaced the pool, and nothing else will close what is returned to it.
+                await greenlet_spawn(pool.dispose)
 
     async def __aenter__(self) -> Self:
         return self
@@ -158,7 +163,7 @@ class Database:
         await self.close()
 
     async def close(self) -> None:
-        """Close the pool's connections. A later transaction opens new ones."""
+        """Close each connection, once it is not in use. A later transaction opens new ones."""
         await self._engine.dispose()
 
 
