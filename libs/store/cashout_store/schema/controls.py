@@ -83,6 +83,7 @@ def _policy_columns(*, keyed_by_sequence: bool) -> list[Column[Any]]:
         Column("max_amount", JSONB),
         Column("actor", Text),
         required("set_at", Timestamp, default=NOW),
+        Column("overround", Text),
     ]
 
 
@@ -91,7 +92,6 @@ policies = Table(
     "policies",
     metadata,
     *_policy_columns(keyed_by_sequence=False),
-    Column("overround", Text),
     check("policies_scope_is_known", f"scope IN {sql_list(PolicyScope)}"),
     check("policies_margin_is_a_share", "margin >= 0 AND margin < 1"),
     Index("policies_by_margin", "margin"),
@@ -103,7 +103,6 @@ policy_history = Table(
     "policy_history",
     metadata,
     *_policy_columns(keyed_by_sequence=True),
-    Column("overround", Text),
     Index("policy_history_by_time", "set_at"),
 )
 

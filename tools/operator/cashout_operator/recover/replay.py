@@ -77,10 +77,8 @@ class Replay:
             self.broken_bets.setdefault(bet_id, why)
         elif bet_id not in self.broken_bets:
             event = STORED_EVENT.validate_json(stored.fact)
-            origin, batch.now = (
-                Origin(stored.correlation_id, stored.traceparent),
-                stored.occurred_at,
-            )
+            origin = Origin(stored.correlation_id, stored.traceparent)
+            batch.now = stored.occurred_at
             if isinstance(event, OrderChanged):
                 batch.change_order(event.order, origin)
             else:
@@ -90,10 +88,8 @@ class Replay:
     def _restore_operation(self, batch: BatchState, operation: Operation) -> None:
         stored = batch.operation(operation.id)
         if stored is None or (stored.status == "pending" and operation.status != "pending"):
-            body, origin = (
-                operation.result.encode(),
-                Origin(operation.correlation_id, new_traceparent()),
-            )
+            body = operation.result.encode()
+            origin = Origin(operation.correlation_id, new_traceparent())
             reply = cast("Reply", parse(Topic.RESULTS, body))
             batch.put_operation(operation, QueuedReply(reply, body, origin))
             self.operations += 1
