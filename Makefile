@@ -7,8 +7,6 @@ NPM := $(BIN)/python -m cashout_local.node npm
 MODULES := node_modules/.installed
 # ARGS takes the place of these options, so that a few tests run in one process.
 PYTEST = $(BIN)/pytest $(or $(ARGS),-n 2 --dist loadgroup)
-RESILIENCE_TESTS := tests/resilience tests/integration/outages tests/feeds
-DEPLOY_TESTS := tests/deploy tests/servers
 # Like pip, trust the machine's certificate authorities, as one must behind a company's proxy.
 INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --no-deps
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
@@ -30,7 +28,7 @@ demo: $(ENV) ## Follow a few cashouts through real Kafka and PostgreSQL
 	$(BIN)/cashout demo
 
 test: $(ENV) $(if $(ARGS),,test-ts) ## Run the tests; ARGS="-k relay" runs only pytest, with those
-	$(PYTEST) $(addprefix --ignore ,tests/browser tests/clients tests/install tests/release $(RESILIENCE_TESTS) $(DEPLOY_TESTS))
+	$(PYTEST) $(if $(ARGS),,tests/unit tests/integration)
 
 test-ts: $(MODULES) ## Test the TypeScript client
 	$(NPM) test
@@ -48,16 +46,16 @@ test-release: $(ENV) $(MODULES) ## Test upgrades from earlier releases, and that
 	$(PYTEST) tests/release
 
 test-resilience: $(ENV) ## Test outages, restores, failovers, backlogs, changes to topics and live feeds
-	$(PYTEST) $(RESILIENCE_TESTS)
+	$(PYTEST) tests/resilience
 
 test-deploy: $(ENV) ## Test the Helm chart, the alerts, the doctor, PgBouncer, roles, ACLs and TLS
-	$(PYTEST) $(DEPLOY_TESTS)
+	$(PYTEST) tests/deploy
 
 faults: $(ENV) ## Run the fault campaign; ARGS="--seed 2 --commands 50000 --faults 25"
-	$(BIN)/python -m tests.faults $(ARGS)
+	$(BIN)/python -m tests.long.faults $(ARGS)
 
 bench: .venv/.bench ## Run the benchmark; ARGS="compare burst" runs those parts
-	$(BIN)/python -m tests.benchmarks $(ARGS)
+	$(BIN)/python -m tests.long.benchmarks $(ARGS)
 
 lint: $(ENV) $(MODULES) ## Check style, types, layers and that generated files are current
 	$(BIN)/ruff check

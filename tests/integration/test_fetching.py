@@ -8,11 +8,12 @@ import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from cashout_contracts.topics import Topic
-from cashout_runtime.kafka import decoding, fetching
-from cashout_runtime.kafka.broker import Broker
-from cashout_runtime.kafka.polling import MAX_BATCH_BYTES, Poller
-from cashout_runtime.kafka.readers import Tail, read_topic
-from cashout_runtime.kafka.records import MAX_DEAD_LETTER_BYTES
+from cashout_kafka.broker import Broker
+from cashout_kafka.options import client_options
+from cashout_kafka.patches import accessors, decoding
+from cashout_kafka.polling import MAX_BATCH_BYTES, Poller
+from cashout_kafka.readers import Tail, read_topic
+from cashout_kafka.records import MAX_DEAD_LETTER_BYTES
 from cashout_runtime.settings import Settings
 from cashout_store.errors import TooSlowError
 from tests.support import messages
@@ -47,7 +48,7 @@ async def send(bare, *arguments):
 async def polling(settings, topic):
     async with (
         asyncio.timeout(30),
-        AIOKafkaConsumer(**settings.client_options(), auto_offset_reset="earliest") as client,
+        AIOKafkaConsumer(**client_options(settings), auto_offset_reset="earliest") as client,
     ):
         client.assign([TopicPartition(settings.topic(topic), n) for n in range(PARTITIONS)])
         yield client, Poller(client)
@@ -104,12 +105,12 @@ async def test_a_held_batch_and_what_is_fetched_ahead_are_bounded_by_bytes(bare,
     assert offsets == {partition: [0, 1, 2, 3, 4] for partition in range(PARTITIONS)}
 
     async with polling(settings, Topic.BULK) as (client, _):
-        while len(fetching.buffered_partitions(client)) < 12:  # noqa: ASYNC110
+        while len(accessors.buffered_partitions(client)) < 12:  # noqa: ASYNC110
             await asyncio.sleep(0.01)
         assignment = client._subscription.subscription.assignment
         await asyncio.sleep(0.15)  # aiokafka pauses for 0.1 s after a response that is unread.
         assert client._fetcher._get_actions_per_node(assignment)[0] == []
-        assert len(fetching.buffered_partitions(client)) < PARTITIONS
+        assert len(accessors.buffered_partitions(client)) < PARTITIONS
     assert sum([len(page) async for page in read_topic(settings, Topic.BULK)]) == 5 * PARTITIONS
 
 
@@ -139,7 +140,7 @@ async def test_a_batch_that_is_too_slow_is_run_again_in_halves_and_in_order(bare
         for record in records:
             handled.put_nowait(record.offset)
 
-    broker = Broker(settings)
+    broker = Broker("commit", settings)
     broker.subscribe(Topic.CONTROLS, handle, group="halves")
     await broker.start()
     try:

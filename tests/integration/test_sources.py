@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.feeds import uof
+from tests.resilience.feeds import uof
 from tests.support import messages
 from tests.support.engine import running_engine
 from tests.support.operator import operate

@@ -3,7 +3,7 @@
 import asyncio
 
 from cashout_contracts.topics import Topic
-from cashout_runtime.kafka.broker import Broker
+from cashout_kafka.broker import Broker
 from cashout_runtime.settings import Settings
 from tests.support import messages
 
@@ -23,7 +23,7 @@ async def test_a_leaked_cancellation_and_a_dead_client_lose_no_record(new_engine
     async def fail_for_ever(*_, **__):
         raise RuntimeError("the client's background task has died")
 
-    broker = Broker(Settings.load())
+    broker = Broker("commit", Settings.load())
     broker.subscribe(Topic.COMMANDS, handle, group="commit")
     [consumer] = broker.consumers.values()
     first = engine.client.send(messages.bet(), partition=0)
@@ -49,7 +49,7 @@ async def test_a_client_whose_offsets_are_never_taken_is_replaced(new_engine, mo
     for name, value in engine.settings.items():
         monkeypatch.setenv(name, value)
     calls = asyncio.Queue()
-    broker = Broker(Settings.load())
+    broker = Broker("commit", Settings.load())
     broker.subscribe(Topic.COMMANDS, calls.put, group="commit")
     [consumer] = broker.consumers.values()
     engine.client.send(messages.bet(), partition=0)

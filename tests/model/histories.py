@@ -5,7 +5,7 @@ import random
 from datetime import timedelta
 from decimal import Decimal
 
-from tests.faults.history import grouped
+from tests.long.faults.history import grouped
 from tests.model.payments import Model
 from tests.model.simulation import PARTITIONS, Simulation
 

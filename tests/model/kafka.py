@@ -4,7 +4,7 @@ from contextlib import closing
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 
-from tests.faults.history import grouped
+from tests.long.faults.history import grouped
 from tests.model.payments import Model
 from tests.model.records import Record
 from tests.support.messages import new_id

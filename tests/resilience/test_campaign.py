@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.faults.campaign import Campaign
-from tests.faults.faults import named
-from tests.faults.rig import own_servers
-from tests.faults.workload import (
+from tests.long.faults.campaign import Campaign
+from tests.long.faults.faults import named
+from tests.long.faults.rig import own_servers
+from tests.long.faults.workload import (
     is_settled_before_it_is_registered,
     sells_any_kind_of_bet,
     taps_again_and_again,

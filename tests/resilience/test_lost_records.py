@@ -8,11 +8,11 @@ from prometheus_client import REGISTRY
 from structlog.testing import capture_logs
 
 from cashout_contracts.topics import Topic
-from cashout_runtime.history import CheckedDatabase
-from cashout_runtime.kafka.broker import Broker
-from cashout_runtime.kafka.errors import KafkaDownError
-from cashout_runtime.kafka.offsets import StoredOffsets
-from cashout_runtime.kafka.readers import Tail
+from cashout_kafka.broker import Broker
+from cashout_kafka.errors import KafkaDownError
+from cashout_kafka.readers import Tail
+from cashout_recovery.offsets import StoredOffsets
+from cashout_recovery.store_check import CheckedDatabase
 from cashout_runtime.settings import Settings
 from cashout_store.schema import commit_offsets
 from tests.support import topics
@@ -48,7 +48,7 @@ async def subscriber(topic):
             async with database.transaction():
                 handled.extend(record.value for record in records)
 
-        broker = Broker(settings)
+        broker = Broker("commit", settings)
         stored = StoredOffsets(database, commit_offsets, topic)
         broker.subscribe(topic, handle, group="reader", stored=stored)
         await broker.start()

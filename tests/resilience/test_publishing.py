@@ -7,9 +7,9 @@ from confluent_kafka.admin import NewPartitions, NewTopic
 
 from cashout_commit.outbox.relay import Relay
 from cashout_contracts.topics import Topic
-from cashout_runtime.kafka.publisher import Publisher
-from cashout_runtime.kafka.readers import read_topic
-from cashout_runtime.kafka.records import Outgoing
+from cashout_kafka.publisher import Publisher
+from cashout_kafka.readers import read_topic
+from cashout_kafka.records import Outgoing
 from cashout_runtime.settings import KafkaSettings
 from cashout_store.database import Database
 from tests.support.checks import expect

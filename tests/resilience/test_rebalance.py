@@ -6,7 +6,7 @@ import time
 from aiokafka import AIOKafkaConsumer
 
 from cashout_contracts.topics import Topic
-from cashout_runtime.kafka.broker import Broker
+from cashout_kafka.broker import Broker
 from cashout_runtime.settings import Settings
 from tests.support import messages
 
@@ -24,7 +24,7 @@ async def test_a_batch_that_ends_after_its_partition_has_moved_fails_nothing(
         holding.set()
         await moved.wait()
 
-    broker = Broker(settings)
+    broker = Broker("commit", settings)
     broker.subscribe(Topic.COMMANDS, handle, group="commit")
     [consumer] = broker.consumers.values()
     # Partitions are dealt in the order of the members' names, so this one gets the first.

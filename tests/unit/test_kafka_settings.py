@@ -5,7 +5,7 @@ import re
 import pytest
 
 from cashout_contracts.topics import Topic
-from cashout_runtime.kafka.rights import ROLES, rights_of
+from cashout_kafka.rights import ROLES, rights_of
 from cashout_runtime.settings import KafkaSettings, SettingsError
 from tests.support.documented import ROOT
 

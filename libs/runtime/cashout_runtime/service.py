@@ -8,6 +8,7 @@ import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
+from typing import Any, Protocol, cast
 
 import uvicorn
 from fastapi import FastAPI
@@ -16,17 +17,29 @@ from faststream import FastStream
 from cashout_contracts.errors import CashoutError
 from cashout_runtime import logs, tracing
 from cashout_runtime.health import Check, health_routes
-from cashout_runtime.kafka.access import RightsCheck
-from cashout_runtime.kafka.broker import GRACE_SECONDS, Broker
-from cashout_runtime.loops import Loop
+from cashout_runtime.loops import Loop, Progress
+from cashout_runtime.settings import Settings
 from cashout_store.database import Database
 from cashout_store.migrate import check_schema
 
+GRACE_SECONDS = 3
+"""How long work that is under way may take to finish at shutdown."""
 _EXIT_SECONDS = 15
 
 
+class Broker(Protocol):
+    """A FastStream broker that also reports its health. `cashout_kafka.broker` has the real one."""
+
+    service: str
+    settings: Settings
+    loops: list[Loop]
+
+    def progress(self) -> list[Progress]: ...
+    def checks(self) -> dict[str, Check]: ...
+    async def disconnect(self) -> None: ...
+
+
 def create_app(
-    name: str,
     broker: Broker,
     database: Database,
     *,
@@ -42,13 +55,11 @@ def create_app(
     there without failing it. `closers` are called last at shutdown. `http` holds the service's own
     routes. Run the application with the options `host` and `port`.
     """
-    rights = RightsCheck(broker.settings, name)
     loops = [
         Loop("database", partial(check_schema, database), idle_seconds=2),
-        Loop("Kafka rights", rights.run_pass, idle_seconds=10),
+        *broker.loops,
         *loops,
     ]
-    closers = [*closers, rights.close]
     http = http or FastAPI(openapi_url=None)
     server = _HttpServer(http)
     http.include_router(
@@ -62,15 +73,15 @@ def create_app(
 
     @asynccontextmanager
     async def lifespan(host: str, port: int) -> AsyncIterator[None]:
-        logs.configure(name, broker.settings.log_level)
-        tracing.configure(name)
+        logs.configure(broker.service, broker.settings.log_level)
+        tracing.configure(broker.service)
         _tune_garbage_collector()
         tasks = [asyncio.create_task(server.serve([_listen(host, port)]))]
         tasks += [asyncio.create_task(loop.run()) for loop in loops]
         logs.log.info("started", port=port)
         yield  # FastStream runs the subscribers until SIGTERM or SIGINT, then stops them.
         await _finish(tasks)
-        await _finish([asyncio.ensure_future(close()) for close in closers])
+        await _finish([asyncio.ensure_future(close()) for close in (*closers, broker.disconnect)])
         await _finish([asyncio.ensure_future(database.close())])
         logs.log.info("stopped")
 
@@ -81,7 +92,11 @@ def create_app(
             loop.stop()
 
     return FastStream(
-        broker, lifespan=lifespan, on_shutdown=[begin_shutdown], logger=None, serializer=None
+        cast(Any, broker),
+        lifespan=lifespan,
+        on_shutdown=[begin_shutdown],
+        logger=None,
+        serializer=None,
     )
 
 

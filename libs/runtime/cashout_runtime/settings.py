@@ -2,7 +2,6 @@
 
 import re
 import ssl
-from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -131,12 +130,15 @@ class KafkaSettings(EnvironmentSettings):
         if "SSL" not in protocol and (self.kafka_ssl_ca_file or self.kafka_ssl_cert_file):
             raise ValueError("TLS files need CASHOUT_KAFKA_SECURITY_PROTOCOL=SSL or SASL_SSL")
         try:
-            self._tls()
+            self.kafka_tls()
         except ssl.SSLError:
             raise ValueError(
                 "a CASHOUT_KAFKA_SSL_*_FILE is not the PEM file it should be"
             ) from None
         return self
+
+    # Compared by identity, so that an instance can be the key of a cache.
+    __eq__, __hash__ = object.__eq__, object.__hash__
 
     def topic(self, topic: str) -> str:
         return f"{self.topic_prefix}.{topic}"
@@ -144,44 +146,11 @@ class KafkaSettings(EnvironmentSettings):
     def group(self, name: str) -> str:
         return f"{self.topic_prefix}.{name}"
 
-    def client_options(self) -> dict[str, Any]:
-        """The connection arguments for any aiokafka client."""
-        password = self.kafka_sasl_password
-        return {
-            "bootstrap_servers": self.kafka_bootstrap,
-            "security_protocol": self.kafka_security_protocol,
-            "ssl_context": self._tls(),
-            "sasl_mechanism": self.kafka_sasl_mechanism,
-            "sasl_plain_username": self.kafka_sasl_username,
-            "sasl_plain_password": password.get_secret_value() if password else None,
-            "sasl_oauth_token_provider": self._token_source,
-        }
-
-    def _tls(self) -> ssl.SSLContext | None:
+    def kafka_tls(self) -> ssl.SSLContext | None:
         if "SSL" not in self.kafka_security_protocol:
             return None
         files = (self.kafka_ssl_ca_file, self.kafka_ssl_cert_file, self.kafka_ssl_key_file)
         return client_context(self.tls_strict, *files)
-
-    @cached_property
-    def _token_source(self) -> object:
-        """One for all of a process's clients, so that they share a token."""
-        if not (self.kafka_sasl_token_url or self.kafka_sasl_token_file):
-            return None
-        from cashout_runtime.kafka import oauth  # It loads an HTTP client, which is slow.
-
-        if self.kafka_sasl_token_file:
-            return oauth.TokenFile(self.kafka_sasl_token_file, self.kafka_sasl_extensions)
-        assert self.kafka_sasl_username
-        assert self.kafka_sasl_password
-        return oauth.TokenEndpoint(
-            str(self.kafka_sasl_token_url),
-            self.kafka_sasl_username,
-            self.kafka_sasl_password.get_secret_value(),
-            self.kafka_sasl_scope,
-            client_context(self.tls_strict),
-            self.kafka_sasl_extensions,
-        )
 
 
 class StoreSettings(EnvironmentSettings):

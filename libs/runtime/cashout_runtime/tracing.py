@@ -13,9 +13,8 @@ from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from cashout_runtime.kafka.records import Record
 from cashout_runtime.logs import describe
-from cashout_runtime.trace_context import http_headers, read_trace, with_parent
+from cashout_runtime.trace_context import http_headers, with_parent
 
 _ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 _W3C = TraceContextTextMapPropagator()
@@ -73,11 +72,6 @@ class Spans:
             self.fail(describe(error))
         for span in self._open:
             span.end()
-
-
-def parent_of(record: Record) -> str | None:
-    """The record's trace context, if it has a valid one."""
-    return read_trace(record.headers)
 
 
 def new_traceparent() -> str:

@@ -18,12 +18,12 @@ from cashout_commit.timers.ready_timers import ReadyTimers
 from cashout_commit.timers.retention import delete_old_attempts
 from cashout_commit.timers.stuck import retry_and_measure
 from cashout_contracts.topics import Topic
-from cashout_runtime.history import CheckedDatabase
-from cashout_runtime.kafka.broker import Broker
-from cashout_runtime.kafka.caught_up import CaughtUpOffsets
-from cashout_runtime.kafka.cluster import Cluster
-from cashout_runtime.kafka.offsets import StoredOffsets
-from cashout_runtime.kafka.publisher import Publisher
+from cashout_kafka.broker import Broker
+from cashout_kafka.cluster import Cluster
+from cashout_kafka.publisher import Publisher
+from cashout_recovery.caught_up import CaughtUpOffsets
+from cashout_recovery.offsets import StoredOffsets
+from cashout_recovery.store_check import CheckedDatabase
 from cashout_runtime.loops import Loop
 from cashout_runtime.service import create_app
 from cashout_store.schema import commit_offsets
@@ -51,7 +51,7 @@ def build() -> FastStream:
     committer = Committer(database, settings, on_commit)
     commands = CommandHandler(committer, publisher, Topic.COMMANDS).handle
     bulk = CommandHandler(committer, publisher, Topic.BULK).handle_in_background
-    broker = Broker(settings)
+    broker = Broker("commit", settings)
     offsets = CaughtUpOffsets(database, commit_offsets, Topic.COMMANDS)
     consumer = broker.subscribe(Topic.COMMANDS, commands, group="commit", stored=offsets)
     bulk_offsets = StoredOffsets(database, commit_offsets, Topic.BULK)
@@ -68,7 +68,6 @@ def build() -> FastStream:
     retention = timedelta(days=settings.attempt_retention_days)
 
     return create_app(
-        "commit",
         broker,
         database,
         loops=[

@@ -11,10 +11,10 @@ from cashout_commit.batch.records import CommandBatch
 from cashout_commit.batch.transaction import Committer
 from cashout_contracts.reasons import Reason
 from cashout_contracts.topics import Topic
-from cashout_runtime.kafka.answers import answer_record
-from cashout_runtime.kafka.errors import KafkaDownError
-from cashout_runtime.kafka.publisher import Publisher
-from cashout_runtime.kafka.records import Record, record_time
+from cashout_kafka.answers import answer_record
+from cashout_kafka.errors import KafkaDownError
+from cashout_kafka.publisher import Publisher
+from cashout_kafka.records import Record, record_time
 from cashout_runtime.outcomes import report
 from cashout_runtime.tracing import Spans
 from cashout_store.errors import StoreDownError

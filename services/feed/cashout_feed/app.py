@@ -12,8 +12,8 @@ from cashout_feed.runner import Runner
 from cashout_feed.settings import Settings
 from cashout_feed.store import FeedStore
 from cashout_feed.uof.live import UofProvider
-from cashout_runtime.kafka.broker import Broker
-from cashout_runtime.kafka.publisher import Publisher
+from cashout_kafka.broker import Broker
+from cashout_kafka.publisher import Publisher
 from cashout_runtime.loops import Loop
 from cashout_runtime.service import create_app
 from cashout_store.database import Database
@@ -37,8 +37,7 @@ def build() -> FastStream:
         await publisher.close()
 
     return create_app(
-        "feed",
-        Broker(settings),
+        Broker("feed", settings),
         database,
         loops=[
             Loop("lease", lease.take_or_renew, idle_seconds=settings.feed_lease_seconds / 5),

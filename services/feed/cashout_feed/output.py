@@ -9,8 +9,8 @@ from cashout_contracts.markets import MarketUpdated
 from cashout_contracts.sources import SourceHeartbeat, SourceStatus
 from cashout_contracts.topics import MAX_MARKET_BYTES, Topic
 from cashout_feed.changes import Change, suspension
-from cashout_runtime.kafka.publisher import Publisher
-from cashout_runtime.kafka.records import Outgoing
+from cashout_kafka.publisher import Publisher
+from cashout_kafka.records import Outgoing
 
 _UPDATES = Counter("cashout_feed_updates", "Market updates that the feed has published")
 

@@ -10,7 +10,7 @@ from cashout_contracts.markets import MarketStatus, MarketUpdated
 from cashout_feed.changes import Change, FeedError
 from cashout_feed.output import Output, update_record
 from cashout_feed.provider import MAX_CHANGES_A_POLL
-from cashout_runtime.kafka.publisher import Publisher
+from cashout_kafka.publisher import Publisher
 from cashout_runtime.settings import KafkaSettings
 
 REFRESH_SECONDS = 1.0

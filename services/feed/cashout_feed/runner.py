@@ -15,7 +15,7 @@ from cashout_feed.lease import Lease
 from cashout_feed.output import Output
 from cashout_feed.provider import Provider, now_ms
 from cashout_feed.store import FeedStore
-from cashout_runtime.kafka.publisher import Publisher
+from cashout_kafka.publisher import Publisher
 
 
 class Runner:

@@ -16,10 +16,10 @@ from cashout_gateway.request_reply import RequestReply
 from cashout_gateway.settings import Settings
 from cashout_gateway.stream.indicative import push_indicative_amounts
 from cashout_gateway.stream.sockets import SocketHub
-from cashout_runtime.history import CheckedDatabase
-from cashout_runtime.kafka.broker import Broker
-from cashout_runtime.kafka.publisher import Publisher
-from cashout_runtime.kafka.readers import Tail
+from cashout_kafka.broker import Broker
+from cashout_kafka.publisher import Publisher
+from cashout_kafka.readers import Tail
+from cashout_recovery.store_check import CheckedDatabase
 from cashout_runtime.loops import Loop
 from cashout_runtime.service import create_app
 
@@ -75,7 +75,5 @@ def build() -> FastStream:
         warnings[name] = key_set.problem
     closers = [publisher.close, tail.close, backlog.close, staff_database.close]
     # The broker has no subscribers: every replica needs every answer, so none joins a group.
-    broker = Broker(settings)
-    return create_app(
-        "gateway", broker, database, loops=loops, warnings=warnings, closers=closers, http=http
-    )
+    broker = Broker("gateway", settings)
+    return create_app(broker, database, loops=loops, warnings=warnings, closers=closers, http=http)

@@ -9,8 +9,8 @@ from prometheus_client import Gauge
 from cashout_contracts.topics import Topic
 from cashout_gateway.problems import ProblemError
 from cashout_gateway.settings import Settings
-from cashout_runtime.kafka.publisher import partition_of
-from cashout_runtime.kafka.readers import GroupOffsets
+from cashout_kafka.publisher import partition_of
+from cashout_kafka.readers import GroupOffsets
 
 _MAX_MARKS = 200
 _RETRY_SECONDS = 5

@@ -12,8 +12,8 @@ from cashout_contracts.parsing import parse
 from cashout_contracts.policies import SetPolicy
 from cashout_contracts.topics import Topic
 from cashout_gateway.problems import ProblemError
-from cashout_runtime.kafka.publisher import Publisher
-from cashout_runtime.kafka.records import Outgoing, Record, cloud_event
+from cashout_kafka.publisher import Publisher
+from cashout_kafka.records import Outgoing, Record, cloud_event
 from cashout_runtime.loops import Loop
 
 AnyRequest = Request | SetControl | SetPolicy

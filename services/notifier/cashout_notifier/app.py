@@ -6,6 +6,8 @@ from functools import partial
 from faststream import FastStream
 
 from cashout_contracts.topics import Topic
+from cashout_kafka.broker import Broker
+from cashout_kafka.publisher import Publisher
 from cashout_notifier import offers
 from cashout_notifier.jobs import Worker
 from cashout_notifier.settings import Settings
@@ -18,10 +20,8 @@ from cashout_notifier.wallet.reconciler import reconcile
 from cashout_notifier.wallet.start import WalletStart
 from cashout_notifier.webhooks import deliveries
 from cashout_notifier.webhooks.sender import WebhookSender
-from cashout_runtime.history import CheckedDatabase
-from cashout_runtime.kafka.broker import Broker
-from cashout_runtime.kafka.offsets import StoredOffsets
-from cashout_runtime.kafka.publisher import Publisher
+from cashout_recovery.offsets import StoredOffsets
+from cashout_recovery.store_check import CheckedDatabase
 from cashout_runtime.loops import Loop
 from cashout_runtime.service import create_app
 from cashout_store.schema import notifier_offsets
@@ -95,7 +95,7 @@ def build() -> FastStream:
 
     events = EventHandler(database, publisher, settings, on_handled=on_events)
 
-    broker = Broker(settings)
+    broker = Broker("notifier", settings)
     stored = partial(StoredOffsets, database, notifier_offsets)
     broker.subscribe(Topic.EVENTS, events.handle, group="notifier", stored=stored(Topic.EVENTS))
     if offer_retention:
@@ -103,7 +103,7 @@ def build() -> FastStream:
         broker.subscribe(
             Topic.QUOTES, log_offers, group="notifier-offers", stored=stored(Topic.QUOTES)
         )
-    return create_app("notifier", broker, database, loops=loops, closers=closers)
+    return create_app(broker, database, loops=loops, closers=closers)
 
 
 def _do_nothing() -> None:

@@ -9,7 +9,7 @@ from sqlalchemy import text
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import read_id
 from cashout_contracts.quotes import QuoteOffered, QuoteUnavailable
-from cashout_runtime.kafka.records import Record, record_id, record_time
+from cashout_kafka.records import Record, record_id, record_time
 from cashout_store import schema
 from cashout_store.bulk import insert_rows
 from cashout_store.database import Database, retry_races

@@ -7,15 +7,15 @@ from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.parsing import parse
 from cashout_contracts.quotes import QuoteOffered, QuoteUnavailable
 from cashout_contracts.topics import Topic
+from cashout_kafka.answers import dead_letter_record, publish_dead_letters
+from cashout_kafka.publisher import Publisher
+from cashout_kafka.records import Outgoing, Record, parent_of
 from cashout_notifier import offers
 from cashout_notifier.offers import OfferRow
 from cashout_notifier.settings import Settings
 from cashout_notifier.webhooks import deliveries
 from cashout_notifier.webhooks.deliveries import Delivery
-from cashout_runtime.kafka.answers import dead_letter_record, publish_dead_letters
-from cashout_runtime.kafka.publisher import Publisher
-from cashout_runtime.kafka.records import Outgoing, Record
-from cashout_runtime.tracing import Spans, parent_of
+from cashout_runtime.tracing import Spans
 from cashout_store.database import Database, retry_races
 
 

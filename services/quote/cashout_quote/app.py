@@ -6,15 +6,15 @@ from functools import partial
 from faststream import FastStream
 
 from cashout_contracts.topics import Topic
+from cashout_kafka.broker import Broker
+from cashout_kafka.cluster import Cluster
+from cashout_kafka.publisher import Publisher
 from cashout_quote.freshness import IntakeOffsets
 from cashout_quote.intake.changes import delete_old_changes
 from cashout_quote.intake.upkeep import MarketCleaner, measure_markets
 from cashout_quote.settings import Settings
 from cashout_quote.subscribers import ControlHandler, MarketHandler, QuoteHandler
-from cashout_runtime.history import CheckedDatabase
-from cashout_runtime.kafka.broker import Broker
-from cashout_runtime.kafka.cluster import Cluster
-from cashout_runtime.kafka.publisher import Publisher
+from cashout_recovery.store_check import CheckedDatabase
 from cashout_runtime.loops import Loop
 from cashout_runtime.service import create_app
 
@@ -32,14 +32,13 @@ def build() -> FastStream:
     market_offsets = IntakeOffsets(database, cluster, Topic.MARKETS, max_lag)
     control_offsets = IntakeOffsets(database, cluster, Topic.CONTROLS, max_lag)
 
-    broker = Broker(settings)
+    broker = Broker("quote", settings)
     broker.subscribe(Topic.MARKETS, markets.handle, group="quote-markets", stored=market_offsets)
     broker.subscribe(
         Topic.CONTROLS, controls.handle, group="quote-controls", stored=control_offsets
     )
     broker.subscribe(Topic.QUOTE_REQUESTS, quotes.handle, group="quote")
     return create_app(
-        "quote",
         broker,
         database,
         loops=[

@@ -7,9 +7,9 @@ from prometheus_client import Gauge
 from sqlalchemy import text
 
 from cashout_contracts.topics import Topic
-from cashout_runtime.kafka.caught_up import CaughtUpOffsets
-from cashout_runtime.kafka.cluster import Cluster
-from cashout_runtime.kafka.offsets import Assignment, Sample
+from cashout_kafka.cluster import Cluster
+from cashout_kafka.offsets import Assignment, Sample
+from cashout_recovery.caught_up import CaughtUpOffsets
 from cashout_store.database import Database
 from cashout_store.schema import quote_offsets
 

@@ -19,6 +19,9 @@ from cashout_contracts.topics import Topic
 from cashout_domain.bets import Bet
 from cashout_domain.controls import Control
 from cashout_domain.markets import MarketSnapshot
+from cashout_kafka.answers import answer_record, dead_letter_record, publish_dead_letters
+from cashout_kafka.publisher import Publisher
+from cashout_kafka.records import Outgoing, Record, parent_of, record_id
 from cashout_pricing.terms import Terms
 from cashout_pricing.tokens import Keyring
 from cashout_quote.intake.control_answers import records_for
@@ -30,12 +33,9 @@ from cashout_quote.intake.records import parse_markets, split_by_size
 from cashout_quote.intake.sources import store_heartbeats
 from cashout_quote.intake.store import store_markets
 from cashout_quote.offers.answers import answer_request
-from cashout_runtime.kafka.answers import answer_record, dead_letter_record, publish_dead_letters
-from cashout_runtime.kafka.publisher import Publisher
-from cashout_runtime.kafka.records import Outgoing, Record, record_id
 from cashout_runtime.logs import describe, log
 from cashout_runtime.outcomes import report
-from cashout_runtime.tracing import Spans, parent_of
+from cashout_runtime.tracing import Spans
 from cashout_store import views
 from cashout_store.database import (
     Database,

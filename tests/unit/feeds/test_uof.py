@@ -10,7 +10,7 @@ from cashout_feed.uof.documents import MAX_DOCUMENT_BYTES, parse
 from cashout_feed.uof.producers import Producer, RecoveryLog
 from cashout_feed.uof.recordings import read_changes
 from cashout_feed.uof.translator import Translator
-from tests.feeds.uof import (
+from tests.resilience.feeds.uof import (
     DESCRIPTIONS,
     EVENT,
     LIVE,

@@ -33,7 +33,7 @@ def migrate() -> None:
     """Create or upgrade the tables and the topics."""
     import asyncio
 
-    from cashout_runtime.kafka.admin import create_topics
+    from cashout_kafka.admin import create_topics
     from cashout_runtime.settings import Settings
     from cashout_store.migrate import upgrade
 

@@ -10,8 +10,8 @@ from sqlalchemy import Row, text
 from cashout_contracts.errors import CashoutError
 from cashout_contracts.markets import ResetMarket
 from cashout_contracts.topics import Topic
-from cashout_runtime.kafka.publisher import Publisher
-from cashout_runtime.kafka.records import Outgoing
+from cashout_kafka.publisher import Publisher
+from cashout_kafka.records import Outgoing
 from cashout_runtime.settings import Settings, StoreSettings
 from cashout_store.database import Database
 from cashout_store.schema.quote import STUCK_AFTER_UPDATES

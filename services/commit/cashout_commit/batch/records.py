@@ -14,16 +14,17 @@ from cashout_contracts.base import Request
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.parsing import salvage
 from cashout_contracts.topics import Topic
-from cashout_runtime.kafka.records import (
+from cashout_kafka.records import (
     DeadLetter,
     Record,
     append_time,
     cause_headers,
     is_from,
+    parent_of,
     place_of,
     record_id,
 )
-from cashout_runtime.tracing import Spans, parent_of
+from cashout_runtime.tracing import Spans
 
 
 class Unreadable(NamedTuple):

@@ -1,6 +1,6 @@
 """Saving how far `events` and `journal` reach, so that a restored backup shows what it has lost.
 
-`cashout_runtime.history` reads these checkpoints.
+`cashout_recovery.store_check` reads these checkpoints.
 """
 
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from sqlalchemy import text
 
 from cashout_contracts.topics import Topic
-from cashout_runtime.kafka.cluster import Cluster, TopicState
+from cashout_kafka.cluster import Cluster, TopicState
 from cashout_store.database import Connection, Database, store_id
 
 PUBLISHED_TOPICS = (Topic.EVENTS, Topic.JOURNAL)

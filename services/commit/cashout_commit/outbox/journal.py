@@ -20,7 +20,7 @@ from cashout_commit.batch.state import Change, Decisions
 from cashout_commit.outbox.lanes import lanes_of
 from cashout_commit.outbox.rows import JOURNAL_KEY, OutboxRow
 from cashout_contracts.topics import Topic
-from cashout_runtime.kafka.records import Record
+from cashout_kafka.records import Record
 from cashout_store.database import Connection
 
 REFUSALS_KEPT = timedelta(days=30)

@@ -7,7 +7,7 @@ from cashout_commit.outbox.rows import OutboxRow
 from cashout_contracts.events import Event
 from cashout_contracts.topics import Topic
 from cashout_domain.events import event_id
-from cashout_runtime.kafka.records import new_message_id
+from cashout_kafka.records import new_message_id
 
 
 def outbox_rows(outputs: Sequence[Change | QueuedReply]) -> list[OutboxRow]:

@@ -13,8 +13,8 @@ from sqlalchemy import text
 from cashout_commit.outbox.lanes import Lanes
 from cashout_commit.outbox.rows import OutboxRow
 from cashout_contracts.topics import Topic
-from cashout_runtime.kafka.errors import KafkaDownError
-from cashout_runtime.kafka.publisher import PUBLISH_SECONDS, Publisher, Receipt
+from cashout_kafka.errors import KafkaDownError
+from cashout_kafka.publisher import PUBLISH_SECONDS, Publisher, Receipt
 from cashout_runtime.logs import log
 from cashout_runtime.tracing import Spans
 from cashout_store.database import (

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from pydantic_core import from_json
 
 from cashout_contracts.topics import Topic
-from cashout_runtime.kafka.records import DEAD_LETTER_TYPE, DeadLetter, Outgoing, cloud_event
+from cashout_kafka.records import DEAD_LETTER_TYPE, DeadLetter, Outgoing, cloud_event
 from cashout_runtime.tracing import Spans
 
 JOURNAL_KEY = b"journal"

@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from cashout_contracts.stream import StreamSignal
 from cashout_domain.bets import Bet
-from cashout_runtime.kafka.records import Record
+from cashout_kafka.records import Record
 
 MAX_QUEUED_EVENTS = 100
 MAX_SOCKETS_PER_ACCOUNT = 20

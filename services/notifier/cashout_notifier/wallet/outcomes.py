@@ -4,8 +4,8 @@ from sqlalchemy import text
 
 from cashout_contracts.topics import Topic
 from cashout_contracts.transfers import TransferConfirmed, TransferRefused
-from cashout_runtime.kafka.publisher import PUBLISH_SECONDS, Publisher
-from cashout_runtime.kafka.records import Outgoing, cloud_event
+from cashout_kafka.publisher import PUBLISH_SECONDS, Publisher
+from cashout_kafka.records import Outgoing, cloud_event
 from cashout_store.database import SERVICE_SETTINGS, Database
 
 _BATCH_SIZE = 500

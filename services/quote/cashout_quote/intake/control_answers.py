@@ -10,12 +10,12 @@ from cashout_contracts.parsing import salvage
 from cashout_contracts.policies import PolicyResult
 from cashout_contracts.reasons import Reason
 from cashout_contracts.topics import Topic
+from cashout_kafka.answers import answer_record
+from cashout_kafka.records import Outgoing, parent_of, record_id
 from cashout_quote.intake.control_records import Reading, copy_record
-from cashout_runtime.kafka.answers import answer_record
-from cashout_runtime.kafka.records import Outgoing, record_id
 from cashout_runtime.logs import log
 from cashout_runtime.outcomes import report
-from cashout_runtime.tracing import new_traceparent, parent_of
+from cashout_runtime.tracing import new_traceparent
 
 IS_STORED = "is_stored"
 """In an outcome, beside the answer's fields: the record is the one that took effect."""

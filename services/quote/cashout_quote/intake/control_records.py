@@ -22,7 +22,7 @@ from cashout_contracts.policies import SetPolicy
 from cashout_contracts.topics import Topic
 from cashout_domain.controls import NO_SEQUENCE, Control
 from cashout_domain.hashes import digest
-from cashout_runtime.kafka.records import Outgoing, Record, append_time
+from cashout_kafka.records import Outgoing, Record, append_time
 
 _POLICY_KEY_PREFIX = "policy:"
 _COPY_KEY_PREFIX = "applied:"

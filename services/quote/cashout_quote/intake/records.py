@@ -14,11 +14,11 @@ from cashout_contracts.markets import MarketUpdated, ResetMarket, check_sent_res
 from cashout_contracts.parsing import parse, readable_fields, salvage
 from cashout_contracts.sources import KEY_PREFIX, SourceHeartbeat
 from cashout_contracts.topics import Topic
+from cashout_kafka.answers import dead_letter_record
+from cashout_kafka.records import Outgoing, Record
 from cashout_quote.intake.missed import Unreadable
 from cashout_quote.intake.sources import HeartbeatRow
 from cashout_quote.intake.store import MarketChange
-from cashout_runtime.kafka.answers import dead_letter_record
-from cashout_runtime.kafka.records import Outgoing, Record
 
 _PART_BYTES = 512 * 1024
 """Market updates are stored in parts of about this size, so that each transaction is short."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import text
 
 from cashout_contracts.sources import SourceHeartbeat, SourceStatus
-from cashout_runtime.kafka.records import Record, append_time
+from cashout_kafka.records import Record, append_time
 from cashout_store.database import Database, retry_races
 
 # `least` and `greatest` skip a null. A `down` counts even if its time is behind the stored one.

@@ -13,12 +13,12 @@ from pydantic import TypeAdapter
 from sqlalchemy import text
 
 from cashout_contracts.markets import ResetMarket
+from cashout_kafka.records import Record, append_time
 from cashout_pricing.terms import Terms
 from cashout_quote.intake.apply import Content, apply_record
 from cashout_quote.intake.changes import OfferChange, market_changes, note_changes
 from cashout_quote.intake.jumps import JumpGuard
 from cashout_quote.intake.stored import StoredMarket
-from cashout_runtime.kafka.records import Record, append_time
 from cashout_runtime.logs import log
 from cashout_store import schema
 from cashout_store.bulk import insert_rows

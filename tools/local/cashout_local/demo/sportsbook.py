@@ -12,10 +12,10 @@ from aiohttp import web
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from cashout_contracts.topics import Topic
+from cashout_kafka.publisher import Publisher
+from cashout_kafka.readers import Tail
+from cashout_kafka.records import Outgoing, Record
 from cashout_local.demo.narrator import Json, WrongAnswerError
-from cashout_runtime.kafka.publisher import Publisher
-from cashout_runtime.kafka.readers import Tail
-from cashout_runtime.kafka.records import Outgoing, Record
 from cashout_runtime.settings import KafkaSettings
 
 TIMEOUT_SECONDS = 45

@@ -15,6 +15,8 @@ from cashout_contracts.markets import MarketUpdated
 from cashout_contracts.sources import SourceHeartbeat, SourceStatus
 from cashout_contracts.topics import Topic
 from cashout_feed.output import Output
+from cashout_kafka.publisher import Publisher
+from cashout_kafka.records import Outgoing
 from cashout_local.demo.run import clear_inherited_settings
 from cashout_local.sample import bets
 from cashout_local.sample.markets import SOURCE
@@ -22,8 +24,6 @@ from cashout_local.sample.match import FULL_TIME_SECONDS, SECONDS_A_MINUTE, Matc
 from cashout_local.sign_in import Signer
 from cashout_local.stack import Stack, running_stack
 from cashout_operator.terminal import plain_errors, print_line
-from cashout_runtime.kafka.publisher import Publisher
-from cashout_runtime.kafka.records import Outgoing
 from cashout_runtime.settings import KafkaSettings
 
 _SIGNED_IN_SECONDS = 7 * 24 * 3600

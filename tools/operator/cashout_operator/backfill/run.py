@@ -15,10 +15,10 @@ from cashout_contracts.errors import CashoutError, InvalidMessageError
 from cashout_contracts.keys import MAX_IGNORED_FIELDS, clear_unknown_fields, folded
 from cashout_contracts.parsing import validate
 from cashout_contracts.topics import MAX_COMMAND_BYTES, Topic
+from cashout_kafka.publisher import Publisher
+from cashout_kafka.readers import Tail
+from cashout_kafka.records import Outgoing, Record
 from cashout_operator.backfill.entries import Entry
-from cashout_runtime.kafka.publisher import Publisher
-from cashout_runtime.kafka.readers import Tail
-from cashout_runtime.kafka.records import Outgoing, Record
 from cashout_runtime.settings import KafkaSettings
 
 _LINES_PER_BATCH = 1000

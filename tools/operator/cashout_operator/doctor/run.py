@@ -7,13 +7,13 @@ from datetime import timedelta
 from cashout_contracts.errors import CashoutError
 from cashout_gateway.jwks import JwksError, fetch_keys
 from cashout_gateway.settings import SignInSettings
+from cashout_kafka.access import missing_rights
+from cashout_kafka.setup import describe_setup
 from cashout_operator.doctor.clocks import check_broker_clocks, check_own_clock
 from cashout_operator.doctor.findings import Finding, fault, note, ok
 from cashout_operator.doctor.postgresql import check_postgresql
 from cashout_operator.doctor.topics import check_topics
 from cashout_operator.terminal import counted
-from cashout_runtime.kafka.access import missing_rights
-from cashout_runtime.kafka.setup import describe_setup
 from cashout_runtime.settings import Settings
 from cashout_store.database import Database
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from datetime import timedelta
 
 from cashout_contracts.topics import Topic
+from cashout_kafka.admin import MAX_RECORD_BYTES
+from cashout_kafka.setup import ClusterSetup, TopicSetup
 from cashout_operator.doctor.findings import Finding, fault, note, ok
-from cashout_runtime.kafka.admin import MAX_RECORD_BYTES
-from cashout_runtime.kafka.setup import ClusterSetup, TopicSetup
 from cashout_runtime.settings import KafkaSettings
 
 _NEEDED_TO_RECOVER = (Topic.COMMANDS, Topic.BULK, Topic.JOURNAL, Topic.EVENTS)

@@ -10,16 +10,16 @@ from cashout_commit.outbox.checkpoints import PUBLISHED_TOPICS, save_checkpoints
 from cashout_commit.outbox.journal import Entry, read_entries
 from cashout_contracts.consumer import parse_event
 from cashout_contracts.topics import Topic
+from cashout_kafka.cluster import Cluster, Offsets, TopicState
+from cashout_kafka.readers import read_topic
 from cashout_operator.recover.replay import Replay
-from cashout_runtime.history import (
+from cashout_recovery.store_check import (
     Checkpoint,
     lost_events,
     missing_range,
     offsets_to_check,
     read_checkpoints,
 )
-from cashout_runtime.kafka.cluster import Cluster, Offsets, TopicState
-from cashout_runtime.kafka.readers import read_topic
 from cashout_runtime.settings import Settings
 from cashout_store.database import MAINTENANCE_SETTINGS, Database, store_id
 from cashout_store.migrate import check_schema

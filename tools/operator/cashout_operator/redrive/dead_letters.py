@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from sqlalchemy import text
 
+from cashout_kafka.publisher import Publisher
 from cashout_operator.redrive.letters import Letter, read_letters
 from cashout_operator.redrive.model import Item, RedriveOptions
-from cashout_runtime.kafka.publisher import Publisher
 from cashout_runtime.settings import KafkaSettings
 from cashout_store import schema
 from cashout_store.bulk import insert_rows

@@ -9,12 +9,11 @@ from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import read_id
 from cashout_contracts.parsing import parse, salvage
 from cashout_contracts.topics import Topic
+from cashout_kafka.readers import read_topic
+from cashout_kafka.records import Outgoing, Record, parent_of, record_id
 from cashout_operator.redrive.model import Item
-from cashout_runtime.kafka.readers import read_topic
-from cashout_runtime.kafka.records import Outgoing, Record, record_id
 from cashout_runtime.settings import KafkaSettings
 from cashout_runtime.trace_context import kafka_headers
-from cashout_runtime.tracing import parent_of
 
 _NEVER_SENT: dict[Topic | None, str] = {
     # An invalid update suspends its market, and a valid old one is of no use.

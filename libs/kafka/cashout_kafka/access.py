@@ -1,0 +1,55 @@
+"""Asking the brokers which rights we lack. It publishes nothing and joins no group."""
+
+from contextlib import suppress
+
+from cashout_kafka.cluster import Cluster
+from cashout_kafka.errors import KafkaDownError, MissingRightError
+from cashout_kafka.rights import Right, rights_of
+from cashout_runtime.settings import KafkaSettings
+
+# Kafka's code for each operation, which is also its bit in a set of authorized operations.
+_CODES = {"Read": 3, "Write": 4, "Describe": 8, "DescribeConfigs": 10}
+
+
+async def missing_rights(settings: KafkaSettings, role: str) -> list[Right]:
+    """Those of the role's rights that the user in `settings` lacks. Raises `KafkaDownError`.
+
+    A right counts as held if the broker does not say. That leaves out Create, which may be granted
+    on the whole cluster, and the cluster's own rights. Before Kafka 2.8 it also leaves out a topic
+    that the user may describe.
+    """
+    async with Cluster(settings) as cluster:
+        return await _missing(cluster, rights_of(settings, role))
+
+
+class RightsCheck:
+    """Makes a service not ready while it lacks a right, even one that it has not yet needed."""
+
+    def __init__(self, settings: KafkaSettings, role: str) -> None:
+        self._cluster = Cluster(settings)
+        self._rights = rights_of(settings, role)
+        self._missing: list[Right] = []
+
+    async def run_pass(self) -> None:
+        with suppress(KafkaDownError):  # The service's other loops report an outage.
+            self._missing = await _missing(self._cluster, self._rights)
+        if self._missing:
+            raise MissingRightError(*self._missing)
+
+    async def close(self) -> None:
+        await self._cluster.close()
+
+
+async def _missing(cluster: Cluster, rights: list[Right]) -> list[Right]:
+    ask = {"topic": cluster.topic_operations, "group": cluster.group_operations}
+    rights = [right for right in rights if right.resource in ask and right.operation in _CODES]
+    resources = {(right.resource, right.name) for right in rights}
+    allowed = {(resource, name): await ask[resource](name) for resource, name in resources}
+    return [right for right in rights if _lacks(allowed[right.resource, right.name], right)]
+
+
+def _lacks(allowed: int | None, right: Right) -> bool:
+    if allowed is None:
+        return True
+    # We have just described it, so a set without Describe is one that the broker did not fill in.
+    return bool(allowed >> _CODES["Describe"] & 1 and not allowed >> _CODES[right.operation] & 1)

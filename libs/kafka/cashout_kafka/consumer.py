@@ -1,0 +1,367 @@
+"""The consumer that FastStream's subscribers poll and acknowledge through.
+
+It has the methods of aiokafka's consumer that FastStream calls, and differs in these ways:
+
+- It reads each partition by itself, so one undecodable record loses no others (see `polling`).
+- It joins its group on the first poll, and replaces a client that has failed.
+- It keeps a batch in memory until the batch is acknowledged.
+- It sends acknowledgements in the background, so the next batch does not wait for them.
+- It notices new partitions, a topic that is made again, and a store that is restored. It then
+  finds its positions again, as it does after a rebalance (see `offsets`).
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
+from aiokafka.errors import (
+    CommitFailedError,
+    IllegalStateError,
+    OffsetOutOfRangeError,
+    RebalanceInProgressError,
+)
+from prometheus_client import Gauge
+
+from cashout_contracts.topics import Topic
+from cashout_kafka.cluster import Cluster, TopicState
+from cashout_kafka.errors import KafkaDownError, deadline, diagnose_connection
+from cashout_kafka.losses import expect_losses, report_recreated
+from cashout_kafka.offsets import (
+    UNKNOWN_STORE,
+    Assignment,
+    OffsetStore,
+    Sample,
+    SavedOffset,
+    starting_offset,
+)
+from cashout_kafka.options import client_options
+from cashout_kafka.polling import Poller, stop_client
+from cashout_kafka.records import Record
+from cashout_runtime.loops import Loop, Progress
+from cashout_runtime.settings import KafkaSettings
+from cashout_store.errors import StoreDownError
+
+_WATCH_SECONDS = 0.5
+_REST_SECONDS = 2
+_REBALANCING = (CommitFailedError, IllegalStateError, RebalanceInProgressError)
+
+_LAG = Gauge("cashout_consumer_lag", "Records not yet handled, on our partitions", ["topic"])
+
+
+class GroupConsumer:
+    def __init__(
+        self, settings: KafkaSettings, topic: Topic, group_id: str, stored: OffsetStore | None
+    ) -> None:
+        self.topic = topic
+        self.progress = Progress(str(topic))
+        rest_seconds = _WATCH_SECONDS if stored and stored.must_stay_fresh else _REST_SECONDS
+        self.watcher = Loop(
+            f"{topic} topic", self._watch, idle_seconds=_WATCH_SECONDS, rest_seconds=rest_seconds
+        )
+        """Each pass samples the topic's ends, and stores how far they have been handled."""
+        sender = Loop(
+            f"{topic} offsets", self._send_offsets, idle_seconds=0.2, rest_seconds=_REST_SECONDS
+        )
+        self.loops = sender, self.watcher
+        self._settings = settings
+        self._topic_name = settings.topic(topic)
+        self._group_id = group_id
+        self._stored = stored
+        self._cluster = Cluster(settings)
+        self._client: AIOKafkaConsumer | None = None
+        self._poller: Poller | None = None
+        self._tasks: list[asyncio.Task[None]] = []
+        self._batch: list[Record] = []
+        """Records that have been fetched but not yet handled."""
+        self._assignment: Assignment | None = None
+        self._joined = asyncio.Event()
+        """Replaced at each rebalance, and set when the rebalance is over."""
+        self._sending = asyncio.Lock()
+        self._unsent_since: float | None = None
+        """Since when the group has not answered an acknowledgement."""
+        self._topic_id: str | None = None
+        self._topic_seen_at = 0.0
+        self.batch_store_id: str | None = None
+        """The only copy of the store on which the batch may be handled."""
+        expect_losses(topic)
+
+    def stalled_partitions(self) -> str | None:
+        return self._poller.stalled_partitions() if self._poller else None
+
+    # What FastStream calls.
+
+    def subscribe(self, **_: object) -> None:
+        """Do nothing yet. `_join_group` subscribes, once it has seen that the topic exists."""
+
+    async def start(self) -> None:
+        self._tasks = [asyncio.create_task(loop.run()) for loop in self.loops]
+
+    async def getmany(self, timeout_ms: int, max_records: int) -> dict[str, list[Record]]:
+        """Return the next batch, or nothing after a short wait. A failure goes to `progress`."""
+        await asyncio.sleep(self.progress.wait_seconds)  # The backoff, if the last pass failed.
+        try:
+            await self._fill_batch(max_records)
+        except (Exception, asyncio.CancelledError) as error:
+            self.progress.record_failure(error)
+            return {}
+        if not self._batch:
+            self.progress.record_success()
+            return {}
+        for loop in self.loops:
+            loop.expect_work()
+        return {self._topic_name: self._batch}
+
+    async def commit(self) -> None:
+        """Acknowledge the batch. Its offsets go to Kafka in the background."""
+        if self._assignment:
+            self._assignment.handled = self._assignment.fetched
+        self._batch = []
+
+    def seek(self, partition: TopicPartition, offset: int) -> None:
+        """Do nothing. FastStream rewinds to get a failed batch again, and we still hold it."""
+
+    async def stop(self) -> None:
+        for loop in self.loops:
+            loop.stop()
+        for task in self._tasks:
+            task.cancel()
+        await self._give_up_assignment()
+        await stop_client(self._client)
+        await self._cluster.close()
+
+    # Fetching.
+
+    async def _fill_batch(self, max_records: int) -> None:
+        waited_seconds = time.monotonic() - (self._unsent_since or time.monotonic())
+        if waited_seconds > self._settings.kafka_session_timeout_seconds + 10:
+            # A broker that was the group's coordinator for a moment can keep a client waiting for
+            # ever. Only a new client asks again which broker it is.
+            await self._drop_client()
+        poller = self._poller or await self._join_group()
+        client = self._client
+        assert client is not None
+        assignment = self._assignment
+        if assignment is None or assignment.outdated:
+            assignment = await self._take_assignment(client)
+        # A poll blocks for as long as the group has no coordinator.
+        async with deadline(self._settings.kafka_session_timeout_seconds + 10):
+            try:
+                await poller.fill(self._batch, max_records)
+                if not assignment.outdated:
+                    assignment.fetched = {
+                        p: await client.position(self._partition(p)) for p in assignment.fetched
+                    }
+            except OffsetOutOfRangeError:
+                assignment.outdated = True
+            except Exception:
+                # A client whose background task has died raises on every call, so replace it.
+                if not assignment.outdated:
+                    await self._drop_client()
+                raise
+        if self._batch and time.monotonic() - self._topic_seen_at > 2 * _WATCH_SECONDS:
+            # After a freeze, these records could be from the middle of a new topic.
+            self._see_topic((await self._cluster.layout(self.topic)).topic_id)
+        if assignment.outdated:
+            self._batch = []
+        elif not self._batch:
+            assignment.handled = assignment.fetched
+
+    async def _drop_client(self) -> None:
+        await self._give_up_assignment()
+        client, self._client, self._poller, self._unsent_since = self._client, None, None, None
+        await stop_client(client)
+
+    async def _join_group(self) -> Poller:
+        # Some brokers create a missing topic on subscription, with the wrong settings.
+        await self._cluster.layout(self.topic)
+        session_ms = int(self._settings.kafka_session_timeout_seconds * 1000)
+        client = AIOKafkaConsumer(
+            **client_options(self._settings),
+            group_id=self._group_id,
+            enable_auto_commit=False,
+            auto_offset_reset="none",  # `starting_offset` decides, and reports what is lost.
+            isolation_level="read_committed",
+            session_timeout_ms=session_ms,
+            heartbeat_interval_ms=min(session_ms // 4, 1000),
+            request_timeout_ms=session_ms + 5000,
+            fetch_max_wait_ms=500,
+            max_partition_fetch_bytes=512 * 1024,
+        )
+        try:
+            async with deadline(session_ms / 1000 + 10), diagnose_connection(self._settings):
+                await client.start()
+                listener = _RebalanceListener(self._on_revoked, self._on_assigned)
+                self._joined = asyncio.Event()
+                client.subscribe([self._topic_name], listener=listener)
+        except BaseException:
+            await stop_client(client)
+            raise
+        self._client, self._poller = client, Poller(client)
+        return self._poller
+
+    def _partition(self, number: int) -> TopicPartition:
+        return TopicPartition(self._topic_name, number)
+
+    # Assignments.
+
+    async def _on_revoked(self) -> None:
+        if self._joined.is_set():
+            self._joined = asyncio.Event()
+        await self._give_up_assignment()
+
+    def _on_assigned(self) -> None:
+        self._joined.set()
+
+    async def _give_up_assignment(self) -> None:
+        """The next owner reads again whatever is not acknowledged by now, which is safe."""
+        if assignment := self._assignment:
+            assignment.outdated = True
+            with suppress(KafkaDownError):
+                await self._send_offsets()
+            if self._assignment is assignment:
+                self._assignment = None
+
+    async def _take_assignment(self, client: AIOKafkaConsumer) -> Assignment:
+        """Find where each of our partitions must be read from, and go there."""
+        await self._give_up_assignment()
+        self._batch = []
+        while True:
+            joined = self._joined
+            try:
+                async with deadline(self._settings.kafka_session_timeout_seconds + 10):
+                    await _wait_to_join(client, joined)
+            except KafkaDownError:
+                await self._drop_client()
+                raise
+            assignment = await self._find_positions(client)
+            async with self._sending, deadline(5):
+                # The group must have a rewind before the store may record that it was made.
+                accepted = joined is self._joined and await self._acknowledge(client, assignment)
+            if joined is not self._joined:
+                continue
+            if accepted:
+                break
+            self._joined = asyncio.Event()  # The group refused, so a rebalance is about to start.
+        for partition, offset in assignment.fetched.items():
+            client.seek(self._partition(partition), offset)
+        self._assignment = assignment
+        self.batch_store_id = assignment.store_id
+        return assignment
+
+    async def _find_positions(self, client: AIOKafkaConsumer) -> Assignment:
+        state = await self._cluster.describe(self.topic)
+        async with deadline(5):
+            # The public `committed` leaves out the metadata, where we keep the topic's id.
+            found = await client._coordinator.fetch_committed_offsets(
+                list(map(self._partition, state.ends))
+            )
+        in_group = {
+            place.partition: SavedOffset(topic_id or state.topic_id, offset)
+            for place, (offset, topic_id) in found.items()
+            if offset >= 0
+        }
+        in_store: dict[int, SavedOffset] = {}
+        store_id = UNKNOWN_STORE
+        if self._stored:
+            # In an outage the handler still has to answer. `_watch` sees the store come back.
+            with suppress(StoreDownError):
+                in_store, store_id = await self._stored.load(state, in_group)
+
+        ours = {place.partition for place in client.assignment()} & state.ends.keys()
+        former_ids = {
+            saved[p].topic_id for saved in (in_group, in_store) for p in ours & saved.keys()
+        }
+        if (former_ids | {self._topic_id}) - {state.topic_id, None}:
+            report_recreated(self.topic)
+        self._topic_id = state.topic_id
+        starts = {
+            p: starting_offset(self.topic, state, p, in_group.get(p), in_store.get(p), store_id)
+            for p in ours
+        }
+        return Assignment(state.topic_id, store_id, fetched=starts, handled=starts, acknowledged={})
+
+    # Acknowledging.
+
+    async def _send_offsets(self) -> None:
+        async with self._sending, deadline(2):
+            if self._client and self._assignment:
+                self._unsent_since = self._unsent_since or time.monotonic()
+                await self._acknowledge(self._client, self._assignment)
+            self._unsent_since = None
+
+    async def _acknowledge(self, client: AIOKafkaConsumer, assignment: Assignment) -> bool:
+        """Send the handled offsets to the group. Return False if it is rebalancing."""
+        handled = assignment.handled
+        # With the topic's id beside it, a late offset cannot be taken for one of a new topic.
+        unsent = {
+            self._partition(partition): (offset, assignment.topic_id)
+            for partition, offset in handled.items() - assignment.acknowledged.items()
+        }
+        try:
+            if unsent:
+                await client.commit(unsent)
+        except _REBALANCING:
+            return False
+        assignment.acknowledged = handled
+        return True
+
+    # Watching the topic and the store.
+
+    async def _watch(self) -> None:
+        if self._stored is None:
+            await self._watch_topic()
+            return
+        assignment = self._assignment
+        try:
+            now, store_id = await self._stored.read_clock()
+            if assignment and assignment.store_id != store_id:
+                assignment.outdated = True
+        finally:
+            state = await self._watch_topic()  # Lag is measured while the store is down too.
+        if assignment and (assignment.outdated or assignment.topic_id != state.topic_id):
+            assignment = None
+        await self._stored.save(assignment, Sample(now, state))
+
+    async def _watch_topic(self) -> TopicState:
+        """This also detects a dead broker, which a poll cannot tell from a quiet topic."""
+        state = await self._cluster.describe(self.topic)
+        self._see_topic(state.topic_id)
+        client = self._client
+        if client and client.partitions_for_topic(self._topic_name) != state.ends.keys():
+            # The group rebalances once its leader's client knows of the change.
+            client._client.force_metadata_update()
+        handled = self._assignment.handled if self._assignment else {}
+        _LAG.labels(self.topic).set(
+            sum(max(end - handled.get(p, end), 0) for p, end in state.ends.items())
+        )
+        return state
+
+    def _see_topic(self, topic_id: str) -> None:
+        self._topic_seen_at = time.monotonic()
+        if self._assignment and self._assignment.topic_id != topic_id:
+            self._assignment.outdated = True
+
+
+async def _wait_to_join(client: AIOKafkaConsumer, joined: asyncio.Event) -> None:
+    """Raises if the group refuses us, which the client would tell only to a poll."""
+    while not joined.is_set():
+        client._coordinator.check_errors()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_WATCH_SECONDS):
+                await joined.wait()
+
+
+class _RebalanceListener(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(
+        self, on_revoked: Callable[[], Awaitable[None]], on_assigned: Callable[[], None]
+    ) -> None:
+        self._on_revoked = on_revoked
+        self._on_assigned = on_assigned
+
+    async def on_partitions_revoked(self, revoked: object) -> None:
+        await self._on_revoked()
+
+    def on_partitions_assigned(self, assigned: object) -> None:
+        self._on_assigned()

@@ -1,0 +1,28 @@
+"""What we need from aiokafka's clients, and they have no public method for."""
+
+import asyncio
+from contextlib import suppress
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+
+
+def buffered_partitions(consumer: AIOKafkaConsumer) -> set[TopicPartition]:
+    """The partitions for which the consumer holds a response that has not been read to its end."""
+    return set(consumer._fetcher._records)
+
+
+def refresh_metadata(consumer: AIOKafkaConsumer) -> None:
+    """Make the consumer look at its topics again now, and not in five minutes."""
+    consumer._client.force_metadata_update()
+
+
+def raise_group_error(consumer: AIOKafkaConsumer) -> None:
+    """Raise if the group has refused the consumer. Otherwise only a poll would tell."""
+    consumer._coordinator.check_errors()
+
+
+async def stop_without_flushing(producer: AIOKafkaProducer) -> None:
+    """`stop` alone waits for unsent batches, and for ever if the broker is down."""
+    for close in (producer._sender.close, producer.stop, producer.client.close):
+        with suppress(Exception):
+            await asyncio.wait_for(close(), 1)

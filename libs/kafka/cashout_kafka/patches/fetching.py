@@ -1,0 +1,54 @@
+"""Limits on what aiokafka's consumers fetch ahead, and on what one call takes from them.
+
+aiokafka fetches ahead for every partition, however many there are, and limits a call only by its
+number of records. It has no setting for either.
+"""
+
+import asyncio
+from typing import Any
+
+from aiokafka.consumer import fetcher
+
+from cashout_kafka.records import Record, memory_bytes
+
+_MAX_RESPONSE_BYTES = 4 * 1024 * 1024
+_MAX_BUFFERED_PARTITIONS = 12
+_MAX_TAKE_BYTES = 512 * 1024
+_SHORT_WAIT_MS = 20
+
+
+class BoundedFetcher(fetcher.Fetcher):  # type: ignore[misc]
+    """Stops fetching while many partitions are unread. So read every partition that you assign."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options | {"fetch_max_bytes": _MAX_RESPONSE_BYTES})
+        self._longest_wait_ms = options["fetch_max_wait_ms"]
+
+    def _get_actions_per_node(self, assignment: Any) -> tuple[Any, ...]:
+        if self._closed:  # aiokafka loses a cancellation that comes just after a new assignment.
+            raise asyncio.CancelledError
+        # A fetch leaves out the partitions that are still unread, and a broker gets one fetch at a
+        # time. So their next records wait for it, and it must be brief.
+        self._fetch_max_wait_ms = _SHORT_WAIT_MS if self._records else self._longest_wait_ms
+        fetches, *others = super()._get_actions_per_node(assignment)
+        return [] if len(self._records) >= _MAX_BUFFERED_PARTITIONS else fetches, *others
+
+
+class BoundedFetchResult(fetcher.FetchResult):  # type: ignore[misc]
+    """One partition's response, which gives its records a bounded number of bytes at a time."""
+
+    _partition_records: Any
+
+    def getall(self, max_records: int | None = None) -> list[Record]:
+        if not self.check_assignment(self._topic_partition) or not self.has_more():
+            return []
+        records, size_bytes = [], 0
+        for record in self._partition_records:
+            records.append(record)
+            size_bytes += memory_bytes(record)
+            if len(records) == max_records or size_bytes >= _MAX_TAKE_BYTES:
+                self._update_position()
+                return records
+        self._update_position()
+        self._partition_records = None
+        return records

@@ -1,0 +1,157 @@
+"""Taking records from an aiokafka consumer in batches of bounded size, without losing any.
+
+aiokafka's `getmany` advances each partition's position as it gathers that partition's records.
+If a later partition then raises, for example because a batch fails its checksum, the records
+already gathered are lost. So each call here asks for one partition, or for one record.
+"""
+
+import asyncio
+import gc
+import time
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import CorruptRecordException, IllegalStateError, UnsupportedCodecError
+
+from cashout_kafka.patches.accessors import buffered_partitions
+from cashout_kafka.records import Record, memory_bytes
+
+MAX_BATCH_BYTES = 2 * 1024 * 1024
+"""A batch takes no more records once it holds this much."""
+
+_MAX_PARTLY_READ = 3
+"""A response that is partly read holds a decompressor's buffers, so only a few may be."""
+_LARGE_RECORD_BYTES = 8 * 1024
+_UNDECODABLE = (CorruptRecordException, UnsupportedCodecError)
+_IDLE_WAIT_MS = 500
+_REFETCH_WAIT_MS = 5
+_SEARCH_SECONDS = 2
+
+
+class _Room:
+    """What a batch can still take."""
+
+    def __init__(self, batch: list[Record], limit: int) -> None:
+        self._batch = batch
+        self._limit = limit
+        self._size_bytes = sum(map(memory_bytes, batch))
+
+    @property
+    def records(self) -> int:
+        return max(self._limit - len(self._batch), 0) if self._size_bytes < MAX_BATCH_BYTES else 0
+
+    def add(self, records: list[Record]) -> int:
+        """Add the records to the batch, and return their size in bytes."""
+        size_bytes = sum(map(memory_bytes, records))
+        self._batch += records
+        self._size_bytes += size_bytes
+        return size_bytes
+
+
+class Poller:
+    """Fills batches, and pauses a partition when it reaches a record that cannot be decoded."""
+
+    def __init__(self, client: AIOKafkaConsumer) -> None:
+        self._client = client
+        self._served_at: dict[TopicPartition, float] = {}
+        self._partly_read: set[TopicPartition] = set()
+        self._uncollected_bytes = 0
+        self._searching_until = 0.0
+        """Until then we are looking for an undecodable record, and poll only by partition."""
+        self._read_singly: set[TopicPartition] = set()
+        self._stalled_at: dict[TopicPartition, int] = {}
+
+    def stalled_partitions(self) -> str | None:
+        """Name each paused partition and its offset, or return None if there are none."""
+        paused = self._client.paused()
+        places = [
+            f"{partition.topic} partition {partition.partition} offset {offset}"
+            for partition, offset in self._stalled_at.items()
+            if partition in paused
+        ]
+        return (
+            f"stalled by a record that cannot be decoded: {', '.join(places)}" if places else None
+        )
+
+    async def fill(self, batch: list[Record], limit: int) -> None:
+        """Add the records that have arrived to `batch`, up to `limit` or `MAX_BATCH_BYTES`.
+
+        It waits briefly for a first record, but never for a full batch. If it raises, the records
+        that it had taken are in `batch`.
+        """
+        room = _Room(batch, limit)
+        await self._take_buffered(room)
+        if room.records:
+            # The client fetches a partition only when its buffer is empty, so the buffered records
+            # are old. Those that arrived during the last batch are one round trip away.
+            await self._wait_for_one(room, _REFETCH_WAIT_MS if batch else _IDLE_WAIT_MS)
+            await self._take_buffered(room)
+
+    async def _take_buffered(self, room: _Room) -> None:
+        """Take from the partitions in turn, until the batch is full or nothing is buffered."""
+        while room.records and (buffered := buffered_partitions(self._client)):
+            self._partly_read &= buffered
+            if len(self._partly_read) >= _MAX_PARTLY_READ:
+                buffered = self._partly_read
+            partition = min(buffered, key=lambda each: self._served_at.get(each, 0))
+            self._add(room, partition, await self._take(partition, room.records))
+
+    async def _wait_for_one(self, room: _Room, wait_ms: int) -> None:
+        if time.monotonic() < self._searching_until:
+            await asyncio.sleep(0.02)
+            return
+        try:
+            fetched = await self._client.getmany(timeout_ms=wait_ms, max_records=1)
+        except _UNDECODABLE:
+            # The error does not name its partition. Only `_take` can find that out.
+            self._searching_until = time.monotonic() + _SEARCH_SECONDS
+        else:
+            for partition, records in fetched.items():
+                self._add(room, partition, records)
+
+    def _add(self, room: _Room, partition: TopicPartition, records: list[Record]) -> None:
+        size_bytes = room.add(records)
+        self._served_at[partition] = time.monotonic()
+        if partition in buffered_partitions(self._client):
+            self._partly_read.add(partition)
+        else:
+            self._partly_read.discard(partition)
+        # A handled record can be kept alive by a reference cycle, such as an error's traceback.
+        # Python collects those by the count of objects, which a few large records never reach.
+        if size_bytes > len(records) * _LARGE_RECORD_BYTES:
+            self._uncollected_bytes += size_bytes
+            if self._uncollected_bytes > 4 * MAX_BATCH_BYTES:
+                self._uncollected_bytes = 0
+                gc.collect()
+
+    async def _take(self, partition: TopicPartition, limit: int) -> list[Record]:
+        singly = partition in self._read_singly
+        try:
+            fetched = await self._client.getmany(partition, max_records=1 if singly else limit)
+        except _UNDECODABLE:
+            if singly:
+                await self._pause(partition)
+            else:  # Good records may come before the bad one, so take them one at a time.
+                self._read_singly.add(partition)
+            return []
+        records: list[Record] = fetched.get(partition, [])
+        return records
+
+    async def _pause(self, partition: TopicPartition) -> None:
+        # Skipping would lose good records: the client cannot read the rest of that Kafka batch.
+        self._read_singly.discard(partition)
+        try:
+            self._stalled_at[partition] = await self._client.position(partition)
+            self._client.pause(partition)
+        except IllegalStateError:
+            return  # The partition has just moved to another replica, which will stall there too.
+        self._searching_until = 0
+
+
+async def stop_client(client: AIOKafkaConsumer | None) -> None:
+    """Stop a consumer, ignoring its errors.
+
+    Stopping hangs while the broker is down, so after two seconds it carries on in the background.
+    """
+    if client is not None:
+        stopping = asyncio.gather(client.stop(), return_exceptions=True)
+        await asyncio.wait([stopping], timeout=2)

@@ -1,0 +1,139 @@
+"""The records that we consume and publish, with their headers and ids."""
+
+import random
+import uuid
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple, Protocol
+
+from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.topics import Topic
+from cashout_runtime.trace_context import kafka_headers, read_trace
+
+Headers = Sequence[tuple[str, bytes]]
+
+DEAD_LETTER_TYPE = "dead-letter"
+MAX_DEAD_LETTER_BYTES = 4 * 1024 * 1024
+MAX_DEAD_KEY_BYTES = 1024 * 1024
+_HEADER_OVERHEAD_BYTES = 100
+_SOURCE_PREFIX = b"/cashout/"
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MAX_TIMESTAMP_MS = 10**14
+_LOG_APPEND_TIME = 1
+
+
+class Record(Protocol):
+    """The fields of a consumed record that we use."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    timestamp_type: int
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[tuple[str, bytes | None]]
+
+
+def memory_bytes(record: Record) -> int:
+    """Roughly how much memory the record's contents take."""
+    size = len(record.key or b"") + len(record.value or b"")
+    for name, value in record.headers:
+        size += _HEADER_OVERHEAD_BYTES + len(name) + len(value or b"")
+    return size
+
+
+class Outgoing(NamedTuple):
+    topic: str
+    """A `Topic`: the name without its prefix."""
+    key: bytes | None
+    value: bytes | None
+    headers: Headers = ()
+    partition: int | None = None
+    """By default the key decides it."""
+
+
+def cloud_event(
+    source: str, kind: str, message_id: str, traceparent: str
+) -> list[tuple[str, bytes]]:
+    """The headers of a CloudEvent in binary mode."""
+    return [
+        ("ce_specversion", b"1.0"),
+        ("ce_id", message_id.encode()),
+        ("ce_source", _SOURCE_PREFIX + source.encode()),
+        ("ce_type", kind.encode()),
+        ("content-type", b"application/json"),
+        *kafka_headers(traceparent),
+    ]
+
+
+def parent_of(record: Record) -> str | None:
+    """The record's trace context, if it has a valid one."""
+    return read_trace(record.headers)
+
+
+def is_from(record: Record, source: str) -> bool:
+    """Whether that service published the record."""
+    return ("ce_source", _SOURCE_PREFIX + source.encode()) in record.headers
+
+
+def new_message_id() -> str:
+    """Return a random id. It need not be secret, and `secrets` would cost a system call."""
+    return f"{random.getrandbits(128):032x}"
+
+
+def record_time(record: Record) -> datetime:
+    """The record's timestamp. A producer may set any, so it is kept within the years of a date."""
+    return _EPOCH + timedelta(milliseconds=min(max(record.timestamp, 0), _MAX_TIMESTAMP_MS))
+
+
+def append_time(record: Record) -> datetime | None:
+    """When Kafka received the record, or None if its topic keeps the producer's timestamps."""
+    return record_time(record) if record.timestamp_type == _LOG_APPEND_TIME else None
+
+
+def place_of(record: Record) -> str:
+    """The same however often the record is read, and another in a topic that is made again."""
+    return f"{record.topic}/{record.partition}/{record.offset}/{record.timestamp}"
+
+
+def record_id(record: Record) -> str:
+    """Its place, in a form that can be shown."""
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, place_of(record)))
+
+
+class DeadLetter(NamedTuple):
+    """A record's original bytes, with the cause and the origin as headers."""
+
+    key: bytes | None
+    value: bytes | None
+    message_id: str
+    headers: dict[str, str]
+
+    @classmethod
+    def of(cls, record: Record, error: InvalidMessageError) -> "DeadLetter":
+        headers = cause_headers(error, record.topic) | {
+            "dead_letter_partition": str(record.partition),
+            "dead_letter_offset": str(record.offset),
+        }
+        # A compressed record can unpack to more than a broker accepts, so cut it short. The whole
+        # record is still on its original topic.
+        key = record.key and record.key[:MAX_DEAD_KEY_BYTES]
+        value = record.value and record.value[:MAX_DEAD_LETTER_BYTES]
+        if (key, value) != (record.key, record.value):
+            headers["dead_letter_truncated"] = "true"
+        return cls(key, value, record_id(record), headers)
+
+    def outgoing(self, source: str, traceparent: str) -> Outgoing:
+        headers = cloud_event(source, DEAD_LETTER_TYPE, self.message_id, traceparent)
+        headers += [(name, value.encode()) for name, value in self.headers.items()]
+        return Outgoing(Topic.DEAD_LETTERS, self.key, self.value, headers)
+
+
+def cause_headers(error: InvalidMessageError, topic: str) -> dict[str, str]:
+    return {
+        "dead_letter_reason": "invalid_message",
+        "dead_letter_field": error.field,
+        "dead_letter_detail": error.detail,
+        "dead_letter_topic": topic,
+    }

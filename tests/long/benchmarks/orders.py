@@ -1,0 +1,89 @@
+"""What standing orders cost: ticks that meet none, and taps while one tick meets them all."""
+
+import statistics
+import time
+
+from tests.long.benchmarks.book import Book
+from tests.long.benchmarks.load import at_once, drive, poisson
+from tests.long.benchmarks.report import Target, number, table
+from tests.long.benchmarks.rig import QUOTE_SECONDS, STORED_BETS, cpu_seconds
+from tests.support import messages
+from tests.support.waiting import eventually
+
+ORDERS, FEW_ORDERS = 100_000, 100
+TICKS, TICK_SECONDS = 50, 0.1
+TAPS_A_SECOND = 100
+
+
+def run(rig, options):
+    orders, tappers = rig.sized(ORDERS), rig.sized(STORED_BETS)
+    with rig.store(tappers) as url, rig.bed(url, "quote", "commit") as bed:
+        line = bed.line()
+        bed.publish(messages.market("hot"))
+        add_orders(line, FEW_ORDERS)
+        few_ms = tick_cost_ms(rig, bed, options.rounds)
+        add_orders(line, orders - FEW_ORDERS)
+        many_ms = tick_cost_ms(rig, bed, options.rounds)
+        eventually(lambda: is_at_rest(bed), "commit to check the new orders", timeout=300)
+        rested_ms = tick_cost_ms(rig, bed, options.rounds)
+        assert not filled(bed)
+
+        def fill_all():
+            bed.publish(messages.market("hot", "1.20"))
+            eventually(lambda: filled(bed) == orders, "every fill", timeout=600, every=0.5)
+
+        offsets = poisson(TAPS_A_SECOND, tappers)
+        taps = bed.tap(line, Book(range(tappers)), offsets, QUOTE_SECONDS, during=fill_all)
+        seconds = taps.expect("committed").offsets[-1]
+    table(
+        ["Orders on the market", "CPU for a tick that meets none, ms"],
+        [
+            [FEW_ORDERS, number(few_ms)],
+            [f"{number(orders)}, just placed", number(many_ms)],
+            [f"{number(orders)}, once commit has come to rest", number(rested_ms)],
+        ],
+    )
+    figures = [orders, seconds, len(taps.latencies), *map(taps.percentile_ms, (50, 100))]
+    table(
+        ["Orders filled", "Seconds", "Taps paid", "Median, ms", "Slowest, ms"],
+        [map(number, figures)],
+    )
+    slowest = max(taps.latencies) / QUOTE_SECONDS
+    return [
+        Target("CPU for a tick beside all the orders ÷ beside a few", many_ms / few_ms, "under", 2),
+        Target("Slowest tap while they fill ÷ a quote's lifetime", slowest, "under", 1),
+    ]
+
+
+def add_orders(line, count):
+    """Each is unmet at odds of 2 or more, and met at 1.20."""
+    bets = [messages.bet("hot") for _ in range(count)]
+
+    def order(place, _):
+        return messages.order(bets[place], ("10.00", f"{20 + place % 1000 / 100:.2f}"))
+
+    for build in (lambda place, _: bets[place], order):
+        drive(line, at_once(count), build).expect("applied")
+
+
+def tick_cost_ms(rig, bed, rounds):
+    """In commit and PostgreSQL. The median, so that a vacuum after the load does not count."""
+    costs, servers = [], (bed.replica("commit"), rig.stack.postgres)
+    for _ in range(rounds):
+        before = cpu_seconds(*servers)
+        for tick in range(TICKS):
+            bed.publish(messages.market("hot", f"2.{tick:02}"))
+            time.sleep(TICK_SECONDS)
+        costs.append(1000 * (cpu_seconds(*servers) - before) / TICKS)
+    return statistics.median(costs)
+
+
+def is_at_rest(bed):
+    """Whether commit uses under a fifth of a core, over two seconds."""
+    before = cpu_seconds(bed.replica("commit"))
+    time.sleep(2)
+    return cpu_seconds(bed.replica("commit")) - before < 0.4
+
+
+def filled(bed):
+    return bed.query("SELECT count(*) FROM orders WHERE state = 'filled'")[0]["count"]

@@ -1,0 +1,189 @@
+"""A stand-in for Sportradar on loopback: its API, and its producers on a real RabbitMQ."""
+
+import asyncio
+import re
+import ssl
+from contextlib import closing, contextmanager, suppress
+from typing import NamedTuple
+
+import aio_pika
+from aiohttp import web
+
+from cashout_local.stack.ports import HOST
+from tests.resilience.feeds import uof
+from tests.resilience.feeds.rabbitmq import EXCHANGE, running_rabbitmq
+from tests.resilience.feeds.stand_in import StandIn, now_ms
+
+TOKEN = "the-access-token"
+VHOST = "/unifiedfeed/77"
+PATHS = {uof.LIVE: "liveodds", uof.PREMATCH: "pre"}
+
+_ALIVE_SECONDS = 0.25
+_LOGINS = {TOKEN: "", "producer": "password"}
+
+
+class Request(NamedTuple):
+    producer: int
+    query: dict
+
+
+class Sent(NamedTuple):
+    at_ms: int
+    producer: int
+    kind: str
+    event_id: str
+    xml: str
+
+
+class Sportradar(StandIn):
+    def reset(self):
+        self.requests, self.history, self.silent = [], [], set()
+        self.completes_recoveries = self.keeps_history = True
+        self.recovery_status, self.home_team = 202, "North End"
+
+    @property
+    def settings(self):
+        return {
+            "feed": "uof",
+            "feed_ca_file": self.authority.ca_file,
+            "tls_strict": False,
+            "uof_token": TOKEN,
+            "uof_api_url": f"{self._api_url}/v1",
+            "uof_amqp_url": f"amqps://{HOST}:{self._proxy_port}",
+        }
+
+    def send(self, *messages, node="-"):
+        """Publish event messages. Each is kept, to be sent again in a recovery."""
+        self.call(self.publish(messages, node))
+
+    def complete(self, request):
+        """Send what the request asks for, and then `snapshot_complete`."""
+        self.call(self._complete(request))
+
+    def cut_connections(self):
+        self.call(self._cut())
+
+    async def serve(self):
+        self.reset()
+        self._connections = set()
+        self.auth_url = await self.serve_http(self._authorise)
+        self._api_url = await self.serve_http(self._answer, self.server_tls())
+        self._proxy_port = await self.serve_tcp(self._relay)
+
+    async def connect(self, port):
+        self._rabbitmq_port = port
+        tls = ssl.create_default_context(cafile=self.authority.ca_file)
+        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        url = f"amqps://producer:password@{HOST}:{port}/{VHOST}"
+        self._connection = await aio_pika.connect(url, ssl_context=tls)
+        channel = await self._connection.channel(publisher_confirms=False)
+        self._exchange = await channel.get_exchange(EXCHANGE)
+        self._alives = asyncio.create_task(self._send_alives())
+
+    async def disconnect(self):
+        self._alives.cancel()
+        await self._cut()
+        await self._connection.close()
+
+    async def publish(self, messages, node="-"):
+        for xml in messages:
+            kind, product, event_id = _HEAD.match(xml).groups()
+            sent = Sent(now_ms(), int(product), kind, event_id, xml)
+            if self.keeps_history and node == "-":
+                self.history.append(sent)
+            if sent.producer not in self.silent:
+                await self._publish(xml, uof.routing_key(kind, event_id, node))
+
+    async def _publish(self, xml, key):
+        body = xml.replace("{now}", str(now_ms())).encode()
+        await self._exchange.publish(aio_pika.Message(body), key, mandatory=False)
+
+    async def _send_alives(self):
+        while True:
+            for producer in PATHS.keys() - self.silent:
+                subscribed = any(request.producer == producer for request in self.requests)
+                alive = uof.system("alive", producer, subscribed=int(subscribed))
+                await self._publish(alive, uof.routing_key("alive", None))
+            await asyncio.sleep(_ALIVE_SECONDS)
+
+    async def _complete(self, request):
+        node, after_ms = request.query["node_id"], int(request.query.get("after", 0))
+        for sent in list(self.history):
+            if sent.producer == request.producer and sent.at_ms >= after_ms:
+                await self._publish(sent.xml, uof.routing_key(sent.kind, sent.event_id, node))
+        request_id = request.query["request_id"]
+        done = uof.system("snapshot_complete", request.producer, request_id=request_id)
+        await self._publish(done, uof.routing_key("snapshot_complete", None, node))
+
+    async def _answer(self, request):
+        if request.headers.get("x-access-token") != TOKEN:
+            return web.Response(status=403)
+        path = request.path.removeprefix("/v1/")
+        for producer, name in PATHS.items():
+            if (request.method, path) == ("POST", f"{name}/recovery/initiate_request"):
+                self.requests.append(asked := Request(producer, dict(request.query)))
+                if self.recovery_status == 202 and self.completes_recoveries:
+                    await self._complete(asked)
+                return web.Response(status=self.recovery_status)
+        if found := re.fullmatch(r"sports/en/sport_events/(.+)/fixture\.xml", path):
+            return web.Response(text=uof.fixture(found[1], self.home_team))
+        return web.Response(text=_DOCUMENTS.get(path), status=200 if path in _DOCUMENTS else 404)
+
+    async def _authorise(self, request):
+        """RabbitMQ asks this. A customer may only declare a server-named queue, and bind it."""
+        asked = await request.post()
+        if request.path == "/user":
+            allowed = _LOGINS.get(asked["username"]) == asked["password"]
+        elif request.path == "/resource" and asked["username"] == TOKEN:
+            may_read = (asked["name"], asked["permission"]) == (EXCHANGE, "read")
+            allowed = may_read or asked["name"].startswith("amq.gen-")
+        else:
+            allowed = True
+        return web.Response(text="allow" if allowed else "deny")
+
+    async def _relay(self, reader, writer):
+        async def pipe(source, sink):
+            with closing(sink), suppress(OSError):
+                while data := await source.read(65536):
+                    sink.write(data)
+                    await sink.drain()
+
+        self._connections.add(writer)
+        far_reader, far_writer = await asyncio.open_connection(HOST, self._rabbitmq_port)
+        await asyncio.gather(pipe(reader, far_writer), pipe(far_reader, writer))
+        self._connections.discard(writer)
+
+    async def _cut(self):
+        for writer in self._connections:
+            writer.transport.abort()
+
+
+_HEAD = re.compile(r'<(\w+) product="(\d+)" event_id="([^"]+)"')
+_PRODUCERS = [
+    uof.element(
+        "producer",
+        id=id_,
+        api_url=f"https://api.invalid/v1/{path}/",
+        stateful_recovery_window_in_minutes=600,
+    )
+    for id_, path in PATHS.items()
+]
+_DOCUMENTS = {
+    "users/whoami.xml": uof.element("bookmaker_details", bookmaker_id=77),
+    "descriptions/producers.xml": uof.element("producers", *_PRODUCERS),
+    "descriptions/en/markets.xml": uof.DESCRIPTIONS,
+    "descriptions/en/variants.xml": uof.element("variant_descriptions"),
+}
+
+
+@contextmanager
+def running_sportradar(directory, authority):
+    with (
+        Sportradar(authority) as sportradar,
+        running_rabbitmq(directory, VHOST, sportradar.auth_url, authority) as port,
+    ):
+        sportradar.call(sportradar.connect(port))
+        try:
+            yield sportradar
+        finally:
+            sportradar.call(sportradar.disconnect())

@@ -1,0 +1,203 @@
+"""`cashout serve feed` on a real RabbitMQ, through to offers and payments."""
+
+import random
+import signal
+
+import pytest
+
+from tests.resilience.feeds import uof
+from tests.resilience.feeds.conftest import SILENCE_SECONDS
+from tests.resilience.feeds.sportradar import TOKEN, running_sportradar
+from tests.support import messages
+from tests.support.authority import Authority
+from tests.support.waiting import eventually, until_past
+
+ALIVE_SECONDS = 3
+QUICK = {"uof_alive_seconds": ALIVE_SECONDS, "uof_recovery_gap_seconds": 0.5}
+
+
+@pytest.fixture(scope="module")
+def provider(tmp_path_factory, authority):
+    with running_sportradar(tmp_path_factory.mktemp("rabbitmq"), authority) as running:
+        yield running
+
+
+class Match:
+    """An event in play, with a feed that follows it and a bet on its first market."""
+
+    def __init__(self, book, sportradar):
+        self.book, self.sportradar = book, sportradar
+        self.id = f"sr:match:{random.SystemRandom().getrandbits(40)}"
+        self.price("2.00")
+        self.feed = self.start_feed()
+        self.bet = book.bet(f"{self.id}/1")
+        self.wait_for("19.00")
+
+    def start_feed(self, **settings):
+        return self.book.start_feed(self.sportradar, **QUICK | settings)
+
+    def price(self, odds, market=1, **attributes):
+        self.sportradar.send(
+            uof.odds_change(uof.priced(market, odds), event_id=self.id), **attributes
+        )
+
+    def send(self, kind, *children, **attributes):
+        self.sportradar.send(uof.message(kind, *children, event_id=self.id, **attributes))
+
+    def wait_for(self, *expected):
+        self.book.wait_for(self.bet, *expected)
+
+    def quote_after(self, seconds):
+        """What is offered once a stated limit has passed, with a second for intake."""
+        until_past(messages.timestamp(seconds + 1))
+        return self.book.quote(self.bet)
+
+    def next_request(self):
+        """The live producer's next recovery request. The stand-in leaves it open."""
+        self.sportradar.completes_recoveries, count = False, len(self.live_requests())
+        return lambda: eventually(lambda: self.live_requests()[count:], "a recovery request")[-1]
+
+    def stored_sequence(self):
+        statement = "SELECT sequence FROM markets WHERE market_id = $1"
+        return self.book.engine.query(statement, f"{self.id}/1")[0]["sequence"]
+
+    def live_requests(self):
+        return [request for request in self.sportradar.requests if request.producer == uof.LIVE]
+
+
+@pytest.fixture
+def sportradar(provider):
+    provider.reset()
+    return provider
+
+
+@pytest.fixture
+def match(book, sportradar):
+    return Match(book, sportradar)
+
+
+def test_a_match_from_its_first_price_to_its_settlement(book, sportradar, match):
+    def names():
+        [leg] = book.client.offer(match.bet)["legs"]
+        return leg.get("event_name"), leg.get("market_name"), leg.get("name")
+
+    eventually(lambda: names() == ("North End vs South & West", "1x2", "North End"), "names")
+    assert "after" not in match.live_requests()[0].query
+
+    assert match.quote_after(SILENCE_SECONDS) == "19.00", "alives keep a quiet market fresh"
+    assert book.client.offer(match.bet)["delay_seconds"] == 0.5
+    paid = book.client.cash_out(match.bet, cashout_stake="5.00")
+    assert paid["cashout"]["amount"] == "9.50"
+
+    match.price("9.00", node=2)  # Another node's recovery.
+    match.send("bet_stop", groups="corners")
+    match.price("2.00", market=18)
+    book.wait_for(book.bet(f"{match.id}/18"), "19.00")
+    assert book.quote(match.bet) == "9.50"
+    match.send("bet_stop", groups="score|other")
+    match.wait_for("market_suspended")
+
+    for odds in [*range(500, 100, -1), 400]:  # Messages are handled in the order sent.
+        match.price(f"{odds / 100:.2f}")
+    match.wait_for("4.75")
+    match.send("odds_change", "<odds><market></odds>")
+    match.wait_for("market_suspended")
+    sportradar.send(uof.settlement(event_id=match.id))
+    match.wait_for("bet_decided")
+    assert book.engine.query("SELECT FROM bets WHERE revision > 0") == []
+    assert match.feed.problems() == {}
+    assert "message unreadable" in match.feed.output()
+    assert TOKEN not in match.feed.output()
+
+
+def test_a_cut_connection_stops_offers_until_the_recovery_is_complete(book, sportradar, match):
+    request = match.next_request()
+    sportradar.cut_connections()
+    match.price("4.00")
+    assert match.quote_after(0) == "market_suspended"
+    assert int(request().query["after"]) <= sportradar.history[-1].at_ms
+    assert match.quote_after(0) == "market_suspended"
+    assert "producer 1 is recovering" in match.feed.problems()["sources"]
+    sportradar.complete(request())
+    match.wait_for("9.50")
+    assert TOKEN not in match.feed.output()
+
+
+def test_a_silent_producer_stops_its_own_markets_until_it_has_recovered(book, sportradar, match):
+    later = f"{match.id}0"
+    sportradar.send(uof.odds_change(product=uof.PREMATCH, event_id=later, started=False))
+    before_the_match = book.bet(f"{later}/1")
+    offer, request = book.client.offer(match.bet), match.next_request()
+    sportradar.silent.add(uof.LIVE)
+    match.price("4.00")
+    tap = book.client.send(messages.cashout(offer))
+    assert match.quote_after(ALIVE_SECONDS) == "market_suspended"
+    assert book.client.final_answer(tap)["status"] == "rejected"
+    assert book.quote(before_the_match) == "19.00"
+
+    sportradar.recovery_status = 403
+    sportradar.silent.clear()
+    request()
+    request = match.next_request()
+    sportradar.recovery_status = 202
+    request()
+    assert match.quote_after(0) == "market_suspended"
+    sportradar.complete(request())
+    match.wait_for("9.50")
+
+
+def test_a_killed_feed_stops_offers_and_the_next_knows_what_it_knew(book, sportradar, match):
+    quiet, stopped, cancelled = (book.bet(f"{match.id}/{id_}") for id_ in (18, 166, 7))
+    for market in (18, 166, 7):
+        match.price("2.00", market)
+    match.send("bet_cancel", uof.market(7), start_time=1000)
+    book.wait_for(cancelled, "market_suspended")
+    saved = "SELECT FROM feed_notes WHERE key = 'after:1' AND CAST(value AS text)::bigint > $1"
+    eventually(lambda: book.engine.query(saved, sportradar.history[-1].at_ms), "a later alive")
+
+    match.feed.kill()
+    match.price("4.00")
+    match.price("2.00", market=7)
+    match.send("bet_stop", groups="corners")
+    assert match.quote_after(SILENCE_SECONDS) == "price_stale"
+    request = match.next_request()
+    match.start_feed(ready=False)
+    assert "after" in request().query
+    assert book.quote(quiet) == "market_suspended"
+    sportradar.complete(request())
+    match.wait_for("9.50")
+    quotes = [book.quote(bet) for bet in (quiet, stopped, cancelled)]
+    assert quotes == ["19.00", "market_suspended", "market_suspended"]
+
+
+def test_a_replica_that_was_frozen_undoes_nothing_of_the_one_that_took_over(book, match):
+    standby, requests = match.start_feed(), len(match.sportradar.requests)
+    match.price("2.50")
+    match.wait_for("15.20")
+    assert len(match.sportradar.requests) == requests, "only the lease's holder follows the feed"
+
+    old_sequence = match.stored_sequence()
+    match.feed.send_signal(signal.SIGSTOP)
+    try:
+        match.price("8.00")  # It reaches the frozen replica's socket.
+        match.wait_for("4.75")
+        match.price("4.00")
+        match.wait_for("9.50")
+    finally:
+        match.feed.send_signal(signal.SIGCONT)
+    eventually(lambda: "lease lost" in match.feed.output(), "the old holder to notice")
+    assert match.quote_after(0) == "9.50"
+    assert match.stored_sequence() > old_sequence + 10**6, "an update in flight cannot win"
+
+    standby.stop()
+    match.price("2.00")
+    match.wait_for("19.00")
+
+
+def test_a_wrong_token_or_an_unknown_authority_is_named(book, sportradar, tmp_path):
+    wrong = {"uof_token": "wrong"}, {"feed_ca_file": Authority(tmp_path).ca_file}
+    for settings, words in zip(wrong, ("status 403", "certificate is not trusted"), strict=True):
+        feed = book.start_feed(sportradar, ready=False, **settings)
+        book.wait_for_problem(feed, words)
+        feed.stop()
+    assert sportradar.requests == []
