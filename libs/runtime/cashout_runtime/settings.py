@@ -137,9 +137,6 @@ class KafkaSettings(EnvironmentSettings):
             ) from None
         return self
 
-    # Compared by identity, so that an instance can be the key of a cache.
-    __eq__, __hash__ = object.__eq__, object.__hash__
-
     def topic(self, topic: str) -> str:
         return f"{self.topic_prefix}.{topic}"
 
