@@ -5,8 +5,9 @@ ENV := .venv/.installed
 # A target that runs $(NPM) lists $(MODULES). Node is fetched if the machine has none.
 NPM := $(BIN)/python -m cashout_local.node npm
 MODULES := node_modules/.installed
-# ARGS takes the place of these options, so that a few tests run in one process.
-PYTEST = $(BIN)/pytest $(or $(ARGS),-n 2 --dist loadgroup)
+# A test target runs one folder, on two workers. ARGS takes their place, and may name files or -k.
+PYTEST = $(BIN)/pytest $(or $(ARGS),$(WORKERS))
+WORKERS := -n 2 --dist loadgroup
 # Like pip, trust the machine's certificate authorities, as one must behind a company's proxy.
 INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --no-deps
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
@@ -14,10 +15,11 @@ COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-ver
 # Without cached bytecode, each of the many services that the tests start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install run demo test test-ts test-browser test-clients test-install test-release test-resilience test-deploy faults bench lint generate lock
+.PHONY: help install run demo test test-unit test-integration test-ts test-browser test-clients \
+	test-install test-release test-resilience test-deploy test-faults faults bench lint generate lock
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-16s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' Makefile
 
 install: $(ENV) ## Put the cashout command in .venv/bin
 
@@ -27,29 +29,38 @@ run: $(ENV) ## Open the My bets page on sample bets and a simulated live match
 demo: $(ENV) ## Follow a few cashouts through real Kafka and PostgreSQL
 	$(BIN)/cashout demo
 
-test: $(ENV) $(if $(ARGS),,test-ts) ## Run the tests; ARGS="-k relay" runs only pytest, with those
-	$(PYTEST) $(if $(ARGS),,tests/unit tests/integration)
+test: $(ENV) $(if $(ARGS),,test-ts) ## Run the next three; ARGS="-k relay" runs only pytest, with those
+	$(PYTEST)
+
+test-unit: $(ENV) ## Run the tests that need no server
+	$(PYTEST) -o testpaths=tests/unit
+
+test-integration: $(ENV) ## Test the services on real Kafka and PostgreSQL
+	$(PYTEST) -o testpaths=tests/integration
 
 test-ts: $(MODULES) ## Test the TypeScript client
 	$(NPM) test
 
 test-browser: $(ENV) $(MODULES) ## Test the My bets page and the console in Chromium
-	$(BIN)/pytest $(or $(ARGS),tests/browser)
+	$(BIN)/pytest $(ARGS) -o testpaths=tests/browser
 
 test-clients: $(ENV) $(MODULES) ## Build the four clients, and test them against a real gateway
-	$(BIN)/pytest $(or $(ARGS),tests/clients)
+	$(BIN)/pytest $(ARGS) -o testpaths=tests/clients
 
 test-install: $(ENV) ## Test installs from a wheel and from git, the stack, the demo and the go-live guide
-	$(PYTEST) tests/install
+	$(PYTEST) -o testpaths=tests/install
 
 test-release: $(ENV) $(MODULES) ## Test upgrades from earlier releases, and that no public name is gone
-	$(PYTEST) tests/release
+	$(PYTEST) -o testpaths=tests/release
 
 test-resilience: $(ENV) ## Test outages, restores, failovers, backlogs, changes to topics and live feeds
-	$(PYTEST) tests/resilience
+	$(PYTEST) -o testpaths=tests/resilience
 
 test-deploy: $(ENV) ## Test the Helm chart, the alerts, the doctor, PgBouncer, roles, ACLs and TLS
-	$(PYTEST) tests/deploy
+	$(PYTEST) -o testpaths=tests/deploy
+
+test-faults: $(ENV) ## Test that a short fault campaign is clean, and that it finds planted bugs
+	$(BIN)/pytest $(ARGS) -o testpaths=tests/long/faults
 
 faults: $(ENV) ## Run the fault campaign; ARGS="--seed 2 --commands 50000 --faults 25"
 	$(BIN)/python -m tests.long.faults $(ARGS)

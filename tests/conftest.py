@@ -3,15 +3,18 @@
 import os
 import time
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.model.kafka import wrong_payments
-from tests.release.releases import RELEASES, install
 from tests.support.engine import running_engine
+from tests.support.releases import RELEASES, install
 from tests.support.servers import servers as start_servers
 from tests.support.webhooks import WebhookReceiver
+
+TESTS = Path(__file__).parent
 
 settings.register_profile(
     "repeatable",
@@ -28,8 +31,10 @@ def pytest_collection_modifyitems(items):
     """Tests that share fixtures stay on one worker: a file's, or a folder's with a conftest.py."""
     items[:] = [item for item in items if _applies_to_its_release(item)]
     for item in items:
+        if item.path.is_relative_to(TESTS / "unit") and "servers" in item.fixturenames:
+            raise pytest.UsageError(f"{item.nodeid} needs servers: move it to tests/integration")
         shared = item.path.parent if item.path.with_name("conftest.py").exists() else item.path
-        item.add_marker(pytest.mark.xdist_group("-".join(shared.parts[-2:])))
+        item.add_marker(pytest.mark.xdist_group("-".join(shared.relative_to(TESTS).parts)))
 
 
 def _applies_to_its_release(item):

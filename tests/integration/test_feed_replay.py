@@ -7,7 +7,7 @@ from tests.support.inbox import Inbox
 from tests.support.programs import FEED, run_to_end
 from tests.support.waiting import eventually
 
-RACE = ROOT / "tests/unit/feeds/race.jsonl"
+RACE = ROOT / "tests/support/providers/race.jsonl"
 
 
 def test_a_replay_stays_fresh_in_a_silence_and_a_restart_outranks_it(new_engine):

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from tests.resilience.feeds import uof
 from tests.support import messages
 from tests.support.engine import running_engine
 from tests.support.operator import operate
+from tests.support.providers import uof
 from tests.support.topics import open_transaction
 from tests.support.waiting import eventually, until_past
 

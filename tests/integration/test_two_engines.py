@@ -5,8 +5,8 @@ from contextlib import ExitStack
 
 import httpx
 
-from tests.integration.gateway.customer import Customer, answered, refused
 from tests.support import messages
+from tests.support.customer import Customer, answered, refused
 from tests.support.identity import signed
 from tests.support.waiting import TIMEOUT_SECONDS, eventually
 from tests.support.wallet import FakeWallet

@@ -5,8 +5,8 @@ import random
 from datetime import timedelta
 from decimal import Decimal
 
-from tests.long.faults.history import grouped
 from tests.model.payments import Model
+from tests.model.records import grouped
 from tests.model.simulation import PARTITIONS, Simulation
 
 _STEPS = 24

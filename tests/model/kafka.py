@@ -4,9 +4,8 @@ from contextlib import closing
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 
-from tests.long.faults.history import grouped
 from tests.model.payments import Model
-from tests.model.records import Record
+from tests.model.records import Record, grouped
 from tests.support.messages import new_id
 from tests.support.waiting import TIMEOUT_SECONDS
 

@@ -60,3 +60,10 @@ class Timeline:
 
     def replaced_at(self, number):
         return self.records[number + 1].at if number + 1 < len(self.records) else float("inf")
+
+
+def grouped(items, key):
+    groups = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups

@@ -2,7 +2,6 @@
 
 from itertools import repeat
 
-from tests.release.releases import FIRST_RELEASE
 from tests.support import messages
 from tests.support.checks import expect
 from tests.support.in_play import PendingCashout
@@ -15,6 +14,7 @@ from tests.support.messages import (
     settlement,
     timestamp,
 )
+from tests.support.releases import FIRST_RELEASE
 from tests.support.topics import limit_events_to
 from tests.support.waiting import eventually
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.release import python_api, schemas
-from tests.release.releases import CHECKOUT, RELEASES, TODAY, MissingReleaseError, install, run
+from tests.support.releases import CHECKOUT, RELEASES, TODAY, MissingReleaseError, install, run
 
 PROGRAMS = Path(__file__).with_name("programs")
 

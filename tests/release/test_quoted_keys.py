@@ -2,9 +2,9 @@
 
 import httpx
 
-from tests.integration.gateway.customer import Customer, answered
-from tests.release.deployment import deployed
-from tests.release.releases import TODAY, first_release_only
+from tests.support.customer import Customer, answered
+from tests.support.deployment import deployed
+from tests.support.releases import TODAY, first_release_only
 from tests.support.waiting import eventually
 
 

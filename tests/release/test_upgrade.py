@@ -8,17 +8,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.release.deployment import deployed
-from tests.release.releases import (
+from tests.release.stored import ACCOUNT, Stored
+from tests.support import messages
+from tests.support.checks import column, expect
+from tests.support.deployment import deployed
+from tests.support.releases import (
     FIRST_RELEASE,
     TODAY,
     first_release_only,
     later_releases_only,
     run,
 )
-from tests.release.stored import ACCOUNT, Stored
-from tests.support import messages
-from tests.support.checks import column, expect
 from tests.support.waiting import eventually, until_past
 
 _VIEW_COLUMNS = """

@@ -1,8 +1,8 @@
 """Today's notifier pays on from where the first release's notifier had got to."""
 
-from tests.release.deployment import deployed
-from tests.release.releases import TODAY, first_release_only
 from tests.support import messages
+from tests.support.deployment import deployed
+from tests.support.releases import TODAY, first_release_only
 from tests.support.waiting import eventually
 
 

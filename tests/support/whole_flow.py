@@ -5,9 +5,9 @@ from decimal import Decimal
 
 import httpx
 
-from tests.integration.gateway.customer import Customer, answered, path
 from tests.support import messages
 from tests.support.checks import expect
+from tests.support.customer import Customer, answered, path
 from tests.support.engine import running_engine
 from tests.support.identity import signed
 from tests.support.in_play import PendingCashout

@@ -3,8 +3,8 @@
 import httpx
 import pytest
 
-from tests.integration.gateway.customer import Customer
 from tests.support import messages
+from tests.support.customer import Customer
 from tests.support.engine import running_engine
 from tests.support.identity import IdentityProvider, signed
 from tests.support.waiting import TIMEOUT_SECONDS

@@ -6,7 +6,7 @@ import time
 import pytest
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from tests.integration.gateway.customer import (
+from tests.support.customer import (
     answered,
     bearer,
     close_code,

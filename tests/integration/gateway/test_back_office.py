@@ -4,9 +4,9 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from tests.integration.gateway.customer import answered, frames_until, path, refused
 from tests.support import messages
 from tests.support.checks import column, expect
+from tests.support.customer import answered, frames_until, path, refused
 from tests.support.waiting import eventually
 from tests.support.wallet import FakeWallet
 

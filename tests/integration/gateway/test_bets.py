@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.integration.gateway.customer import answered, path, refused
 from tests.support import messages
 from tests.support.checks import column, expect
+from tests.support.customer import answered, path, refused
 
 
 def test_a_snapshot_shows_what_remains_and_what_it_would_fetch(customer):

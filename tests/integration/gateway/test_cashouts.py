@@ -7,9 +7,9 @@ from functools import partial
 
 import pytest
 
-from tests.integration.gateway.customer import answered, path, refused
 from tests.support import messages
 from tests.support.checks import column, expect
+from tests.support.customer import answered, path, refused
 from tests.support.database import query
 from tests.support.engine import frozen
 from tests.support.waiting import eventually, until_past

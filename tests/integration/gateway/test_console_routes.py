@@ -3,9 +3,9 @@
 import json
 import re
 
-from tests.integration.gateway.customer import answered, frames_until, path, refused
 from tests.support import messages
 from tests.support.checks import column
+from tests.support.customer import answered, frames_until, path, refused
 from tests.support.waiting import until_past
 
 CUSTOMERS_ROUTES = {

@@ -3,8 +3,8 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.integration.gateway.customer import answered, refused
 from tests.support import messages
+from tests.support.customer import answered, refused
 from tests.support.waiting import TIMEOUT_SECONDS, eventually
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.integration.gateway.customer import answered, path, refused
 from tests.support.checks import expect
+from tests.support.customer import answered, path, refused
 from tests.support.forms import ENVELOPES, twice
 from tests.support.messages import cashout
 

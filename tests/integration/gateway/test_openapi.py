@@ -13,7 +13,7 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from tests.integration.gateway.customer import answered, bearer, refused
+from tests.support.customer import answered, bearer, refused
 from tests.support.documented import ROOT
 
 DOCUMENT = json.loads((ROOT / "contracts/schemas/openapi.json").read_text("utf-8"))

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.integration.gateway.customer import answered, refused
 from tests.support import messages
 from tests.support.checks import column
+from tests.support.customer import answered, refused
 from tests.support.in_play import PendingCashout
 
 FROM_GATEWAY = {"ce_source": "/cashout/gateway"}

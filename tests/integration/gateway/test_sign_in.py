@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from tests.integration.gateway.customer import (
+from tests.support.customer import (
     Customer,
     answered,
     bearer,

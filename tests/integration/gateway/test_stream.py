@@ -6,15 +6,15 @@ from contextlib import ExitStack, suppress
 
 from websockets.exceptions import ConnectionClosed
 
-from tests.integration.gateway.customer import (
+from tests.support import messages
+from tests.support.checks import column, expect
+from tests.support.customer import (
     answered,
     bearer,
     close_code,
     frames_until,
     socket_to,
 )
-from tests.support import messages
-from tests.support.checks import column, expect
 from tests.support.waiting import TIMEOUT_SECONDS
 
 

@@ -2,10 +2,10 @@
 
 import json
 
-from tests.integration.gateway.customer import answered, frames_until, path, refused
 from tests.integration.gateway.test_back_office import pages
 from tests.support import messages
 from tests.support.checks import column, expect
+from tests.support.customer import answered, frames_until, path, refused
 from tests.support.messages import leg
 from tests.support.waiting import eventually
 

@@ -10,9 +10,9 @@ import psycopg
 from tests.long.benchmarks.memory import LIMIT_MB, peak_mb
 from tests.long.benchmarks.report import Target, number, table
 from tests.long.benchmarks.rig import cpu_seconds, repeating
-from tests.resilience.feeds import uof
-from tests.resilience.feeds.sportradar import running_sportradar
 from tests.support.authority import Authority
+from tests.support.providers import uof
+from tests.support.providers.sportradar import running_sportradar
 from tests.support.waiting import eventually
 
 MARKETS, MARKETS_AN_EVENT = 20_000, 50

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 from tests.long.benchmarks.report import Target, rotations, spread, table
 from tests.long.benchmarks.rig import cpu_seconds
-from tests.release.deployment import VersionReplica, deployed
-from tests.release.releases import RELEASES, TODAY, install
 from tests.support import messages
+from tests.support.deployment import VersionReplica, deployed
+from tests.support.releases import RELEASES, TODAY, install
 from tests.support.waiting import eventually
 
 UPDATES, MARKETS = 100_000, 5000

@@ -9,7 +9,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from tests.long.faults import order_rules, price_rules, wallet_rules
-from tests.long.faults.history import grouped, is_conflict, is_final, key_of, time_of
+from tests.long.faults.history import is_conflict, is_final, key_of, time_of
+from tests.model.records import grouped
 
 RULES = [*order_rules.RULES, *price_rules.RULES, *wallet_rules.RULES]
 

@@ -9,6 +9,8 @@ from decimal import Decimal
 from functools import cached_property
 from typing import NamedTuple
 
+from tests.model.records import grouped
+
 INTAKE_LIMIT_SECONDS = 3
 """The default of CASHOUT_MAX_INTAKE_LAG_SECONDS."""
 
@@ -150,13 +152,6 @@ def is_final(answer):
 
 def is_conflict(answer):
     return answer.get("reason") in _CONFLICTS
-
-
-def grouped(items, key):
-    groups = {}
-    for item in items:
-        groups.setdefault(key(item), []).append(item)
-    return groups
 
 
 class Recording:

@@ -3,7 +3,8 @@
 from decimal import Decimal
 from itertools import pairwise
 
-from tests.long.faults.history import grouped, is_conflict, is_final, key_of
+from tests.long.faults.history import is_conflict, is_final, key_of
+from tests.model.records import grouped
 
 _ONWARD = {"partially_filled", "filled", "cancel_requested", "canceled", "expired"}
 _TRANSITIONS = {

@@ -4,7 +4,8 @@ from collections import Counter
 from decimal import Decimal
 from itertools import pairwise
 
-from tests.long.faults.history import entry_of, grouped, time_of
+from tests.long.faults.history import entry_of, time_of
+from tests.model.records import grouped
 
 
 def transfers_are_applied_once_and_in_order(bet):

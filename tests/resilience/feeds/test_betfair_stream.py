@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.resilience.feeds.betfair import PASSWORD, Betfair, change, delta
 from tests.support import messages
 from tests.support.authority import Authority
+from tests.support.providers.betfair import PASSWORD, Betfair, change, delta
 from tests.support.waiting import eventually, until_past
 
 

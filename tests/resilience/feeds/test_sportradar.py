@@ -5,11 +5,11 @@ import signal
 
 import pytest
 
-from tests.resilience.feeds import uof
 from tests.resilience.feeds.conftest import SILENCE_SECONDS
-from tests.resilience.feeds.sportradar import TOKEN, running_sportradar
 from tests.support import messages
 from tests.support.authority import Authority
+from tests.support.providers import uof
+from tests.support.providers.sportradar import TOKEN, running_sportradar
 from tests.support.waiting import eventually, until_past
 
 ALIVE_SECONDS = 3

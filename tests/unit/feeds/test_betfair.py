@@ -2,15 +2,15 @@ import bz2
 import gzip
 import json
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 
 from cashout_contracts.markets import Result
 from cashout_feed.betfair.recordings import read_ticks
 from cashout_feed.changes import FeedError
+from tests.support.documented import ROOT
 
-RACE = Path(__file__).with_name("race.jsonl")
+RACE = ROOT / "tests/support/providers/race.jsonl"
 CLEAN = RACE.read_bytes()
 WON, LOST, VOID = Result(won=True), Result(won=False), Result(won=False, void_factor=1)
 

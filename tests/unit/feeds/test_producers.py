@@ -6,7 +6,7 @@ import pytest
 
 from cashout_feed.uof.producers import Producer, RecoveryLog
 from cashout_feed.uof.translator import Translator
-from tests.resilience.feeds.uof import LIVE, odds_change, routing_key, system
+from tests.support.providers.uof import LIVE, odds_change, routing_key, system
 
 SECOND, MINUTE, HOUR = 1000, 60_000, 3_600_000
 

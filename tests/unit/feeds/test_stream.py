@@ -4,7 +4,7 @@ import pytest
 
 from cashout_feed.betfair.messages import Message
 from cashout_feed.betfair.stream import Stream
-from tests.resilience.feeds.betfair import change, delta
+from tests.support.providers.betfair import change, delta
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ from cashout_feed.uof.documents import MAX_DOCUMENT_BYTES, parse
 from cashout_feed.uof.producers import Producer, RecoveryLog
 from cashout_feed.uof.recordings import read_changes
 from cashout_feed.uof.translator import Translator
-from tests.resilience.feeds.uof import (
+from tests.support.documented import ROOT
+from tests.support.providers.uof import (
     DESCRIPTIONS,
     EVENT,
     LIVE,
@@ -26,7 +27,6 @@ from tests.resilience.feeds.uof import (
     routing_key,
     settlement,
 )
-from tests.support.documented import ROOT
 
 NOW_MS = 1_800_000_000_000
 SAMPLES = ROOT.parent / "shared/data/uof"

@@ -19,9 +19,9 @@ from cashout_kafka.rights import READ_BROKER_SETTINGS, ROLES, Right, rights_of
 from cashout_local.stack.kafka_jars import java_command
 from cashout_local.stack.process import run
 from cashout_runtime.settings import KafkaSettings
-from tests.integration.gateway.customer import Customer, answered
 from tests.support import messages, topics
 from tests.support.checks import expect
+from tests.support.customer import Customer, answered
 from tests.support.doctor import examine, faults, only_fault
 from tests.support.documented import ROOT
 from tests.support.engine import as_environment, running_engine
@@ -32,7 +32,7 @@ from tests.support.wallet import FakeWallet
 
 PREFIX = "book"
 SERVICES = ("quote", "commit", "notifier", "gateway")
-FEED = ("feed", "betfair", str(ROOT / "tests/unit/feeds/race.jsonl"), "--speed=0")
+FEED = ("feed", "betfair", str(ROOT / "tests/support/providers/race.jsonl"), "--speed=0")
 EVERY_ACL = AclBindingFilter("any", None, "any", None, None, "any", "any")
 USE = re.compile(
     r"User:cashout-(\w+) is Allowed operation = (\w+) .* resource = (\w+):LITERAL:(\S+)"

@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from aiohttp import web
 
 from cashout_local.stack.ports import HOST
-from tests.resilience.feeds.stand_in import StandIn, now_ms
+from tests.support.providers.stand_in import StandIn, now_ms
 
 APP_KEY, PASSWORD = "the-app-key", "the pass&word"
 

@@ -10,9 +10,9 @@ import aio_pika
 from aiohttp import web
 
 from cashout_local.stack.ports import HOST
-from tests.resilience.feeds import uof
-from tests.resilience.feeds.rabbitmq import EXCHANGE, running_rabbitmq
-from tests.resilience.feeds.stand_in import StandIn, now_ms
+from tests.support.providers import uof
+from tests.support.providers.rabbitmq import EXCHANGE, running_rabbitmq
+from tests.support.providers.stand_in import StandIn, now_ms
 
 TOKEN = "the-access-token"
 VHOST = "/unifiedfeed/77"

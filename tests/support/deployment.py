@@ -10,10 +10,10 @@ from contextlib import ExitStack, contextmanager
 
 import httpx
 
-from tests.release.releases import run
 from tests.support.client import Client
 from tests.support.database import query, scratch_database
 from tests.support.engine import Replica, as_environment, delete_topics
+from tests.support.releases import run
 from tests.support.wallet import FakeWallet
 from tests.support.webhooks import WebhookReceiver
 
