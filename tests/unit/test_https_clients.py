@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from cashout_gateway.jwks import JwksError, fetch_keys
+from cashout_gateway.common.jwks import JwksError, fetch_keys
 from cashout_gateway.settings import SignInSettings
 from cashout_notifier.settings import Settings, WalletSettings
 from cashout_notifier.wallet.client import WalletClient

@@ -6,10 +6,10 @@ import time
 
 import pytest
 
-from cashout_gateway import jwks
-from cashout_gateway.api.auth import TokenVerifier
-from cashout_gateway.jwks import JwksError, fetch_keys
-from cashout_gateway.problems import ProblemError
+from cashout_gateway.common import jwks
+from cashout_gateway.common.auth import TokenVerifier
+from cashout_gateway.common.jwks import JwksError, fetch_keys
+from cashout_gateway.common.problems import ProblemError
 from cashout_gateway.settings import SignInSettings
 from cashout_runtime.settings import SettingsError
 from tests.support.engine import as_environment

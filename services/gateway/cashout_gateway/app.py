@@ -5,17 +5,17 @@ from functools import partial
 from faststream import FastStream
 
 from cashout_contracts.topics import Topic
-from cashout_gateway.api.application import create_api
-from cashout_gateway.api.auth import TokenVerifier
-from cashout_gateway.api.dependencies import Gateway
-from cashout_gateway.api.fair_share import FairShare
-from cashout_gateway.api.limits import RateLimit
-from cashout_gateway.backlog import Backlog
-from cashout_gateway.exposure import Exposure
-from cashout_gateway.request_reply import RequestReply
+from cashout_gateway.api import create_api
+from cashout_gateway.common.auth import TokenVerifier
+from cashout_gateway.common.backlog import Backlog
+from cashout_gateway.common.dependencies import Gateway
+from cashout_gateway.common.fair_share import FairShare
+from cashout_gateway.common.limits import RateLimit
+from cashout_gateway.common.request_reply import RequestReply
+from cashout_gateway.customer.indicative import push_indicative_amounts
+from cashout_gateway.customer.sockets import SocketHub
 from cashout_gateway.settings import Settings
-from cashout_gateway.stream.indicative import push_indicative_amounts
-from cashout_gateway.stream.sockets import SocketHub
+from cashout_gateway.staff.exposure import Exposure
 from cashout_kafka.broker import Broker
 from cashout_kafka.publisher import Publisher
 from cashout_kafka.readers import Tail
@@ -52,10 +52,8 @@ def build() -> FastStream:
         fair_share=FairShare(),
         backlog=backlog,
         request_reply=request_reply,
-        hub=hub,
-        exposure=exposure,
-        links=settings.links(),
     )
+    http.state.hub, http.state.exposure, http.state.links = hub, exposure, settings.links()
     loops = [
         exposure.loop,
         request_reply.sender,

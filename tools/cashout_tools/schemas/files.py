@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from cashout_gateway.api.application import openapi
+from cashout_gateway.api import openapi
 from cashout_tools.schemas import asyncapi
 from cashout_tools.schemas.messages import all_messages, standalone_schema
 

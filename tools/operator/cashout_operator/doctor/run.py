@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from datetime import timedelta
 
 from cashout_contracts.errors import CashoutError
-from cashout_gateway.jwks import JwksError, fetch_keys
+from cashout_gateway.common.jwks import JwksError, fetch_keys
 from cashout_gateway.settings import SignInSettings
 from cashout_kafka.access import missing_rights
 from cashout_kafka.setup import describe_setup

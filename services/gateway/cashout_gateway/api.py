@@ -1,0 +1,73 @@
+"""The HTTP application: routes, errors, the pages and the OpenAPI document."""
+
+from collections.abc import Sequence
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import Depends, FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.openapi.utils import get_openapi
+
+from cashout_contracts.http import Problem
+from cashout_gateway import pages
+from cashout_gateway.common import problems
+from cashout_gateway.common.dependencies import refuse_unknown_parameters
+from cashout_gateway.common.limits import RequestMiddleware
+from cashout_gateway.customer.routes import bets, cashouts, orders, stream
+from cashout_gateway.staff.routes import controls, finance, reversals, support, trading
+
+_ROUTERS = (
+    bets.router,
+    cashouts.router,
+    orders.router,
+    controls.router,
+    reversals.router,
+    trading.router,
+    support.router,
+    finance.router,
+    pages.router,
+    stream.router,
+)
+
+
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        return openapi()
+
+
+def create_api(cors_origins: Sequence[str] = ()) -> FastAPI:
+    # No Swagger or ReDoc page: they would load their scripts from another site.
+    app = _App(docs_url=None, redoc_url=None, redirect_slashes=False)
+    problems.add_error_handlers(app)
+    app.add_middleware(RequestMiddleware)
+    if cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=cors_origins,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After", "ETag"],
+        )
+    for router in _ROUTERS:
+        responses = problems.problem_responses(400, 401, 403, 413, 429, 503)
+        checks = [Depends(refuse_unknown_parameters)]
+        app.include_router(router, prefix="/v1", responses=responses, dependencies=checks)
+    pages.add_pages(app)
+    return app
+
+
+@cache
+def openapi() -> dict[str, Any]:
+    document = get_openapi(title="Cashout", version=version("cashout"), routes=create_api().routes)
+    schemas = document["components"]["schemas"]
+    problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}")
+    document["components"]["schemas"] = problem.pop("$defs") | schemas | {"Problem": problem}
+    # FastAPI assumes its own 422 for a bad request. Ours is a 400 problem.
+    for name in ("HTTPValidationError", "ValidationError"):
+        document["components"]["schemas"].pop(name, None)
+    for path in document["paths"].values():
+        for responses in (operation["responses"] for operation in path.values()):
+            if "application/json" in responses.get("422", {}).get("content", ()):
+                del responses["422"]
+    return document

@@ -1,0 +1,1 @@
+"""What the customers' routes and the staff's routes both need."""

@@ -1,0 +1,82 @@
+"""Refusing a bet's requests while commit is so far behind that a tap would expire in the queue."""
+
+import math
+import time
+from typing import NamedTuple
+
+from prometheus_client import Gauge
+
+from cashout_contracts.topics import Topic
+from cashout_gateway.common.problems import ProblemError
+from cashout_gateway.settings import Settings
+from cashout_kafka.publisher import partition_of
+from cashout_kafka.readers import GroupOffsets
+
+_MAX_MARKS = 200
+_RETRY_SECONDS = 5
+
+_WAIT = Gauge("cashout_gateway_commit_wait_seconds", "How long the oldest command has waited")
+_PARTITION_WAIT = Gauge(
+    "cashout_gateway_partition_wait_seconds",
+    "How long the oldest command on one partition has waited",
+    ["partition"],
+)
+
+
+class _Mark(NamedTuple):
+    at: float
+    end: int
+
+
+class Backlog:
+    """Measures, for each partition of `commands`, how long its oldest command has waited.
+
+    Each measurement marks the time and the partition's end. The wait is the age of the oldest mark
+    that commit has not yet reached. The end counts the records behind an open transaction.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._max_wait_seconds = settings.terms().max_queue.total_seconds()
+        self._marks: dict[int, list[_Mark]] = {}
+        self._wait_seconds: dict[int, float] = {}
+        self._offsets = GroupOffsets(settings, Topic.COMMANDS, "commit")
+
+    def admit(self, bet_id: str) -> None:
+        """Raise `overloaded` if the wait on the bet's partition is longer than a tap may wait."""
+        if not self._wait_seconds:
+            return
+        partition = partition_of(bet_id.encode(), len(self._wait_seconds))
+        if self._wait_seconds[partition] > self._max_wait_seconds:
+            retry_seconds = math.ceil(min(self._max_wait_seconds / 2, _RETRY_SECONDS))
+            raise ProblemError(503, "overloaded", retry_seconds, detail="Nothing was sent")
+
+    async def measure(self) -> None:
+        try:
+            ends, done = await self._offsets.read()
+        except Exception:
+            self._wait_seconds = {}  # The wait is not known, so let requests through.
+            raise
+        now = time.monotonic()
+        self._marks = {
+            partition: _unreached(self._marks.get(partition, []), _Mark(now, end), done[partition])
+            for partition, end in ends.items()
+        }
+        self._wait_seconds = {
+            partition: now - marks[0].at if marks else 0 for partition, marks in self._marks.items()
+        }
+        _WAIT.set(max(self._wait_seconds.values()))
+        _PARTITION_WAIT.clear()
+        for partition, seconds in self._wait_seconds.items():
+            _PARTITION_WAIT.labels(partition).set(seconds)
+
+    async def close(self) -> None:
+        await self._offsets.close()
+
+
+def _unreached(marks: list[_Mark], latest: _Mark, done: int) -> list[_Mark]:
+    """Add the latest mark, and keep those that commit has still to reach."""
+    # A mark beyond the end was made before the topic was deleted and made again.
+    marks = [mark for mark in marks if done < mark.end <= latest.end]
+    if latest.end > (marks[-1].end if marks else done):
+        marks.append(latest)
+    return marks[::2] if len(marks) > _MAX_MARKS else marks

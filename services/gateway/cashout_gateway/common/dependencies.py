@@ -1,0 +1,134 @@
+"""What the routes depend on: the gateway's components, the caller, and parsed ids and bodies."""
+
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+from fastapi import Depends, Path, Request, Response
+from fastapi.dependencies.models import Dependant
+from fastapi.routing import APIRoute
+from fastapi.security import HTTPBearer
+from opentelemetry.trace import SpanKind
+from pydantic import AfterValidator
+from starlette.requests import HTTPConnection
+
+from cashout_contracts import base
+from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.fields import read_id
+from cashout_contracts.keys import path_of
+from cashout_contracts.parsing import decode
+from cashout_contracts.topics import Topic
+from cashout_gateway.common.auth import Caller, TokenVerifier
+from cashout_gateway.common.backlog import Backlog
+from cashout_gateway.common.fair_share import FairShare
+from cashout_gateway.common.limits import RateLimit
+from cashout_gateway.common.problems import ProblemError
+from cashout_gateway.common.request_reply import RequestReply
+from cashout_pricing.terms import Terms
+from cashout_runtime.trace_context import read_trace
+from cashout_runtime.tracing import Spans
+from cashout_store.database import Database
+
+
+@dataclass(frozen=True)
+class Gateway:
+    database: Database
+    staff_database: Database
+    """With a few connections of its own, so that no report can keep a tap waiting for one."""
+    terms: Terms
+    verifier: TokenVerifier
+    rate_limit: RateLimit
+    fair_share: FairShare
+    backlog: Backlog
+    request_reply: RequestReply
+
+    def authenticate(self, token: str) -> Caller:
+        """Verify the token, and count the request against its subject's rate limit."""
+        caller = self.verifier.verify(token)
+        self.rate_limit.check((caller.provider.name, caller.subject))
+        return caller
+
+
+def gateway_of(connection: HTTPConnection) -> Gateway:
+    gateway: Gateway = connection.app.state.gateway
+    return gateway
+
+
+async def send_request(
+    request: Request, topic: Topic, message: base.Request, *, shed_load: bool = True
+) -> base.Model | None:
+    """Publish the message and return its reply, or None if no reply comes in time.
+
+    With `shed_load`, it is refused as `overloaded` while its bet's commands wait too long.
+    """
+    gateway = gateway_of(request)
+    if shed_load:
+        gateway.backlog.admit(message.bet_id)
+    with Spans("ask", SpanKind.SERVER) as spans:
+        traceparent = spans.start(trace_of(request), correlation_id=message.correlation_id)
+        return await gateway.request_reply.request(
+            topic, message.bet_id.encode(), message, traceparent
+        )
+
+
+def trace_of(request: Request) -> str | None:
+    return read_trace((name.decode("latin-1"), value) for name, value in request.headers.raw)
+
+
+def bearer_token(connection: HTTPConnection) -> str | None:
+    scheme, _, token = connection.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
+
+
+class _Bearer(HTTPBearer):
+    """Subclassed so that the OpenAPI document shows the scheme."""
+
+    async def __call__(self, request: HTTPConnection) -> Any:
+        if not (token := bearer_token(request)):
+            raise ProblemError(401, "unauthorized", detail="Send a bearer token")
+        return gateway_of(request).authenticate(token)
+
+
+def _path_id(encoded: str) -> str:
+    return read_id(unquote(encoded.encode("latin-1"), errors="strict"))
+
+
+Authenticated = Annotated[Caller, Depends(_Bearer(bearerFormat="JWT", scheme_name="bearer"))]
+PathId = Annotated[str, Path(), AfterValidator(_path_id)]
+
+
+async def refuse_unknown_parameters(request: HTTPConnection) -> None:
+    """A filter that was dropped in silence would give a wrong answer that looks right."""
+    if request.scope["type"] != "http" or not request.scope["query_string"]:
+        return
+    known = _query_names(request.scope["route"].dependant)
+    for name in request.query_params:
+        if name not in known:
+            names = ", ".join(known) or "it has none"
+            detail = f"is not one of this route's parameters: {names}"
+            raise InvalidMessageError(path_of([name]), detail)
+        if len(set(request.query_params.getlist(name))) > 1:
+            raise InvalidMessageError(name, "is given twice, with different values")
+
+
+def _query_names(dependant: Dependant) -> list[str]:
+    own = [parameter.alias for parameter in dependant.query_params]
+    return own + [name for each in dependant.dependencies for name in _query_names(each)]
+
+
+class _DecimalRequest(Request):
+    async def json(self) -> Any:
+        return decode(await self.body())
+
+
+class DecimalRoute(APIRoute):
+    """Parses a JSON body as a Kafka message is parsed, so that no amount becomes a float."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_with_decimals(request: Request) -> Response:
+            return await handle(_DecimalRequest(request.scope, request.receive))
+
+        return handle_with_decimals

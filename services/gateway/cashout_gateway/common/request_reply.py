@@ -1,0 +1,76 @@
+"""Request and reply over Kafka: publish a request, then wait a short while for its reply."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+
+from pydantic_core import from_json
+
+from cashout_contracts.base import Model, Request
+from cashout_contracts.controls import SetControl
+from cashout_contracts.parsing import parse
+from cashout_contracts.policies import SetPolicy
+from cashout_contracts.topics import Topic
+from cashout_gateway.common.problems import ProblemError
+from cashout_kafka.publisher import Publisher
+from cashout_kafka.records import Outgoing, Record, cloud_event
+from cashout_runtime.loops import Loop
+
+AnyRequest = Request | SetControl | SetPolicy
+
+_MAX_IN_FLIGHT = 10_000
+
+
+def new_correlation_id() -> str:
+    """A random id. A caller who could choose it could receive somebody else's reply."""
+    return secrets.token_hex(16)
+
+
+class RequestReply:
+    def __init__(self, publisher: Publisher, wait_seconds: float) -> None:
+        self._publisher = publisher
+        self._wait_seconds = wait_seconds
+        self._unsent: list[Outgoing] = []
+        self._waiting: dict[bytes, dict[str | None, asyncio.Future[bytes]]] = {}
+        self._in_flight = 0
+        self.sender = Loop("publish", self._publish, idle_seconds=1)
+
+    async def request(
+        self, topic: Topic, key: bytes, request: AnyRequest, traceparent: str
+    ) -> Model | None:
+        """Return the reply, or None on a timeout. The request may then still be decided.
+
+        Requests that are queued during one publish go out together in the next.
+        """
+        if max(self._in_flight, len(self._unsent)) >= _MAX_IN_FLIGHT:
+            raise ProblemError(503, "overloaded")
+        headers = cloud_event("gateway", request.type, secrets.token_hex(16), traceparent)
+        self._unsent.append(Outgoing(topic, key, request.to_json(), headers))
+        self.sender.wake()
+        reply_topic = Topic.QUOTES if topic is Topic.QUOTE_REQUESTS else Topic.RESULTS
+        waiter = asyncio.Future[bytes]()
+        self._waiting.setdefault(key, {})[request.correlation_id] = waiter
+        self._in_flight += 1
+        try:
+            async with asyncio.timeout(self._wait_seconds):
+                return parse(reply_topic, await waiter)
+        except TimeoutError:
+            return None
+        finally:
+            self._in_flight -= 1
+            del self._waiting[key][request.correlation_id]
+            if not self._waiting[key]:
+                del self._waiting[key]
+
+    def on_reply(self, record: Record) -> None:
+        """Hand a reply to its waiting request. Most are for other replicas and are not parsed."""
+        if record.value and (waiters := self._waiting.get(record.key or b"")):
+            with suppress(ValueError, TypeError, KeyError):
+                future = waiters[from_json(record.value)["correlation_id"]]
+                if not future.done():
+                    future.set_result(record.value)
+
+    async def _publish(self) -> None:
+        # Never retried here. The caller is told that the outcome is unknown, and sends it again.
+        records, self._unsent = self._unsent, []
+        await self._publisher.publish(records)

@@ -1,0 +1,115 @@
+"""Pricing the live bets of every connected account, and pushing the amounts that changed."""
+
+import asyncio
+
+from cashout_contracts.stream import BetIndicative
+from cashout_domain.bets import Bet
+from cashout_domain.markets import MarketSnapshot
+from cashout_gateway.common import snapshots
+from cashout_gateway.customer.reads import read_live_bets
+from cashout_gateway.customer.sockets import ConnectedAccount, SocketHub
+from cashout_pricing.policies import terms_for
+from cashout_pricing.price import cause_for_leg
+from cashout_pricing.scopes import is_held
+from cashout_pricing.terms import Terms
+from cashout_store import views
+from cashout_store.database import Connection, Database
+
+_ACCOUNTS_PER_BATCH = 250
+_LEGS_PER_PASS = 1000
+"""For one account. With more, its bets take turns, so that it slows no other."""
+
+
+async def push_indicative_amounts(hub: SocketHub, database: Database, terms: Terms) -> None:
+    connected = list(hub.accounts.items())
+    for start in range(0, len(connected), _ACCOUNTS_PER_BATCH):
+        accounts = dict(connected[start : start + _ACCOUNTS_PER_BATCH])
+        turns, snapshot = await _load(database, accounts)
+        for account, bets in zip(accounts.values(), turns, strict=True):
+            _push_changes(account, bets, snapshot, terms)
+        await asyncio.sleep(0)
+
+
+async def _load(
+    database: Database, accounts: dict[str, ConnectedAccount]
+) -> tuple[list[list[Bet]], MarketSnapshot]:
+    """Each account's bets for this pass, and their markets. Bets are read again after an event."""
+    outdated = {account_id: account for account_id, account in accounts.items() if account.outdated}
+    try:
+        for account in outdated.values():
+            account.outdated, account.bets = False, []
+        async with database.transaction() as connection:
+            for bet in await _read_bets(connection, outdated) if outdated else ():
+                outdated[bet.account_id].bets.append(bet)
+            turns = [_take_turn(account) for account in accounts.values()]
+            bets = [bet for turn in turns for bet in turn]
+            return turns, await views.read_market_snapshot(connection, bets)
+    except BaseException:
+        for account in outdated.values():
+            account.outdated = True
+        raise
+
+
+def _take_turn(account: ConnectedAccount) -> list[Bet]:
+    bets, start = account.bets, account.next_bet
+    turn: list[Bet] = []
+    legs = 0
+    for bet in bets[start:] + bets[:start]:
+        if (legs := legs + len(bet.priced_legs)) > _LEGS_PER_PASS:
+            account.next_bet = (start + len(turn)) % len(bets)
+            break
+        turn.append(bet)
+    return turn
+
+
+async def _read_bets(connection: Connection, accounts: dict[str, ConnectedAccount]) -> list[Bet]:
+    """Each account's newest live bets, and the older ones of its own that its sockets watch."""
+    bets = await read_live_bets(connection, accounts)
+    watched = {
+        (account_id, bet_id)
+        for account_id, account in accounts.items()
+        for queue in account.queues
+        for bet_id in queue.watched
+    } - {(bet.account_id, bet.bet_id) for bet in bets}
+    older = await views.read_bets(connection, [bet_id for _, bet_id in watched]) if watched else {}
+    return bets + [bet for bet in older.values() if (bet.account_id, bet.bet_id) in watched]
+
+
+def _push_changes(
+    account: ConnectedAccount, bets: list[Bet], snapshot: MarketSnapshot, terms: Terms
+) -> None:
+    for bet in bets:
+        inputs = _inputs(bet, snapshot, terms)
+        last_inputs, last_frame = account.last_frames.get(bet.bet_id, (None, b""))
+        frame = last_frame if inputs == last_inputs else _frame(bet, snapshot, terms)
+        account.last_frames[bet.bet_id] = (inputs, frame)
+        if frame != last_frame:
+            for queue in account.queues:
+                queue.put_amount(bet.bet_id, frame)
+    for bet_id in account.last_frames.keys() - {bet.bet_id for bet in account.bets}:
+        del account.last_frames[bet_id]
+        for queue in account.queues:
+            queue.drop_amount(bet_id)
+
+
+def _inputs(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> object:
+    """Everything that the bet's frame depends on, so that an unchanged bet is not priced again."""
+    inputs: list[object] = [
+        bet.version,
+        is_held(bet, snapshot),
+        terms_for(bet, snapshot, terms),
+    ]
+    for leg in bet.priced_legs:
+        if market := snapshot.markets.get(leg.market_id):
+            cause = cause_for_leg(leg, snapshot, terms)
+            inputs += (market.price_inputs([leg.selection_id]), market.names, cause)
+    return inputs
+
+
+def _frame(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> bytes:
+    return BetIndicative(
+        bet_id=bet.bet_id,
+        bet_version=bet.version,
+        indicative=snapshots.indicative(bet, snapshot, terms),
+        legs=snapshots.legs_now(bet, snapshot),
+    ).to_json()

@@ -1,0 +1,1 @@
+"""The customers' routes. Each acts for the account that the token names."""

@@ -1,0 +1,157 @@
+"""Requesting a quote, committing a cashout, and looking up its result."""
+
+import asyncio
+from contextlib import suppress
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Request, Response
+from pydantic import AfterValidator
+
+from cashout_contracts.cashouts import CashoutResult, CashoutStatus, CommitCashout
+from cashout_contracts.errors import CashoutError
+from cashout_contracts.fields import read_id
+from cashout_contracts.http import CashoutBody, QuoteBody
+from cashout_contracts.quotes import QuoteOffered, QuoteUnavailable, RequestQuote
+from cashout_contracts.reasons import Reason
+from cashout_contracts.topics import Topic
+from cashout_domain.hashes import cashout_hash
+from cashout_domain.quoted_keys import unquoted
+from cashout_gateway.common.dependencies import (
+    Authenticated,
+    DecimalRoute,
+    Gateway,
+    PathId,
+    gateway_of,
+    send_request,
+)
+from cashout_gateway.common.problems import (
+    ProblemError,
+    json_response,
+    problem_for,
+    problem_responses,
+)
+from cashout_gateway.common.request_reply import new_correlation_id
+from cashout_gateway.customer.reads import StoredCashout, owned_bet, read_cashout
+from cashout_store.database import require_standby
+
+router = APIRouter(tags=["cashouts"], route_class=DecimalRoute)
+
+_FALLBACK_SECONDS = 1
+
+
+def _check_key_header(value: str) -> str:
+    # Starlette reads a header as Latin-1, and the same key in a path is UTF-8.
+    header = value.encode("latin-1").decode()
+    read_id(unquoted(header))
+    return header
+
+
+_Key = Annotated[str, Header(alias="Idempotency-Key"), AfterValidator(_check_key_header)]
+
+
+@router.post(
+    "/bets/{bet_id}/quotes", response_model=QuoteOffered, responses=problem_responses(404, 409)
+)
+async def request_quote(
+    request: Request, caller: Authenticated, bet_id: PathId, body: QuoteBody | None = None
+) -> Response:
+    """A signed offer. It moves no money, so it is always safe to ask again."""
+    message = RequestQuote(
+        bet_id=bet_id,
+        account_id=caller.account_id,
+        correlation_id=new_correlation_id(),
+        cashout_stake=body.cashout_stake if body else None,
+    )
+    answer = await send_request(request, Topic.QUOTE_REQUESTS, message)
+    if answer is None:
+        raise ProblemError(503, Reason.DEPENDENCY_FAILED, detail="No quote came in time")
+    if isinstance(answer, QuoteUnavailable):
+        raise problem_for(answer)
+    return json_response(answer)
+
+
+@router.post(
+    "/bets/{bet_id}/cashouts",
+    response_model=CashoutResult,
+    responses={
+        202: {"model": CashoutResult, "description": "Pending, or not known yet"},
+        **problem_responses(404, 409, 422),
+    },
+)
+async def commit_cashout(
+    request: Request, caller: Authenticated, bet_id: PathId, key: _Key, body: CashoutBody
+) -> Response:
+    """Take an offer. After silence, a 429 or a 5xx, send it again with the same key."""
+    gateway = gateway_of(request)
+    command = CommitCashout(
+        bet_id=bet_id,
+        account_id=caller.account_id,
+        correlation_id=new_correlation_id(),
+        idempotency_key=await _key_to_publish(gateway, caller.account_id, bet_id, key),
+        **dict(body),
+    )
+    answer = await send_request(request, Topic.COMMANDS, command)
+    if not isinstance(answer, CashoutResult):
+        answer = await _result_after_timeout(gateway, command)
+    if answer.status in (CashoutStatus.REJECTED, CashoutStatus.INVALID):
+        raise problem_for(answer)
+    return json_response(answer, 200 if answer.status is CashoutStatus.COMMITTED else 202)
+
+
+@router.get(
+    "/bets/{bet_id}/cashouts/{key}", response_model=CashoutResult, responses=problem_responses(404)
+)
+async def get_cashout(
+    request: Request, caller: Authenticated, bet_id: PathId, key: PathId
+) -> Response:
+    """The stored answer. 404 means "not seen yet", never "failed"."""
+    stored = await _stored_cashout(gateway_of(request), caller.account_id, bet_id, key)
+    if stored is None:
+        detail = "Not seen yet. It may still arrive: send it again with the same key"
+        raise ProblemError(404, "operation_not_found", detail=detail)
+    return json_response(stored.result.model_copy(update={"replayed": True}))
+
+
+async def _stored_cashout(
+    gateway: Gateway, account_id: str, bet_id: str, key: str
+) -> StoredCashout | None:
+    async with gateway.database.transaction() as connection:
+        bet = await owned_bet(connection, account_id, bet_id)
+        if stored := await read_cashout(connection, bet, key):
+            await require_standby(connection)
+    return stored
+
+
+async def _stored_if_reachable(
+    gateway: Gateway, account_id: str, bet_id: str, key: str
+) -> StoredCashout | None:
+    with suppress(CashoutError, ProblemError, TimeoutError):
+        async with asyncio.timeout(_FALLBACK_SECONDS):
+            return await _stored_cashout(gateway, account_id, bet_id, key)
+    return None
+
+
+async def _key_to_publish(gateway: Gateway, account_id: str, bet_id: str, header: str) -> str:
+    """The header without its quotes, unless the cashout is already stored with them.
+
+    Commit looks for both spellings too, but one that is not yet upgraded does not.
+    """
+    if (key := unquoted(header)) == header:
+        return key
+    stored = await _stored_if_reachable(gateway, account_id, bet_id, header)
+    return header if stored and stored.result.idempotency_key == header else key
+
+
+async def _result_after_timeout(gateway: Gateway, command: CommitCashout) -> CashoutResult:
+    """The result that is stored under the command's key, or `pending` if there is none."""
+    stored = await _stored_if_reachable(
+        gateway, command.account_id, command.bet_id, command.idempotency_key
+    )
+    ids = command.model_dump(include={"bet_id", "idempotency_key", "correlation_id"})
+    if stored is None:
+        return CashoutResult(status=CashoutStatus.PENDING, **ids)
+    if stored.input_hash != cashout_hash(command):
+        reason = Reason.IDEMPOTENCY_KEY_REUSED
+        return CashoutResult(status=CashoutStatus.INVALID, reason=reason, **ids)
+    replayed = stored.result.correlation_id != command.correlation_id
+    return stored.result.model_copy(update={"replayed": replayed, **ids})

@@ -1,0 +1,39 @@
+"""The two pages, and what they need to know about the sportsbook and the caller."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+from cashout_contracts.console import SignedIn
+from cashout_gateway.common.dependencies import Authenticated
+from cashout_gateway.common.problems import json_response
+
+_STATIC = Path(__file__).parent / "static"
+_SCOPES = ("finance", "operator", "support")
+
+router = APIRouter(tags=["sign-in"])
+
+
+@router.get("/me", response_model=SignedIn)
+async def get_caller(caller: Authenticated) -> Response:
+    """Whose the token is, and which staff routes it opens."""
+    scopes = tuple(scope for scope in _SCOPES if scope in caller.scopes)
+    return json_response(SignedIn(subject=caller.subject, scopes=scopes))
+
+
+def add_pages(app: FastAPI) -> None:
+    app.mount("/static", StaticFiles(directory=_STATIC, check_dir=False))
+
+    @app.get("/", include_in_schema=False)
+    async def my_bets() -> FileResponse:
+        return FileResponse(_STATIC / "index.html")
+
+    @app.get("/console", include_in_schema=False)
+    async def console() -> FileResponse:
+        return FileResponse(_STATIC / "console.html")
+
+    @app.get("/links.json", include_in_schema=False)
+    async def links(request: Request) -> dict[str, str]:
+        return dict(request.app.state.links)

@@ -1,1 +1,0 @@
-"""Queries of the read views, and the responses that are built from their rows."""

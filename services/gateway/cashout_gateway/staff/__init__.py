@@ -1,0 +1,1 @@
+"""What traders, support and finance use."""

@@ -1,0 +1,146 @@
+"""Counting and pricing every live bet, for traders.
+
+Bets have no index by market, because it would slow every tap. So a count reads them all, a page at
+a time and with pauses. It runs only when someone asks, and its result is kept until the next ends.
+"""
+
+import asyncio
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from sqlalchemy import text
+
+from cashout_contracts.controls import Scope
+from cashout_domain.bets import Bet
+from cashout_domain.markets import MarketSnapshot, Names, Result
+from cashout_gateway.common.snapshots import indicative
+from cashout_pricing.legs import leg_state
+from cashout_pricing.scopes import covering
+from cashout_pricing.terms import Terms
+from cashout_runtime.logs import describe, log
+from cashout_runtime.loops import Loop
+from cashout_store import views
+from cashout_store.database import Database
+from cashout_store.states import BET_IS_LIVE
+
+_WAIT_SECONDS = 0.5
+_WORK_SECONDS = 0.005
+_PAUSE_FOR_EACH_SECOND = 3
+_LIVE_BETS_A_PAGE = 200
+_BETS_A_PAGE = 5000
+
+_PAGE_END = text(f"""
+    SELECT max(bet_id) FROM (
+        SELECT bet_id FROM bet_view WHERE bet_id > :after ORDER BY bet_id LIMIT {_BETS_A_PAGE}
+    ) AS page
+""")
+_LIVE_BETS = text(f"""
+    SELECT CAST(coalesce(json_agg(bet ORDER BY bet_id), '[]') AS text) FROM (
+        SELECT * FROM bet_view AS bet WHERE bet_id > :after AND bet_id <= :end AND {BET_IS_LIVE}
+        ORDER BY bet_id LIMIT {_LIVE_BETS_A_PAGE}
+    ) AS bet
+""")
+
+
+@dataclass(slots=True)
+class MarketTotal:
+    market_id: str
+    market_name: str | None
+    event_name: str | None
+    currency: str
+    bets: int = 0
+    open_stake: Decimal = Decimal(0)
+    cashout_value: Decimal = Decimal(0)
+    unpriced_bets: int = 0
+
+
+@dataclass
+class Count:
+    started_at: datetime
+    markets: dict[tuple[str, str], MarketTotal] = field(default_factory=dict)
+    """By market and currency. Once the count has ended, they are in the order shown."""
+    covered: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By a control's scope and id, the bets that it covers. It has no accounts and no bets."""
+
+    def add(self, bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> None:
+        controls = covering(bet, bet.priced_legs, snapshot)
+        self.covered.update({c for c in controls if c[0] not in (Scope.ACCOUNT, Scope.BET)})
+        value = indicative(bet, snapshot, terms).amount
+        legs = (leg for leg in bet.priced_legs if not isinstance(leg_state(leg, snapshot), Result))
+        for market_id in {leg.market_id for leg in legs}:
+            if (total := self.markets.get((market_id, bet.currency))) is None:
+                market = snapshot.markets.get(market_id)
+                names = (market and market.names) or Names()
+                total = MarketTotal(market_id, names.market, names.event, bet.currency)
+                self.markets[market_id, bet.currency] = total
+            total.bets += 1
+            total.open_stake += bet.money(bet.remaining_minor)
+            total.cashout_value += value or bet.money(0)
+            total.unpriced_bets += value is None
+
+
+class Exposure:
+    def __init__(self, database: Database, terms: Terms) -> None:
+        self.loop = Loop("exposure", self._run_pass, idle_seconds=10)
+        self._database = database
+        self._terms = terms
+        self._last: Count | None = None
+        self._running: Count | None = None
+        self._after = ""
+        self._ended = asyncio.Event()
+
+    async def read(self) -> Count | None:
+        """Start a count. Return it if it ends at once, and otherwise the last one."""
+        if self._running is None:
+            self._running, self._after = Count(datetime.now(UTC)), ""
+            self._ended.clear()
+            self.loop.wake()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_WAIT_SECONDS):
+                await self._ended.wait()
+        return self._last
+
+    async def _run_pass(self) -> bool:
+        """A count that fails is dropped, so that it never makes the replica unready for taps."""
+        try:
+            return self._running is not None and await self._count_page(self._running)
+        except Exception as error:
+            log.warning("exposure not counted", error=describe(error))
+            self._running = None
+            return False
+
+    async def _count_page(self, count: Count) -> bool:
+        working_since = time.monotonic()
+        async with self._database.transaction() as connection:
+            end = await connection.scalar(_PAGE_END, {"after": self._after})
+            page = await connection.scalar(_LIVE_BETS, {"after": self._after, "end": end})
+            bets = views.BETS.validate_json(page)
+            snapshot = await views.read_market_snapshot(connection, bets)
+        if end is None:
+            self._finish(count)
+            return False
+        for bet in bets:
+            count.add(bet, snapshot, self._terms)
+            working_since = await _pause_if_due(working_since)
+        await _pause_if_due(working_since)
+        self._after = bets[-1].bet_id if len(bets) == _LIVE_BETS_A_PAGE else end
+        return True
+
+    def _finish(self, count: Count) -> None:
+        by_size = sorted(count.markets.values(), key=lambda m: (m.currency, -m.open_stake))
+        count.markets = {(total.market_id, total.currency): total for total in by_size}
+        self._last, self._running = count, None
+        self._ended.set()
+
+
+async def _pause_if_due(working_since: float) -> float:
+    """Leave most of the time to taps. Return when the present spell of work began."""
+    worked_seconds = time.monotonic() - working_since
+    if worked_seconds < _WORK_SECONDS:
+        return working_since
+    await asyncio.sleep(min(worked_seconds * _PAUSE_FOR_EACH_SECOND, 0.25))
+    return time.monotonic()

@@ -1,0 +1,1 @@
+"""The staff's routes. Each needs a scope in the token."""

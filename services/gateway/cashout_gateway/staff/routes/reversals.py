@@ -1,0 +1,99 @@
+"""Reversing a cashout, for operators."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+
+from cashout_contracts.bets import BetResult, BetStatus
+from cashout_contracts.cashouts import ReverseCashout
+from cashout_contracts.console import PaidCashouts
+from cashout_contracts.http import ReversalBody
+from cashout_contracts.reasons import Reason
+from cashout_contracts.topics import Topic
+from cashout_gateway.common.auth import Caller
+from cashout_gateway.common.dependencies import DecimalRoute, PathId, gateway_of, send_request
+from cashout_gateway.common.problems import (
+    ProblemError,
+    json_response,
+    problem_for,
+    problem_responses,
+)
+from cashout_gateway.common.request_reply import new_correlation_id
+from cashout_gateway.staff.dependencies import Operator
+from cashout_gateway.staff.reads.trading import (
+    read_bet_of_cashout,
+    read_cashout_ids,
+    read_paid_cashouts,
+)
+from cashout_store import views
+from cashout_store.database import require_standby
+
+router = APIRouter(tags=["reversals"], route_class=DecimalRoute)
+
+_RESPONSES: dict[int | str, dict[str, Any]] = {
+    202: {"model": BetResult, "description": "It waits for a second operator, or is not known yet"},
+    **problem_responses(404, 409),
+}
+
+
+@router.get(
+    "/bets/{bet_id}/cashouts", response_model=PaidCashouts, responses=problem_responses(404)
+)
+async def list_paid_cashouts(request: Request, _: Operator, bet_id: PathId) -> Response:
+    """The cashouts that any account's bet has paid, and which of them have been reversed."""
+    async with gateway_of(request).staff_database.transaction(snapshot=True) as connection:
+        if not (bet := (await views.read_bets(connection, [bet_id])).get(bet_id)):
+            raise ProblemError(404, Reason.BET_NOT_FOUND)
+        paid = await read_paid_cashouts(connection, bet)
+        await require_standby(connection)
+    return json_response(paid)
+
+
+@router.post("/cashouts/{cashout_id}/reversal", response_model=BetResult, responses=_RESPONSES)
+async def reverse_cashout_by_id(
+    request: Request, caller: Operator, cashout_id: PathId, body: ReversalBody | None = None
+) -> Response:
+    """Undo a cashout, and hold its bet. A repeat changes nothing."""
+    async with gateway_of(request).database.transaction() as connection:
+        bet_id = await read_bet_of_cashout(connection, cashout_id)
+    if bet_id is None:
+        raise ProblemError(404, Reason.CASHOUT_NOT_FOUND)
+    return await _reverse(request, caller, bet_id, cashout_id, body or ReversalBody())
+
+
+@router.post(
+    "/bets/{bet_id}/cashouts/{key}/reversal", response_model=BetResult, responses=_RESPONSES
+)
+async def reverse_cashout(
+    request: Request,
+    caller: Operator,
+    bet_id: PathId,
+    key: PathId,
+    body: ReversalBody | None = None,
+) -> Response:
+    """The same, for the one cashout that was paid under this key."""
+    async with gateway_of(request).database.transaction() as connection:
+        cashout_ids = await read_cashout_ids(connection, bet_id, key)
+        await require_standby(connection)  # After a failover, the id could be another event's.
+    if not cashout_ids:
+        raise ProblemError(404, Reason.CASHOUT_NOT_FOUND)
+    if len(cashout_ids) > 1:
+        detail = "A tap and a step of an order both have this key. Reverse one by its cashout_id"
+        raise ProblemError(409, "ambiguous_key", detail=detail)
+    return await _reverse(request, caller, bet_id, cashout_ids[0], body or ReversalBody())
+
+
+async def _reverse(
+    request: Request, caller: Caller, bet_id: str, cashout_id: str, body: ReversalBody
+) -> Response:
+    ids = {"bet_id": bet_id, "cashout_id": cashout_id, "correlation_id": new_correlation_id()}
+    given: dict[str, Any] = ids | dict(body)
+    command = ReverseCashout(**given, actor=caller.subject, needs_approval=True)
+    answer = await send_request(request, Topic.COMMANDS, command, shed_load=False)
+    if not isinstance(answer, BetResult) or answer.reason == Reason.APPROVAL_NEEDED:
+        reason = Reason.APPROVAL_NEEDED if answer else None
+        pending = {"command": command.type, "status": BetStatus.PENDING, "reason": reason}
+        return json_response(BetResult.model_validate(pending | ids), 202)
+    if answer.status is not BetStatus.APPLIED:
+        raise problem_for(answer)
+    return json_response(answer)

@@ -1,0 +1,84 @@
+"""Read-only routes for traders."""
+
+from dataclasses import asdict
+from itertools import islice
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+
+from cashout_contracts.back_office import ControlPage, PolicyPage
+from cashout_contracts.console import Coverage, Events, ExposurePage, MarketExposure, Sources
+from cashout_contracts.controls import EVERYTHING, Scope
+from cashout_contracts.fields import AnyCase
+from cashout_gateway.common.dependencies import PathId, gateway_of
+from cashout_gateway.common.problems import json_response
+from cashout_gateway.staff.dependencies import Page, QueryId, needs_scope
+from cashout_gateway.staff.exposure import Exposure
+from cashout_gateway.staff.reads import markets, trading
+
+router = APIRouter(tags=["trading"], dependencies=[Depends(needs_scope("operator"))])
+
+
+@router.get("/controls", response_model=ControlPage)
+async def list_controls(request: Request, page: Page, history: bool = False) -> Response:
+    """What is switched off. With `history`, every control that has been in force."""
+    async with gateway_of(request).staff_database.transaction() as connection:
+        return json_response(await trading.read_controls(connection, page, history=history))
+
+
+@router.get("/policies", response_model=PolicyPage)
+async def list_policies(request: Request, page: Page, history: bool = False) -> Response:
+    """The policies in force. With `history`, every version that has been."""
+    async with gateway_of(request).staff_database.transaction() as connection:
+        return json_response(await trading.read_policies(connection, page, history=history))
+
+
+@router.get("/controls/{scope}/{id}/coverage", response_model=Coverage)
+async def get_coverage(request: Request, scope: Annotated[Scope, AnyCase], id: PathId) -> Response:
+    """How many markets and live bets this control covers, whether or not it is set."""
+    gateway, id_ = gateway_of(request), EVERYTHING if scope is Scope.ALL else id
+    async with gateway.staff_database.transaction(markets.SEARCH_SETTINGS) as connection:
+        off = await trading.read_switched_off(connection, scope, id_)
+        if scope in (Scope.ACCOUNT, Scope.BET):
+            bets = await trading.count_live_bets(connection, scope, id_)
+            return json_response(Coverage(bets=bets, switched_off=off))
+        market_count = await markets.count_markets(connection, scope, id_)
+    count = await _exposure(request).read()
+    counted = {"bets": count.covered[scope, id_], "as_of": count.started_at} if count else {}
+    return json_response(Coverage(markets=market_count, switched_off=off, **counted))
+
+
+@router.get("/events", response_model=Events)
+async def find_events(request: Request, name: QueryId) -> Response:
+    """The events in whose name each of these words starts a word."""
+    database = gateway_of(request).staff_database
+    async with database.transaction(markets.SEARCH_SETTINGS) as connection:
+        return json_response(await markets.find_events(connection, name))
+
+
+@router.get("/exposure", response_model=ExposurePage)
+async def get_exposure(
+    request: Request,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 200,
+    cursor: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> Response:
+    """Open stake and cashout value, by market and currency."""
+    if (count := await _exposure(request).read()) is None:
+        return json_response(ExposurePage())
+    end = cursor + limit
+    totals = tuple(MarketExposure(**asdict(t)) for t in islice(count.markets.values(), cursor, end))
+    next_cursor = str(end) if end < len(count.markets) else None
+    page = ExposurePage(exposure=totals, as_of=count.started_at, next_cursor=next_cursor)
+    return json_response(page)
+
+
+@router.get("/sources", response_model=Sources)
+async def list_sources(request: Request) -> Response:
+    gateway = gateway_of(request)
+    async with gateway.staff_database.transaction() as connection:
+        return json_response(await markets.read_sources(connection, gateway.terms))
+
+
+def _exposure(request: Request) -> Exposure:
+    exposure: Exposure = request.app.state.exposure
+    return exposure

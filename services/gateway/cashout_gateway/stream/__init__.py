@@ -1,1 +1,0 @@
-"""Pushing events and indicative amounts to the connected WebSockets."""
