@@ -10,12 +10,12 @@ from cashout_contracts.base import Incoming, Model
 from cashout_contracts.catalog import MESSAGES
 from cashout_contracts.decoding import (
     JSON_IN_STRING,
+    WHOLE_MESSAGE,
     is_json_text,
     read_object,
     readable_objects,
     refuse_envelope,
 )
-from cashout_contracts.decoding import WHOLE_MESSAGE as WHOLE_MESSAGE
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import read_id
 from cashout_contracts.keys import folded, unknown_fields

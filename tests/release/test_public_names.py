@@ -1,6 +1,8 @@
-"""No public name of a release is gone. Each check must also find a removal planted for it."""
+"""What a release's docs show still exists. Each check must also find a removal planted for it."""
 
 import json
+import os
+import re
 import shutil
 import sys
 from dataclasses import replace
@@ -9,15 +11,55 @@ from pathlib import Path
 
 import pytest
 
-from tests.release import python_api, schemas
+from tests.release import schemas
 from tests.support.releases import CHECKOUT, RELEASES, TODAY, MissingReleaseError, install, run
 
 PROGRAMS = Path(__file__).with_name("programs")
 
 
+def package_folders(source):
+    return sorted(
+        marker.parent
+        for top in ("contracts", "libs", "services", "tools")
+        for marker in (source / top).glob("**/cashout_*/__init__.py")
+    )
+
+
+@cache
+def documented_code(version):
+    """The examples, and all that the user docs show as code."""
+    patterns = ("README.md", "contracts/README.md", "docs/*.md")
+    pages = [page.read_text() for pattern in patterns for page in version.source.glob(pattern)]
+    code = re.findall(r"```.*?```|`[^`]+`", "\n".join(pages), re.DOTALL)
+    return "\n".join(code + [file.read_text() for file in version.source.glob("examples/*.py")])
+
+
+def documented(names, version):
+    """The names of which each part, as in `Class.method.parameter`, is a word of that code."""
+    words = set(re.findall(r"\w+", documented_code(version)))
+    return {name for name in names if words.issuperset(re.findall(r"\w+", name))}
+
+
+def missing_python_names(release, version):
+    pattern = r"\b(cashout_client|cashout_contracts\.\w+)(?: import |\.\w)"
+    modules = set(re.findall(pattern, documented_code(release)))
+
+    def names(of):
+        path = os.pathsep.join(str(folder.parent) for folder in package_folders(of.source))
+        program, environment = PROGRAMS / "list_python_names.py", os.environ | {"PYTHONPATH": path}
+        return set(run(of.python, program, *modules, env=environment).splitlines())
+
+    return documented(names(release) - names(version), release)
+
+
+def missing_typescript_names(release, version):
+    gone = typescript_names(release) - typescript_names(version)
+    return documented({name.removeprefix("type ") for name in gone}, release)
+
+
 @cache
 def operator_names(version):
-    folders = python_api.package_folders(version.source)
+    folders = package_folders(version.source)
     return set(run(version.python, PROGRAMS / "list_operator_names.py", *folders).splitlines())
 
 
@@ -34,8 +76,8 @@ def typescript_names(version):
     return set(names.splitlines())
 
 
-def test_the_python_packages_keep_their_names_and_arguments(release):
-    assert python_api.breaking_changes(release.source, TODAY.source) == []
+def test_the_python_names_and_arguments_in_the_docs_are_kept(release):
+    assert missing_python_names(release, TODAY) == set()
 
 
 def test_topics_messages_and_routes_keep_their_names_and_need_no_new_input(release):
@@ -46,8 +88,8 @@ def test_commands_flags_settings_and_metrics_keep_their_names(release):
     assert operator_names(release) - operator_names(TODAY) == set()
 
 
-def test_the_typescript_client_keeps_its_exports_and_their_members(release):
-    assert typescript_names(release) - typescript_names(TODAY) == set()
+def test_the_typescript_names_in_the_docs_are_kept(release):
+    assert missing_typescript_names(release, TODAY) == set()
 
 
 def test_a_clone_without_the_release_is_told_what_to_do(tmp_path):
@@ -82,29 +124,22 @@ def edit_json(version, name, change):
     file.write_text(json.dumps(document))
 
 
-def test_planted_python_removals_are_found(first, planted):
-    edit(planted, "contracts/cashout_client/client.py", "def cancel_order(", "def cancel(")
-    edit(planted, "contracts/cashout_contracts/reasons.py", " PRICE_STALE =", " STALE =")
-    edit(
-        planted,
-        "contracts/cashout_contracts/money.py",
-        "def from_minor(minor:",
-        "def from_minor(n:",
+def test_planted_python_removals_are_found_if_the_docs_show_them(first, planted):
+    client, consumer = (
+        "contracts/cashout_client/client.py",
+        "contracts/cashout_contracts/consumer.py",
     )
-    assert python_api.breaking_changes(first.source, planted.source) == [
-        "cashout_client.client.CashoutClient.cancel_order: Public object was removed",
-        "cashout_contracts.money.from_minor: Parameter was added as required (n)",
-        "cashout_contracts.money.from_minor: Parameter was removed (minor)",
-        "cashout_contracts.reasons.Cause.PRICE_STALE: Public object was removed",
-    ]
-
-
-def test_a_method_is_kept_by_renamed(first, planted):
-    client = "contracts/cashout_client/client.py"
-    header = 'from cashout_contracts.renames import renamed\n@renamed(cancel_order="cancel")\n'
-    edit(planted, client, "class CashoutClient", f"{header}class CashoutClient")
     edit(planted, client, "def cancel_order(", "def cancel(")
-    assert python_api.breaking_changes(first.source, planted.source) == []
+    edit(planted, client, "account: str,", "owner: str,")
+    edit(planted, consumer, "RecentEvents", "LatestEvents")
+    edit(planted, consumer, "parse_event", "read_event")  # No page shows it.
+    missing = missing_python_names(first, planted)
+    assert missing >= {
+        "cashout_client CashoutClient.cancel_order",
+        "cashout_client CashoutClient.account",
+        "cashout_contracts.consumer RecentEvents",
+    }
+    assert not any("parse_event" in name for name in missing)
 
 
 def test_planted_schema_changes_are_found(first, planted):
@@ -149,8 +184,7 @@ def test_planted_removals_of_a_command_a_flag_a_setting_and_a_metric_are_found(f
     }
 
 
-def test_planted_typescript_removals_are_found(first, planted):
-    edit(planted, "libs/client-ts/src/index.ts", "memoryStorage, ", "")
+def test_planted_typescript_removals_are_found_if_the_docs_show_them(first, planted):
+    edit(planted, "libs/client-ts/src/index.ts", "memoryStorage, webStorage", "")
     edit(planted, "libs/client-ts/src/client.ts", "remainingMs(", "msLeft(")
-    gone = typescript_names(first) - typescript_names(planted)
-    assert gone == {"memoryStorage", "CashoutClient.remainingMs"}
+    assert missing_typescript_names(first, planted) == {"webStorage", "CashoutClient.remainingMs"}

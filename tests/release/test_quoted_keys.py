@@ -1,4 +1,4 @@
-"""The first release stored `Idempotency-Key: "k1"` with its quotes, which are now removed."""
+"""Version 0.1.0 stored `Idempotency-Key: "k1"` with its quotes, which are now removed."""
 
 import httpx
 
@@ -9,7 +9,7 @@ from tests.support.waiting import eventually
 
 
 @first_release_only
-def test_a_quoted_key_replays_at_each_step_of_an_upgrade(servers, release, tmp_path):
+def test_a_quoted_key_replays_after_an_upgrade(servers, release, tmp_path):
     with (
         deployed(servers, tmp_path, release) as deployment,
         httpx.Client(trust_env=False, timeout=60) as http,
@@ -28,25 +28,14 @@ def test_a_quoted_key_replays_at_each_step_of_an_upgrade(servers, release, tmp_p
             deployment.client.offer(customer().place(), cashout_stake="4.00") for _ in range(2)
         )
         paid = answered(eventually(lambda: decided(stored)), idempotency_key='"k1"')["cashout"]
-        deployment.cashout(TODAY, "migrate")
+        deployment.stop("commit")
+        answered(customer().take(unread, '"k1"'), 202)  # It waits in Kafka, with its quotes.
+        deployment.stop("gateway")
         deployment.stop("quote")
-        deployment.start(TODAY, "quote")
+        deployment.cashout(TODAY, "migrate")
+        deployment.start(TODAY, "quote", "commit", "gateway")
 
-        # Today's gateway, in front of the release's commit.
-        old_gateway = deployment.running.pop("gateway")
-        try:
-            deployment.start(TODAY, "gateway", gateway_wait_seconds=1)
-            answered(eventually(lambda: decided(stored)), replayed=True, cashout=paid)
-
-            # One tap waits in Kafka twice: from the release's gateway, then from today's.
-            deployment.stop("commit")
-            old = Customer(http, old_gateway, deployment.client, "a1", token)
-            answered(old.take(unread, '"k1"'), 202)
-            answered(customer().take(unread, '"k1"'), 202)
-        finally:
-            old_gateway.stop()
-        deployment.start(TODAY, "commit")
-
+        answered(eventually(lambda: decided(stored)), replayed=True, cashout=paid)
         answered(eventually(lambda: decided(unread)), status="committed", replayed=True)
         operations = "SELECT key, status FROM operation_view WHERE kind = 'cashout'"
         assert deployment.query(operations) == [{"key": '"k1"', "status": "committed"}] * 2

@@ -9,7 +9,6 @@ from cashout_client.decisions import Answer, Json, decide_push, decide_snapshot,
 from cashout_client.state import Connection, log
 from cashout_client.transport import bet_path
 from cashout_contracts.http import BetPage, BetSnapshot
-from cashout_contracts.renames import renamed
 
 
 def _apply_frame(bet: BetSnapshot, frame: Json) -> BetSnapshot | None:
@@ -39,9 +38,7 @@ def _apply_frame(bet: BetSnapshot, frame: Json) -> BetSnapshot | None:
     return read(BetSnapshot, fields)
 
 
-@renamed(hear="handle_frame")
 class Bets:
-    @renamed(on_behind="on_fetch_failed")
     def __init__(self, context: Context, on_fetch_failed: Callable[[], None]) -> None:
         self._context = context
         self._store = context.store

@@ -121,9 +121,6 @@ def ends_request(action: str, state: str) -> bool:
     return action == "place" or state not in (OrderState.WORKING, OrderState.PARTIALLY_FILLED)
 
 
-is_shown = ends_request  # Its earlier name, which programs may still import.
-
-
 def is_transfer(frame: Json) -> bool:
     return str(frame.get("type")).startswith("transfer.")
 

@@ -16,7 +16,6 @@ from cashout_client.transport import bet_path
 from cashout_contracts.cashouts import CashoutResult
 from cashout_contracts.http import CashoutBody
 from cashout_contracts.quotes import QuoteOffered
-from cashout_contracts.renames import renamed
 
 POLL_SECONDS = 1
 POLLS_PAST_DELAY = 30
@@ -25,7 +24,6 @@ POLLS_PAST_DELAY = 30
 _OUTCOMES = {"cashout.committed": Phase.COMMITTED, "cashout.rejected": Phase.REJECTED}
 
 
-@renamed(begin="start", hear="handle_frame")
 class Operations:
     def __init__(
         self, context: Context, storage: Storage, account: str, on_final: Callable[[str], None]

@@ -9,11 +9,9 @@ from cashout_client.decisions import Json
 from cashout_client.operations import Operations
 from cashout_client.orders import Orders
 from cashout_client.state import Connection
-from cashout_contracts.renames import renamed
 from cashout_contracts.stream import UNAUTHORIZED
 
 
-@renamed(behind="request_snapshot")
 class Sync:
     def __init__(
         self,

@@ -39,14 +39,12 @@ router = APIRouter(tags=["cashouts"], route_class=DecimalRoute)
 _FALLBACK_SECONDS = 1
 
 
-def _check_key_header(value: str) -> str:
+def _read_key_header(value: str) -> str:
     # Starlette reads a header as Latin-1, and the same key in a path is UTF-8.
-    header = value.encode("latin-1").decode()
-    read_id(unquoted(header))
-    return header
+    return read_id(unquoted(value.encode("latin-1").decode()))
 
 
-_Key = Annotated[str, Header(alias="Idempotency-Key"), AfterValidator(_check_key_header)]
+_Key = Annotated[str, Header(alias="Idempotency-Key"), AfterValidator(_read_key_header)]
 
 
 @router.post(
@@ -82,17 +80,16 @@ async def commit_cashout(
     request: Request, caller: Authenticated, bet_id: PathId, key: _Key, body: CashoutBody
 ) -> Response:
     """Take an offer. After silence, a 429 or a 5xx, send it again with the same key."""
-    gateway = gateway_of(request)
     command = CommitCashout(
         bet_id=bet_id,
         account_id=caller.account_id,
         correlation_id=new_correlation_id(),
-        idempotency_key=await _key_to_publish(gateway, caller.account_id, bet_id, key),
+        idempotency_key=key,
         **dict(body),
     )
     answer = await send_request(request, Topic.COMMANDS, command)
     if not isinstance(answer, CashoutResult):
-        answer = await _result_after_timeout(gateway, command)
+        answer = await _result_after_timeout(gateway_of(request), command)
     if answer.status in (CashoutStatus.REJECTED, CashoutStatus.INVALID):
         raise problem_for(answer)
     return json_response(answer, 200 if answer.status is CashoutStatus.COMMITTED else 202)
@@ -122,31 +119,14 @@ async def _stored_cashout(
     return stored
 
 
-async def _stored_if_reachable(
-    gateway: Gateway, account_id: str, bet_id: str, key: str
-) -> StoredCashout | None:
-    with suppress(CashoutError, ProblemError, TimeoutError):
-        async with asyncio.timeout(_FALLBACK_SECONDS):
-            return await _stored_cashout(gateway, account_id, bet_id, key)
-    return None
-
-
-async def _key_to_publish(gateway: Gateway, account_id: str, bet_id: str, header: str) -> str:
-    """The header without its quotes, unless the cashout is already stored with them.
-
-    Commit looks for both spellings too, but one that is not yet upgraded does not.
-    """
-    if (key := unquoted(header)) == header:
-        return key
-    stored = await _stored_if_reachable(gateway, account_id, bet_id, header)
-    return header if stored and stored.result.idempotency_key == header else key
-
-
 async def _result_after_timeout(gateway: Gateway, command: CommitCashout) -> CashoutResult:
     """The result that is stored under the command's key, or `pending` if there is none."""
-    stored = await _stored_if_reachable(
-        gateway, command.account_id, command.bet_id, command.idempotency_key
-    )
+    stored = None
+    with suppress(CashoutError, ProblemError, TimeoutError):
+        async with asyncio.timeout(_FALLBACK_SECONDS):
+            stored = await _stored_cashout(
+                gateway, command.account_id, command.bet_id, command.idempotency_key
+            )
     ids = command.model_dump(include={"bet_id", "idempotency_key", "correlation_id"})
     if stored is None:
         return CashoutResult(status=CashoutStatus.PENDING, **ids)
