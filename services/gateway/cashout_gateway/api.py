@@ -8,13 +8,18 @@ from typing import Any
 from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.openapi.utils import get_openapi
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from cashout_contracts.http import Problem
 from cashout_gateway import pages
 from cashout_gateway.common import problems
-from cashout_gateway.common.dependencies import refuse_unknown_parameters
-from cashout_gateway.common.limits import RequestMiddleware
 from cashout_gateway.customer.routes import bets, cashouts, orders, stream
+from cashout_gateway.middleware import (
+    MAX_BODY_BYTES,
+    RequestMiddleware,
+    read_body,
+    refuse_unknown_parameters,
+)
 from cashout_gateway.staff.routes import controls, finance, reversals, support, trading
 
 _ROUTERS = (
@@ -40,6 +45,8 @@ def create_api(cors_origins: Sequence[str] = ()) -> FastAPI:
     # No Swagger or ReDoc page: they would load their scripts from another site.
     app = _App(docs_url=None, redoc_url=None, redirect_slashes=False)
     problems.add_error_handlers(app)
+    # The middleware that is added last sees a request first.
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(RequestMiddleware)
     if cors_origins:
         app.add_middleware(
@@ -51,7 +58,7 @@ def create_api(cors_origins: Sequence[str] = ()) -> FastAPI:
         )
     for router in _ROUTERS:
         responses = problems.problem_responses(400, 401, 403, 413, 429, 503)
-        checks = [Depends(refuse_unknown_parameters)]
+        checks = [Depends(read_body), Depends(refuse_unknown_parameters)]
         app.include_router(router, prefix="/v1", responses=responses, dependencies=checks)
     pages.add_pages(app)
     return app

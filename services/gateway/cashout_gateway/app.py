@@ -9,8 +9,7 @@ from cashout_gateway.api import create_api
 from cashout_gateway.common.auth import TokenVerifier
 from cashout_gateway.common.backlog import Backlog
 from cashout_gateway.common.dependencies import Gateway
-from cashout_gateway.common.fair_share import FairShare
-from cashout_gateway.common.limits import RateLimit
+from cashout_gateway.common.limits import PricingLimit, RateLimit
 from cashout_gateway.common.request_reply import RequestReply
 from cashout_gateway.customer.indicative import push_indicative_amounts
 from cashout_gateway.customer.sockets import SocketHub
@@ -49,7 +48,7 @@ def build() -> FastStream:
         terms=terms,
         verifier=verifier,
         rate_limit=rate_limit,
-        fair_share=FairShare(),
+        pricing_limit=PricingLimit(),
         backlog=backlog,
         request_reply=request_reply,
     )

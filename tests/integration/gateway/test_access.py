@@ -129,6 +129,20 @@ def test_a_large_body_is_a_413(customer, chunked):
     refused(response, 413, "body_too_large")
 
 
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_request_that_is_refused_as_too_large_has_no_effect(customer, http, gateway, chunked):
+    bet, body = customer.place(), b" " * 20_000
+    route = gateway.url + path(bet, "orders", "o1")
+    headers = {"Authorization": f"Bearer {customer.token}"}
+    order = {"steps": [{"cashout_stake": "5.00", "at_least": "19.00"}]}
+    answered(http.put(route, headers=headers, json=order))
+
+    content = iter([body]) if chunked else body
+    refused(http.request("DELETE", route, headers=headers, content=content), 413, "body_too_large")
+
+    assert answered(http.put(route, headers=headers, json=order))["order"]["state"] == "working"
+
+
 def test_an_account_past_its_rate_is_told_when_to_return_and_slows_no_other(sign_in):
     hasty, other = sign_in(strict=True), sign_in(strict=True)
     responses = [hasty.get("/v1/bets") for _ in range(60)]

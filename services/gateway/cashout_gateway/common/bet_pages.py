@@ -60,7 +60,7 @@ async def bet_page(
         snapshot_of = await read_details(connection, bets, gateway.terms)
         unpublished = await UnpublishedChanges.read(connection, [bet.bet_id for bet in bets])
     await unpublished.wait(database)
-    page = [snapshot_of(bet) async for bet in gateway.fair_share.paced(share, bets)]
+    page = [snapshot_of(bet) async for bet in gateway.pricing_limit.paced(share, bets)]
     return BetPage(bets=tuple(page), next_cursor=bets[-1].bet_id if found[limit:] else None)
 
 

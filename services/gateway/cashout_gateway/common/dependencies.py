@@ -6,7 +6,6 @@ from typing import Annotated, Any
 from urllib.parse import unquote
 
 from fastapi import Depends, Path, Request, Response
-from fastapi.dependencies.models import Dependant
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from opentelemetry.trace import SpanKind
@@ -14,15 +13,12 @@ from pydantic import AfterValidator
 from starlette.requests import HTTPConnection
 
 from cashout_contracts import base
-from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import read_id
-from cashout_contracts.keys import path_of
 from cashout_contracts.parsing import decode
 from cashout_contracts.topics import Topic
 from cashout_gateway.common.auth import Caller, TokenVerifier
 from cashout_gateway.common.backlog import Backlog
-from cashout_gateway.common.fair_share import FairShare
-from cashout_gateway.common.limits import RateLimit
+from cashout_gateway.common.limits import PricingLimit, RateLimit
 from cashout_gateway.common.problems import ProblemError
 from cashout_gateway.common.request_reply import RequestReply
 from cashout_pricing.terms import Terms
@@ -39,7 +35,7 @@ class Gateway:
     terms: Terms
     verifier: TokenVerifier
     rate_limit: RateLimit
-    fair_share: FairShare
+    pricing_limit: PricingLimit
     backlog: Backlog
     request_reply: RequestReply
 
@@ -96,25 +92,6 @@ def _path_id(encoded: str) -> str:
 
 Authenticated = Annotated[Caller, Depends(_Bearer(bearerFormat="JWT", scheme_name="bearer"))]
 PathId = Annotated[str, Path(), AfterValidator(_path_id)]
-
-
-async def refuse_unknown_parameters(request: HTTPConnection) -> None:
-    """A filter that was dropped in silence would give a wrong answer that looks right."""
-    if request.scope["type"] != "http" or not request.scope["query_string"]:
-        return
-    known = _query_names(request.scope["route"].dependant)
-    for name in request.query_params:
-        if name not in known:
-            names = ", ".join(known) or "it has none"
-            detail = f"is not one of this route's parameters: {names}"
-            raise InvalidMessageError(path_of([name]), detail)
-        if len(set(request.query_params.getlist(name))) > 1:
-            raise InvalidMessageError(name, "is given twice, with different values")
-
-
-def _query_names(dependant: Dependant) -> list[str]:
-    own = [parameter.alias for parameter in dependant.query_params]
-    return own + [name for each in dependant.dependencies for name in _query_names(each)]
 
 
 class _DecimalRequest(Request):

@@ -1,24 +1,21 @@
-"""What applies to every request: the rate limit, the body limit and the response headers."""
+"""The limits that keep one caller from slowing the others: on requests, and on pricing."""
 
+import asyncio
 import math
 import time
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import AsyncIterator, Hashable, Iterable
 
-from starlette.datastructures import MutableHeaders
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
-
+from cashout_domain.bets import Bet
 from cashout_gateway.common.problems import ProblemError
 
-MAX_BODY_BYTES = 16 * 1024
-
 _WINDOW_SECONDS = 10
-_HEADERS = {
-    "content-security-policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'self'",
-    "x-content-type-options": "nosniff",
-    # A cached "not seen yet" or an old snapshot would be shown as if it were current.
-    "cache-control": "no-store",
-}
+
+_LEGS_PER_SECOND = 2000
+_BURST_SECONDS = 2
+"""An account that has been idle may use this many seconds of its allowance at once."""
+_LEGS_PER_SLICE = 50
+_MAX_ACCOUNTS = 10_000
 
 
 class RateLimit:
@@ -38,40 +35,36 @@ class RateLimit:
             raise ProblemError(429, "rate_limited", math.ceil(self._window_ends - now))
 
 
-class RequestMiddleware:
-    """Limits the body's size, prepares API requests for routing, and sets the response headers."""
+class PricingLimit:
+    """Limits how many legs a second are priced for one account, by slowing its requests."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self) -> None:
+        self._used_until: dict[str, float] = {}
+        """For each account, the time up to which it has used its allowance of legs."""
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
+    def check(self, account_id: str) -> None:
+        """Raise `rate_limited` while another request of this account is being slowed."""
+        if (wait_seconds := self._wait_seconds(account_id)) > 0:
+            raise ProblemError(429, "rate_limited", math.ceil(wait_seconds))
 
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
-            await send(message)
+    async def paced(self, account_id: str, bets: Iterable[Bet]) -> AsyncIterator[Bet]:
+        """Yield the bets no faster than the limit, and let other tasks run in between."""
+        legs = 0
+        for bet in bets:
+            yield bet
+            if (legs := legs + len(bet.priced_legs)) >= _LEGS_PER_SLICE:
+                self._use(account_id, legs)
+                legs = 0
+                await asyncio.sleep(0)
+                while (wait_seconds := self._wait_seconds(account_id)) > 0:  # noqa: ASYNC110
+                    await asyncio.sleep(wait_seconds)
 
-        body, more = b"", True
-        while more:
-            message = await receive()
-            if message["type"] == "http.disconnect":
-                return None
-            body, more = body + message.get("body", b""), message.get("more_body", False)
-            if len(body) > MAX_BODY_BYTES:
-                detail = f"The body is larger than {MAX_BODY_BYTES} bytes"
-                response = ProblemError(413, "body_too_large", detail=detail).response()
-                return await response(scope, receive, send_with_headers)
-        unread: list[Message] = [{"type": "http.request", "body": body}]
+    def _wait_seconds(self, account_id: str) -> float:
+        return self._used_until.get(account_id, 0) - time.monotonic() - _BURST_SECONDS
 
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
-
-        if scope["path"].startswith("/v1/"):
-            # An id may hold a slash, so routes match the encoded path and decode each id.
-            scope["path"] = scope["raw_path"].decode("latin-1")
-            # Treat every body as JSON, since curl labels it a form by default. This does not
-            # allow cross-site forgery, because the token is never a cookie.
-            MutableHeaders(scope=scope)["content-type"] = "application/json"
-        return await self._app(scope, replay, send_with_headers)
+    def _use(self, account_id: str, legs: int) -> None:
+        now = time.monotonic()
+        if len(self._used_until) >= _MAX_ACCOUNTS:
+            self._used_until = {id_: at for id_, at in self._used_until.items() if at > now}
+        start = max(self._used_until.get(account_id, now), now)
+        self._used_until[account_id] = start + legs / _LEGS_PER_SECOND

@@ -7,6 +7,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from cashout_contracts.base import Model
 from cashout_contracts.bets import BetResult
@@ -69,7 +70,13 @@ def problem_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def add_error_handlers(app: FastAPI) -> None:
-    for kind in (ProblemError, CashoutError, RequestValidationError, HTTPException):
+    for kind in (
+        ProblemError,
+        CashoutError,
+        RequestValidationError,
+        HTTPException,
+        ClientDisconnect,
+    ):
         app.add_exception_handler(kind, _respond)
 
 
@@ -85,6 +92,8 @@ async def _respond(_: Request, error: Exception) -> Response:
                 return _invalid(cause.field, cause.detail)
             field = ".".join(map(str, fault["loc"][1:])) or "message"
             return _invalid(field, fault["msg"].removeprefix("Value error, "))
+        case ClientDisconnect():
+            return Response(status_code=400)  # Nobody is left to read it.
         case HTTPException(__cause__=InvalidMessageError() as cause):  # FastAPI wraps it.
             return _invalid(cause.field, cause.detail)
         case HTTPException():

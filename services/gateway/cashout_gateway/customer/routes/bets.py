@@ -16,7 +16,7 @@ router = APIRouter(tags=["bets"])
 async def list_bets(request: Request, caller: Authenticated, query: BetQuery) -> Response:
     """The account's bets, newest first."""
     gateway = gateway_of(request)
-    gateway.fair_share.admit(caller.account_id)
+    gateway.pricing_limit.check(caller.account_id)
     return json_response(await bet_page(gateway, caller.account_id, query))
 
 
