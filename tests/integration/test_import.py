@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from cashout_commit.commands import command_for
+from cashout_commit.rules.commands import command_for
 from cashout_contracts.parsing import parse
 from cashout_operator.backfill.entries import read_entries
 from cashout_operator.backfill.run import to_record

@@ -6,8 +6,8 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import text
 
-from cashout_commit.timers.automatic_changes import MAX_EXTRA_STEPS
-from cashout_commit.timers.order_changes import ChangeReader
+from cashout_commit.orders.changes import ChangeReader
+from cashout_commit.rules.timers import MAX_EXTRA_STEPS
 from cashout_pricing.terms import Terms
 from cashout_store.database import Database
 from tests.support import messages

@@ -10,11 +10,11 @@ import asyncpg
 import pytest
 from alembic import command
 
-from cashout_commit.batch.operations import Operation
+from cashout_commit.batch.messages import OutboxRow
 from cashout_commit.batch.rows import EventRow, LedgerEntry
-from cashout_commit.outbox.rows import OutboxRow
 from cashout_contracts.bets import Outcome
 from cashout_domain.bets import Bet
+from cashout_domain.operations import Operation
 from cashout_store import migrate, migrations, schema
 from cashout_store.database import MAINTENANCE_SETTINGS, Database
 from cashout_store.states import BET_IS_LIVE, BET_STATE

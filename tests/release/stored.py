@@ -145,11 +145,13 @@ class Stored:
 
     def _store_misread_commands(self):
         """Today these read differently, or are refused."""
+        others = len(self.commands)
         self.misread = self._place(odds="+150", maxPayout="20.00")
         self._cash_out(self.misread, "1.00", minAmount="100.00")
         self._ask(order(self.misread, ("1.00", "900"), expiresAt=messages.timestamp()), "applied")
         self._ask(amendment(self.misread, leg(self._market_id, "+3.50")), "applied")
         self._ask(settlement(self.misread, "won", "35.00", fullReturn="20.00"), "applied")
+        self.commands, self.misread_commands = self.commands[:others], self.commands[others:]
 
     def _store_whole_book(self):
         """A cashout of each kind, with its evidence. Today most would be paid another amount."""

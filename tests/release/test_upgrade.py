@@ -90,9 +90,10 @@ def test_every_key_replays_with_the_same_answer(upgrade):
 
 
 @first_release_only
-def test_a_command_that_the_release_misread_replays_and_names_what_was_lost(client, stored):
-    answer = expect(client.ask(stored.misread), status="applied", replayed=True)
-    assert answer["ignored_fields"] == ["maxPayout", "legs.0.odds"]
+def test_a_command_that_the_release_misread_is_refused_and_not_paid_again(client, stored):
+    answers = [client.ask(command) for command in stored.misread_commands]
+    assert len(answers) == 5
+    assert set(column(answers, "status")) <= {"rejected", "invalid"}
     events = client.events(stored.misread, 6)
     assert [e["wallet_delta"] for e in events if e["wallet_delta"] != "0.00"] == ["71.25", "31.50"]
 

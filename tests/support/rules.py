@@ -5,13 +5,13 @@ from collections import defaultdict
 from datetime import timedelta
 from decimal import Decimal
 
-from cashout_commit.batch.decide import decide
-from cashout_commit.batch.operations import Origin, ReadyTimer
+from cashout_commit.batch.messages import event_message
 from cashout_commit.batch.rows import history_rows
-from cashout_commit.batch.state import BatchState, Change, Loaded, QueuedReply
-from cashout_commit.commands import command_for
-from cashout_commit.commands.received import receive
-from cashout_commit.outbox.messages import event_message
+from cashout_commit.rules.commands import command_for
+from cashout_commit.rules.decide import decide
+from cashout_commit.rules.operations import Origin, ReadyTimer
+from cashout_commit.rules.received import receive
+from cashout_commit.rules.state import BatchState, Change, Loaded, QueuedReply
 from cashout_contracts.topics import Topic
 from cashout_domain.events import STORED_EVENT, PastEvent, evolve
 from cashout_domain.markets import UNTIL_LIFTED, MarketSnapshot, Selection

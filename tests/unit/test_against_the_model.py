@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from cashout_commit.batch import decide
-from cashout_commit.batch.operations import ReadyTimer
-from cashout_commit.batch.state import BatchState
-from cashout_commit.commands import amend, cash_out
-from cashout_commit.commands.received import Received
+from cashout_commit.rules import amend, cash_out, decide
+from cashout_commit.rules.operations import ReadyTimer
+from cashout_commit.rules.received import Received
+from cashout_commit.rules.state import BatchState
 from cashout_domain.controls import Control, ControlHistory
 from cashout_domain.events import CashoutReversed
 from cashout_pricing import doubt, price

@@ -7,9 +7,9 @@ from fractions import Fraction
 
 from hypothesis import assume, given, settings
 
-from cashout_commit.batch.state import BatchState, Loaded
-from cashout_commit.commands.place_order import unreachable_cause
-from cashout_commit.timers.order_triggers import BestTerms, max_threshold_ppb, triggers
+from cashout_commit.rules.place_order import unreachable_cause
+from cashout_commit.rules.state import BatchState, Loaded
+from cashout_commit.rules.triggers import BestTerms, max_threshold_ppb, triggers
 from cashout_contracts.cashouts import Accept
 from cashout_contracts.evidence import Evidence
 from cashout_contracts.orders import OrderState

@@ -7,7 +7,7 @@ from decimal import Decimal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cashout_commit.timers.order_triggers import CERTAIN_PPB, triggers
+from cashout_commit.rules.triggers import CERTAIN_PPB, triggers
 from cashout_contracts.markets import MarketStatus
 from cashout_contracts.money import MAX_MINOR
 from cashout_domain.markets import Position

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from cashout_commit.commands.received import Received
-from cashout_commit.timers.automatic_changes import MAX_EXTRA_STEPS
+from cashout_commit.rules.received import Received
+from cashout_commit.rules.timers import MAX_EXTRA_STEPS
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.parsing import parse
 from cashout_contracts.topics import MAX_COMMAND_BYTES, Topic

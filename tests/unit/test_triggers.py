@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from cashout_commit.timers.order_triggers import BestTerms, max_threshold_ppb, triggers
+from cashout_commit.rules.triggers import BestTerms, max_threshold_ppb, triggers
 from cashout_contracts.orders import OrderState
 from cashout_contracts.policies import Overround
 from cashout_domain.bets import Bet, Leg

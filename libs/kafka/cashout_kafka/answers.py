@@ -33,7 +33,7 @@ def answer_record(
 
 
 def dead_letter_record(source: str, record: Record, error: InvalidMessageError) -> Outgoing:
-    report_dead_letter(record.topic, error)
+    report_dead_letter(record.topic, error.field, error.detail)
     return DeadLetter.of(record, error).outgoing(source, parent_of(record) or new_traceparent())
 
 

@@ -15,6 +15,7 @@ from cashout_kafka.access import RightsCheck
 from cashout_kafka.consumer import GroupConsumer
 from cashout_kafka.offsets import OffsetStore
 from cashout_kafka.records import Record
+from cashout_runtime.halving import run_in_halves
 from cashout_runtime.health import Check
 from cashout_runtime.logs import log
 from cashout_runtime.loops import Loop, Progress
@@ -83,7 +84,7 @@ class Broker(KafkaBroker):
         async def handle_batch(records: Sequence[Record]) -> None:
             try:
                 with stored.require_store(consumer.batch_store_id) if stored else nullcontext():
-                    await _run_or_split(handler, records)
+                    await run_in_halves(records, handler, split_if=_is_too_slow)
             except (Exception, asyncio.CancelledError) as error:
                 consumer.progress.record_failure(error)
                 # A leaked `CancelledError` would otherwise end the subscriber for good.
@@ -113,14 +114,7 @@ class Broker(KafkaBroker):
         return {f"{c.topic} partitions": c.stalled_partitions for c in self.consumers.values()}
 
 
-async def _run_or_split(handler: Handler, records: Sequence[Record]) -> None:
-    try:
-        await handler(records)
-        return
-    except TooSlowError:
-        if len(records) == 1:
-            raise
-    middle = len(records) // 2
-    log.warning("batch too slow, running it in halves", records=len(records))
-    await _run_or_split(handler, records[:middle])
-    await _run_or_split(handler, records[middle:])
+def _is_too_slow(error: Exception) -> bool:
+    if too_slow := isinstance(error, TooSlowError):
+        log.warning("batch too slow, running it in halves")
+    return too_slow

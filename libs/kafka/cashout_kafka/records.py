@@ -124,6 +124,10 @@ class DeadLetter(NamedTuple):
             headers["dead_letter_truncated"] = "true"
         return cls(key, value, record_id(record), headers)
 
+    def cause(self) -> list[str]:
+        """The original topic, the field that is at fault, and what is wrong with it."""
+        return [self.headers[f"dead_letter_{name}"] for name in ("topic", "field", "detail")]
+
     def outgoing(self, source: str, traceparent: str) -> Outgoing:
         headers = cloud_event(source, DEAD_LETTER_TYPE, self.message_id, traceparent)
         headers += [(name, value.encode()) for name, value in self.headers.items()]

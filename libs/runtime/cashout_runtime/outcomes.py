@@ -7,12 +7,11 @@ from collections.abc import Iterable
 from prometheus_client import Counter
 
 from cashout_contracts.base import Answer
-from cashout_contracts.errors import InvalidMessageError
 from cashout_runtime.logs import log
 
 _LABELS = ("type", "status", "reason", "cause", "replayed")
 _ANSWERS = Counter("cashout_answers", "Answers given", _LABELS)
-_DEAD_LETTERS = Counter("cashout_dead_letters", "Records set aside as invalid", ["topic"])
+_DEAD_LETTERS = Counter("cashout_dead_letters", "Records that were invalid", ["topic"])
 
 
 def report(answers: Iterable[Answer]) -> None:
@@ -36,6 +35,6 @@ def expect_dead_letters(topic: str) -> None:
     _DEAD_LETTERS.labels(topic)
 
 
-def report_dead_letter(topic: str, error: InvalidMessageError) -> None:
+def report_dead_letter(topic: str, field: str, detail: str) -> None:
     _DEAD_LETTERS.labels(topic).inc()
-    log.warning("dead letter", topic=topic, field=error.field, detail=error.detail)
+    log.warning("dead letter", topic=topic, field=field, detail=detail)

@@ -5,23 +5,20 @@ from functools import partial
 
 from faststream import FastStream
 
-from cashout_commit.batch.state import Decisions
 from cashout_commit.batch.transaction import Committer
-from cashout_commit.outbox.checkpoints import checkpoint_ends
-from cashout_commit.outbox.journal import lost_entries
+from cashout_commit.orders.search import OrderSearch
 from cashout_commit.outbox.relay import Relay
+from cashout_commit.rules.state import Decisions
 from cashout_commit.settings import Settings
 from cashout_commit.subscribers import CommandHandler
-from cashout_commit.timers.due_cashouts import decide_due, find_due, measure_pending
-from cashout_commit.timers.order_search import OrderSearch
-from cashout_commit.timers.ready_timers import ReadyTimers
-from cashout_commit.timers.retention import delete_old_attempts
-from cashout_commit.timers.stuck import retry_and_measure
+from cashout_commit.timer_loops import ReadyTimers, decide_due, find_due
+from cashout_commit.upkeep import delete_old_attempts, measure_pending, retry_and_measure
 from cashout_contracts.topics import Topic
 from cashout_kafka.broker import Broker
 from cashout_kafka.cluster import Cluster
 from cashout_kafka.publisher import Publisher
 from cashout_recovery.caught_up import CaughtUpOffsets
+from cashout_recovery.checkpoints import checkpoint_ends
 from cashout_recovery.offsets import StoredOffsets
 from cashout_recovery.store_check import CheckedDatabase
 from cashout_runtime.loops import Loop
@@ -31,14 +28,14 @@ from cashout_store.schema import commit_offsets
 
 def build() -> FastStream:
     settings = Settings.load()
-    database = CheckedDatabase(settings, lacks_journal=lost_entries)
+    database = CheckedDatabase(settings, reads_journal=True)
     publisher, cluster = Publisher(settings), Cluster(settings)
 
     relay = Relay(database, publisher)
     relay_loop = Loop("relay", relay.publish, idle_seconds=0.5, rest_seconds=1)
     outbox_survey = Loop("outbox survey", relay.measure, idle_seconds=0.25, rest_seconds=2)
     checkpoint = partial(checkpoint_ends, database, cluster)
-    checkpoint_loop = Loop("published offsets", checkpoint, idle_seconds=1, rest_seconds=3)
+    checkpoint_loop = Loop("checkpoints", checkpoint, idle_seconds=1, rest_seconds=3)
 
     def on_commit(decisions: Decisions) -> None:
         relay.expect_rows()
@@ -78,7 +75,7 @@ def build() -> FastStream:
             ready_cashouts.loop,
             ready_orders.loop,
             *orders.loops,
-            Loop("stuck work", partial(retry_and_measure, database, committer), idle_seconds=2),
+            Loop("set-aside bets", partial(retry_and_measure, database, committer), idle_seconds=2),
             Loop("pending survey", survey_pending, idle_seconds=2),
             Loop("retention", partial(delete_old_attempts, database, retention), idle_seconds=60),
         ],

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from cashout_commit.batch.priority import Priority
-from cashout_commit.batch.records import CommandBatch
+from cashout_commit.batch.records import Item, Parsed, parse_record
 from cashout_commit.batch.transaction import Committer
 from cashout_contracts.reasons import Reason
 from cashout_contracts.topics import Topic
@@ -22,7 +22,7 @@ from cashout_store.errors import StoreDownError
 _LATE_AFTER = timedelta(seconds=3)
 _MAX_PAUSE_SECONDS = 0.1
 _MAX_PARTS = 8
-"""Each part of a batch can wait a second for its turn, and the whole must end in good time."""
+"""A backfill's batch is split into no more parts, since each can wait a second for its turn."""
 
 
 class CommandHandler:
@@ -35,17 +35,17 @@ class CommandHandler:
 
     async def handle(self, records: Sequence[Record]) -> None:
         with Spans("decide command") as spans:
-            received = CommandBatch.parse(self._topic, records, spans)
+            items = [parse_record(self._topic, record, spans) for record in records]
             try:
-                await self._committer.run(received, priority=self._priority_of(records))
+                await self._committer.run(items, self._priority_of(records))
             except StoreDownError:
                 with suppress(KafkaDownError):
-                    await self._answer_pending(received)
+                    await self._answer_pending(items)
                 raise
         self._answered_pending.clear()
 
     async def handle_in_background(self, records: Sequence[Record]) -> None:
-        """For a backfill, which goes in small batches and leaves time free while customers tap."""
+        """Handle a backfill. While customers tap, it goes in small parts with pauses between."""
         least = len(records) // _MAX_PARTS
         while records:
             limit, started_at = max(self._committer.background_limit(), least), time.monotonic()
@@ -60,11 +60,11 @@ class CommandHandler:
         is_late = datetime.now(UTC) - record_time(records[0]) > _LATE_AFTER
         return Priority.LATE_COMMANDS if is_late else Priority.COMMANDS
 
-    async def _answer_pending(self, received: CommandBatch) -> None:
+    async def _answer_pending(self, items: Sequence[Item]) -> None:
         """Tell each waiting customer, once, that the outcome is not known yet."""
         waiting = {
             partition_offset: command
-            for command, record in zip(received.commands, received.records, strict=True)
+            for command, record in (item for item in items if isinstance(item, Parsed))
             if command.pending_in_outage
             and (partition_offset := (record.partition, record.offset))
             not in self._answered_pending

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 from aiokafka import TopicPartition
 
 from cashout_commit.batch import transaction, write
-from cashout_commit.commands import cash_out
 from cashout_commit.outbox.relay import Relay
+from cashout_commit.rules import cash_out
 from cashout_contracts.consumer import parse_event
 from cashout_kafka.consumer import GroupConsumer
 from cashout_kafka.publisher import Receipt

@@ -54,7 +54,7 @@ def recover(
 def _republish(since: datetime, until: datetime) -> None:
     import asyncio
 
-    from cashout_operator.recover.republish import run_republish
+    from cashout_commit.recover.republish import run_republish
     from cashout_runtime.settings import Settings
 
     count = asyncio.run(run_republish(Settings.load(), since, until))
@@ -64,7 +64,7 @@ def _republish(since: datetime, until: datetime) -> None:
 def _recover(accept_loss: bool) -> None:
     import asyncio
 
-    from cashout_operator.recover.run import run_recovery
+    from cashout_commit.recover.run import run_recovery
     from cashout_runtime.settings import Settings
 
     report = asyncio.run(run_recovery(Settings.load(), accept_loss=accept_loss))

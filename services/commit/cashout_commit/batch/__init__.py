@@ -1,1 +1,1 @@
-"""The transaction that decides a batch of commands. It names no command."""
+"""The transaction: it locks some bets, loads them, runs the rules, and writes the outcome."""

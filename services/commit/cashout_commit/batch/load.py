@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 
 from sqlalchemy import text
 
-from cashout_commit.batch.operations import Operation, OperationId, WaitingRepeat
-from cashout_commit.batch.ready import take_ready
-from cashout_commit.batch.state import Loaded
-from cashout_commit.commands import AnyCommand, parked_commands
+from cashout_commit.rules.commands import AnyCommand, parked_commands
+from cashout_commit.rules.operations import ReadyTimer, WaitingRepeat
+from cashout_commit.rules.state import Loaded
 from cashout_domain.events import STORED_EVENT, PastEvent
+from cashout_domain.operations import Operation, OperationId
 from cashout_domain.orders import OrderId
 from cashout_store import views
 from cashout_store.bulk import columns_of
@@ -42,6 +42,33 @@ _HISTORIES = text("""
     FROM bet_events WHERE bet_id = ANY(:bet_ids) ORDER BY bet_id, version
 """)
 
+# Adding partitions moves keys, and a Kafka client can take five minutes to notice.
+_KEYS_MOVED_UNTIL = """(
+    SELECT nullif(max(added_at), min(added_at)) + interval '5 minutes'
+    FROM commit_offsets WHERE topic = 'commands'
+)"""
+# A timer waits for the partitions on which its bet's commands have come. It waits for all of them
+# if we cannot tell where an amendment would come: keys have moved, or the bet was imported.
+MAY_PAY = f"""
+    ready_at <= (SELECT max(caught_up_at) FROM commit_offsets WHERE topic = 'commands')
+    AND NOT EXISTS (
+        SELECT FROM commit_offsets AS behind
+        WHERE topic = 'commands' AND caught_up_at < timer.ready_at AND ((
+            SELECT bool_or(partition = behind.partition) OR bool_or(from_sportsbook) IS NOT TRUE
+            FROM bet_partitions WHERE bet_id = timer.bet_id
+        ) OR {_KEYS_MOVED_UNTIL} IS NOT NULL AND {_KEYS_MOVED_UNTIL} > (
+            SELECT coalesce(placed_at, registered_at) FROM bets WHERE bet_id = timer.bet_id
+        ))
+    )
+"""
+"""SQL for a row of `ready_timers AS timer`: its bet's earlier commands have all been decided."""
+
+# `IS TRUE` keeps PostgreSQL from using the index on `ready_at`, so it looks the rows up by bet.
+_TAKE_TIMERS = text(f"""
+    DELETE FROM ready_timers AS timer WHERE bet_id = ANY(:bet_ids) AND ({MAY_PAY}) IS TRUE
+    RETURNING bet_id, bet_version, steps
+""")
+
 
 async def load(
     connection: Connection,
@@ -49,8 +76,8 @@ async def load(
     commands: Sequence[AnyCommand],
     timer_bet_ids: Collection[str] = (),
 ) -> Loaded:
-    # Before the bets are read, so that those have every command that the timers have waited for.
-    timers = await take_ready(connection, timer_bet_ids)
+    # Timers are read first. The bets then reflect every command that the timers have waited for.
+    timers = await _take_timers(connection, timer_bet_ids)
     bets = await views.read_bets(connection, bet_ids)
 
     # Only a bet that is in its delay, or not yet registered, can have a pending operation.
@@ -94,6 +121,12 @@ async def load_operations(
     values = columns_of(OperationId, list(set(ids))) | {"waiting": list(waiting_bet_ids)}
     rows = await connection.execute(_OPERATIONS, values)
     return {operation.id: operation for operation in map(Operation._make, rows)}
+
+
+async def _take_timers(connection: Connection, bet_ids: Collection[str]) -> list[ReadyTimer]:
+    """Remove and return the timers of these bets that may pay."""
+    rows = await connection.execute(_TAKE_TIMERS, {"bet_ids": list(bet_ids)}) if bet_ids else ()
+    return list(map(ReadyTimer._make, rows))
 
 
 async def _unpaid_counts(

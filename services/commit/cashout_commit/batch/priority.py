@@ -17,7 +17,7 @@ class Priority(IntEnum):
     """The most urgent first."""
 
     OVERDUE_CASHOUTS = 0
-    """They have waited as long as a tap may, so they give way no more."""
+    """Cashouts that have been due for as long as a tap may wait."""
     LATE_COMMANDS = 1
     """In a burst, a tap that waits can expire, while a cashout that waits is only paid later."""
     DUE_CASHOUTS = 2
@@ -41,7 +41,7 @@ class PriorityGate:
 
     @asynccontextmanager
     async def enter(self, priority: Priority, *, full: bool) -> AsyncIterator[None]:
-        """Another batch usually follows a `full` one, so its priority is briefly reserved."""
+        """Wait for this priority's turn. After a `full` batch, keep it briefly for the next one."""
         self._running[priority] += 1
         try:
             is_due = priority is Priority.DUE_CASHOUTS

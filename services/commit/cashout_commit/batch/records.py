@@ -1,16 +1,13 @@
-"""From Kafka records to commands. Each is parsed by itself, so a bad one fails no other."""
+"""The items of a batch. Each Kafka record is parsed by itself, so a bad one fails no other."""
 
 import secrets
-from collections.abc import Sequence
-from copy import copy
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from cashout_commit.batch.operations import Origin
-from cashout_commit.batch.state import Decisions
-from cashout_commit.commands import AnyCommand, command_for
-from cashout_commit.commands.received import receive
-from cashout_commit.outbox.rows import OutboxRow
-from cashout_contracts.base import Request
+from cashout_commit.rules.commands import AnyCommand, command_for
+from cashout_commit.rules.operations import Origin
+from cashout_commit.rules.received import receive
+from cashout_commit.rules.state import InvalidCommand
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.parsing import salvage
 from cashout_contracts.topics import Topic
@@ -27,6 +24,11 @@ from cashout_kafka.records import (
 from cashout_runtime.tracing import Spans
 
 
+class Parsed(NamedTuple):
+    command: AnyCommand
+    record: Record
+
+
 class Unreadable(NamedTuple):
     """A record that is not a valid command."""
 
@@ -37,75 +39,47 @@ class Unreadable(NamedTuple):
     origin: Origin
 
 
-class CommandBatch:
-    """The commands of one transaction. A timer's transaction has none."""
+class Timer(NamedTuple):
+    """A bet that may have a due cashout, or an order that a price has met."""
 
-    def __init__(self) -> None:
-        self.topic = ""
-        """The name on the broker of the topic that they came from."""
-        self.commands: list[AnyCommand] = []
-        self.records: list[Record] = []
-        """The record of each command."""
-        self.unreadable: list[Unreadable] = []
+    bet_id: str
 
-    @classmethod
-    def parse(cls, topic: Topic, records: Sequence[Record], spans: Spans) -> Self:
-        batch = cls()
-        for record in records:
-            batch.topic = record.topic
-            try:
-                message, received = receive(
-                    topic, record.value, append_time(record), place_of(record), record.partition
-                )
-            except InvalidMessageError as error:
-                ids = salvage(record.value)
-                origin = _origin(record, ids.get("correlation_id"), ids.get("bet_id"), spans)
-                batch.unreadable.append(Unreadable(record, error, ids, origin))
-            else:
-                origin = _origin(record, message.correlation_id, message.bet_id, spans)
-                command = command_for(message, origin, received)
-                if is_from(record, "gateway"):
-                    command.add_http_aliases()
-                batch.commands.append(command)
-                batch.records.append(record)
-        return batch
 
-    def __len__(self) -> int:
-        return len(self.commands) + len(self.unreadable)
+Item = Parsed | Unreadable | Timer
 
-    def bet_ids(self) -> set[str]:
-        return {command.bet_id for command in self.commands}
 
-    def halves(self) -> tuple[Self, Self]:
-        first, second = copy(self), copy(self)
-        middle = len(self) // 2
-        first.commands, second.commands = self.commands[:middle], self.commands[middle:]
-        first.records, second.records = self.records[:middle], self.records[middle:]
-        middle -= len(first.commands)
-        first.unreadable, second.unreadable = self.unreadable[:middle], self.unreadable[middle:]
-        return first, second
+def parse_record(topic: Topic, record: Record, spans: Spans) -> Parsed | Unreadable:
+    try:
+        message, received = receive(
+            topic, record.value, append_time(record), place_of(record), record.partition
+        )
+    except InvalidMessageError as error:
+        ids = salvage(record.value)
+        origin = _origin(record, ids.get("correlation_id"), ids.get("bet_id"), spans)
+        return Unreadable(record, error, ids, origin)
+    origin = _origin(record, message.correlation_id, message.bet_id, spans)
+    command = command_for(message, origin, received)
+    if is_from(record, "gateway"):
+        command.add_quoted_keys()
+    return Parsed(command, record)
 
-    def errors(self, decisions: Decisions) -> list[InvalidMessageError]:
-        """The error of each dead letter."""
-        return [each.error for each in self.unreadable] + [each.error for each in decisions.invalid]
 
-    def dead_letters(self, decisions: Decisions, default_topic: str) -> list[OutboxRow]:
-        letters = [(DeadLetter.of(u.record, u.error), u.origin) for u in self.unreadable]
-        for message, origin, error in decisions.invalid:
-            if record := self._record_of(message):
-                letter = DeadLetter.of(record, error)
-            else:  # It was parked or held, and only the command was stored, not its record.
-                key, headers = (
-                    message.bet_id.encode(),
-                    cause_headers(error, self.topic or default_topic),
-                )
-                letter = DeadLetter(key, message.to_json(), secrets.token_hex(16), headers)
-            letters.append((letter, origin))
-        return [OutboxRow.dead_letter(letter, origin.traceparent) for letter, origin in letters]
-
-    def _record_of(self, message: Request) -> Record | None:
-        pairs = zip(self.commands, self.records, strict=True)
-        return next((record for command, record in pairs if command.message is message), None)
+def dead_letters(
+    items: Sequence[Item], invalid: Sequence[InvalidCommand], commands_topic: str
+) -> Iterator[tuple[DeadLetter, Origin]]:
+    """A letter for each record that could not be read, and each command that does not fit."""
+    for item in items:
+        if isinstance(item, Unreadable):
+            yield DeadLetter.of(item.record, item.error), item.origin
+    for message, origin, error in invalid:
+        records = (
+            i.record for i in items if isinstance(i, Parsed) and i.command.message is message
+        )
+        if record := next(records, None):
+            yield DeadLetter.of(record, error), origin
+        else:  # It was stored to be decided later, without its record.
+            key, headers = message.bet_id.encode(), cause_headers(error, commands_topic)
+            yield DeadLetter(key, message.to_json(), secrets.token_hex(16), headers), origin
 
 
 def _origin(record: Record, correlation_id: str | None, bet_id: str | None, spans: Spans) -> Origin:

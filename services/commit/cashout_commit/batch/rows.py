@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import NamedTuple
 
-from cashout_commit.batch.state import Change, Decisions
+from cashout_commit.rules.state import Change, Decisions
 from cashout_domain.events import event_id
 
 CUSTOMER = "customer"

@@ -1,6 +1,7 @@
 """Setting aside a bet that cannot be decided, so that the other bets go on.
 
-Such a bet gets no offers. Its commands are held in order, and tried again until it is mended.
+Such a bet gets no offers. Its commands wait in the table `held_commands`, in order, and are tried
+again until the fault is mended.
 """
 
 from collections.abc import Collection, Sequence
@@ -9,9 +10,9 @@ from typing import NamedTuple
 
 from sqlalchemy import text
 
-from cashout_commit.batch.operations import Origin
-from cashout_commit.commands import AnyCommand, stored_command
-from cashout_commit.commands.received import Received
+from cashout_commit.rules.commands import AnyCommand, stored_command
+from cashout_commit.rules.operations import Origin
+from cashout_commit.rules.received import Received
 from cashout_store import schema
 from cashout_store.bulk import insert_rows
 from cashout_store.database import Connection
@@ -21,7 +22,7 @@ _SET_ASIDE = text("""
     ON CONFLICT (bet_id) DO UPDATE SET error = excluded.error, tried_at = now()
 """)
 _WHICH = text("SELECT bet_id FROM set_aside_bets WHERE bet_id = ANY(:bet_ids)")
-_TAKE_HELD = text("""
+_TAKE_COMMANDS = text("""
     WITH taken AS (
         DELETE FROM held_commands WHERE bet_id = :bet_id AND id = ANY(ARRAY(
             SELECT id FROM held_commands WHERE bet_id = :bet_id ORDER BY id LIMIT :limit
@@ -38,7 +39,7 @@ _RELEASE = text("""
 """)
 
 
-class _HeldCommand(NamedTuple):
+class _StoredCommand(NamedTuple):
     bet_id: str
     kind: str
     message: str
@@ -49,7 +50,7 @@ class _HeldCommand(NamedTuple):
     partition: int | None
 
     @classmethod
-    def of(cls, command: AnyCommand) -> "_HeldCommand":
+    def of(cls, command: AnyCommand) -> "_StoredCommand":
         received, message = command.received, command.message.to_json().decode()
         stored = command.bet_id, command.kind, message, *command.origin
         return cls(*stored, received.queued_at, received.record_id, received.partition)
@@ -62,21 +63,21 @@ class _HeldCommand(NamedTuple):
         return stored_command(self.kind, self.message, origin, received)
 
 
-async def set_aside(connection: Connection, bet_id: str, error: str) -> None:
+async def add(connection: Connection, bet_id: str, error: str) -> None:
     await connection.execute(_SET_ASIDE, {"bet_id": bet_id, "error": error})
 
 
-async def read_set_aside(connection: Connection, bet_ids: Collection[str]) -> set[str]:
-    """Those of these bets that are set aside."""
+async def find(connection: Connection, bet_ids: Collection[str]) -> set[str]:
+    """Return the ids of these bets that are set aside."""
     return set(await connection.scalars(_WHICH, {"bet_ids": list(bet_ids)}))
 
 
-async def hold(connection: Connection, commands: Sequence[AnyCommand]) -> None:
-    await insert_rows(connection, schema.held_commands, list(map(_HeldCommand.of, commands)))
+async def store_commands(connection: Connection, commands: Sequence[AnyCommand]) -> None:
+    await insert_rows(connection, schema.held_commands, list(map(_StoredCommand.of, commands)))
 
 
-async def take_held(connection: Connection, bet_id: str, limit: int) -> list[AnyCommand]:
-    """Remove and return the bet's oldest held commands. With the last, the bet is released."""
-    rows = (await connection.execute(_TAKE_HELD, {"bet_id": bet_id, "limit": limit})).all()
+async def take_commands(connection: Connection, bet_id: str, limit: int) -> list[AnyCommand]:
+    """Remove and return the bet's oldest commands. If none is left, it is no longer set aside."""
+    rows = (await connection.execute(_TAKE_COMMANDS, {"bet_id": bet_id, "limit": limit})).all()
     await connection.execute(_RELEASE, {"bet_id": bet_id})
-    return [_HeldCommand._make(row).command() for row in rows]
+    return [_StoredCommand._make(row).command() for row in rows]

@@ -6,12 +6,12 @@ from typing import Any
 
 from sqlalchemy import TextClause, text
 
-from cashout_commit.batch.operations import Operation
+from cashout_commit.batch.messages import OutboxRow
 from cashout_commit.batch.rows import history_rows
-from cashout_commit.batch.state import Decisions, Loaded
-from cashout_commit.outbox.rows import OutboxRow
-from cashout_commit.timers.order_triggers import triggers
+from cashout_commit.rules.state import Decisions, Loaded
+from cashout_commit.rules.triggers import triggers
 from cashout_domain.bets import Bet
+from cashout_domain.operations import Operation
 from cashout_domain.orders import Order, OrderId
 from cashout_store import schema
 from cashout_store.bulk import insert_rows, unnest, values_of

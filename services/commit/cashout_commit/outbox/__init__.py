@@ -1,1 +1,1 @@
-"""Results and events on their way from the database to Kafka."""
+"""The relay, which publishes the outbox to Kafka."""

@@ -1,37 +1,21 @@
 """Lanes, which let several replicas relay at once.
 
-A row's key decides its lane, and one replica at a time holds a lane. So a bet's rows stay in order.
+A row's key decides its lane, and one replica at a time locks a lane. So a bet's rows stay in order.
 """
-
-from collections.abc import Collection
 
 from sqlalchemy import text
 
 from cashout_store.database import Connection
-from cashout_store.schema.commit import OUTBOX_LANE, OUTBOX_LANES
+from cashout_store.schema.commit import OUTBOX_LANES
 
 _LANES_IN_A_BACKLOG = 2
 
-# The two-number form of a lock has a key space of its own, apart from the locks on bets. The first
-# release's relay has no lanes, and takes the lock that is shared here for itself alone.
-_SHARE_RELAY = "pg_advisory_xact_lock_shared(hashtext('cashout'), hashtext('relay'))"
-_TAKE_FREE = text(f"""
-    SELECT lane FROM {_SHARE_RELAY}, unnest(CAST(:lanes AS integer[])) AS lane
+# A lock that is named by two numbers can never collide with a bet's, which is named by one.
+_TAKE_FREE = text("""
+    SELECT lane FROM unnest(CAST(:lanes AS integer[])) AS lane
     WHERE pg_try_advisory_xact_lock(hashtext('cashout lanes'), lane) LIMIT :limit
 """)
 _WAIT_FOR = text("SELECT pg_advisory_xact_lock(hashtext('cashout lanes'), :lane)")
-_BY_LANE = text(f"""
-    SELECT array_agg(bet_id)
-    FROM unnest(CAST(:bet_ids AS text[])) AS bet_id, convert_to(bet_id, 'UTF8') AS key
-    GROUP BY {OUTBOX_LANE}
-""")
-
-
-async def lanes_of(connection: Connection, bet_ids: Collection[str]) -> list[list[str]]:
-    """The bets, grouped by their lanes."""
-    if len(bet_ids) < 2:
-        return [[bet_id] for bet_id in bet_ids]
-    return list(await connection.scalars(_BY_LANE, {"bet_ids": list(bet_ids)}))
 
 
 class Lanes:
@@ -59,7 +43,9 @@ class Lanes:
                 break
             # Only a transaction that holds no lane waits, so there can be no deadlock.
             first = next(iter(self._unread))
-            self._unread[first] = self._unread.pop(first)  # If it is stuck, try another next time.
+            self._unread[first] = self._unread.pop(
+                first
+            )  # If the wait times out, try another next.
             await connection.execute(_WAIT_FOR, {"lane": first})
         for lane in taken:
             del self._unread[lane]

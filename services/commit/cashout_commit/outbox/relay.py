@@ -8,13 +8,16 @@ from typing import NamedTuple
 
 from opentelemetry.trace import SpanKind
 from prometheus_client import Gauge
+from pydantic_core import from_json
 from sqlalchemy import text
 
+from cashout_commit.batch.messages import OutboxRow
 from cashout_commit.outbox.lanes import Lanes
-from cashout_commit.outbox.rows import OutboxRow
 from cashout_contracts.topics import Topic
 from cashout_kafka.errors import KafkaDownError
 from cashout_kafka.publisher import PUBLISH_SECONDS, Publisher, Receipt
+from cashout_kafka.records import Outgoing, cloud_event
+from cashout_recovery.journal import JOURNAL_KEY
 from cashout_runtime.logs import log
 from cashout_runtime.tracing import Spans
 from cashout_store.database import (
@@ -40,7 +43,8 @@ _SETTINGS = {
     "synchronous_commit": "off",
 }
 
-# Each lane has its own limits. Comparing pairs keeps PostgreSQL on the index by lane.
+# The oldest rows of each lane, up to a number and a size, less those behind a refused row of their
+# key. Comparing the pair (lane, id) makes PostgreSQL use the index on it.
 _READ = text(f"""
     SELECT topic, key, value, type, message_id, traceparent, CAST(headers AS text),
         place = :rows OR bytes_before + bytes >= :bytes AS fills_lane, id
@@ -87,8 +91,8 @@ _AGE = Gauge("cashout_outbox_age_seconds", "Age of the oldest row in the outbox"
 _REFUSED_ROWS = Gauge("cashout_outbox_refused_rows", "Outbox rows that Kafka has refused")
 
 
-class _Checkpoint(NamedTuple):
-    """Every id up to `row_id` was drawn by a transaction older than `transaction_id`."""
+class _LastId(NamedTuple):
+    """Only transactions older than `transaction_id` have drawn outbox ids up to `row_id`."""
 
     row_id: int
     transaction_id: int
@@ -104,7 +108,7 @@ class Relay:
 
     _watermark: int
     _full_scan_at: float
-    _checkpoint: _Checkpoint | None
+    _last_id: _LastId | None
 
     def __init__(self, database: Database, publisher: Publisher) -> None:
         self._database = database
@@ -118,11 +122,11 @@ class Relay:
         return self._problem
 
     def expect_rows(self) -> None:
-        """Call it after a commit, so that no lane is left out of the passes that follow."""
+        """Make the next passes read every lane. Call this after a commit."""
         self._lanes.mark_all_unread()
 
     async def publish(self) -> bool:
-        """One pass. It is not a failure if other replicas hold every lane."""
+        """Publish some rows. Return True if there may be more, or other replicas had every lane."""
         try:
             async with self._database.transaction(_SETTINGS) as connection:
                 rows = await self._take_rows(connection)
@@ -141,7 +145,7 @@ class Relay:
         full_scan = time.monotonic() > self._full_scan_at
         try:
             async with self._database.transaction(_SETTINGS) as connection:
-                measured_id = self._follow_store(connection)
+                measured_id = self._check_store_id(connection)
                 last_id = await connection.scalar(_LAST_ID)  # Before this transaction has an id.
                 watermark = 0 if full_scan else self._watermark
                 oldest = await connection.execute(_OLDEST, {"watermark": watermark})
@@ -157,11 +161,11 @@ class Relay:
         empty_through = oldest_id - 1 if oldest_id else last_id
         if empty_through < self._watermark:
             self._reset_watermark()
-        elif self._checkpoint is None or oldest_running > self._checkpoint.transaction_id:
-            # Every transaction from before the checkpoint has ended, so none can add a lower id.
-            if self._checkpoint:
-                self._watermark = min(self._checkpoint.row_id, empty_through)
-            self._checkpoint = _Checkpoint(last_id, transaction_id)
+        elif self._last_id is None or oldest_running > self._last_id.transaction_id:
+            # Every transaction from before that sample has ended, so none can add a lower id.
+            if self._last_id:
+                self._watermark = min(self._last_id.row_id, empty_through)
+            self._last_id = _LastId(last_id, transaction_id)
         _AGE.set(age_seconds or 0)
         _REFUSED_ROWS.set(refused)
         self._problem = (
@@ -171,7 +175,7 @@ class Relay:
     async def _take_rows(self, connection: Connection) -> dict[int, OutboxRow]:
         """Lock some lanes, and read their oldest rows. The result is by id, in order."""
         lanes = await self._lanes.take(connection)
-        self._follow_store(connection)
+        self._check_store_id(connection)
         values = {"watermark": self._watermark, "lanes": lanes}
         limits = {"rows": _ROWS_PER_PASS // len(lanes), "bytes": _BYTES_PER_PASS // len(lanes)}
         rows = (await connection.execute(_READ, values | limits)).all()
@@ -197,10 +201,10 @@ class Relay:
         return {topic: pinned}
 
     @asynccontextmanager
-    async def _beside(
+    async def _second_transaction(
         self, connection: Connection, settings: Mapping[str, str]
     ) -> AsyncIterator[Connection]:
-        """A second transaction, which commits while the pass still holds its lanes."""
+        """It commits while the pass's own transaction still has the lanes locked."""
         async with self._database.transaction(settings) as second:
             if store_id(second) != store_id(connection):
                 raise RaceLostError("the database failed over during a pass")
@@ -209,13 +213,13 @@ class Relay:
     async def _wait_for_standby(self, connection: Connection) -> None:
         """Return once the standby has the rows that were read."""
         if await has_standby(connection):
-            async with self._beside(connection, SERVICE_SETTINGS) as second:
+            async with self._second_transaction(connection, SERVICE_SETTINGS) as second:
                 await require_standby(second)
 
     async def _publish_rows(
         self, connection: Connection, rows: dict[int, OutboxRow]
     ) -> KafkaDownError | None:
-        """The journal goes first, so that all that anyone has seen can be recovered."""
+        """Publish the journal first, so that whatever a consumer has seen can be recovered."""
         has_events = any(row.topic == Topic.EVENTS for row in rows.values())
         pinned = await self._pin_events(connection) if has_events else {}
         await self._wait_for_standby(connection)
@@ -232,11 +236,11 @@ class Relay:
     async def _publish_journal(
         self, connection: Connection, rows: dict[int, OutboxRow]
     ) -> KafkaDownError | None:
-        """Its rows are deleted at once, because until then their changes are shown as pending."""
+        """Delete its rows at once: the gateway shows their changes as pending until then."""
         ids = [id_ for id_, row in rows.items() if row.topic == Topic.JOURNAL]
         receipt = await self._deliver([rows[id_] for id_ in ids], {})
         if published := [ids[index] for index in receipt.acknowledged]:
-            async with self._beside(connection, _SETTINGS) as second:
+            async with self._second_transaction(connection, _SETTINGS) as second:
                 await second.execute(_DELETE, {"ids": published})
         if receipt.refused:
             return KafkaDownError(f"Kafka refuses the journal: {min(receipt.refused.values())}")
@@ -244,13 +248,13 @@ class Relay:
 
     async def _deliver(self, rows: list[OutboxRow], pinned: dict[str, int]) -> Receipt:
         with Spans("relay", SpanKind.PRODUCER) as spans:
-            receipt = await self._publisher.deliver([row.outgoing(spans) for row in rows], pinned)
+            receipt = await self._publisher.deliver([_record(row, spans) for row in rows], pinned)
             if receipt.error:
                 spans.fail(str(receipt.error))
         return receipt
 
-    def _follow_store(self, connection: Connection) -> str:
-        """The watermark holds for one copy of the data. A failover or a restore makes another."""
+    def _check_store_id(self, connection: Connection) -> str:
+        """Reset the watermark after a failover or a restore, and return the store's id."""
         if store_id(connection) != self._store_id:
             self._store_id = store_id(connection)
             self._reset_watermark()
@@ -258,7 +262,7 @@ class Relay:
 
     def _reset_watermark(self) -> None:
         self._watermark = 0
-        self._checkpoint = None
+        self._last_id = None
         self._full_scan_at = time.monotonic() + _FULL_SCAN_SECONDS
 
     async def _postpone(self, connection: Connection, refusals: dict[int, str]) -> None:
@@ -268,3 +272,14 @@ class Relay:
             log.error(
                 "Kafka refused outbox rows", rows=len(refusals), id=first, why=refusals[first]
             )
+
+
+def _record(row: OutboxRow, spans: Spans) -> Outgoing:
+    if row.topic == Topic.JOURNAL:
+        # With one partition and one key, no record can overtake one that Kafka refuses.
+        return Outgoing(row.topic, JOURNAL_KEY, row.value, partition=0)
+    traceparent = spans.start(row.traceparent, type=row.type)
+    headers = cloud_event("commit", row.type, row.message_id, traceparent)
+    if row.headers:
+        headers += [(name, value.encode()) for name, value in from_json(row.headers).items()]
+    return Outgoing(row.topic, row.key, row.value, headers)

@@ -15,10 +15,10 @@ from unittest.mock import ANY
 
 import uvloop
 
-from cashout_commit.batch.operations import Origin
-from cashout_commit.batch.records import CommandBatch
+from cashout_commit.batch.records import Parsed
 from cashout_commit.batch.transaction import Committer
-from cashout_commit.commands import command_for
+from cashout_commit.rules.commands import command_for
+from cashout_commit.rules.operations import Origin
 from cashout_commit.settings import Settings
 from cashout_contracts.cashouts import CommitCashout
 from cashout_runtime import logs
@@ -57,11 +57,11 @@ async def rehearse(database, settings, numbers):
     rehearsal, keyring = Rehearsal(database), settings.keyring()
     committer = Committer(rehearsal, settings, on_commit=lambda _: None)
     for first in range(0, len(numbers), settings.batch_size):
-        batch = CommandBatch()
+        batch = []
         for number in numbers[first : first + settings.batch_size]:
             command = CommitCashout(**book.tap(number, keyring, time.time() + 3600))
             origin = Origin(command.idempotency_key, new_traceparent())
-            batch.commands.append(command_for(command, origin))
+            batch.append(Parsed(command_for(command, origin), record=None))
         await committer.run(batch)
     return rehearsal.transactions
 

@@ -8,17 +8,18 @@ from pydantic import TypeAdapter
 from sqlalchemy import select
 from sqlalchemy.orm import DeclarativeBase
 
-from cashout_commit.batch.decide import decide
-from cashout_commit.batch.operations import Operation, Origin
+from cashout_commit.batch.messages import message_rows
 from cashout_commit.batch.rows import history_rows
-from cashout_commit.batch.state import BatchState, Loaded
-from cashout_commit.commands import command_for
-from cashout_commit.outbox.messages import outbox_rows
+from cashout_commit.rules.commands import command_for
+from cashout_commit.rules.decide import decide
+from cashout_commit.rules.operations import Origin
+from cashout_commit.rules.state import BatchState, Loaded
 from cashout_commit.settings import Settings
 from cashout_contracts.parsing import parse
 from cashout_contracts.topics import Topic
 from cashout_domain.bets import Bet
 from cashout_domain.markets import UNTIL_LIFTED, Market, MarketSnapshot
+from cashout_domain.operations import Operation
 from cashout_runtime.tracing import new_traceparent
 from cashout_store import schema
 
@@ -91,7 +92,7 @@ def cash_out(session, body):
         changed = {f.name for f in fields(Bet) if getattr(after, f.name) != getattr(before, f.name)}
         for name, value in _BET.dump_python(after, mode="json", include=changed).items():
             setattr(row, name, value)
-    (events, ledger), outbox = history_rows(batch.decisions), outbox_rows(batch.decisions.outputs)
+    (events, ledger), outbox = history_rows(batch.decisions), message_rows(batch.decisions.outputs)
     for model, new in (
         (OperationRow, batch.decisions.operations.values()),
         (AttemptRow, batch.decisions.attempts),

@@ -1,0 +1,1 @@
+"""The search for standing orders that a price has met."""

@@ -1,0 +1,1 @@
+"""What `cashout recover` runs: restoring the store from Kafka, or Kafka from the store."""

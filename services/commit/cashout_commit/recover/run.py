@@ -1,0 +1,131 @@
+"""Bringing a store that has lost history up to what was published."""
+
+from collections.abc import Mapping
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from sqlalchemy import text
+
+from cashout_commit.recover.replay import Replay
+from cashout_contracts.topics import Topic
+from cashout_kafka.cluster import Cluster, Offsets, TopicState
+from cashout_kafka.readers import read_topic
+from cashout_recovery.checkpoints import (
+    PUBLISHED_TOPICS,
+    Checkpoint,
+    missing_range,
+    offsets_to_check,
+    read_checkpoints,
+    save_checkpoints,
+)
+from cashout_recovery.journal import Entry, read_entries
+from cashout_recovery.lost import lost_events
+from cashout_runtime.settings import Settings
+from cashout_store.database import MAINTENANCE_SETTINGS, Database, store_id
+from cashout_store.migrate import check_schema
+
+_ENTRIES_PER_TRANSACTION = 1000
+
+_START = text("""
+    INSERT INTO recoveries
+    SELECT WHERE NOT EXISTS (SELECT FROM recoveries WHERE finished_at IS NULL)
+""")
+_FINISH = text("UPDATE recoveries SET finished_at = now() WHERE finished_at IS NULL")
+_MARK_RECOVERED = text("UPDATE published_offsets SET recovered_offset = next_offset")
+# With this `tried_at`, commit never tries them again by itself.
+_SET_ASIDE = text("""
+    INSERT INTO set_aside_bets (bet_id, error, tried_at)
+    SELECT *, 'infinity' FROM unnest(CAST(:bet_ids AS text[]), CAST(:errors AS text[]))
+    ON CONFLICT (bet_id) DO UPDATE SET error = excluded.error, tried_at = excluded.tried_at
+""")
+
+
+@dataclass(frozen=True)
+class Report:
+    events: int
+    operations: int
+    missing_ranges: list[str]
+    """The records that the recovery needs, and that Kafka no longer has."""
+    broken_bets: Mapping[str, str]
+    """By bet id, why it could not be restored."""
+    finished: bool
+
+
+async def run_recovery(settings: Settings, *, accept_loss: bool) -> Report:
+    """Restore all that can be. If something cannot, finish only with `accept_loss`."""
+    url = settings.database_url.get_secret_value()
+    async with Database(url, timeout_seconds=None, primary_only=True) as database:
+        await check_schema(database)
+        async with Cluster(settings) as cluster:
+            states = {topic: await cluster.describe(topic) for topic in PUBLISHED_TOPICS}
+        starts, missing_ranges = await _start(database, states)
+
+        replay = Replay(database)
+        await _replay_journal(settings, replay, starts[Topic.JOURNAL])
+        await _check_events(settings, database, replay, starts[Topic.EVENTS])
+        broken_bets = replay.broken_bets
+        finished = accept_loss or not (missing_ranges or broken_bets)
+        if finished:
+            await _finish(database, states, broken_bets)
+        return Report(replay.events, replay.operations, missing_ranges, broken_bets, finished)
+
+
+async def _start(
+    database: Database, states: Mapping[Topic, TopicState]
+) -> tuple[dict[Topic, Offsets], list[str]]:
+    """Mark the recovery as started. Return where to read from, and what Kafka no longer has."""
+    starts, missing_ranges = {}, []
+    async with database.transaction(MAINTENANCE_SETTINGS) as connection:
+        await connection.execute(_START)
+        # A backup from before the journal was first published depends on `events` to show a loss.
+        has_journal = bool(await read_checkpoints(connection, Topic.JOURNAL))
+        for topic, state in states.items():
+            saved = {c.partition: c for c in await read_checkpoints(connection, topic)}
+            checkpoints = [
+                saved.get(p, Checkpoint(p, state.topic_id, 0, 0, "")) for p in state.ends
+            ]
+            restored = [c for c in checkpoints if c.store_id != store_id(connection)]
+            missing = missing_range(topic, state, restored)
+            if missing and (topic is Topic.JOURNAL or not has_journal):
+                missing_ranges.append(missing)
+            # Only the checkpoint of a restored copy says where a loss starts.
+            to_check = offsets_to_check(state, restored)
+            starts[topic] = state.starts | {
+                c.partition: to_check[c.partition] for c in restored if c.topic_id == state.topic_id
+            }
+    return starts, missing_ranges
+
+
+async def _replay_journal(settings: Settings, replay: Replay, starts: Offsets) -> None:
+    entries: list[Entry] = []
+    async with aclosing(read_topic(settings, Topic.JOURNAL, starts)) as pages:
+        async for records in pages:
+            for record in records:
+                entries += read_entries(record)
+                if len(entries) >= _ENTRIES_PER_TRANSACTION:
+                    await replay.restore(entries)
+                    entries = []
+    await replay.restore(entries)
+
+
+async def _check_events(
+    settings: Settings, database: Database, replay: Replay, starts: Offsets
+) -> None:
+    """Find the published events that are still missing, because the journal lacked them too."""
+    async with aclosing(read_topic(settings, Topic.EVENTS, starts)) as pages:
+        async for records in pages:
+            async with database.transaction(MAINTENANCE_SETTINGS) as connection:
+                lost = await lost_events(connection, records)
+            for bet_id, version in lost:
+                replay.note_missing(bet_id, version)
+
+
+async def _finish(
+    database: Database, states: Mapping[Topic, TopicState], broken_bets: Mapping[str, str]
+) -> None:
+    async with database.transaction(MAINTENANCE_SETTINGS) as connection:
+        values = {"bet_ids": list(broken_bets), "errors": list(broken_bets.values())}
+        await connection.execute(_SET_ASIDE, values)
+        await save_checkpoints(connection, states)
+        await connection.execute(_MARK_RECOVERED)
+        await connection.execute(_FINISH)

@@ -1,0 +1,85 @@
+"""`bet.amend`: replace a bet's legs, as when its starting price is known, or set `eligible`.
+
+Cashouts that are already committed do not change. Amendments number their revisions separately
+from settlements. The legs and `eligible` each come from the highest revision that gives them.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime
+from typing import Any
+
+from cashout_commit.rules.base import Command
+from cashout_commit.rules.cash_out import Rejection, end_delay
+from cashout_commit.rules.operations import Reply
+from cashout_commit.rules.register import check_results, hash_parts, market_ids, stored_legs
+from cashout_commit.rules.state import BatchState
+from cashout_contracts.bets import AmendBet, count_combined
+from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.reasons import Reason
+from cashout_domain.bets import Bet, Leg
+from cashout_domain.events import BetAmended, PastEvent
+from cashout_domain.hashes import digest
+
+
+class Amend(Command[AmendBet]):
+    kind = "amend"
+    conflict_reason = Reason.REVISION_CONFLICT
+    waits_for_bet = True
+
+    def key(self) -> str:
+        return str(self.message.revision)
+
+    def input_hash(self) -> bytes:
+        eligible = self.message.eligible
+        flags = [] if eligible is None else [f"eligible={eligible}"]
+        return digest([*hash_parts(self.message.legs or ()), *flags])
+
+    def decide(self, batch: BatchState) -> Reply:
+        bet, revision, legs = batch.bets[self.bet_id], self.message.revision, self.message.legs
+        check_results(legs or ())
+        if legs and count_combined(legs) < max(bet.system, default=0):
+            raise InvalidMessageError("legs", "are fewer than the bet's largest combination")
+        eligible = self.message.eligible
+        if bet.amendment is not None and revision < bet.amendment:
+            for later in _amendments_above(revision, batch.history(self.bet_id)):
+                legs = legs if later.keeps_legs else None
+                eligible = eligible if later.eligible is None else None
+            if legs is None and eligible is None:
+                return self.reply("rejected", reason=Reason.REVISION_SUPERSEDED)
+        if bet.pending:
+            end_delay(batch, bet, Rejection(Reason.BET_CHANGED))
+        sent_at = self.received.sent_at(batch.now)
+        new_legs = _dated_legs(stored_legs(legs), bet.legs, sent_at) if legs else bet.legs
+        amended = BetAmended(revision, new_legs, eligible, keeps_legs=None if legs else True)
+        batch.append(self.bet_id, amended, self.origin)
+        return self.reply("applied")
+
+    def reply_ids(self) -> dict[str, Any]:
+        return {"command": self.message.type, "revision": self.message.revision}
+
+    def needs_history(self, bet: Bet) -> bool:
+        return bet.amendment is not None
+
+    def new_market_ids(self) -> Iterable[str]:
+        return market_ids(self.message.legs or ())
+
+
+def _amendments_above(revision: int, history: Iterable[PastEvent]) -> list[BetAmended]:
+    amendments = (past.event for past in history if isinstance(past.event, BetAmended))
+    return [each for each in amendments if each.revision > revision]
+
+
+def _dated_legs(new: Iterable[Leg], old: Iterable[Leg], sent_at: datetime) -> tuple[Leg, ...]:
+    """Note when each starting price first got its odds. A later correction keeps that time."""
+    earlier = {(leg.market_id, leg.selection_id): leg for leg in old}
+
+    def dated(leg: Leg, before: Leg | None) -> Leg:
+        if before is None or leg.starting_price:
+            fixed_at = None
+        else:
+            fixed_at = sent_at if before.starting_price else before.odds_fixed_at
+        place = leg.place and dated(leg.place, before and before.place)
+        return replace(leg, odds_fixed_at=fixed_at, place=place)
+
+    return tuple(dated(leg, earlier.get((leg.market_id, leg.selection_id))) for leg in new)

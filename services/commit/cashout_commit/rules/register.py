@@ -1,0 +1,146 @@
+"""`bet.register`: make a placed bet known. Its key is the bet id alone."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from cashout_commit.rules.base import Command
+from cashout_commit.rules.operations import Reply
+from cashout_commit.rules.state import BatchState
+from cashout_contracts import bets as messages
+from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.markets import check_sent_result
+from cashout_contracts.money import exponent_of, to_minor
+from cashout_contracts.reasons import Reason
+from cashout_domain.bets import Bet, Leg
+from cashout_domain.events import BetRegistered
+from cashout_domain.hashes import digest, exact
+from cashout_domain.markets import MarketSnapshot, Result
+
+
+class Register(Command[messages.RegisterBet]):
+    kind = "register"
+    conflict_reason = Reason.BET_CONFLICT
+    creates_bet = True
+
+    def key(self) -> str:
+        return ""
+
+    def input_hash(self) -> bytes:
+        message = self.message
+        optional = {
+            "each_way": message.each_way,
+            "free_bet": message.free_bet,
+            "placed_at": message.placed_at,
+            "groups": "\v".join(sorted(set(message.groups))),
+        }
+        return digest(
+            [
+                message.account_id,
+                message.currency,
+                exact(message.stake),
+                exact(message.max_payout),
+                exact(message.cashed_stake),
+                message.eligible,
+                ",".join(map(str, message.system)),
+                *hash_parts(message.legs),
+                *(f"{name}={value}" for name, value in optional.items() if value),
+            ]
+        )
+
+    def decide(self, batch: BatchState) -> Reply:
+        bet = self._bet(batch)
+        if self.needs_new_markets():
+            _refuse_if_deducted(bet, batch.snapshot)
+        batch.append(self.bet_id, BetRegistered(bet), self.origin)
+        return self.reply("applied")
+
+    def reply_ids(self) -> dict[str, Any]:
+        return {"command": self.message.type}
+
+    def check_amounts(self, batch: BatchState) -> None:
+        self._bet(batch)
+
+    def needs_new_markets(self) -> bool:
+        return self.received.is_bulk and self.message.placed_at is None
+
+    def new_market_ids(self) -> Iterable[str]:
+        return market_ids(self.message.legs)
+
+    def new_groups(self) -> Iterable[str]:
+        return self.message.groups
+
+    def _bet(self, batch: BatchState) -> Bet:
+        message, cap = self.message, self.message.max_payout
+        check_results(message.legs)
+        sent_at = self.received.sent_at(batch.now)
+        # The bet stores its exponent, so a later change of settings cannot rescale its amounts.
+        exponent = exponent_of(message.currency, batch.terms.currencies)
+        return Bet(
+            bet_id=message.bet_id,
+            account_id=message.account_id,
+            currency=message.currency,
+            exponent=exponent,
+            stake_minor=to_minor(message.stake, exponent, "stake"),
+            legs=stored_legs(message.legs),
+            system=message.system,
+            max_payout_minor=None if cap is None else to_minor(cap, exponent, "max_payout"),
+            eligible=message.eligible,
+            cashed_minor=to_minor(message.cashed_stake, exponent, "cashed_stake"),
+            each_way=bool(message.each_way),
+            free_bet=bool(message.free_bet),
+            groups=message.groups,
+            placed_at=min(message.placed_at or sent_at, sent_at),
+        )
+
+
+def _refuse_if_deducted(bet: Bet, snapshot: MarketSnapshot) -> None:
+    """Refuse a backfilled bet with no `placed_at` if we need that to choose its deductions."""
+    for leg in bet.priced_legs:
+        market = snapshot.markets.get(leg.market_id)
+        if market and market.deductions and not leg.starting_price:
+            detail = "is needed in a backfill, because one of the bet's markets has a deduction"
+            raise InvalidMessageError("placed_at", detail)
+
+
+def market_ids(legs: Iterable[messages.Leg]) -> list[str]:
+    return [market_id for leg in legs for market_id in leg.market_ids]
+
+
+def check_results(legs: Iterable[messages.Leg]) -> None:
+    for number, leg in enumerate(legs):
+        check_sent_result(leg.result, f"legs.{number}.result")
+        check_sent_result(leg.place.result if leg.place else None, f"legs.{number}.place.result")
+
+
+def stored_legs(legs: Iterable[messages.Leg]) -> tuple[Leg, ...]:
+    return tuple(_stored_leg(leg, leg.banker, leg.place) for leg in legs)
+
+
+def _stored_leg(
+    leg: messages.BaseLeg, banker: bool | None = None, place: messages.BaseLeg | None = None
+) -> Leg:
+    return Leg(
+        leg.market_id,
+        leg.selection_id,
+        leg.odds,
+        Result.of(leg.result),
+        starting_price=leg.starting_price or None,
+        banker=banker or None,
+        place=_stored_leg(place) if place else None,
+    )
+
+
+def hash_parts(legs: Iterable[messages.Leg]) -> list[str]:
+    """Sorted, because the same legs in another order are the same bet."""
+    return sorted(map(_hash_part, stored_legs(legs)))
+
+
+def _hash_part(leg: Leg) -> str:
+    parts = [leg.market_id, leg.selection_id, "SP" if leg.starting_price else exact(leg.odds)]
+    if result := leg.result:
+        parts += [str(result.won), exact(result.void_factor), exact(result.dead_heat_factor)]
+    if leg.banker:
+        parts.append("banker")
+    if leg.place:
+        parts += ["place", _hash_part(leg.place)]
+    return "\t".join(parts)

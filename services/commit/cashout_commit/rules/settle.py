@@ -1,0 +1,78 @@
+"""`bet.settle`: settle, resettle or reopen a bet.
+
+The sportsbook says what the whole stake returns. The engine pays only the share that was not
+cashed out, so no stake is paid for twice.
+"""
+
+from typing import Any
+
+from cashout_commit.rules.base import Command
+from cashout_commit.rules.cash_out import Rejection, end_delay
+from cashout_commit.rules.operations import Reply
+from cashout_commit.rules.state import BatchState
+from cashout_contracts.bets import Outcome, SettleBet
+from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.money import to_minor
+from cashout_contracts.reasons import Reason
+from cashout_domain.bets import Bet
+from cashout_domain.events import BetSettled
+from cashout_domain.hashes import digest, exact
+
+
+class Settle(Command[SettleBet]):
+    kind = "settle"
+    conflict_reason = Reason.REVISION_CONFLICT
+    waits_for_bet = True
+
+    def key(self) -> str:
+        return str(self.message.revision)
+
+    def input_hash(self) -> bytes:
+        full_return = self.message.full_return if self._pays() else None
+        return digest([self.message.outcome, exact(full_return)])
+
+    def decide(self, batch: BatchState) -> Reply:
+        bet, revision = batch.bets[self.bet_id], self.message.revision
+        full_return_minor = self._full_return_minor(bet)
+        payout_minor = full_return_minor * bet.remaining_minor // bet.stake_minor
+        if bet.revision is not None and revision < bet.revision:
+            return self.reply("rejected", reason=Reason.REVISION_SUPERSEDED)
+        if bet.pending:
+            reopens = self.message.outcome is Outcome.REOPENED
+            end_delay(batch, bet, Rejection(Reason.BET_CHANGED if reopens else Reason.BET_SETTLED))
+        settled = BetSettled(revision, self.message.outcome, payout_minor, full_return_minor)
+        batch.append(self.bet_id, settled, self.origin)
+        return self.reply("applied", payout=bet.money(payout_minor))
+
+    def reply_ids(self) -> dict[str, Any]:
+        return {"command": self.message.type, "revision": self.message.revision}
+
+    def check_amounts(self, batch: BatchState) -> None:
+        if bet := batch.bets.get(self.bet_id):
+            self._full_return_minor(bet)
+
+    def _pays(self) -> bool:
+        return self.message.outcome in (Outcome.WON, Outcome.VOID)
+
+    def _full_return_minor(self, bet: Bet) -> int:
+        if not self._pays():
+            return 0
+        if self.message.full_return is None:
+            return 0 if bet.free_bet else bet.stake_minor
+        full_return_minor = to_minor(self.message.full_return, bet.exponent, "full_return")
+        if contradiction := _contradiction(bet, self.message.outcome, full_return_minor):
+            raise InvalidMessageError("full_return", contradiction)
+        return full_return_minor
+
+
+def _contradiction(bet: Bet, outcome: Outcome, full_return_minor: int) -> str | None:
+    """Why the bet cannot have returned this. Bonuses can raise a win, so only a cap limits one."""
+    if not full_return_minor and not bet.free_bet:
+        return f"is 0, but only a free bet can be {outcome} and return nothing"
+    if outcome is Outcome.VOID:
+        name, most_minor = "stake", bet.stake_minor
+    else:
+        name, most_minor = "max_payout", bet.max_payout_minor or full_return_minor
+    if full_return_minor > most_minor:
+        return f"is above the bet's {name} of {bet.money(most_minor):f}"
+    return None

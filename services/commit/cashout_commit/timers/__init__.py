@@ -1,1 +1,0 @@
-"""Work that no command asks for: due cashouts, standing orders and retention."""

@@ -1,1 +1,0 @@
-"""Putting back what the store or Kafka has lost, from the other."""
