@@ -9,6 +9,7 @@ import pytest
 from tests.support import messages
 from tests.support.checks import column
 from tests.support.engine import running_engine
+from tests.support.locks import RELAY
 from tests.support.messages import settlement, timestamp
 from tests.support.topics import limit_events_to
 from tests.support.waiting import eventually
@@ -63,7 +64,7 @@ def relay_held(engine):
     with asyncio.Runner() as runner:
         connection = runner.run(asyncpg.connect(engine.database_url))
         try:
-            lock = "SELECT pg_advisory_lock(hashtext('cashout'), hashtext('relay'))"
+            lock = f"SELECT FROM {RELAY}"
             runner.run(connection.execute(lock))
             yield
         finally:
