@@ -4,18 +4,18 @@ import ctypes
 import socket
 from contextlib import suppress
 from itertools import takewhile
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 from sqlalchemy import text
 
 from cashout_local.stack.ports import HOST, free_port
 from cashout_local.stack.postgres import program
+from cashout_store.asyncpg_internals import socket_of
+from cashout_store.connections import check_pooling
 from cashout_store.database import Database
 from cashout_store.errors import StoreDownError
-from cashout_store.pooler import check_pooling
-from cashout_store.url import parse_url
-from cashout_store.url_options import OPTIONS
+from cashout_store.url import _READ_BY_ASYNCPG, DatabaseUrlError, parse_url
 from tests.support.database import query, read_one, with_login
 
 
@@ -36,8 +36,17 @@ def libpq_defaults():
     return {option.keyword.decode(): (option.default or b"").decode() for option in options}
 
 
-def test_every_parameter_of_libpq_is_decided():
-    assert libpq_defaults().keys() - OPTIONS.keys() == {"application_name", "options"}
+def sent_to_server(name):
+    """Whether asyncpg would pass this option on as a setting."""
+    try:
+        url = parse_url(f"postgresql://db.example?{name}=1")
+    except DatabaseUrlError:
+        return False
+    return name in parse_qs(urlsplit(url.driver_url).query).keys() - _READ_BY_ASYNCPG
+
+
+def test_no_parameter_of_libpq_is_mistaken_for_a_setting_of_the_server():
+    assert set(filter(sent_to_server, libpq_defaults())) == {"application_name", "options"}
 
 
 async def test_a_url_that_spells_out_the_defaults_of_libpq_connects(servers):
@@ -48,9 +57,9 @@ async def test_a_url_that_spells_out_the_defaults_of_libpq_connects(servers):
 
 def test_any_setting_that_a_session_may_have_is_passed_to_the_server(servers):
     settable = "SELECT name FROM pg_settings WHERE context ~ 'user|backend'"
-    names = {row["name"] for row in query(servers.database_url, settable)} - OPTIONS.keys()
-    url = parse_url("postgresql://?" + "&".join(f"{name}=1" for name in names))
-    assert url.server_settings.keys() == names
+    names = {row["name"] for row in query(servers.database_url, settable)}
+    kept_back = {name for name in names if not sent_to_server(name)}
+    assert kept_back == {"client_encoding", "tcp_user_timeout"}  # Both are libpq's options too.
 
 
 @pytest.mark.parametrize(
@@ -58,6 +67,7 @@ def test_any_setting_that_a_session_may_have_is_passed_to_the_server(servers):
     [
         ("application_name=a&fallback_application_name=b", "application_name", "a"),
         ("fallback_application_name=b&connect_timeout=10", "application_name", "b"),
+        ("connect_timeout=0", "client_encoding", "UTF8"),
         ("options=-c%20work_mem%3D7MB", "work_mem", "7MB"),
         ("search_path=bets&channel_binding=prefer", "search_path", "bets"),
         ("client_encoding=latin1", "client_encoding", "UTF8"),
@@ -75,7 +85,7 @@ async def test_keepalives_are_set_on_the_socket(servers):
     names = ("TCP_KEEPIDLE", "TCP_KEEPINTVL", "TCP_KEEPCNT", "TCP_USER_TIMEOUT")
     async with Database(f"{servers.database_url}?{options}") as db, db.transaction() as connection:
         driver = (await connection.get_raw_connection()).driver_connection
-        tcp = driver._transport.get_extra_info("socket")
+        tcp = socket_of(driver)
         assert tcp.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
         values = [tcp.getsockopt(socket.IPPROTO_TCP, getattr(socket, name)) for name in names]
     assert values == [31, 7, 4, 9000]

@@ -3,8 +3,7 @@
 import pytest
 
 from cashout_runtime.settings import SettingsError, StoreSettings
-from cashout_store.url import parse_url
-from cashout_store.url_options import VARIABLES, DatabaseUrlError
+from cashout_store.url import VARIABLES, DatabaseUrlError, parse_url
 
 URL = "postgresql://app:hunter2@db.example/bets"
 
@@ -12,25 +11,34 @@ URL = "postgresql://app:hunter2@db.example/bets"
 @pytest.fixture(autouse=True)
 def _no_defaults(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
-    for variable in (*VARIABLES, "PGSERVICEFILE"):
+    for variable in (*VARIABLES, "PGSERVICEFILE", "PGHOST", "PGPORT"):
         monkeypatch.delenv(variable, raising=False)
 
 
 @pytest.mark.parametrize(
     ("url", "hosts"),
     [
-        ("postgres://a:1,b,[::1]:3/bets", [("a", 1), ("b", None), ("::1", 3)]),
+        ("postgres://a:1,b,[::1]:3/bets", [("a", 1), ("b", 5432), ("::1", 3)]),
         ("postgresql:///bets?host=a,b&port=7", [("a", 7), ("b", 7)]),
         ("postgresql://a/bets?port=6432", [("a", 6432)]),
         ("postgresql://[::1]/bets?port=6432", [("::1", 6432)]),
-        ("postgresql://app@/bets?host=/run/sql/eu:one", [("/run/sql/eu:one", None)]),
-        ("postgresql://%2Frun%2Fpostgresql/bets", [("/run/postgresql", None)]),
-        ("postgresql://a/bets?hostaddr=192.0.2.1", [("192.0.2.1", None)]),
-        ("postgresql://", [(None, None)]),
+        ("postgresql://app@/bets?host=/run/sql/eu:one", [("/run/sql/eu:one", 5432)]),
+        ("postgresql://%2Frun%2Fpostgresql/bets", [("/run/postgresql", 5432)]),
+        ("postgresql://a/bets?hostaddr=192.0.2.1", [("192.0.2.1", 5432)]),
+        ("postgresql://%2Frun%2Fpostgresql:7/bets", [("/run/postgresql", 7)]),
+        ("postgresql://a/bets?hostaddr=::1", [("::1", 5432)]),
+        ("postgresql://first:5432,second:5432/cashout", [("first", 5432), ("second", 5432)]),
     ],
 )
 def test_hosts_are_read_in_each_of_their_forms(url, hosts):
+    """This also fails if an upgrade of asyncpg moves or changes its private parsers."""
     assert parse_url(url).hosts == hosts
+
+
+def test_a_url_with_no_host_takes_them_from_the_environment(monkeypatch):
+    monkeypatch.setenv("PGHOST", "a,b")
+    monkeypatch.setenv("PGPORT", "7")
+    assert parse_url("postgresql://").hosts == [("a", 7), ("b", 7)]
 
 
 @pytest.mark.parametrize(
@@ -53,13 +61,6 @@ def test_each_way_of_asking_for_tls_reaches_the_driver(query):
 
 
 @pytest.mark.parametrize(
-    ("query", "seconds"), [("", 3), ("connect_timeout=10", 10), ("connect_timeout=0", None)]
-)
-def test_the_time_to_connect(query, seconds):
-    assert parse_url(f"{URL}?{query}").connect_seconds == seconds
-
-
-@pytest.mark.parametrize(
     ("query", "said"),
     [
         ("sslmode=require&channel_binding=require", "channel_binding .*sslmode=verify-full"),
@@ -72,7 +73,7 @@ def test_the_time_to_connect(query, seconds):
         ("oauth_client_secret=hunter2", "oauth_client_secret cannot be honoured"),
         ("min_protocol_version=3.2", "min_protocol_version cannot be honoured"),
         ("replication=database", "replication cannot be honoured"),
-        ("sslmode=no-verify", "sslmode must be one of"),
+        ("sslmode=no-verify", "sslmode.* must be one of"),
         ("sslmode=verify-full", "needs sslrootcert"),
         ("sslmode=verify_ca", "needs sslrootcert"),
         ("sslmode=require&sslrootcert=system", "needs sslmode=verify-full"),
@@ -80,16 +81,19 @@ def test_the_time_to_connect(query, seconds):
         (f"sslmode=verify-ca&sslrootcert={__file__}", "sslrootcert .*PEM"),
         ("sslcert=absent.crt&sslpassword=hunter2", "sslcert.*No such file"),
         ("sslmode=verify-full&hostaddr=192.0.2.1", "hostaddr cannot be honoured"),
-        ("sslnegotiation=direct", "needs sslmode=require"),
-        ("ssl=true&sslmode=disable", "ssl asks for TLS"),
+        ("sslnegotiation=direct", "direct TLS requires sslmode=require"),
+        ("ssl=true&sslmode=disable", "asks for TLS and sslmode does not"),
         ("ssl=require", "set sslmode"),
-        ("ssl-mode=REQUIRED", "must be written sslmode"),
-        ("ApplicationName=bets", "must be written application_name"),
-        ("sslmod=require", "sslmod is not an option"),
+        ("ssl-mode=REQUIRED", "ssl-mode .*set sslmode"),
+        ("ssl_mode=require", "ssl_mode .*set sslmode"),
+        ("ssl_root_cert=ca.crt", "ssl_root_cert cannot be honoured"),
+        ("ssl_min_protocol_version=1.2", "No such TLS version"),
+        ("ApplicationName=bets", "ApplicationName cannot be honoured"),
+        ("sslmod=require", "sslmod cannot be honoured"),
         ("sslaccept=strict", "sslaccept .*sslmode=verify-full"),
         ("schema=bets", "schema .*search_path"),
-        ("connect_timeout=5s", "connect_timeout must be a whole number"),
-        ("port=1,2", "one for each host"),
+        ("connect_timeout=5s", "connect_timeout .*a whole number"),
+        ("port=1,2", "2 port numbers to 1 hosts"),
         ("port=65536", "port must be a number"),
         ("password=other", "password is given both"),
         ("service=absent", "service cannot be read"),
@@ -111,6 +115,8 @@ def test_an_option_that_cannot_be_honoured_is_named(monkeypatch, query, said):
         "postgresql://app:12/hunter2@db.example/bets",
         "postgresql://app:12?hunter2=x@db.example/bets",
         "postgresql://db.example/bets?password=a&hunter2",
+        "postgresql://app:hunter2/bets",
+        "postgresql://a,,b/bets",
     ],
 )
 def test_a_malformed_url_is_refused_and_not_quoted(url):

@@ -1,4 +1,4 @@
-"""Opening a connection: to the right one of a URL's hosts, and directly or through a pooler."""
+"""Opens a connection to the right one of a URL's hosts, directly or through a pooler."""
 
 import asyncio
 import random
@@ -9,11 +9,15 @@ from uuid import uuid4
 
 import asyncpg
 
+from cashout_store.asyncpg_internals import Host, socket_of
 from cashout_store.errors import CONNECT_ERRORS, StoreDownError, why_not_connected
-from cashout_store.url import Host, parse_url
+from cashout_store.url import parse_url
 
-# asyncpg would go by what the server announces at login, which a pooler repeats from its first
-# connection, even after a promotion.
+_CONNECT_SECONDS = 3
+_CHECK_SECONDS = 8
+
+# Ask the server what it is. asyncpg would trust what is announced at login, and a pooler keeps
+# announcing a standby after it has been promoted.
 _DESCRIBE = """
     SELECT pg_backend_pid(), pg_is_in_recovery(), current_setting('transaction_read_only') = 'on'
 """
@@ -41,16 +45,17 @@ _TARGETS: Mapping[str, Callable[[_Session], bool]] = {
 
 
 class DriverConnection(asyncpg.Connection):  # type: ignore[misc]
-    """SQLAlchemy prepares every statement here, and caches what it gets."""
+    """An asyncpg connection that also works behind a pooler."""
 
     pooled = False
     keeps_statements = False
 
     async def prepare(self, query: str, *, name: str | None = None, **options: Any) -> Any:
-        """Behind a pooler, the next transaction may run on another of the server's connections.
+        """Prepare a statement. SQLAlchemy calls this for every statement, and caches the result.
 
-        So there a statement has no name, and asyncpg sends its text each time that it is run. Any
-        name is unique, so that an unnoticed pooler can never run another process's statement.
+        Behind a pooler, the next transaction may run on another of the server's connections. There
+        a statement gets no name, so asyncpg sends its text each time. Elsewhere its name is unique,
+        so that a pooler that went unnoticed can never run another process's statement.
         """
         name = f"cashout_{uuid4().hex}" if self.keeps_statements else ""
         return await super().prepare(query, name=name, **options)
@@ -65,7 +70,7 @@ class DriverConnection(asyncpg.Connection):  # type: ignore[misc]
 
     def set_tcp_options(self, options: Mapping[str, str]) -> None:
         """As in libpq, keepalives are on by default, and zero leaves the system's value."""
-        tcp = self._transport.get_extra_info("socket")
+        tcp = socket_of(self)
         if tcp.family == socket.AF_UNIX:
             return
         tcp.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, int(options.get("keepalives", 1)))
@@ -80,13 +85,15 @@ class DriverConnection(asyncpg.Connection):  # type: ignore[misc]
 class Connector:
     """Tries each of the URL's hosts, starting with the one that answered last.
 
-    asyncpg can do this too, but gives up at a host that hangs or is shutting down.
+    asyncpg can do this too, but a host that hangs uses up its time for all of them.
     """
 
     def __init__(self, url: str, timeout_seconds: float | None, *, primary_only: bool) -> None:
         self._url = parse_url(url)
         self._hosts = list(self._url.hosts)
         self._timeout_seconds = timeout_seconds
+        seconds = int(self._url.options.get("connect_timeout", _CONNECT_SECONDS))
+        self._connect_seconds = seconds if seconds > 0 else None
         if self._url.options.get("load_balance_hosts") == "random":
             random.shuffle(self._hosts)
         target = "read-write" if primary_only else self._url.options.get("target_session_attrs")
@@ -97,7 +104,7 @@ class Connector:
         for target in self._targets:
             for host in list(self._hosts):
                 try:
-                    async with asyncio.timeout(self._url.connect_seconds):
+                    async with asyncio.timeout(self._connect_seconds):
                         if connection := await self._connect_to(host, target):
                             return connection
                     causes.append(_mismatch(target))
@@ -107,12 +114,11 @@ class Connector:
         raise StoreDownError(f"PostgreSQL is unavailable: {'; '.join(dict.fromkeys(causes))}")
 
     async def _connect_to(self, host: Host, target: str) -> DriverConnection | None:
-        """None if the host is not of the kind that `target` asks for."""
+        """Return None if the host is not of the kind that `target` asks for."""
         connection: DriverConnection = await asyncpg.connect(
             self._url.driver_url,
             host=host.name,
             port=host.port,
-            server_settings=self._url.server_settings,
             target_session_attrs="any",
             timeout=None,
             command_timeout=self._timeout_seconds,
@@ -128,10 +134,34 @@ class Connector:
         if not _TARGETS[target](session):
             connection.terminate()
             return None
-        chosen = self._url.keeps_statements
         connection.pooled = session.pooled
-        connection.keeps_statements = not session.pooled if chosen is None else chosen
+        if chosen := self._url.options.get("prepared_statements"):
+            connection.keeps_statements = chosen == "true"
+        elif self._url.options.get("pgbouncer") != "true":
+            connection.keeps_statements = not session.pooled
         return connection
+
+
+class Pooling(NamedTuple):
+    pooled: bool
+    warning: str | None
+    """What the pooler must do for this URL to work, if that cannot be seen from here."""
+
+
+async def check_pooling(url: str) -> Pooling:
+    """Connect as a service does, and report whether there is a pooler in between.
+
+    If that fails, `StoreDownError` names what is needed: another pool mode, say.
+    """
+    connection = await Connector(url, _CHECK_SECONDS, primary_only=False).connect()
+    connection.terminate()
+    if connection.pooled and connection.keeps_statements:
+        return Pooling(
+            pooled=True,
+            warning="prepared_statements=true needs session mode, or PgBouncer 1.21 or later "
+            "with max_prepared_statements above 0: otherwise remove it from the URL",
+        )
+    return Pooling(connection.pooled, warning=None)
 
 
 def _mismatch(target: str) -> str:

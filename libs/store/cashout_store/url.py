@@ -1,4 +1,8 @@
-"""Reading a `postgresql://` URL, as libpq defines it."""
+"""Reads a `postgresql://` URL, and refuses one that asks for what the driver cannot do.
+
+asyncpg parses the hosts and reads the login and TLS options. It would send any other option to the
+server as a setting, so this module sorts those out first. docs/postgresql.md lists them all.
+"""
 
 import configparser
 import os
@@ -6,71 +10,105 @@ import re
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
-from urllib.parse import unquote, unquote_plus, urlencode
+from urllib.parse import parse_qsl, unquote, urlencode
 
-from cashout_store.url_options import (
-    OPTIONS,
-    READ_BY_DRIVER,
-    VARIABLES,
-    DatabaseUrlError,
-    check_option,
-)
+import asyncpg
 
+from cashout_contracts.errors import CashoutError
+from cashout_store.asyncpg_internals import Host, resolve_hosts, split_hosts
+
+# Not `urlsplit`, which misreads a # or a [ in a password, and an IPv6 address in a list of hosts.
 _URL = re.compile(
     r"postgres(?:ql)?://(?:(?P<login>[^/?]*)@)?(?P<hosts>[^/?]*)"
-    r"(?:/(?P<dbname>[^?]*))?(?:\?(?P<query>.*))?",
+    r"(?:/(?P<dbname>[^?]*))?(?:\?(?P<query>(?:[\w.-]+=[^&]*+|&)*))?",
     re.IGNORECASE,
 )
-_HOST = re.compile(r"(?:\[(?P<ipv6>[^]]+)\]|(?P<name>[^:\[\]]*))(?::(?P<port>[0-9]*))?")
-_OPTION = re.compile(r"(?P<name>[\w.-]+)=(?P<value>.*)")
 _MALFORMED = (
     "must be like postgresql://user:password@host:5432/name?option=value, "
     "with any of @ / ? & % in a password percent-encoded"
 )
 _ALWAYS_TLS = ("require", "verify-ca", "verify-full")
-_DEFAULT_ROOT = "~/.postgresql/root.crt"
-_CONNECT_SECONDS = 3
+_TLS_FILES = ("sslrootcert", "sslcrl", "sslcert", "sslkey", "sslpassword")
+
+_READ_BY_ASYNCPG = {
+    *("user", "password", "passfile", "dbname", "database", "gsslib", "krbsrvname", *_TLS_FILES),
+    *("sslmode", "sslnegotiation", "ssl_min_protocol_version", "ssl_max_protocol_version"),
+}
+
+# The other options that are accepted, each with a pattern of its values.
+_ANY, _NUMBER = ".*", "-?[0-9]{1,9}"
+_ACCEPTED = {
+    # The engine honours these itself.
+    **dict.fromkeys(("host", "hostaddr", "port", "service", "fallback_application_name"), _ANY),
+    **dict.fromkeys(("connect_timeout", "tcp_user_timeout", "keepalives"), _NUMBER),
+    **dict.fromkeys(("keepalives_count", "keepalives_idle", "keepalives_interval"), _NUMBER),
+    **dict.fromkeys(("pgbouncer", "prepared_statements"), "true|false"),
+    "load_balance_hosts": "disable|random",
+    "target_session_attrs": "any|read-write|read-only|primary|standby|prefer-standby",
+    "requiressl": "0|1",
+    "ssl": "true",
+    # These are ignored, because with these values they ask for nothing that asyncpg lacks.
+    **dict.fromkeys(("client_encoding", "max_protocol_version", "sslcompression"), _ANY),
+    **dict.fromkeys(("channel_binding", "gssencmode"), "disable|prefer"),
+    "gssdelegation": "0",
+    "min_protocol_version": "3.0",
+    "replication": "false|off|no|0",
+    "sslcertmode": "allow",
+    "sslsni": "1",
+    # So are these options of other drivers, which hosting providers put in their URLs.
+    **dict.fromkeys(("connection_limit", "pool_max_conns", "pool_min_conns", "supa"), _ANY),
+    **dict.fromkeys(("pool_timeout", "socket_timeout", "statement_cache_size"), _ANY),
+    **dict.fromkeys(("prepareThreshold", "uselibpqcompat"), _ANY),
+    **dict.fromkeys(("schema", "currentSchema"), "public"),
+}
+
+# Any other option is sent to the server, if it looks like a setting and is not about security.
+_SERVER_SETTING = re.compile(
+    r"(?!ssl|gss|channel_|oauth_|require|scram_(?!iterations))\w+[._][\w.]+"
+    r"|datestyle|geqo|intervalstyle|jit|options|role|timezone|xmlbinary|xmloption",
+    re.IGNORECASE,
+)
+
+# What to use in place of a refused option, by a pattern of its name.
+_ADVICE = {
+    "channel_binding|gssencmode|require_auth|sslaccept|sslfactory": (
+        "verify the server with sslmode=verify-full and sslrootcert=system or sslrootcert=FILE"
+    ),
+    "gssdelegation|oauth_.*|scram_.*": "log in with a password or a client certificate",
+    "requirepeer": "keep the socket in a directory that only the server can write",
+    "schema|currentSchema": "set search_path",
+    "ssl|ssl[-_]mode": "set sslmode",
+    "sslcertmode|sslidentity": "name PEM files in sslcert and sslkey",
+    "sslcrldir": "put the revocation lists in one file, and name it in sslcrl",
+    "sslkeylogfile": "set the variable SSLKEYLOGFILE",
+    "sslsni": "connect by address, and no name is sent",
+}
+
+VARIABLES = {
+    "PGCHANNELBINDING": "channel_binding",
+    "PGGSSENCMODE": "gssencmode",
+    "PGREQUIREAUTH": "require_auth",
+    "PGREQUIREPEER": "requirepeer",
+    "PGSSLCERTMODE": "sslcertmode",
+    "PGSSLCRLDIR": "sslcrldir",
+    "PGSSLMODE": "sslmode",
+    "PGSSLROOTCERT": "sslrootcert",
+    "PGTARGETSESSIONATTRS": "target_session_attrs",
+}
+"""Defaults that are checked like the URL. asyncpg reads others by itself, such as PGPASSWORD."""
 
 
-class Host(NamedTuple):
-    """None leaves the choice to the driver: PGHOST and PGPORT, or their defaults."""
-
-    name: str | None
-    port: int | None
+class DatabaseUrlError(CashoutError, ValueError):
+    """The URL cannot be used. The text names the option, and never shows a secret."""
 
 
 @dataclass(frozen=True)
 class DatabaseUrl:
     hosts: list[Host]
     options: Mapping[str, str] = field(repr=False)
-    """By libpq's names, whether they came from the URL, a service file or a variable."""
-
-    @property
-    def driver_url(self) -> str:
-        """A URL with no host, and only the options that asyncpg reads as libpq does."""
-        known = {name: value for name, value in self.options.items() if name in READ_BY_DRIVER}
-        return f"postgresql://?{urlencode(known)}"
-
-    @property
-    def server_settings(self) -> dict[str, str]:
-        settings = {name: value for name, value in self.options.items() if name not in OPTIONS}
-        if fallback := self.options.get("fallback_application_name"):
-            settings.setdefault("application_name", fallback)
-        return settings
-
-    @property
-    def connect_seconds(self) -> int | None:
-        """The limit for each host. None is no limit."""
-        seconds = int(self.options.get("connect_timeout", _CONNECT_SECONDS))
-        return seconds if seconds > 0 else None
-
-    @property
-    def keeps_statements(self) -> bool | None:
-        """Whether to keep statements prepared between transactions. None if it does not say."""
-        if chosen := self.options.get("prepared_statements"):
-            return chosen == "true"
-        return False if self.options.get("pgbouncer") == "true" else None
+    """Every option by libpq's name, whether from the URL, a service file or a variable."""
+    driver_url: str = field(repr=False)
+    """The URL to give asyncpg. It has the login, TLS and the server's settings, but no host."""
 
 
 def parse_url(url: str) -> DatabaseUrl:
@@ -78,63 +116,51 @@ def parse_url(url: str) -> DatabaseUrl:
     options = _read_url(url)
     if service := options.get("service"):
         options = _read_service(service) | options
-    if options.get("ssl") == "true" or options.get("requiressl") == "1":
-        _require_tls(options, "ssl" if "ssl" in options else "requiressl")
+    if "ssl" in options or options.get("requiressl") == "1":
+        options.setdefault("sslmode", "require")
+        if options["sslmode"] not in _ALWAYS_TLS:
+            raise DatabaseUrlError("ssl or requiressl asks for TLS and sslmode does not: keep one")
     for variable, name in VARIABLES.items():
         if name not in options and (value := os.environ.get(variable)):
-            check_option(name, value, f" (from {variable})")
-            options[name] = value
+            options |= _checked({name: value}, f" (from {variable})")
     if options.get("sslrootcert") == "system":
         _trust_system(options)
-    if options.get("sslnegotiation") == "direct" and options.get("sslmode") not in _ALWAYS_TLS:
-        raise DatabaseUrlError("sslnegotiation=direct needs sslmode=require or stronger")
-    hosts = _hosts(options)
-    _check_tls_files(options)
-    return DatabaseUrl(hosts, options)
+    if "hostaddr" in options and options.get("sslmode") == "verify-full":
+        raise DatabaseUrlError("hostaddr cannot be honoured with sslmode=verify-full: use host")
+    if fallback := options.get("fallback_application_name"):
+        options.setdefault("application_name", fallback)
+    for_driver = {name: value for name, value in options.items() if name not in _ACCEPTED}
+    driver_url = f"postgresql://?{urlencode(for_driver)}"
+    return DatabaseUrl(_hosts(driver_url, options), options, driver_url)
 
 
 def _read_url(url: str) -> dict[str, str]:
-    parts = _URL.fullmatch(url.strip())
-    if not parts:
+    if not (parts := _URL.fullmatch(url.strip())):
         raise DatabaseUrlError(_MALFORMED)
-    hosts = [_match(_HOST, host) for host in parts["hosts"].split(",")]
-    pairs = [_match(_OPTION, pair) for pair in (parts["query"] or "").split("&") if pair]
-    query = {pair["name"]: unquote_plus(pair["value"]) for pair in pairs if pair["value"]}
-    # asyncpg's own spellings.
-    if "database" in query:
-        query.setdefault("dbname", query.pop("database"))
-    if "sslmode" in query:
-        query["sslmode"] = query["sslmode"].replace("_", "-")
+    query = dict(parse_qsl(parts["query"] or ""))
     # A bare / or ? in a password makes the rest of it look like a database or an option.
     if parts["login"] is None and ":" in parts["hosts"] and "@" in url and "user" not in query:
         raise DatabaseUrlError(_MALFORMED)
-    for name, value in query.items():
-        check_option(name, value)
-
     user, _, password = (parts["login"] or "").partition(":")
-    found = {
-        "user": user,
-        "password": password,
-        "host": ",".join(host["ipv6"] or host["name"] for host in hosts),
-        "port": ",".join(host["port"] or "" for host in hosts),
-        "dbname": parts["dbname"] or "",
-    }
-    if not any(host["port"] for host in hosts):
-        del found["port"]
+    found = {"user": user, "password": password, "dbname": parts["dbname"]}
     options = {name: unquote(value) for name, value in found.items() if value}
+    if parts["hosts"]:
+        try:
+            names, ports = split_hosts(parts["hosts"])
+        except (ValueError, IndexError):  # Its text may quote a part of the password.
+            raise DatabaseUrlError(_MALFORMED) from None
+        if any(names):
+            options["host"] = ",".join(names)
+        if re.search(":[0-9]+(,|$)", parts["hosts"]):  # Otherwise an option may give the port.
+            options["port"] = ",".join(map(str, ports))
     for name in options.keys() & query.keys():
         if options[name] != query[name]:
             raise DatabaseUrlError(f"{name} is given both before and after the ?: keep one")
-    return options | query
-
-
-def _match(pattern: re.Pattern[str], text: str) -> re.Match[str]:
-    if not (match := pattern.fullmatch(text)):
-        raise DatabaseUrlError(_MALFORMED)
-    return match
+    return options | _checked(query)
 
 
 def _read_service(service: str) -> dict[str, str]:
+    """Read the service file here, since asyncpg would silently drop an option that it lacks."""
     path = os.environ.get("PGSERVICEFILE") or os.path.expanduser("~/.pg_service.conf")
     services = configparser.ConfigParser(interpolation=None)
     try:
@@ -142,14 +168,26 @@ def _read_service(service: str) -> dict[str, str]:
         options = {name: value for name, value in services.items(service) if value}
     except (configparser.Error, UnicodeError):  # Its text may quote a line with a password.
         raise DatabaseUrlError(f"service cannot be read from {path}") from None
+    return _checked(options, f" (from {path})")
+
+
+def _checked(options: dict[str, str], source: str = "") -> dict[str, str]:
+    """Raise unless each option is honoured or harmless. `source` says where they were found."""
     for name, value in options.items():
-        check_option(name, value, f" (from {path})")
+        if values := _ACCEPTED.get(name):
+            if re.fullmatch(values, value, re.DOTALL):
+                continue
+            allowed = "a whole number" if values == _NUMBER else values.replace("|", " or ")
+            problem = f"cannot be honoured unless it is {allowed}"
+        elif name in _READ_BY_ASYNCPG or _SERVER_SETTING.fullmatch(name):
+            continue
+        else:
+            problem = "cannot be honoured"
+        advice = (text for names, text in _ADVICE.items() if re.fullmatch(names, name))
+        raise DatabaseUrlError(f"{name}{source} {problem}: {next(advice, 'correct or remove it')}")
+    if "sslmode" in options:  # asyncpg also takes verify_full.
+        options["sslmode"] = options["sslmode"].replace("_", "-")
     return options
-
-
-def _require_tls(options: dict[str, str], asked_by: str) -> None:
-    if options.setdefault("sslmode", "require") not in _ALWAYS_TLS:
-        raise DatabaseUrlError(f"{asked_by} asks for TLS and sslmode does not: keep one")
 
 
 def _trust_system(options: dict[str, str]) -> None:
@@ -161,49 +199,20 @@ def _trust_system(options: dict[str, str]) -> None:
     options["sslrootcert"] = authorities
 
 
-def _hosts(options: Mapping[str, str]) -> list[Host]:
-    if "hostaddr" in options and options.get("sslmode") == "verify-full":
-        raise DatabaseUrlError("hostaddr cannot be honoured with sslmode=verify-full: use host")
-    names = (options.get("hostaddr") or options.get("host", "")).split(",")
-    ports = options.get("port", "").split(",")
-    if len(ports) == 1:
-        ports *= len(names)
-    if len(ports) != len(names):
-        raise DatabaseUrlError("port must have one number, or one for each host")
-    if not all(re.fullmatch("[0-9]{1,5}", p) and 0 < int(p) < 2**16 for p in ports if p):
+def _hosts(driver_url: str, options: Mapping[str, str]) -> list[Host]:
+    """Let asyncpg list the hosts. It also checks its own options, and loads the TLS files."""
+    names = options.get("hostaddr") or options.get("host")
+    ports = options["port"].split(",") if "port" in options else []
+    if not all(re.fullmatch("[0-9]{1,5}", port) and 0 < int(port) < 2**16 for port in ports):
         raise DatabaseUrlError("port must be a number from 1 to 65535")
-    return [
-        Host(name or None, int(port) if port else None)
-        for name, port in zip(names, ports, strict=True)
-    ]
-
-
-def _check_tls_files(options: Mapping[str, str]) -> None:
-    """Load the files that asyncpg will, since its errors do not say which one is at fault."""
-    mode = options.get("sslmode", "prefer")
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    has_root = "sslrootcert" in options or os.path.exists(os.path.expanduser(_DEFAULT_ROOT))
-    if mode.startswith("verify") and not has_root:
-        raise DatabaseUrlError(f"sslmode={mode} needs sslrootcert=FILE or sslrootcert=system")
-    for name in ("sslrootcert", "sslcrl"):
-        if name in options and mode in _ALWAYS_TLS:
-            try:
-                context.load_verify_locations(options[name])
-            except OSError as error:
-                raise _unreadable(name, error) from None
-    if "sslcert" in options and mode != "disable":
-        key = options.get("sslkey") or os.environ.get("PGSSLKEY") or _default_key()
-        try:
-            context.load_cert_chain(options["sslcert"], key, options.get("sslpassword", ""))
-        except OSError as error:
-            raise _unreadable("sslcert, sslkey or sslpassword", error) from None
-
-
-def _default_key() -> str | None:
-    path = os.path.expanduser("~/.postgresql/postgresql.key")
-    return path if os.path.exists(path) else None
-
-
-def _unreadable(names: str, error: OSError) -> DatabaseUrlError:
-    why = "not the PEM that it should be" if isinstance(error, ssl.SSLError) else error.strerror
-    return DatabaseUrlError(f"{names} cannot be loaded: {why}")
+    try:
+        return resolve_hosts(driver_url, names.split(",") if names else [], ports)
+    except asyncpg.ClientConfigurationError as error:
+        problem = str(error).partition("\n")[0]
+        if problem.startswith("root certificate"):
+            problem = f"sslmode={options['sslmode']} needs sslrootcert=FILE or sslrootcert=system"
+        raise DatabaseUrlError(problem) from None
+    except OSError as error:
+        files = " or ".join(name for name in _TLS_FILES if name in options) or "a TLS file"
+        why = "not the PEM that it should be" if isinstance(error, ssl.SSLError) else error.strerror
+        raise DatabaseUrlError(f"{files} cannot be loaded: {why}") from None

@@ -13,9 +13,9 @@ from sqlalchemy import text
 from cashout_local.stack import Postgres
 from cashout_local.stack.ports import HOST, port_for
 from cashout_local.stack.process import Server
+from cashout_store.connections import check_pooling
 from cashout_store.database import Database
 from cashout_store.errors import StoreDownError, StoreFaultError
-from cashout_store.pooler import check_pooling
 from tests.support.database import read_one, scratch_database, with_login
 from tests.support.doctor import examine, faults, only_fault
 from tests.support.engine import running_engine

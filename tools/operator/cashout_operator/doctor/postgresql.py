@@ -8,9 +8,9 @@ from cashout_contracts.errors import CashoutError
 from cashout_operator.doctor.findings import Finding, fault, note, ok
 from cashout_operator.terminal import counted
 from cashout_runtime.settings import Settings
+from cashout_store.connections import check_pooling
 from cashout_store.database import Database, require_standby
 from cashout_store.migrate import check_schema
-from cashout_store.pooler import check_pooling
 
 _SETTINGS = text("SELECT name, setting FROM pg_settings")
 _STANDBYS = text("SELECT count(*) FROM pg_stat_replication")
