@@ -1,4 +1,8 @@
-"""Converting Betfair's markets to `market.updated`. betfairlightweight applies the deltas."""
+"""Converts Betfair's markets to `market.updated`.
+
+betfairlightweight's `MarketBookCache` applies the deltas. That class is not a documented part of
+the library, so only this module uses it, and pyproject.toml limits the library's version.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -41,7 +45,13 @@ class Books:
             if change.img or change.id not in self._caches:
                 if not definition:
                     raise FeedError("a market starts with no marketDefinition. Is it cut off?")
-                self._caches[change.id] = MarketBookCache(change.id, at_ms, True, False, False)
+                self._caches[change.id] = MarketBookCache(
+                    change.id,
+                    at_ms,
+                    lightweight=True,
+                    calculate_market_tv=False,
+                    cumulative_runner_tv=False,
+                )
             if any(runner.shows_a_book for runner in change.rc or ()):
                 self._with_a_book.add(change.id)
             fields = change.model_dump(mode="json", by_alias=True, exclude_none=True)

@@ -14,11 +14,11 @@ from cashout_domain.markets import Market
 from cashout_feed.changes import Change, FeedError, Notes
 from cashout_feed.provider import MAX_CHANGES_A_POLL, POLL_SECONDS, now_ms
 from cashout_feed.settings import Settings
-from cashout_feed.subscribers import UofSubscriber
 from cashout_feed.uof.api import Api
 from cashout_feed.uof.markets import source_of
 from cashout_feed.uof.names import DESCRIPTIONS
 from cashout_feed.uof.producers import Producer, Recovery, RecoveryLog
+from cashout_feed.uof.subscriber import UofSubscriber
 from cashout_feed.uof.translator import Translator
 from cashout_runtime.logs import log
 

@@ -35,9 +35,8 @@ class UofSubscriber:
     """Takes messages off the queue as they come: a backlog there would suspend the account."""
 
     def __init__(self, settings: Settings, bookmaker_id: int) -> None:
-        url, credentials = settings.uof_amqp_url, f"\0{revealed(settings.uof_token)}\0"
-        # Given in the URL, the token would be logged and the empty password sent as "guest".
-        PlainAuth.encode = lambda _: credentials  # type: ignore[method-assign,assignment]
+        url = settings.uof_amqp_url
+        _patch_amqp_login(revealed(settings.uof_token))
         self._broker = RabbitBroker(
             str(url),
             virtualhost=f"/unifiedfeed/{bookmaker_id}",
@@ -126,6 +125,15 @@ class UofSubscriber:
         self._fault = self._fault or fault
         self._backlog.clear()
         self._arrival.set()
+
+
+def _patch_amqp_login(token: str) -> None:
+    """Make aiormq log in with the token as its user and an empty password, in this whole process.
+
+    aiormq only takes a login from the URL. It would log the token, and send an empty password as
+    "guest". pyproject.toml limits its version because of this patch.
+    """
+    PlainAuth.encode = lambda _: f"\0{token}\0"  # type: ignore[method-assign,assignment]
 
 
 async def _undecoded(message: Any) -> Any:
