@@ -34,13 +34,15 @@ def test_every_entry_since_the_wallet_was_switched_on_is_paid_once(servers, rele
         skipped = acknowledge_without_paying()
         unread = win()
 
+        deployment.stop("commit")
         deployment.cashout(TODAY, "migrate")
         to_pay = deployment.query("SELECT bet_id FROM awaiting_transfer_view ORDER BY posted_at")
         assert to_pay == [{"bet_id": bet["bet_id"]} for bet in (skipped, unread)]
+        deployment.start(TODAY, "commit")
         deployment.start(TODAY, "notifier")
-        from_released_commit = win()
+        after_upgrade = win()
 
-        owed = {bet["account_id"]: 40 for bet in (paid, skipped, unread, from_released_commit)}
+        owed = {bet["account_id"]: 40 for bet in (paid, skipped, unread, after_upgrade)}
         eventually(lambda: wallet.balances == owed, f"balances of {owed}")
         assert len(deployment.query("SELECT FROM transfers")) == 4
         assert [calls.count("PUT") for calls in wallet.calls.values()] == [1] * 4
