@@ -1,4 +1,4 @@
-"""From bytes to one JSON object with exact numbers, or an error that says what they are instead."""
+"""Reads bytes as one JSON object with exact numbers, or says what the bytes are instead."""
 
 import json
 from collections.abc import Iterator
@@ -14,7 +14,9 @@ WHOLE_MESSAGE = "message"
 
 JSON_IN_STRING = "is JSON inside a JSON string. Encode it only once"
 
-_FRAME_HEADER_BYTES = 5  # A zero byte, then the schema's id.
+# A Schema Registry frame starts with a zero byte and a schema id of four bytes, which is small.
+_FRAME_HEADER_BYTES = 5
+_FRAME_START = b"\0\0"
 _AMBIGUOUS = object()
 
 
@@ -74,7 +76,7 @@ def refuse_envelope(data: object) -> None:
 
 
 def readable_objects(value: bytes) -> list[dict[str, Any]]:
-    """What can be read of an invalid message: the object in its envelope, then its own."""
+    """Return what can be read of an invalid message: any object in its envelope, then itself."""
     found: list[object] = []
     with suppress(InvalidMessageError):
         found.append(_load(_MARKING, value[_FRAME_HEADER_BYTES:] if _is_frame(value) else value))
@@ -91,7 +93,7 @@ def is_json_text(value: object) -> bool:
 
 def _load(decoder: json.JSONDecoder, value: bytes) -> object:
     try:
-        return decoder.decode(value.decode().removeprefix("\ufeff"))
+        return decoder.decode(value.decode("utf-8-sig"))
     except UnicodeDecodeError:
         detail = "is not UTF-8"
     except json.JSONDecodeError as error:
@@ -100,13 +102,11 @@ def _load(decoder: json.JSONDecoder, value: bytes) -> object:
         detail = "has a number too long, or nesting too deep, to read"
     if _is_frame(value):
         detail = "is a Schema Registry frame. Send plain JSON, with a string or bytes serializer"
-    elif b"\0" in value[:2]:  # UTF-16 with no byte order mark.
-        detail = "is not UTF-8"
     raise InvalidMessageError(WHOLE_MESSAGE, detail)
 
 
 def _is_frame(value: bytes) -> bool:
-    return len(value) >= _FRAME_HEADER_BYTES and value[0] == 0 and value[1:3] != b"{\0"
+    return len(value) >= _FRAME_HEADER_BYTES and value.startswith(_FRAME_START)
 
 
 def _envelope(data: object) -> Envelope | None:

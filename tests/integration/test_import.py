@@ -6,6 +6,7 @@ import json
 import pytest
 
 from cashout_commit.rules.commands import command_for
+from cashout_contracts.errors import CashoutError
 from cashout_contracts.parsing import parse
 from cashout_operator.backfill.entries import read_entries
 from cashout_operator.backfill.run import to_record
@@ -51,6 +52,8 @@ FORMS = {
     "array": json.dumps(COMMANDS),
     "indented array": "\ufeff\r\n" + json.dumps(COMMANDS, indent=2).replace("\n", "\r\n"),
     "arrays joined": "".join(json.dumps([command]) for command in COMMANDS),
+    "UTF-16 array": json.dumps(COMMANDS, indent=2).replace("\n", "\r\n").encode("utf-16"),
+    "array of numbers": "[" + NUMBERS.replace("\n", ",", 1) + "]",
     "indented objects": "\n".join(json.dumps(command, indent=2) for command in COMMANDS),
 }
 
@@ -82,10 +85,14 @@ def test_an_array_may_be_far_larger_than_the_part_that_is_read_at_once():
     [
         ('[{},\n{"a": 1,\n"b" 2}, {}]', "line 2, item 2", "(line 3). The rest of the file was not"),
         ("[{},\n{}", "line 2, item 3", "cut short"),
-        ('[{}, {"a": ' + "[" * 100_000, "line 1, item 2", "nesting too deep"),
-        ("{}\n".encode("utf-16") + b"{", "the rest of the file", "not valid UTF-16"),
+        ('[{}, {"a": ' + "[" * 100_000, "line 1, item 2", "cut short"),
+        ('[{}, {"a": "' + "x" * 2_000_000, "line 1, item 2", "far too large"),
+        ('[{}, "' + "x" * 2_000_000, "line 1, item 2", "far too large"),
+        ('[{"a": "\\x"}]', "line 1, item 1", "Invalid \\escape (line 1)"),
+        ("// exported\n[{}]", "line 1, item 1", "Unexpected symbol '/' (line 1)"),
+        ("[{},\n".encode("utf-16") + b"{", "line 2, item 2", "is not JSON"),
     ],
-    ids=["broken", "cut short", "deep", "odd bytes"],
+    ids=["broken", "cut short", "deep", "large", "large string", "escape", "comment", "odd bytes"],
 )
 def test_a_file_that_cannot_be_read_to_its_end_says_where_it_stopped(content, place, cause):
     last = entries(content)[-1]
@@ -93,9 +100,25 @@ def test_a_file_that_cannot_be_read_to_its_end_says_where_it_stopped(content, pl
     assert cause in last.value.detail
 
 
-@pytest.mark.parametrize("form", ["CRLF", "array", "indented objects"])
-def test_a_comment_is_named_and_hides_no_command(form):
-    found = entries(f"// exported, today\n```json\n{FORMS[form]}\n```")
+def test_an_array_can_be_left_half_read():
+    found = read_entries(io.BytesIO(b"[{}, {}, {"))
+    assert next(found).value == b"{}"
+    found.close()  # An error in ijson's clean-up would be a warning, and fail the test.
+
+
+def test_an_item_of_an_array_is_passed_on_exactly_as_it_was_written():
+    items = [rb'{"stake": 1.10, "stake": 1e2, "id": "\ud800}{"}', b'{"id": "caf\xe9"}', b"{ }"]
+    assert [entry.value for entry in entries(b"[" + b", ".join(items) + b"]")] == items
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
+def test_a_file_in_another_encoding_is_refused_whole(encoding):
+    with pytest.raises(CashoutError, match="not UTF-8 text"):
+        entries(CLEAN.encode(encoding))
+
+
+def test_a_comment_between_lines_is_named_and_hides_no_command():
+    found = entries(f"// exported, today\n```json\n{CLEAN}\n```")
     assert [json.loads(entry.value) for entry in found[2:-1]] == COMMANDS
     assert [entry.place for entry in found[:2]] == ["line 1", "line 2"]
     assert all("comment or a code fence" in each.value.detail for each in (*found[:2], found[-1]))

@@ -306,8 +306,8 @@ def test_an_envelope_is_refused_by_name_and_answered_at_the_ids_inside_it(name):
     ("value", "error"),
     [
         (b"\0\0\0\0\x07\x04b1\xd0\x0f", "message: is a Schema Registry frame"),
-        (json.dumps(BET).encode("utf-16-be"), "message: is not UTF-8"),
-        (json.dumps(BET).encode("utf-16-le"), "message: is not UTF-8"),
+        (json.dumps(BET).encode("utf-16-be"), "message: is not JSON"),
+        (json.dumps(BET).encode("utf-16-le"), "message: is not JSON"),
         ({"specversion": "1.0", "type": "bet.register", "data_base64": "e30="}, "message: is a st"),
         (BET | {"legs": json.dumps(BET["legs"])}, "legs: is JSON inside a JSON string"),
     ],
