@@ -1,121 +1,117 @@
-"""Queries for a customer's own bets. Each takes the account, or bets already read for it."""
+"""Reads snapshots of an account's bets, for its customer or for support."""
 
-from collections.abc import Collection
+import asyncio
+from collections.abc import Callable
+from typing import Annotated, NamedTuple
 
+from fastapi import Depends, Query
+from pydantic import AfterValidator, BeforeValidator
 from sqlalchemy import text
 
-from cashout_contracts.bets import BetState, Outcome
-from cashout_contracts.http import BetChange, WalletStatus
+from cashout_contracts.bets import BetState
+from cashout_contracts.fields import read_id
+from cashout_contracts.http import BetPage, BetSnapshot
+from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet
-from cashout_domain.events import STORED_EVENT, BetSettled, CashoutReversed
-from cashout_domain.orders import Order
-from cashout_store.database import Connection
-from cashout_store.states import BET_STATE, LIVE_ORDER_STATES
-from cashout_store.views import BETS, ORDERS
+from cashout_gateway.common import bet_queries
+from cashout_gateway.common.dependencies import Gateway
+from cashout_gateway.common.problems import ProblemError, invalid_cursor
+from cashout_gateway.common.snapshots import bet_snapshot
+from cashout_pricing.terms import Terms
+from cashout_store import views
+from cashout_store.database import Connection, Database, require_standby, store_id
 
-# The `|| ''` hides the account's index from the planner, so that it uses the bet's key.
-_BET = text("""
-    SELECT CAST(coalesce(json_agg(bet), '[]') AS text) FROM bet_view AS bet
-    WHERE bet_id = :bet_id AND account_id || '' = :account_id
-""")
-_PAGE = text(f"""
-    SELECT CAST(coalesce(json_agg(bet ORDER BY registered_at DESC, bet_id DESC), '[]') AS text)
-    FROM (
-        SELECT * FROM bet_view AS bet
-        WHERE account_id = :account_id AND {BET_STATE} = ANY(:states)
-            AND (registered_at, bet_id) < (
-                coalesce((
-                    SELECT registered_at FROM bet_view
-                    WHERE bet_id = :after AND account_id || '' = :account_id
-                ), 'infinity'),
-                :after
-            )
-        ORDER BY registered_at DESC, bet_id DESC LIMIT :limit
-    ) AS bet
-""")
-_ORDERS = text(f"""
-    SELECT CAST(coalesce(json_agg(listed), '[]') AS text)
-    FROM unnest(CAST(:bet_ids AS text[])) AS bet (id), LATERAL (
-        SELECT * FROM order_view WHERE bet_id = bet.id
-        ORDER BY state IN {LIVE_ORDER_STATES} DESC, placed_at DESC, order_id
-        LIMIT 20
-    ) AS listed
-""")
-# The notifier lags behind the ledger, so an entry that has no transfer yet counts too.
-_WALLET = text("""
-    SELECT bet_id, coalesce(sum(amount) FILTER (WHERE state = 'confirmed'), 0),
-        CASE WHEN bool_or(state = 'refused') THEN 'refused'
-            WHEN bool_and(state = 'confirmed') AND max(bet_version) >= (
-                SELECT max(bet_version) FROM ledger_view WHERE bet_id = payment.bet_id
-            ) THEN 'confirmed'
-            ELSE 'in_progress' END,
-        sum(amount) FILTER (WHERE amount > 0 AND bet_version > refused AND state <> 'confirmed')
-    FROM (
-        SELECT *, min(bet_version) FILTER (WHERE state = 'refused') OVER (PARTITION BY bet_id)
-            AS refused
-        FROM (
-            SELECT bet_id, bet_version, amount, state
-            FROM transfer_view WHERE bet_id = ANY(:bet_ids)
-            UNION ALL
-            SELECT bet_id, bet_version, amount_minor * CAST('1e-' || exponent AS numeric), 'queued'
-            FROM awaiting_transfer_view WHERE bet_id = ANY(:bet_ids)
-        ) AS entry
-    ) AS payment
-    GROUP BY bet_id
-""")
-_CHANGES = text("""
-    SELECT bet_id, occurred_at, CAST(fact AS text) FROM history_view
-    WHERE bet_id = ANY(:bet_ids) AND version > 1
-        AND fact ->> 'type' IN ('amended', 'settled', 'reversed')
-    ORDER BY bet_id, version
-""")
+_ALL_STAFF = ""
+"""The staff share one pricing limit, under an id that no account can have."""
+
+_PUBLISH_WAITS_SECONDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.4, 0.6, 0.6)
+_ANY_UNPUBLISHED = text("SELECT EXISTS (SELECT FROM unpublished_view WHERE id = ANY(:ids))")
+
+_State = Annotated[BetState | None, BeforeValidator(lambda text: (text or "").lower() or None)]
+_Cursor = Annotated[str, AfterValidator(lambda text: text and read_id(text))]
 
 
-async def read_bet(connection: Connection, account_id: str, bet_id: str) -> Bet | None:
-    """None if the bet does not exist or belongs to another account."""
-    document = await connection.scalar(_BET, {"account_id": account_id, "bet_id": bet_id})
-    return next(iter(BETS.validate_json(document)), None)
+class _BetQuery(NamedTuple):
+    states: list[BetState]
+    limit: int
+    cursor: str
+
+
+async def _bet_query(
+    state: _State = None, limit: Annotated[int, Query(ge=1, le=200)] = 50, cursor: _Cursor = ""
+) -> _BetQuery:
+    return _BetQuery([state] if state else list(BetState), limit, cursor)
+
+
+BetQuery = Annotated[_BetQuery, Depends(_bet_query)]
+
+
+class _Details(NamedTuple):
+    """What a transaction has read about some bets, for use after it has ended."""
+
+    snapshot_of: Callable[[Bet], BetSnapshot]
+    """Prices the bet, which is too slow to do while the transaction is open."""
+    unpublished_ids: list[int]
+    store_id: str
+
+
+async def read_owned_bet(connection: Connection, account_id: str, bet_id: str) -> Bet:
+    if bet := await bet_queries.read_bet(connection, account_id, bet_id):
+        return bet
+    raise ProblemError(404, Reason.BET_NOT_FOUND)
+
+
+async def read_bet_snapshot(gateway: Gateway, account_id: str, bet_id: str) -> BetSnapshot:
+    async with gateway.database.transaction(snapshot=True) as connection:
+        bet = await read_owned_bet(connection, account_id, bet_id)
+        details = await _read_details(connection, [bet], gateway.terms)
+    await _wait_until_published(gateway.database, details)
+    return details.snapshot_of(bet)
 
 
 async def read_bet_page(
-    connection: Connection, account_id: str, states: Collection[BetState], after: str, limit: int
-) -> list[Bet]:
-    values = {"account_id": account_id, "states": list(states), "after": after, "limit": limit}
-    return BETS.validate_json(await connection.scalar(_PAGE, values))
+    gateway: Gateway, account_id: str, query: BetQuery, *, for_staff: bool = False
+) -> BetPage:
+    database = gateway.staff_database if for_staff else gateway.database
+    states, limit, cursor = query
+    async with database.transaction(snapshot=True) as connection:
+        if cursor and not await bet_queries.read_bet(connection, account_id, cursor):
+            raise invalid_cursor()
+        found = await bet_queries.read_bets_after(connection, account_id, states, cursor, limit + 1)
+        bets = found[:limit]
+        details = await _read_details(connection, bets, gateway.terms)
+    await _wait_until_published(database, details)
+    paced = gateway.pricing_limit.paced(_ALL_STAFF if for_staff else account_id, bets)
+    page = [details.snapshot_of(bet) async for bet in paced]
+    return BetPage(bets=tuple(page), next_cursor=bets[-1].bet_id if found[limit:] else None)
 
 
-async def read_orders(connection: Connection, bets: Collection[Bet]) -> list[Order]:
-    document = await connection.scalar(_ORDERS, {"bet_ids": [bet.bet_id for bet in bets]})
-    return ORDERS.validate_json(document)
+async def _read_details(connection: Connection, bets: list[Bet], terms: Terms) -> _Details:
+    orders = await bet_queries.read_orders(connection, bets)
+    wallet = await bet_queries.read_wallet_statuses(connection, bets)
+    changes = await bet_queries.read_changes(connection, bets)
+    markets = await views.read_market_snapshot(connection, bets)
+    await require_standby(connection)
+    unpublished = await views.read_unpublished(connection, [bet.bet_id for bet in bets])
+
+    def snapshot_of(bet: Bet) -> BetSnapshot:
+        return bet_snapshot(
+            bet, markets, terms, orders, wallet.get(bet.bet_id), changes[bet.bet_id]
+        )
+
+    return _Details(snapshot_of, [each.outbox_id for each in unpublished], store_id(connection))
 
 
-async def read_wallet_statuses(
-    connection: Connection, bets: Collection[Bet]
-) -> dict[str, WalletStatus]:
-    by_id = {bet.bet_id: bet for bet in bets}
-    rows = await connection.execute(_WALLET, {"bet_ids": list(by_id)})
-    return {
-        # Adding the bet's own zero gives an empty sum its decimal places.
-        bet_id: WalletStatus(state=state, credited=credited + by_id[bet_id].money(0), held=held)
-        for bet_id, credited, state, held in rows
-    }
-
-
-async def read_changes(connection: Connection, bets: Collection[Bet]) -> dict[str, list[BetChange]]:
-    by_id, settled = {bet.bet_id: bet for bet in bets}, set[str]()
-    changes: dict[str, list[BetChange]] = {bet_id: [] for bet_id in by_id}
-    for bet_id, at, stored in await connection.execute(_CHANGES, {"bet_ids": list(by_id)}):
-        match STORED_EVENT.validate_json(stored):
-            case CashoutReversed(cashout_id=cashout_id, amount_minor=amount_minor):
-                amount = by_id[bet_id].money(amount_minor)
-                change = BetChange(type="reversed", at=at, cashout_id=cashout_id, amount=amount)
-            case BetSettled() if bet_id not in settled:
-                settled.add(bet_id)
-                continue
-            case BetSettled(outcome=outcome):
-                kind = "reopened" if outcome is Outcome.REOPENED else "settled_again"
-                change = BetChange(type=kind, at=at)
-            case _:
-                change = BetChange(type="amended", at=at)
-        changes[bet_id].append(change)
-    return changes
+async def _wait_until_published(database: Database, details: _Details) -> None:
+    """Wait until Kafka has every change that was read. Until then, a restore could undo one."""
+    if not details.unpublished_ids:
+        return
+    for seconds in _PUBLISH_WAITS_SECONDS:
+        await asyncio.sleep(seconds)
+        async with database.transaction() as connection:
+            is_waiting = await connection.scalar(_ANY_UNPUBLISHED, {"ids": details.unpublished_ids})
+            # If the store id has changed, the outbox rows may have been lost, not published.
+            if not is_waiting and store_id(connection) == details.store_id:
+                return
+    detail = "A change to the bet is not confirmed yet"
+    raise ProblemError(503, Reason.DEPENDENCY_FAILED, detail=detail)

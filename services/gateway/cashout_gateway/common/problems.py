@@ -59,6 +59,10 @@ def problem_for(answer: CashoutResult | QuoteUnavailable | OrderResult | BetResu
     )
 
 
+def invalid_cursor() -> InvalidMessageError:
+    return InvalidMessageError("cursor", "is not a next_cursor of this route")
+
+
 def json_response(model: Model, status: int = 200) -> Response:
     return Response(model.to_json(), status, media_type="application/json")
 

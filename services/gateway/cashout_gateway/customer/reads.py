@@ -6,11 +6,8 @@ from typing import NamedTuple
 from sqlalchemy import text
 
 from cashout_contracts.cashouts import CashoutResult, CashoutStatus
-from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet
 from cashout_domain.quoted_keys import other_spellings
-from cashout_gateway.common.bets import read_bet
-from cashout_gateway.common.problems import ProblemError
 from cashout_store.database import Connection
 from cashout_store.states import BET_IS_LIVE
 from cashout_store.views import BETS, read_unpublished
@@ -35,12 +32,6 @@ _RESULT = text("""
 class StoredCashout(NamedTuple):
     input_hash: bytes
     result: CashoutResult
-
-
-async def owned_bet(connection: Connection, account_id: str, bet_id: str) -> Bet:
-    if bet := await read_bet(connection, account_id, bet_id):
-        return bet
-    raise ProblemError(404, Reason.BET_NOT_FOUND)
 
 
 async def read_live_bets(connection: Connection, account_ids: Collection[str]) -> list[Bet]:

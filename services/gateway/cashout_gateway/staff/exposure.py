@@ -12,11 +12,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from sqlalchemy import text
+from sqlalchemy import bindparam, func, select, text
 
 from cashout_contracts.controls import Scope
 from cashout_domain.bets import Bet
 from cashout_domain.markets import MarketSnapshot, Names, Result
+from cashout_gateway.common.bet_queries import json_array
 from cashout_gateway.common.snapshots import indicative
 from cashout_pricing.legs import leg_state
 from cashout_pricing.scopes import covering
@@ -24,26 +25,34 @@ from cashout_pricing.terms import Terms
 from cashout_runtime.logs import describe, log
 from cashout_runtime.loops import Loop
 from cashout_store import views
-from cashout_store.database import Database
+from cashout_store.database import Connection, Database
+from cashout_store.schema import bet_view
 from cashout_store.states import BET_IS_LIVE
 
 _WAIT_SECONDS = 0.5
 _WORK_SECONDS = 0.005
 _PAUSE_FOR_EACH_SECOND = 3
-_LIVE_BETS_A_PAGE = 200
-_BETS_A_PAGE = 5000
+_LIVE_BETS_PER_PAGE = 200
+_BETS_PER_PAGE = 5000
 
-_PAGE_END = text(f"""
-    SELECT max(bet_id) FROM (
-        SELECT bet_id FROM bet_view WHERE bet_id > :after ORDER BY bet_id LIMIT {_BETS_A_PAGE}
-    ) AS page
-""")
-_LIVE_BETS = text(f"""
-    SELECT CAST(coalesce(json_agg(bet ORDER BY bet_id), '[]') AS text) FROM (
-        SELECT * FROM bet_view AS bet WHERE bet_id > :after AND bet_id <= :end AND {BET_IS_LIVE}
-        ORDER BY bet_id LIMIT {_LIVE_BETS_A_PAGE}
-    ) AS bet
-""")
+_bet = bet_view.alias("bet")
+_ids = select(_bet.c.bet_id).where(_bet.c.bet_id > bindparam("after")).order_by(_bet.c.bet_id)
+_PAGE_END = select(func.max(_ids.limit(_BETS_PER_PAGE).subquery().c.bet_id))
+_live = (
+    _ids.with_only_columns(_bet)
+    .where(_bet.c.bet_id <= bindparam("end"), text(BET_IS_LIVE))
+    .limit(_LIVE_BETS_PER_PAGE)
+    .subquery("live")
+)
+_LIVE_BETS = json_array(_live, _live.c.bet_id)
+
+
+async def count_live_bets(connection: Connection, scope: Scope, id_: str) -> int:
+    """Count at once the live bets of one account, or with one bet id. Both have an index."""
+    column = _bet.c.account_id if scope is Scope.ACCOUNT else _bet.c.bet_id
+    return (
+        await connection.scalar(select(func.count()).where(column == id_, text(BET_IS_LIVE))) or 0
+    )
 
 
 @dataclass(slots=True)
@@ -117,8 +126,8 @@ class Exposure:
         working_since = time.monotonic()
         async with self._database.transaction() as connection:
             end = await connection.scalar(_PAGE_END, {"after": self._after})
-            page = await connection.scalar(_LIVE_BETS, {"after": self._after, "end": end})
-            bets = views.BETS.validate_json(page)
+            page = await connection.execute(_LIVE_BETS, {"after": self._after, "end": end})
+            bets = views.BETS.validate_json(page.scalar_one())
             snapshot = await views.read_market_snapshot(connection, bets)
         if end is None:
             self._finish(count)
@@ -127,7 +136,7 @@ class Exposure:
             count.add(bet, snapshot, self._terms)
             working_since = await _pause_if_due(working_since)
         await _pause_if_due(working_since)
-        self._after = bets[-1].bet_id if len(bets) == _LIVE_BETS_A_PAGE else end
+        self._after = bets[-1].bet_id if len(bets) == _LIVE_BETS_PER_PAGE else end
         return True
 
     def _finish(self, count: Count) -> None:

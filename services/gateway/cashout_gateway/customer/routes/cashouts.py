@@ -16,6 +16,7 @@ from cashout_contracts.reasons import Reason
 from cashout_contracts.topics import Topic
 from cashout_domain.hashes import cashout_hash
 from cashout_domain.quoted_keys import unquoted
+from cashout_gateway.common.bets import read_owned_bet
 from cashout_gateway.common.dependencies import (
     Authenticated,
     DecimalRoute,
@@ -31,7 +32,7 @@ from cashout_gateway.common.problems import (
     problem_responses,
 )
 from cashout_gateway.common.request_reply import new_correlation_id
-from cashout_gateway.customer.reads import StoredCashout, owned_bet, read_cashout
+from cashout_gateway.customer.reads import StoredCashout, read_cashout
 from cashout_store.database import require_standby
 
 router = APIRouter(tags=["cashouts"], route_class=DecimalRoute)
@@ -113,7 +114,7 @@ async def _stored_cashout(
     gateway: Gateway, account_id: str, bet_id: str, key: str
 ) -> StoredCashout | None:
     async with gateway.database.transaction() as connection:
-        bet = await owned_bet(connection, account_id, bet_id)
+        bet = await read_owned_bet(connection, account_id, bet_id)
         if stored := await read_cashout(connection, bet, key):
             await require_standby(connection)
     return stored

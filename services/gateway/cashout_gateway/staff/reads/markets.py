@@ -21,12 +21,14 @@ _EVENTS = text("""
         ) AS tsquery)
     ORDER BY event_id || '' LIMIT 20
 """)
-_COUNT = "SELECT count(*) FROM market_view WHERE status <> 'closed' AND "
 _COUNT_BY_SCOPE = {
-    Scope.MARKET: text(_COUNT + "market_id = :id"),
-    Scope.GROUP: text(
-        _COUNT + "(CAST(groups AS jsonb) ? CAST(:id AS text) OR event_id = :event_id)"
+    Scope.MARKET: text(
+        "SELECT count(*) FROM market_view WHERE status <> 'closed' AND market_id = :id"
     ),
+    Scope.GROUP: text("""
+        SELECT count(*) FROM market_view WHERE status <> 'closed'
+            AND (CAST(groups AS jsonb) ? CAST(:id AS text) OR event_id = :event_id)
+    """),
 }
 _SOURCES = text("""
     SELECT source, min(as_of), coalesce(min(as_of) <= max(down_as_of), false)

@@ -1,4 +1,4 @@
-"""Paging through a period, for the staff's queries."""
+"""Reads the rows of a period one page at a time, for the staff's lists."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Sequence
@@ -6,19 +6,21 @@ from datetime import datetime
 from typing import Any, NamedTuple, Self
 
 from pydantic import TypeAdapter
-from sqlalchemy import RowMapping
+from sqlalchemy import ColumnElement, RowMapping, Select, Text, cast, func, tuple_
 
-from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import Id, Time
+from cashout_gateway.common.problems import invalid_cursor
+from cashout_store.database import Connection
+
+SortKey = tuple[ColumnElement[Any], ColumnElement[Any], ColumnElement[Any]]
+"""A time, then two text columns that break ties. A cursor has their values in a page's last row."""
 
 _CURSOR = TypeAdapter(tuple[Time, Id, Id])
+_CURSOR_COLUMNS = ("cursor_time", "cursor_id", "cursor_tiebreak")
 
 
 class PageQuery(NamedTuple):
-    """A page of the period from `start` up to, but not including, `end`.
-
-    A query orders its rows by three columns, `at`, `subject` and `tiebreak`, which are the cursor.
-    """
+    """A page of the period from `start` up to, but not including, `end`."""
 
     start: datetime
     end: datetime
@@ -29,16 +31,27 @@ class PageQuery(NamedTuple):
         try:
             return self._replace(after=_CURSOR.validate_json(urlsafe_b64decode(cursor + "==")))
         except ValueError:
-            raise InvalidMessageError("cursor", "is not a next_cursor of this route") from None
+            raise invalid_cursor() from None
 
-    def parameters(self) -> dict[str, Any]:
-        at, subject, tiebreak = self.after or (self.start, "", "")
-        period = {"start": self.start, "end": self.end, "limit": self.limit + 1}
-        return period | {"at": at, "subject": subject, "tiebreak": tiebreak}
+    def in_period(self, time: ColumnElement[Any]) -> ColumnElement[bool]:
+        return (time >= self.start) & (time < self.end)
 
-    def next_cursor(self, rows: Sequence[RowMapping]) -> str | None:
+    async def read(
+        self, connection: Connection, query: Select[*tuple[Any, ...]], key: SortKey
+    ) -> tuple[Sequence[RowMapping], str | None]:
+        """Return this page of the query's rows, and the next page's cursor if there is one."""
+        after = self.after or (self.start, "", "")
+        # The time is also compared by itself, so that an index on it can skip the earlier pages.
+        query = query.where(self.in_period(key[0]), key[0] >= after[0], tuple_(*key) > after)
+        query = query.order_by(*key).limit(self.limit + 1)
+        labelled = (column.label(name) for column, name in zip(key, _CURSOR_COLUMNS, strict=True))
+        rows = (await connection.execute(query.add_columns(*labelled))).mappings().all()
         if len(rows) <= self.limit:
-            return None
-        last = rows[self.limit - 1]
-        cursor = _CURSOR.dump_json((last["at"], last["subject"], last["tiebreak"]))
-        return urlsafe_b64encode(cursor).decode().rstrip("=")
+            return rows, None
+        cursor = _CURSOR.dump_json(tuple(rows[self.limit - 1][name] for name in _CURSOR_COLUMNS))
+        return rows[: self.limit], urlsafe_b64encode(cursor).decode().rstrip("=")
+
+
+def sortable_text(number: ColumnElement[Any]) -> ColumnElement[str]:
+    """Pad a 64-bit number with zeros, so that it sorts as text in the same order."""
+    return func.lpad(cast(number, Text), 19, "0", type_=Text)

@@ -5,17 +5,16 @@ from sqlalchemy import text
 from cashout_contracts.console import Match, Matches
 from cashout_store.database import Connection
 
-_FROM_OPERATIONS = "FROM operation_view JOIN bet_view USING (bet_id)"
-_SEARCH = text(f"""
+_SEARCH = text("""
     (SELECT 'account' AS kind, account_id, NULL AS bet_id FROM bet_view
         WHERE account_id = :id LIMIT 1)
     UNION (SELECT 'account', account_id, NULL FROM offer_view WHERE account_id = :id LIMIT 1)
     UNION (SELECT 'account', account_id, NULL FROM attempt_view WHERE account_id = :id LIMIT 1)
     UNION (SELECT 'bet', account_id, bet_id FROM bet_view WHERE bet_id = :id)
-    UNION (SELECT 'key', account_id, bet_id {_FROM_OPERATIONS}
+    UNION (SELECT 'key', account_id, bet_id FROM operation_view JOIN bet_view USING (bet_id)
         WHERE kind IN ('cashout', 'place') AND key = :id LIMIT 20)
     UNION (SELECT 'correlation_id', * FROM (
-        SELECT account_id, bet_id {_FROM_OPERATIONS}
+        SELECT account_id, bet_id FROM operation_view JOIN bet_view USING (bet_id)
         WHERE kind IN ('cashout', 'place') AND correlation_id = :id
         UNION ALL
         SELECT account_id, bet_id FROM attempt_view

@@ -1,10 +1,10 @@
-"""What an account was offered and what it tried, for support."""
+"""Reads what an account was offered, and the cashouts and orders that it tried."""
 
 from collections import defaultdict
 from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import RowMapping, text
+from sqlalchemy import RowMapping, Text, column, select, text
 
 from cashout_contracts.back_office import (
     Attempt,
@@ -14,14 +14,18 @@ from cashout_contracts.back_office import (
     StepAttempt,
 )
 from cashout_contracts.reasons import PRICED_REASONS
-from cashout_domain.events import STORED_EVENT, CashoutCommitted, CashoutRejected, CashoutReversed
+from cashout_domain.events import CashoutCommitted, CashoutRejected, event_id
+from cashout_domain.paid_cashouts import paid_cashouts
+from cashout_gateway.staff.reads.cashouts import read_cashout_events, reversal_of
 from cashout_gateway.staff.reads.paging import PageQuery
-from cashout_gateway.staff.reads.trading import reversal_of
 from cashout_store.database import Connection
+from cashout_store.schema import offer_view
+from cashout_store.schema.base import Timestamp
 
+# The three parts are the first request with each key, the requests that stored nothing under their
+# key (such as repeats), and, if `:steps` is true, the decided steps of standing orders.
 _ATTEMPTS = text("""
-    SELECT found.*, found.bet_id AS subject, transfer.state AS transfer
-    FROM (
+    SELECT found.*, transfer.state AS transfer FROM (
         SELECT created_at AS at, bet_id, kind, key, correlation_id, status, false AS replayed,
             result->>'reason' AS reason, result->>'cause' AS cause, decided_at,
             result->'cashout' AS cashout, evidence AS pricing,
@@ -55,88 +59,76 @@ _ATTEMPTS = text("""
     ) AS found
     LEFT JOIN transfer_view AS transfer
         ON transfer.event_id = cashout->>'cashout_id' AND found.status = 'committed'
-    WHERE at >= :start AND at < :end AND (at, found.bet_id, tiebreak) > (:at, :subject, :tiebreak)
-    ORDER BY at, found.bet_id, tiebreak LIMIT :limit
-""")
-_EVENTS = text("""
-    SELECT bet_id, CAST(fact AS text), occurred_at FROM history_view
-    WHERE bet_id = ANY(:bet_ids) AND fact->>'type' IN ('cashed_out', 'refused', 'reversed')
-    ORDER BY bet_id, version
-""")
-_OFFERS = text("""
-    SELECT at, bet_id AS subject, record_id AS tiebreak, answer FROM offer_view
-    WHERE account_id = :account_id AND at >= :at AND at >= :start AND at < :end
-        AND bet_id = coalesce(:bet_id, bet_id)
-        AND (at, bet_id, record_id) > (:at, :subject, :tiebreak)
-    ORDER BY at, bet_id, record_id LIMIT :limit
 """)
 
 _Fields = dict[str, Any]
 _Decisions = dict[tuple[str, str | None], list[_Fields]]
-"""By bet and order, or None for the bet's taps: what each event that decided a cashout says."""
+"""How each cashout was decided, by bet id and order id. The order id is None for a tap."""
 
 
 async def read_offers(
     connection: Connection, account_id: str, bet_id: str | None, page: PageQuery
 ) -> OfferPage:
-    values = page.parameters() | {"account_id": account_id, "bet_id": bet_id}
-    found = await connection.execute(_OFFERS, values)
-    rows = found.mappings().all()
-    offers = tuple(
-        LoggedOffer.model_validate(row["answer"] | {"at": row["at"]}) for row in rows[: page.limit]
-    )
-    return OfferPage(offers=offers, next_cursor=page.next_cursor(rows))
+    offer = offer_view.c
+    query = select(offer.at, offer.answer).where(offer.account_id == account_id)
+    if bet_id is not None:
+        query = query.where(offer.bet_id == bet_id)
+    key = (offer.at, offer.bet_id, offer.record_id)
+    rows, next_cursor = await page.read(connection, query, key)
+    offers = tuple(LoggedOffer.model_validate(row["answer"] | {"at": row["at"]}) for row in rows)
+    return OfferPage(offers=offers, next_cursor=next_cursor)
 
 
 async def read_attempts(
     connection: Connection, account_id: str, bet_id: str | None, page: PageQuery, *, steps: bool
 ) -> AttemptPage:
-    values = page.parameters() | {"account_id": account_id, "bet_id": bet_id, "steps": steps}
-    found = await connection.execute(_ATTEMPTS, values)
-    rows = found.mappings().all()
+    key = (column("at", Timestamp), column("bet_id", Text), column("tiebreak", Text))
+    found = _ATTEMPTS.bindparams(account_id=account_id, bet_id=bet_id, steps=steps)
+    query = select(text("attempt.*")).select_from(found.columns().subquery("attempt"))
+    rows, next_cursor = await page.read(connection, query, key)
     decisions = await _read_decisions(connection, {r["bet_id"] for r in rows if r["decided_at"]})
-    attempts = tuple(_attempt(row, decisions) for row in rows[: page.limit])
-    return AttemptPage(attempts=attempts, next_cursor=page.next_cursor(rows))
+    attempts = tuple(_attempt(row, decisions) for row in rows)
+    return AttemptPage(attempts=attempts, next_cursor=next_cursor)
 
 
 async def _read_decisions(connection: Connection, bet_ids: Collection[str]) -> _Decisions:
     decisions: _Decisions = defaultdict(list)
-    for bet_id, stored, at in await connection.execute(_EVENTS, {"bet_ids": list(bet_ids)}):
-        event = STORED_EVENT.validate_json(stored)
-        assert isinstance(event, CashoutCommitted | CashoutRejected | CashoutReversed)
-        earlier, key = decisions[bet_id, event.order_id], event.idempotency_key
-        if isinstance(event, CashoutReversed):
-            paid = next(each for each in reversed(earlier) if each["key"] == key)
-            paid["reversal"] = reversal_of(event, at)
-            continue
-        outcome: _Fields = {"status": "committed"}
-        if isinstance(event, CashoutRejected):
-            outcome = {"status": "rejected", "reason": event.reason, "cause": event.cause}
-        earlier.append(outcome | {"key": key, "decided_at": at, "pricing": event.evidence})
+    for bet_id, events in (await read_cashout_events(connection, bet_ids)).items():
+        paid = paid_cashouts(bet_id, events)
+        for event, version, at in events:
+            decision: _Fields
+            if isinstance(event, CashoutCommitted):
+                reversal = reversal_of(paid[event_id(bet_id, version)])
+                decision = {"status": "committed", "reversal": reversal}
+            elif isinstance(event, CashoutRejected):
+                decision = {"status": "rejected", "reason": event.reason, "cause": event.cause}
+            else:
+                continue
+            decision |= {"key": event.idempotency_key, "decided_at": at, "pricing": event.evidence}
+            decisions[bet_id, event.order_id].append(decision)
     return decisions
 
 
 def _attempt(row: RowMapping, decisions: _Decisions) -> Attempt:
-    """Only a key's first attempt has a `decided_at`, and only it shows what was decided."""
+    """Add the decision to the first attempt with each key. A repeat has no `decided_at`."""
     fields = dict(row)
     if row["decided_at"] and row["kind"] == "cashout":
         taps = decisions[row["bet_id"], None]
-        fields = _with_no_pricing(fields | next((t for t in taps if t["key"] == row["key"]), {}))
+        tap = next((each for each in taps if each["key"] == row["key"]), {})
+        fields = _explain_missing_pricing(fields | tap)
     elif row["kind"] == "step":
-        tries = decisions[row["bet_id"], row["key"].rpartition("/")[0]]
-        own = (
-            t
-            for t in tries
-            if all(t[name] == row[name] for name in ("key", "status", "decided_at"))
-        )
-        fields = _with_no_pricing(fields | next(own))
+        # A step's key is ORDER/N. A step that was rejected is tried again with the same key.
+        steps = decisions[row["bet_id"], row["key"].rpartition("/")[0]]
+        names = ("key", "status", "decided_at")
+        step = next(each for each in steps if all(each[name] == row[name] for name in names))
+        fields = _explain_missing_pricing(fields | step)
     elif row["decided_at"] and row["kind"] == "place":
         steps = decisions[row["bet_id"], row["key"]]
-        fields["steps"] = tuple(StepAttempt(**_with_no_pricing(step)) for step in steps) or None
+        fields["steps"] = tuple(StepAttempt(**_explain_missing_pricing(s)) for s in steps) or None
     return Attempt.model_validate(fields)
 
 
-def _with_no_pricing(fields: _Fields) -> _Fields:
+def _explain_missing_pricing(fields: _Fields) -> _Fields:
     if fields["pricing"]:
         return fields
     was_priced = fields["status"] == "committed" or fields["reason"] in PRICED_REASONS

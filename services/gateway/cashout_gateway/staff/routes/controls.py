@@ -21,7 +21,7 @@ from cashout_gateway.common.dependencies import DecimalRoute, PathId, gateway_of
 from cashout_gateway.common.problems import ProblemError, json_response, problem_responses
 from cashout_gateway.common.request_reply import new_correlation_id
 from cashout_gateway.staff.dependencies import Operator
-from cashout_gateway.staff.reads import trading
+from cashout_gateway.staff.reads.controls import read_control_sequence, read_policy_sequence
 from cashout_runtime.tracing import new_traceparent
 from cashout_store.database import Connection
 
@@ -60,7 +60,7 @@ async def set_control(
     control = SetControl(scope=scope, id=id, actor=caller.subject, **given)
     sequence = body.sequence
     if sequence is None:
-        sequence = await _winning_sequence(request, trading.read_control_sequence, control)
+        sequence = await _winning_sequence(request, read_control_sequence, control)
     control = control.model_copy(update={"sequence": sequence})
     answer = await _send(request, "", control)
     if isinstance(answer, ControlResult) and answer.enabled is (not control.enabled):
@@ -116,7 +116,7 @@ async def _replace_policy(
         # The very next sequence loses to any policy that is on its way.
         sequence = min(read + 1, MAX_COUNTER)
     elif sequence is None:
-        sequence = await _winning_sequence(request, trading.read_policy_sequence, policy)
+        sequence = await _winning_sequence(request, read_policy_sequence, policy)
     policy = policy.model_copy(
         update={"sequence": sequence, "correlation_id": new_correlation_id()}
     )
@@ -125,7 +125,7 @@ async def _replace_policy(
         raise _changed()
     if answer and answer.replayed:
         async with gateway_of(request).database.transaction() as connection:
-            latest = await trading.read_policy_sequence(connection, policy.scope, str(policy.id))
+            latest = await read_policy_sequence(connection, policy.scope, str(policy.id))
         if latest != sequence:
             detail = f"Sequence {latest} is in force"
             raise ProblemError(409, Reason.POLICY_SUPERSEDED, detail=detail)
@@ -137,20 +137,20 @@ async def _replace_policy(
 
 async def _sequence_in_force(request: Request, policy: SetPolicy) -> int | None:
     async with gateway_of(request).database.transaction() as connection:
-        return await trading.read_sequence_in_force(connection, policy.scope, str(policy.id))
+        return await read_policy_sequence(connection, policy.scope, str(policy.id), in_force=True)
 
 
 async def _winning_sequence(
     request: Request,
-    read: Callable[[Connection, str, str], Awaitable[int]],
+    read: Callable[[Connection, str, str], Awaitable[int | None]],
     sent: SetControl | SetPolicy,
 ) -> int:
     """The time in milliseconds, or more than any stored one. It is sent even with no database."""
-    stored = -1
+    stored = None
     with suppress(CashoutError):
         async with gateway_of(request).database.transaction() as connection:
             stored = await read(connection, sent.scope, str(sent.id))
-    return max(time.time_ns() // 10**6, min(stored + 1, MAX_COUNTER))
+    return max(time.time_ns() // 10**6, min((stored or 0) + 1, MAX_COUNTER))
 
 
 async def _send(

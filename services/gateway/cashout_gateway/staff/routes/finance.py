@@ -10,8 +10,7 @@ from cashout_contracts.errors import InvalidMessageError
 from cashout_gateway.common.dependencies import gateway_of
 from cashout_gateway.common.problems import json_response
 from cashout_gateway.staff.dependencies import Page, needs_scope
-from cashout_gateway.staff.reads.ledger import read_day_totals, read_ledger
-from cashout_gateway.staff.reads.transfers import read_unconfirmed
+from cashout_gateway.staff.reads.finance import read_day_totals, read_ledger, read_unconfirmed
 from cashout_store.database import require_standby
 
 router = APIRouter(tags=["finance"], dependencies=[Depends(needs_scope("finance", "support"))])

@@ -20,7 +20,7 @@ from cashout_gateway.common.problems import (
 )
 from cashout_gateway.common.request_reply import new_correlation_id
 from cashout_gateway.staff.dependencies import Operator
-from cashout_gateway.staff.reads.trading import (
+from cashout_gateway.staff.reads.cashouts import (
     read_bet_of_cashout,
     read_cashout_ids,
     read_paid_cashouts,

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from cashout_contracts.back_office import AttemptPage, OfferPage
 from cashout_contracts.console import Matches
 from cashout_contracts.http import BetPage
-from cashout_gateway.common.bet_pages import BetQuery, bet_page
+from cashout_gateway.common.bets import BetQuery, read_bet_page
 from cashout_gateway.common.dependencies import PathId, gateway_of
 from cashout_gateway.common.problems import json_response
 from cashout_gateway.staff.dependencies import Page, QueryId, needs_scope
@@ -53,4 +53,6 @@ async def list_offers(
 @router.get("/accounts/{account_id}/bets", response_model=BetPage)
 async def list_account_bets(request: Request, account_id: PathId, query: BetQuery) -> Response:
     """The account's bets as its customer sees them, newest first."""
-    return json_response(await bet_page(gateway_of(request), account_id, query, for_staff=True))
+    return json_response(
+        await read_bet_page(gateway_of(request), account_id, query, for_staff=True)
+    )

@@ -13,8 +13,8 @@ from cashout_contracts.fields import AnyCase
 from cashout_gateway.common.dependencies import PathId, gateway_of
 from cashout_gateway.common.problems import json_response
 from cashout_gateway.staff.dependencies import Page, QueryId, needs_scope
-from cashout_gateway.staff.exposure import Exposure
-from cashout_gateway.staff.reads import markets, trading
+from cashout_gateway.staff.exposure import Exposure, count_live_bets
+from cashout_gateway.staff.reads import controls, markets
 
 router = APIRouter(tags=["trading"], dependencies=[Depends(needs_scope("operator"))])
 
@@ -23,14 +23,14 @@ router = APIRouter(tags=["trading"], dependencies=[Depends(needs_scope("operator
 async def list_controls(request: Request, page: Page, history: bool = False) -> Response:
     """What is switched off. With `history`, every control that has been in force."""
     async with gateway_of(request).staff_database.transaction() as connection:
-        return json_response(await trading.read_controls(connection, page, history=history))
+        return json_response(await controls.read_controls(connection, page, history=history))
 
 
 @router.get("/policies", response_model=PolicyPage)
 async def list_policies(request: Request, page: Page, history: bool = False) -> Response:
     """The policies in force. With `history`, every version that has been."""
     async with gateway_of(request).staff_database.transaction() as connection:
-        return json_response(await trading.read_policies(connection, page, history=history))
+        return json_response(await controls.read_policies(connection, page, history=history))
 
 
 @router.get("/controls/{scope}/{id}/coverage", response_model=Coverage)
@@ -38,9 +38,9 @@ async def get_coverage(request: Request, scope: Annotated[Scope, AnyCase], id: P
     """How many markets and live bets this control covers, whether or not it is set."""
     gateway, id_ = gateway_of(request), EVERYTHING if scope is Scope.ALL else id
     async with gateway.staff_database.transaction(markets.SEARCH_SETTINGS) as connection:
-        off = await trading.read_switched_off(connection, scope, id_)
+        off = await controls.read_longest_hold(connection, scope, id_)
         if scope in (Scope.ACCOUNT, Scope.BET):
-            bets = await trading.count_live_bets(connection, scope, id_)
+            bets = await count_live_bets(connection, scope, id_)
             return json_response(Coverage(bets=bets, switched_off=off))
         market_count = await markets.count_markets(connection, scope, id_)
     count = await _exposure(request).read()
