@@ -65,7 +65,7 @@ test-faults: $(ENV) ## Test that a short fault campaign is clean, and that it fi
 faults: $(ENV) ## Run the fault campaign; ARGS="--seed 2 --commands 50000 --faults 25"
 	$(BIN)/python -m tests.long.faults $(ARGS)
 
-bench: .venv/.bench ## Run the benchmark; ARGS="compare burst" runs those parts
+bench: .venv/.bench ## Run the benchmark; ARGS="compare burst" runs those parts, ARGS=--tiny checks all
 	$(BIN)/python -m tests.long.benchmarks $(ARGS)
 
 lint: $(ENV) $(MODULES) ## Check style, types, layers and that generated files are current

@@ -1,5 +1,6 @@
 """`make bench`. A missed target is reported. A lost tap or a breach in the audit fails the run."""
 
+import math
 import os
 import platform
 import shutil
@@ -48,29 +49,40 @@ PARTS = {
     "page": pages.price_move,
     "console": pages.console,
 }
+SMALLEST_SIZE = 0.02
 
 
 def main(
     parts: Annotated[list[str] | None, typer.Argument(help=f"Of {', '.join(PARTS)}.")] = None,
     rounds: Annotated[int, typer.Option(min=1)] = 3,
-    size: Annotated[float, typer.Option(min=0.02, help="Scales every count.")] = 1,
+    size: Annotated[float, typer.Option(min=SMALLEST_SIZE, help="Scales every count.")] = 1,
     out: Annotated[Path, typer.Option(help="Where the chart goes.")] = Path("build"),
+    tiny: Annotated[
+        bool, typer.Option("--tiny", help="Only check that each part works, as briefly as can be.")
+    ] = False,
 ):
     """Measure the engine on servers of its own. With no part named, run them all."""
     if unknown := set(parts or ()) - PARTS.keys():
         raise typer.BadParameter(f"{min(unknown)!r} is not one of {', '.join(PARTS)}")
     directory = Path(tempfile.mkdtemp(prefix="cashout-bench-"))
+    if tiny:
+        rounds, size, out = 1, SMALLEST_SIZE, directory
     memory_gb = psutil.virtual_memory().total / 2**30
     say(f"{os.cpu_count()} cores, {memory_gb:.0f} GB, Python {platform.python_version()}")
     say(f"Logs are in {directory} until the run ends well")
     targets, partitions = [], {"CASHOUT_TOPIC_PARTITIONS": str(2 * CORES)}
     with running_stack(directory, partitions, services=(), migrated=False) as stack:
-        rig = Rig(stack, size)
+        rig = Rig(stack, size, tiny=tiny)
         for name in parts or PARTS:
             say(f"\n## {name}\n")
-            targets += PARTS[name](rig, SimpleNamespace(rounds=rounds, out=out))
+            measured = PARTS[name](rig, SimpleNamespace(rounds=rounds, out=out))
+            if not any(0 < target.figure < math.inf for target in measured):
+                raise RuntimeError(f"{name} measured nothing: {measured}")
+            targets += measured
     shutil.rmtree(directory)
-    if targets:
+    if tiny:
+        say("Every part ran. A tiny run's figures say nothing about speed.")
+    else:
         table(["Target", "Measured", "Goal", ""], [target.row() for target in targets])
 
 

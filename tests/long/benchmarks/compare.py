@@ -50,7 +50,7 @@ def best_shape(rig, entrant):
     stored, tried = rig.sized(STORED_BETS), {}
     with rig.store(stored) as url:
         bets, shorter = Book(range(stored)), entrant._replace(taps=entrant.taps * 2 // 3)
-        for shape in entrant.shapes:
+        for shape in entrant.shapes[: rig.eased(len(entrant.shapes))]:
             tried[shape], _ = peak_of(rig, url, bets, shorter, shape)
     say(f"{entrant.name}: " + ", ".join(f"{number(r)}/s as {s}" for s, r in tried.items()))
     return max(tried, key=tried.get)
@@ -115,7 +115,7 @@ def quote_peak(rig, url, bets, shape):
 def latency(rig, shapes, rates, rounds):
     p50, p99, stored = defaultdict(list), defaultdict(list), rig.sized(STORED_BETS)
     # Every trial is as long as every other, and together they must not run out of bets.
-    seconds = min(SECONDS_AT_A_RATE, 0.9 * stored / sum(map(sum, rates.values())))
+    seconds = min(rig.eased(SECONDS_AT_A_RATE), 0.9 * stored / sum(map(sum, rates.values())))
     for seed, entrants in enumerate(rotations([OURS, TEXTBOOK, DBOS], rounds)):
         with rig.store(stored) as url:
             bets = Book(range(stored))

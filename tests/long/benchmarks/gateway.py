@@ -20,6 +20,7 @@ from tests.long.benchmarks.compare import peak_of
 from tests.long.benchmarks.entrants import CORES, OURS, Shape
 from tests.long.benchmarks.report import Target, number, rotations, spread, table
 from tests.long.benchmarks.rig import AN_HOUR, STORED_BETS, cpu_seconds
+from tests.support.waiting import eventually_async
 
 SOCKETS = 5000
 TAPS, CUSTOMERS_AT_ONCE = 2000, 100
@@ -32,6 +33,7 @@ def run(rig, options):
     stored, taps = rig.sized(STORED_BETS), rig.sized(TAPS)
     odds = itertools.cycle(f"2.{n:03}" for n in range(11))  # Within the price tolerance.
     figures, commits = defaultdict(list), []
+    seconds = rig.eased(WATCH_SECONDS)
 
     def moved():
         return {"odds": next(odds)}
@@ -43,7 +45,9 @@ def run(rig, options):
             for turn, sockets in enumerate(counts, 1):
                 numbers = range(stored - turn * taps, stored)[:taps]
                 with rig.bed(url, "quote", "commit", "gateway") as bed, bed.feeding(moved):
-                    figures[sockets].append(uvloop.run(Crowd(bed).measure(sockets, numbers)))
+                    figures[sockets].append(
+                        uvloop.run(Crowd(bed).measure(sockets, numbers, seconds))
+                    )
     table(
         ["Open sockets", "Frames a second", "% of a core", "MB", "Taps a second"],
         [[number(n), *map(spread, zip(*figures[n], strict=True))] for n in figures],
@@ -58,18 +62,18 @@ class Crowd:
         self._signer = Signer(jwt_key=bed.settings["CASHOUT_JWT_KEY"])
         self._frames = Counter()
 
-    async def measure(self, sockets, numbers):
+    async def measure(self, sockets, numbers, seconds):
         async with (
             aiohttp.ClientSession(
                 self._gateway.url, connector=aiohttp.TCPConnector(limit=0)
             ) as http,
             self._listening(http, sockets),
         ):
-            await asyncio.sleep(2)
+            await eventually_async(lambda: len(self._frames) == sockets, "a frame on every socket")
             frames, cpu = self._frames.total(), cpu_seconds(self._gateway)
-            await asyncio.sleep(WATCH_SECONDS)
-            frames_a_second = (self._frames.total() - frames) / WATCH_SECONDS
-            core_percent = 100 * (cpu_seconds(self._gateway) - cpu) / WATCH_SECONDS
+            await asyncio.sleep(seconds)
+            frames_a_second = (self._frames.total() - frames) / seconds
+            core_percent = 100 * (cpu_seconds(self._gateway) - cpu) / seconds
             resident_mb = psutil.Process(self._gateway.pid).memory_info().rss / 2**20
 
             queue = iter([(book.bet_id(n), self._signed_in(n)) for n in numbers])
@@ -86,7 +90,6 @@ class Crowd:
             socket = await http.ws_connect("/v1/stream", headers=self._signed_in(3 * account))
             readers.append(asyncio.create_task(self._read(account, socket)))
         yield
-        assert len(self._frames) == sockets, "a socket was sent nothing"
         assert not any(reader.done() for reader in readers), "a socket was closed"
         for reader in readers:
             reader.cancel()

@@ -54,9 +54,9 @@ def tap_during_backfill(rig, url, bets, imported):
         def backfill():
             subprocess.run(command, env=os.environ | bed.settings, check=True)
 
-        line, before = bed.line(), rig.sized(TAPS_BEFORE)
-        quiet = bed.tap(line, bets, poisson(TAPS_A_SECOND, before)).expect("committed")
-        offsets = poisson(TAPS_A_SECOND, imported.start - before)
+        line, before, rate = bed.line(), rig.sized(TAPS_BEFORE), rig.eased(TAPS_A_SECOND)
+        quiet = bed.tap(line, bets, poisson(rate, before)).expect("committed")
+        offsets = poisson(rate, imported.start - before)
         taps = bed.tap(line, bets, offsets, QUOTE_SECONDS, during=backfill)
     seconds = taps.expect("committed", "quote_expired").offsets[-1]
     expired = taps.outcomes.count("quote_expired")

@@ -14,7 +14,13 @@ from tests.long.benchmarks import book
 from tests.long.benchmarks.book import Book
 from tests.long.benchmarks.load import at_once, drive, poisson
 from tests.long.benchmarks.report import Target, rotations, say, spread, table
-from tests.long.benchmarks.rig import AN_HOUR, QUOTE_SECONDS, STORED_BETS, repeating
+from tests.long.benchmarks.rig import (
+    AN_HOUR,
+    QUOTE_SECONDS,
+    STORED_BETS,
+    repeating,
+    wait_until_at_rest,
+)
 from tests.support import messages
 from tests.support.waiting import eventually
 
@@ -26,22 +32,24 @@ WHALE, LAST_LEG = "whale", "last-leg"
 def run(rig, options):
     stored, p50, p99 = rig.sized(STORED_BETS), defaultdict(list), defaultdict(list)
     odds = itertools.cycle(f"2.{n:02}" for n in range(1, 11))
+    seconds = rig.eased(SECONDS)
     with rig.store(stored) as url, rig.bed(url, "quote", "commit", "gateway") as bed:
         line, bets, lists = bed.line(), Book(range(stored)), Counter()
         add_heavy_bets(bed, line, rig.sized(BETS))
+        wait_until_at_rest(bed)
 
         def taps():
-            offsets = poisson(OTHERS_A_SECOND, OTHERS_A_SECOND * SECONDS)
+            offsets = poisson(OTHERS_A_SECOND, OTHERS_A_SECOND * seconds)
             return bed.tap(line, bets, offsets, QUOTE_SECONDS).expect("committed").latencies
 
         def taps_beside_orders():
             with repeating(lambda: bed.publish(messages.market(LAST_LEG, next(odds))), 1):
                 latencies = taps()
-            time.sleep(SECONDS)  # For the last move to be searched.
+            wait_until_at_rest(bed)
             return latencies
 
         def quotes(lists_a_second):
-            return uvloop.run(Customers(bed, lists).ask_for_quotes(bets, lists_a_second))
+            return uvloop.run(Customers(bed, lists).ask_for_quotes(bets, lists_a_second, seconds))
 
         trials = {
             "Taps, alone": taps,
@@ -80,7 +88,6 @@ def add_heavy_bets(bed, line, count):
 
     drive(line, at_once(count), lambda place, _: bets[place]).expect("applied")
     drive(line, at_once(count * ORDERS_EACH), order).expect("applied")
-    time.sleep(SECONDS)
 
 
 class Customers:
@@ -89,19 +96,17 @@ class Customers:
         self._signer = Signer(jwt_key=bed.settings["CASHOUT_JWT_KEY"])
         self._list_statuses = list_statuses
 
-    async def ask_for_quotes(self, bets, lists_a_second):
+    async def ask_for_quotes(self, bets, lists_a_second, seconds):
         """The seconds that each took, while the heavy account lists its bets."""
         connector = aiohttp.TCPConnector(limit=0)
         async with aiohttp.ClientSession(self._url, connector=connector) as http:
-            count = lists_a_second * SECONDS
+            count = lists_a_second * seconds
             lists = asyncio.gather(*(self._list(http, n / lists_a_second) for n in range(count)))
-            offsets = poisson(OTHERS_A_SECOND, OTHERS_A_SECOND * SECONDS)
+            offsets = poisson(OTHERS_A_SECOND, OTHERS_A_SECOND * seconds)
             numbers = bets.take(len(offsets))
-            seconds = await asyncio.gather(
-                *map(self._quote, [http] * len(offsets), offsets, numbers)
-            )
+            taken = await asyncio.gather(*map(self._quote, [http] * len(offsets), offsets, numbers))
             await lists
-        return seconds
+        return taken
 
     async def _list(self, http, offset):
         await asyncio.sleep(offset)

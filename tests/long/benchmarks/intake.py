@@ -17,6 +17,7 @@ _LAG = "SELECT extract(epoch FROM clock_timestamp() - min(caught_up_at)) AS lag 
 
 def run(rig, _options):
     stored = rig.sized(STORED_BETS)
+    tap_rate, update_rate = rig.eased(TAPS_A_SECOND), rig.eased(UPDATES_A_SECOND)
     with rig.store(stored) as url, rig.bed(url, "commit") as bed:
         bed.query("DELETE FROM quote_offsets")  # The prepared store counts as fresh for a year.
         replicas = bed.start("quote", "quote")
@@ -27,12 +28,12 @@ def run(rig, _options):
                 replica.stop()
                 replica.start()
 
-        with busy_feed(bed) as feed:
+        with busy_feed(bed, update_rate) as feed:
             eventually(lambda: all(replica.is_ready() for replica in replicas), "a settled group")
             with watched_lag(bed) as steady_lags:
-                steady = bed.tap(line, bets, poisson(TAPS_A_SECOND, taps))
+                steady = bed.tap(line, bets, poisson(tap_rate, taps))
             with watched_lag(bed) as restart_lags:
-                offsets = poisson(TAPS_A_SECOND, stored - taps)
+                offsets = poisson(tap_rate, stored - taps)
                 restart = bed.tap(line, bets, offsets, during=restart_each)
 
     phases = {"Steady": (steady, steady_lags), "Rolling restart": (restart, restart_lags)}
@@ -43,9 +44,9 @@ def run(rig, _options):
             for name, (t, lags) in phases.items()
         ],
     )
-    paused_seconds = stale(restart) / TAPS_A_SECOND
+    paused_seconds = stale(restart) / tap_rate
     return [
-        Target("Market updates sent a second", feed["rate"], "at least", 0.98 * UPDATES_A_SECOND),
+        Target("Market updates sent a second", feed["rate"], "at least", 0.98 * update_rate),
         Target("Taps refused as stale under that feed", stale(steady), "at most", 0),
         Target("Seconds of taps refused as stale in a rolling restart", paused_seconds, "under", 5),
     ]
@@ -56,12 +57,12 @@ def stale(trial):
 
 
 @contextmanager
-def busy_feed(bed):
+def busy_feed(bed, update_rate):
     """Yields a dict whose `rate` is the updates sent a second so far."""
     feed, started_at = {"sent": 0}, time.monotonic()
 
     def send_what_is_due():
-        due = int((time.monotonic() - started_at) * UPDATES_A_SECOND)
+        due = int((time.monotonic() - started_at) * update_rate)
         bed.publish(
             *(messages.market(f"busy-{n % BUSY_MARKETS}") for n in range(feed["sent"], due))
         )

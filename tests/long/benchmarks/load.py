@@ -88,6 +88,7 @@ def drive(line, offsets, build, *, once_sent=lambda: None, during=None):
         work.result()
 
     answers = list(listener.answers.values())
+    assert answers, "no request was sent"
     assert all(answers), f"{answers.count(None):,} of {len(answers):,} requests were never answered"
     offsets = offsets[: len(answers)]
     latencies = [at - start - offset for offset, (at, _) in zip(offsets, answers, strict=True)]

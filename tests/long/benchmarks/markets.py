@@ -13,7 +13,7 @@ from tests.support.deployment import VersionReplica, deployed
 from tests.support.releases import RELEASES, TODAY, install
 from tests.support.waiting import eventually
 
-UPDATES, MARKETS = 100_000, 5000
+UPDATES, UPDATES_A_MARKET = 100_000, 20
 SELECTIONS = (2, 2, 2, 3, 3, 3, 3, 3, 3, 12)
 """Of each ten markets."""
 
@@ -23,11 +23,13 @@ def run(rig, options):
     servers = SimpleNamespace(
         kafka_bootstrap=settings["CASHOUT_KAFKA_BOOTSTRAP"], database_url=rig.stack.postgres.url
     )
+    # A shorter backlog could be gone before its first acknowledgement is seen.
+    updates = max(rig.sized(UPDATES), UPDATES // 5)
     rates, cpu_us = defaultdict(list), defaultdict(list)
     for versions in rotations([release, TODAY], options.rounds):
         for version in versions:
             with deployed(servers, rig.stack.directory, version) as deployment:
-                rate, cpu = drain(deployment, version, rig.sized(UPDATES), rig.sized(MARKETS))
+                rate, cpu = drain(deployment, version, updates, updates // UPDATES_A_MARKET)
             rates[version.name].append(rate)
             cpu_us[version.name].append(1e6 * cpu)
     table(

@@ -69,7 +69,7 @@ def peaks_mb(rig, stored, backlog):
         bed.start("notifier")
         queued = "SELECT count(*) FROM deliveries"
         eventually(lambda: bed.query(queued)[0]["count"] == backlog, timeout=900, every=0.5)
-        time.sleep(2)  # It is now sending webhooks, from its longest queue.
+        time.sleep(2)  # Measure it while it sends webhooks from its longest queue.
         return {name: peak_mb(bed.replica(name)) for name in bed.replicas}
 
 

@@ -6,7 +6,7 @@ import time
 from tests.long.benchmarks.book import Book
 from tests.long.benchmarks.load import at_once, drive, poisson
 from tests.long.benchmarks.report import Target, number, table
-from tests.long.benchmarks.rig import QUOTE_SECONDS, STORED_BETS, cpu_seconds
+from tests.long.benchmarks.rig import QUOTE_SECONDS, STORED_BETS, cpu_seconds, wait_until_at_rest
 from tests.support import messages
 from tests.support.waiting import eventually
 
@@ -24,7 +24,7 @@ def run(rig, options):
         few_ms = tick_cost_ms(rig, bed, options.rounds)
         add_orders(line, orders - FEW_ORDERS)
         many_ms = tick_cost_ms(rig, bed, options.rounds)
-        eventually(lambda: is_at_rest(bed), "commit to check the new orders", timeout=300)
+        wait_until_at_rest(bed)
         rested_ms = tick_cost_ms(rig, bed, options.rounds)
         assert not filled(bed)
 
@@ -32,7 +32,7 @@ def run(rig, options):
             bed.publish(messages.market("hot", "1.20"))
             eventually(lambda: filled(bed) == orders, "every fill", timeout=600, every=0.5)
 
-        offsets = poisson(TAPS_A_SECOND, tappers)
+        offsets = poisson(rig.eased(TAPS_A_SECOND), tappers)
         taps = bed.tap(line, Book(range(tappers)), offsets, QUOTE_SECONDS, during=fill_all)
         seconds = taps.expect("committed").offsets[-1]
     table(
@@ -69,20 +69,14 @@ def add_orders(line, count):
 def tick_cost_ms(rig, bed, rounds):
     """In commit and PostgreSQL. The median, so that a vacuum after the load does not count."""
     costs, servers = [], (bed.replica("commit"), rig.stack.postgres)
+    ticks = rig.eased(TICKS)
     for _ in range(rounds):
         before = cpu_seconds(*servers)
-        for tick in range(TICKS):
+        for tick in range(ticks):
             bed.publish(messages.market("hot", f"2.{tick:02}"))
             time.sleep(TICK_SECONDS)
-        costs.append(1000 * (cpu_seconds(*servers) - before) / TICKS)
+        costs.append(1000 * (cpu_seconds(*servers) - before) / ticks)
     return statistics.median(costs)
-
-
-def is_at_rest(bed):
-    """Whether commit uses under a fifth of a core, over two seconds."""
-    before = cpu_seconds(bed.replica("commit"))
-    time.sleep(2)
-    return cpu_seconds(bed.replica("commit")) - before < 0.4
 
 
 def filled(bed):

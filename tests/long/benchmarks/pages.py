@@ -63,7 +63,7 @@ def price_move(rig, options):
         costs = {name: [] for name in accounts}
         for order in rotations(list(accounts), options.rounds):
             for name in order:
-                costs[name].append(cost_of_a_move_ms(browser, bed, name))
+                costs[name].append(cost_of_a_move_ms(browser, bed, name, rig.eased(MOVES)))
     table(
         ["Settled bets", "Main-thread ms for a move"],
         [[f"{accounts[name]:,}", spread(each)] for name, each in costs.items()],
@@ -156,7 +156,7 @@ def chromium():
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
-def cost_of_a_move_ms(browser, bed, account_id):
+def cost_of_a_move_ms(browser, bed, account_id, moves):
     """All that the main thread does while one bet's price moves once a second, for each move."""
     with browser.new_context(locale="en-GB") as profile:
         page = profile.new_page()
@@ -172,10 +172,10 @@ def cost_of_a_move_ms(browser, bed, account_id):
             return next(each["value"] for each in metrics if each["name"] == "TaskDuration")
 
         before = busy_seconds()
-        for move in range(MOVES):
+        for move in range(moves):
             bed.publish(messages.market(account_id, f"{2 + (move + 1) / 100:.2f}"))
             time.sleep(1.2)
-        cost_ms = 1000 * (busy_seconds() - before) / MOVES
-        expect(page.get_by_role("main")).to_contain_text(f"now {2 + MOVES / 100:.2f}")
+        cost_ms = 1000 * (busy_seconds() - before) / moves
+        expect(page.get_by_role("main")).to_contain_text(f"now {2 + moves / 100:.2f}")
         bed.publish(messages.market(account_id))
     return cost_ms

@@ -66,14 +66,16 @@ def add_orders(line, bets):
 
 def percents_at_rest(rig, bed, rounds):
     """Of a core: for commit, for all the services, and for PostgreSQL. Each has every round."""
+    seconds = rig.eased(WATCH_SECONDS)
     wait_until_read(bed)
+    time.sleep(seconds)  # Each loop slows down once it has had nothing to do for a while.
     groups = [[bed.replica("commit")], bed.all_replicas(), [rig.stack.postgres]]
     percents = [[] for _ in groups]
     for _ in range(rounds):
         before = [cpu_seconds(*group) for group in groups]
-        time.sleep(WATCH_SECONDS)
+        time.sleep(seconds)
         for figures, group, start in zip(percents, groups, before, strict=True):
-            figures.append(100 * (cpu_seconds(*group) - start) / WATCH_SECONDS)
+            figures.append(100 * (cpu_seconds(*group) - start) / seconds)
     return percents
 
 
@@ -82,7 +84,6 @@ def wait_until_read(bed):
     lag = 'cashout_consumer_lag{topic="events"} 0.0'
     eventually(lambda: lag in bed.replica("notifier").get("/metrics")[1], timeout=120, every=1)
     bed.query("VACUUM ANALYZE")
-    time.sleep(WATCH_SECONDS)
 
 
 def ms_to_fill(bed, market_id, bets):

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import threading
+import time
 from contextlib import ExitStack, closing, contextmanager
 from urllib.parse import urlsplit
 
@@ -27,8 +28,9 @@ AN_HOUR = 3600
 
 
 class Rig:
-    def __init__(self, stack, size):
+    def __init__(self, stack, size, *, tiny):
         self.stack = stack
+        self.tiny = tiny
         self._size = size
         self._numbers = itertools.count()
         self._stocks = {}
@@ -36,6 +38,10 @@ class Rig:
     def sized(self, count):
         """`count`, scaled by --size."""
         return max(1, round(count * self._size))
+
+    def eased(self, figure):
+        """A rate, a duration or a number of repeats. Only --tiny changes it, to a fifth."""
+        return max(1, round(figure / 5)) if self.tiny else figure
 
     @contextmanager
     def store(self, bets, *, audited=True):
@@ -167,6 +173,17 @@ def cpu_seconds(*servers):
         except psutil.NoSuchProcess:
             continue
     return total
+
+
+def wait_until_at_rest(bed):
+    """Wait until commit uses under a fifth of a core, measured over two seconds."""
+
+    def is_at_rest():
+        before = cpu_seconds(bed.replica("commit"))
+        time.sleep(2)
+        return cpu_seconds(bed.replica("commit")) - before < 0.4
+
+    eventually(is_at_rest, "commit to finish its search of the orders", timeout=300)
 
 
 def _name(url):

@@ -18,7 +18,7 @@ def burst(rig, options):
     """Every offer is made at the instant of the burst, so all expire together."""
     stored, taps = rig.sized(STORED_BETS), rig.sized(BURST)
     trials = defaultdict(list)
-    for delays in rotations([0, DELAY_SECONDS], options.rounds):
+    for delays in rotations([0, rig.eased(DELAY_SECONDS)], options.rounds):
         with rig.store(stored) as url:
             bets = Book(range(stored))
             for delay in delays:
@@ -47,7 +47,7 @@ def hot(rig, options):
     bystanders = range(0, len(offsets), 1 + FLOOD_A_SECOND // BYSTANDERS_A_SECOND)
     whales = range(stored, stored + len(offsets))
     p50, p99 = defaultdict(list), defaultdict(list)
-    rounds = 4 * options.rounds  # A p99 needs more than the other figures do.
+    rounds = rig.eased(4 * options.rounds)  # A p99 needs more than the other figures do.
 
     def whale(_number):
         return "whale"
