@@ -20,6 +20,7 @@ from tests.support import messages
 from tests.support.checks import expect
 from tests.support.engine import running_engine
 from tests.support.poison import CODECS, BinaryName, send_batch
+from tests.support.waiting import eventually_async
 
 PARTITIONS = 20
 LARGE = b"x" * 900_000
@@ -105,10 +106,11 @@ async def test_a_held_batch_and_what_is_fetched_ahead_are_bounded_by_bytes(bare,
     assert offsets == {partition: [0, 1, 2, 3, 4] for partition in range(PARTITIONS)}
 
     async with polling(settings, Topic.BULK) as (client, _):
-        while len(accessors.buffered_partitions(client)) < 12:  # noqa: ASYNC110
-            await asyncio.sleep(0.01)
+        await eventually_async(lambda: len(accessors.buffered_partitions(client)) >= 12)
         assignment = client._subscription.subscription.assignment
-        await asyncio.sleep(0.15)  # aiokafka pauses for 0.1 s after a response that is unread.
+        # After a response that is unread, aiokafka pauses by itself. That is not our limit.
+        unread = client._fetcher._records.values()
+        await eventually_async(lambda: not any(each.calculate_backoff() for each in unread))
         assert client._fetcher._get_actions_per_node(assignment)[0] == []
         assert len(accessors.buffered_partitions(client)) < PARTITIONS
     assert sum([len(page) async for page in read_topic(settings, Topic.BULK)]) == 5 * PARTITIONS

@@ -1,12 +1,12 @@
 """The delay. A cashout stays pending until its market is updated, so each test sets the pace."""
 
-import signal
 from datetime import datetime, timedelta
 
 import asyncpg
 import pytest
 
 from tests.support.checks import column, expect
+from tests.support.engine import frozen
 from tests.support.feed import LiveMarket
 from tests.support.in_play import PendingCashout
 from tests.support.messages import cashout, settlement
@@ -77,16 +77,14 @@ def test_the_policy_applies_to_the_price_after_the_delay(client, terms, odds, pa
 
 
 def test_a_goal_refuses_it_although_market_intake_lags(engine, client):
-    tap = PendingCashout(client)
-    intake = engine.replica("quote")
+    tap, due_later = PendingCashout(client), PendingCashout(client)
+    until_past(due_later.due_at)
+    client.publish(due_later.update())
     with engine.intake_counted_as_fresh():
-        intake.send_signal(signal.SIGSTOP)
-        try:
+        with frozen(engine.replica("quote")):
             client.send(tap.update_in_delay(odds="8.00"))
-            until_past(tap.due_at, by_seconds=1)
+            expect(client.final_answer(due_later.sent), status="committed")
             expect(client.ask(tap.command), status="pending")
-        finally:
-            intake.send_signal(signal.SIGCONT)
         expect(tap.finish(odds="8.00"), status="rejected", reason="price_changed")
 
 

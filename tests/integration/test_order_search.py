@@ -1,6 +1,5 @@
 """Each kind of change that makes an order fillable is noticed, and nothing else starts a search."""
 
-import time
 from datetime import timedelta
 
 import pytest
@@ -120,7 +119,9 @@ def test_steps_that_do_not_fit_one_batch_fill_with_no_further_change(engine, cli
     bets = [messages.bet(market_id) for _ in range(MAX_EXTRA_STEPS // 9 + 5)]
     for sent in client.send_all([*bets, *(order(bet, *steps) for bet in bets)]):
         client.answer(sent)
-    time.sleep(2)  # With no commands lately, the search takes them all in one batch.
+    # A replica that has had no commands lately takes all the bets in one batch.
+    engine.replica("commit").stop()
+    engine.replica("commit").start()
     client.publish(market(market_id))
     filled = "SELECT FROM orders WHERE bet_id = ANY($1) AND state = 'filled'"
     assert eventually(lambda: len(engine.query(filled, [b["bet_id"] for b in bets])) == len(bets))

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import messages
 from tests.support.engine import running_engine
+from tests.support.in_play import PendingCashout
 from tests.support.operator import operate
 from tests.support.providers import uof
 from tests.support.topics import open_transaction
@@ -139,7 +140,8 @@ def test_heartbeats_cannot_overtake_a_suspension_on_a_lagging_partition(engine, 
         until_past(due_at)
         client.send(messages.heartbeat(source.name), key=f"source:{source.name}", partition=0)
         source.beat(partitions=[1])
-        until_past(due_at, by_seconds=1.5)
+        due_later = PendingCashout(client, sending={"partition": 1})
+        assert due_later.finish()["status"] == "committed"
         assert client.answer(sent)["status"] == "pending"
         assert len(client.records("results", correlation_id=sent.correlation_id)) == 1
     assert client.final_answer(sent)["cause"] == "market_suspended"

@@ -12,8 +12,6 @@ from tests.support.messages import cashout, order, policy, timestamp
 from tests.support.waiting import until_past
 
 pytestmark = pytest.mark.usefixtures("judged")
-INTAKE_LIMIT_SECONDS = 3.2
-"""The model lets a stop be missed for this long."""
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +31,6 @@ def switch(client, bet, *, enabled, **fields):
 
 def test_a_stop_whose_expiry_has_no_offset_holds_until_it_is_lifted(client, bet):
     stop = switch(client, bet, enabled=False, expires_at="2020-01-01T12:00:00")
-    until_past(timestamp(INTAKE_LIMIT_SECONDS))
     assert client.try_to_cash_out(bet) == "disabled"
     expect(
         client.answer(stop),
@@ -93,7 +90,6 @@ def test_a_stop_that_names_nothing_is_answered_as_invalid(client):
 def test_a_stop_holds_whatever_its_sequence(client, bet):
     switch(client, bet, enabled=True, sequence=1798200000000)
     switch(client, bet, enabled=False, sequence=7)
-    until_past(timestamp(INTAKE_LIMIT_SECONDS))
     assert client.try_to_cash_out(bet) == "disabled"
     switch(client, bet, enabled=True, sequence=8)
     assert client.try_to_cash_out(bet) == "19.00"
@@ -131,7 +127,7 @@ def test_controls_of_one_kafka_batch_keep_their_order(client, bet):
 def test_a_short_stop_does_not_end_a_lasting_one(client, bet):
     switch(client, bet, enabled=False, actor="fraud")
     switch(client, bet, enabled=False, actor="trading", expires_at=(end := timestamp(2)))
-    until_past(end, by_seconds=INTAKE_LIMIT_SECONDS - 2)
+    until_past(end)
     assert client.try_to_cash_out(bet) == "disabled"
 
 
@@ -150,7 +146,6 @@ def test_an_unknown_field_of_a_stop_is_named_and_the_stop_holds(client, bet):
 def test_max_amount_limits_all_that_a_bet_pays(client):
     bet = client.place(stake="1000.00")
     client.set_policies(policy("account", bet["account_id"], max_amount={"EUR": "100.00"}))
-    until_past(timestamp(INTAKE_LIMIT_SECONDS))
     client.ask(order(bet, *[("50.00", "1.00")] * 20))
     client.wait_for("events", bet_id=bet["bet_id"], type="cashout.committed")
     assert client.try_to_cash_out(bet, cashout_stake="2.00") == "3.80"
@@ -162,7 +157,6 @@ def test_max_amount_limits_all_that_a_bet_pays(client):
 def test_a_policy_on_the_group_of_an_event_is_in_force(client):
     bet = client.place(client.open_market(event_id=(event_id := messages.new_id("event"))))
     sent = client.set_policies(policy("group", f"event:{event_id}", margin="0.5"))
-    until_past(timestamp(INTAKE_LIMIT_SECONDS))
     assert client.try_to_cash_out(bet) == "10.00"
     expect(client.answer(sent), type="policy.result", status="applied", replayed=False)
 

@@ -6,6 +6,7 @@ from cashout_contracts.topics import Topic
 from cashout_kafka.broker import Broker
 from cashout_runtime.settings import Settings
 from tests.support import messages
+from tests.support.waiting import eventually_async
 
 
 async def test_a_leaked_cancellation_and_a_dead_client_lose_no_record(new_engine, monkeypatch):
@@ -33,8 +34,7 @@ async def test_a_leaked_cancellation_and_a_dead_client_lose_no_record(new_engine
             assert [await calls.get(), await calls.get()] == [[first.offset], [first.offset]]
 
             consumer._client.getmany = fail_for_ever
-            while "RuntimeError" not in str(consumer.progress.problem()):  # noqa: ASYNC110
-                await asyncio.sleep(0.01)
+            await eventually_async(lambda: "RuntimeError" in str(consumer.progress.problem()))
             second = engine.client.send(messages.bet(), partition=0)
             while second.offset not in await calls.get():
                 pass

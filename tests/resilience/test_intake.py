@@ -1,12 +1,13 @@
 """Nothing is paid while a suspension or a switch-off may be waiting unread in Kafka."""
 
 import json
+import time
 
 import pytest
 
 from tests.support import messages, topics
 from tests.support.engine import running_engine
-from tests.support.waiting import eventually, until_past
+from tests.support.waiting import eventually
 
 LIMIT_SECONDS = 3
 
@@ -35,8 +36,20 @@ def switch_off(bet):
 STOPS = [("markets", suspension, "market_suspended"), ("controls", switch_off, "disabled")]
 
 
-def wait_out_the_limit():
-    until_past(messages.timestamp(), by_seconds=LIMIT_SECONDS)
+def read_up_to(engine):
+    """The Unix time before which the engine says that it has stored every market and control."""
+    statement = "SELECT min(caught_up_at) FROM intake_view WHERE topic IN ('markets', 'controls')"
+    return engine.query(statement)[0]["min"].timestamp()
+
+
+def wait_until_stale(engine):
+    eventually(lambda: time.time() - read_up_to(engine) > LIMIT_SECONDS, "intake to fall behind")
+
+
+def wait_until_in_force(engine):
+    """What was just sent counts once the engine says that it has read it, or else at the limit."""
+    sent_at = time.time()
+    eventually(lambda: max(read_up_to(engine), time.time() - LIMIT_SECONDS) > sent_at)
 
 
 def tap(client, offer):
@@ -53,7 +66,7 @@ def test_no_order_fills_while_quote_is_down_and_a_held_one_fills_after(engine, c
     engine.replica("quote").kill()
     client.send(suspension(stopped))
     client.send(switch_off(stopped), topic="controls")
-    wait_out_the_limit()
+    wait_until_stale(engine)
 
     for bet in (stopped, untouched):
         assert client.ask(messages.order(bet, ("10.00", "1.00")))["status"] == "applied"
@@ -72,7 +85,7 @@ def test_an_open_transaction_stops_offers_and_is_named(engine, client, topic, st
 
     with topics.open_transaction(engine, topic, 1):
         client.send(stop(bet), topic=topic, partition=1)
-        wait_out_the_limit()
+        wait_until_stale(engine)
         assert tap(client, offer)["cause"] == "price_stale"
         assert client.quote(other)["cause"] == "price_stale"
         problem = eventually(lambda: quote.problems().get(f"{topic} intake"))
@@ -92,7 +105,7 @@ def test_a_new_partition_is_read_in_seconds(engine, client, topic, stop, cause):
 
     topics.add_partitions(engine, topic, 3)
     topics.produce(engine, topic, 2, [json.dumps(stop(bet))])
-    wait_out_the_limit()
+    wait_until_in_force(engine)
 
     assert tap(client, offer)["status"] == "rejected"
     eventually(lambda: client.quote(bet)["cause"] == cause, "the new partition to be read")
@@ -103,7 +116,7 @@ def test_a_topic_made_again_with_fewer_partitions_is_read_and_blocks_nothing(eng
     topics.delete_topic(engine, "controls")
     topics.create_topic(engine, "controls", partitions=1)
     topics.produce(engine, "controls", 0, [json.dumps(switch_off(bet))])
-    wait_out_the_limit()
+    wait_until_in_force(engine)
 
     eventually(lambda: client.quote(other)["type"] == "quote.offered", "offers to return")
     assert client.quote(bet)["cause"] == "disabled"
@@ -115,6 +128,6 @@ def test_nothing_is_paid_behind_a_backlog_of_updates(engine, client):
     backlog = (json.dumps(messages.market(f"busy-{n % 5000}")) for n in range(200_000))
 
     topics.produce(engine, "markets", 0, [*backlog, json.dumps(suspension(bet))])
-    wait_out_the_limit()
+    wait_until_in_force(engine)
 
     assert tap(client, offer)["cause"] in ("price_stale", "market_suspended")

@@ -47,7 +47,6 @@ def test_no_order_fills_ahead_of_an_amendment_that_a_dead_replica_left_unread(en
         client.send(amendment(bet, leg(market_id)), partition=number % 2)
         for number, bet in enumerate(bets)
     ]
-    until_past(timestamp(1))
     client.publish(market(market_id, "2.00"))
 
     assert set(column(map(client.answer, amendments), "status")) == {"applied"}
@@ -60,7 +59,7 @@ def test_a_bet_that_is_voided_in_its_delay_is_not_cashed_out(engine, client):
     tap = PendingCashout(client, delay_seconds=2)
     with stalled(engine):
         client.send(settlement(tap.bet, "void"))
-        until_past(tap.due_at, by_seconds=1)
+        until_past(tap.due_at)
         client.publish(tap.update())
     expect(client.final_answer(tap.sent), status="rejected", reason="bet_settled")
     assert client.wallet(tap.bet, 4) == 10
@@ -94,7 +93,6 @@ def test_a_bet_is_placed_when_kafka_took_its_registration(engine, client):
         non_runner = [{"at": timestamp(), "fraction": "0.45"}]
         client.publish(market(market_id, "3.50", deductions=non_runner))
     client.answer(sent)
-    until_past(timestamp(3.2))
     assert client.try_to_cash_out(bet) == "101.78"
 
 
@@ -138,15 +136,20 @@ def test_an_order_waits_for_the_partition_of_its_registration_too(engine, client
 
 def test_after_partitions_are_added_an_older_bet_waits_for_them_all(new_engine):
     client = (engine := new_engine("quote", "commit")).client
-    bet = place_on(client, 0, market_id := client.open_market("4.00"), odds="40")
+    market_id = client.open_market("4.00")
+    bet = place_on(client, 0, market_id, odds="40", placed_at=timestamp(-120))
     client.ask(order(bet, ("10.00", "150.00")), partition=0)
     add_partitions(engine, "commands", 3)
     eventually(lambda: engine.query("SELECT FROM commit_offsets WHERE partition = 2"))
+    # As if that was six minutes ago: four before the older bet, and too long ago for a new one.
+    engine.query("UPDATE commit_offsets SET added_at = added_at - interval '6 minutes'")
+    newer = place_on(client, 0, market_id)
     amended = json.dumps(amendment(bet, leg(market_id)))
     with open_transaction(engine, "commands", 2):
         produce(engine, "commands", 2, [amended])
         client.publish(market(market_id, "2.00"))
         eventually(lambda: engine.query("SELECT FROM ready_timers") or fills(client, bet))
-        until_past(timestamp(2))
+        client.ask(order(newer, ("10.00", "15.00")), partition=0)
+        client.wait_for("events", bet_id=newer["bet_id"], type="cashout.committed")
     client.wait_for("events", bet_id=bet["bet_id"], type="bet.amended")
     assert fills(client, bet) == []

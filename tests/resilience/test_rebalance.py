@@ -1,14 +1,16 @@
 """A rebalance does not wait for the batch in hand."""
 
 import asyncio
-import time
+from collections import Counter
 
 from aiokafka import AIOKafkaConsumer
 
 from cashout_contracts.topics import Topic
 from cashout_kafka.broker import Broker
+from cashout_runtime.loops import Progress
 from cashout_runtime.settings import Settings
 from tests.support import messages
+from tests.support.waiting import eventually_async
 
 
 async def test_a_batch_that_ends_after_its_partition_has_moved_fails_nothing(
@@ -42,14 +44,23 @@ async def test_a_batch_that_ends_after_its_partition_has_moved_fails_nothing(
         await holding.wait()
         await rival.start()
         assert [place.partition for place in rival.assignment()] == [0]
-        while 0 in {place.partition for place in consumer._client.assignment()}:  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
+        await eventually_async(
+            lambda: 0 not in {place.partition for place in consumer._client.assignment()}
+        )
+        successes = Counter()
+        record_success = Progress.record_success
+
+        def count_success(progress, *arguments):
+            successes[progress.name] += 1
+            record_success(progress, *arguments)
+
+        def has_gone_on():
+            problems.update(each.problem() for each in broker.progress())
+            return all(successes[each.name] >= 3 for each in broker.progress())
+
+        monkeypatch.setattr(Progress, "record_success", count_success)
         moved.set()
-        # Several passes of the loop that acknowledges.
-        watch_until = time.monotonic() + 1
-        while time.monotonic() < watch_until:
-            await asyncio.sleep(0.02)
-            problems |= {each.problem() for each in broker.progress()}
+        await eventually_async(has_gone_on, "three passes of the subscriber and of each loop")
     finally:
         moved.set()
         await broker.stop()

@@ -2,7 +2,7 @@
 
 from contextlib import closing, contextmanager
 
-from confluent_kafka import KafkaException, Producer, TopicPartition
+from confluent_kafka import TIMESTAMP_CREATE_TIME, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import (
     AlterConfigOpType,
     ConfigEntry,
@@ -32,6 +32,22 @@ def configure_topic(client, topic, name, value):
     client.admin.incremental_alter_configs([resource])[resource].result()
     eventually(lambda: current() == value)
     return before
+
+
+def keep_senders_times(engine, topic):
+    """Have Kafka keep each sender's timestamp. Invalid records are sent until it does."""
+    configure_topic(engine.client, topic, "message.timestamp.type", "CreateTime")
+    kinds = []
+    config = {"on_delivery": lambda _, record: kinds.append(record.timestamp()[0])}
+    with closing(_producer(engine, config)) as producer:
+
+        def is_applied():
+            for partition in range(2):
+                producer.produce(engine.client.named(topic), b"{}", b"key", partition)
+            assert producer.flush(TIMEOUT_SECONDS) == 0
+            return kinds[-2:] == [TIMESTAMP_CREATE_TIME] * 2
+
+        eventually(is_applied, "the broker to apply the setting")
 
 
 def add_partitions(engine, topic, total):

@@ -59,7 +59,7 @@ class FakeWallet(LoopbackServer):
         elif fate != "crash":
             self.apply(event_id)
         if fate == "hang":
-            time.sleep(2 * TIMEOUT_SECONDS)
+            time.sleep(2 * TIMEOUT_SECONDS)  # noqa: TID251 (the length of the fault)
         return fate
 
 

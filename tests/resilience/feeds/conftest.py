@@ -23,12 +23,16 @@ class Book:
         )
 
     def quote(self, bet):
-        """The amount that is offered, or the cause of no offer."""
+        """The amount that is offered, or else the cause or the reason for none."""
         answer = self.client.ask(messages.quote_request(bet))
-        return answer.get("amount") or answer["cause"]
+        return answer.get("amount") or answer.get("cause") or answer["reason"]
 
-    def wait_for(self, bet, *expected):
-        eventually(lambda: self.quote(bet) in expected, f"a quote of {expected}", every=0.05)
+    def wait_for(self, bet, *expected, within_seconds=TIMEOUT_SECONDS):
+        """`within_seconds` is a limit that the feed promises. Intake gets one second more."""
+        what = f"a quote of {expected}"
+        eventually(
+            lambda: self.quote(bet) in expected, what, timeout=within_seconds + 1, every=0.05
+        )
 
     def start_feed(self, provider, *, ready=True, **settings):
         own = {"feed_lease_seconds": 3, "feed_delay_seconds": 0.5, **provider.settings}

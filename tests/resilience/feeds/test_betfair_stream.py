@@ -5,7 +5,7 @@ import pytest
 from tests.support import messages
 from tests.support.authority import Authority
 from tests.support.providers.betfair import PASSWORD, Betfair, change, delta
-from tests.support.waiting import eventually, until_past
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -34,8 +34,7 @@ def test_a_stream_through_a_503_a_silence_and_refused_subscriptions(book, betfai
 
     betfair.silent = True
     betfair.send(delta(first, 4.0))
-    until_past(messages.timestamp(2 + 1))  # Two heartbeats, and a second for intake.
-    assert book.quote(bet) == "market_suspended"
+    book.wait_for(bet, "market_suspended", within_seconds=2)  # Two of Betfair's heartbeats.
     eventually(lambda: len(betfair.subscriptions) > 1, "a new subscription")
     assert {"initialClk": "i", "clk": "0"}.items() <= betfair.subscriptions[1].items()
     betfair.silent = False

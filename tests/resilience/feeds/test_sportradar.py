@@ -2,6 +2,7 @@
 
 import random
 import signal
+from datetime import timedelta
 
 import pytest
 
@@ -10,7 +11,7 @@ from tests.support import messages
 from tests.support.authority import Authority
 from tests.support.providers import uof
 from tests.support.providers.sportradar import TOKEN, running_sportradar
-from tests.support.waiting import eventually, until_past
+from tests.support.waiting import eventually
 
 ALIVE_SECONDS = 3
 QUICK = {"uof_alive_seconds": ALIVE_SECONDS, "uof_recovery_gap_seconds": 0.5}
@@ -44,12 +45,17 @@ class Match:
     def send(self, kind, *children, **attributes):
         self.sportradar.send(uof.message(kind, *children, event_id=self.id, **attributes))
 
-    def wait_for(self, *expected):
-        self.book.wait_for(self.bet, *expected)
+    def wait_for(self, *expected, **limit):
+        self.book.wait_for(self.bet, *expected, **limit)
 
-    def quote_after(self, seconds):
-        """What is offered once a stated limit has passed, with a second for intake."""
-        until_past(messages.timestamp(seconds + 1))
+    def quote_after_more_alives(self):
+        """What is offered once the engine has been through some more of the provider's alives."""
+        enough = self.sportradar.alives_sent + 4
+        eventually(lambda: self.sportradar.alives_sent >= enough, "more alives")
+        marker = f"sr:match:{random.SystemRandom().getrandbits(40)}"
+        self.sportradar.send(uof.odds_change(event_id=marker))
+        stored = "SELECT FROM markets WHERE market_id = $1"
+        eventually(lambda: self.book.engine.query(stored, f"{marker}/1"), "a price sent after them")
         return self.book.quote(self.bet)
 
     def next_request(self):
@@ -84,7 +90,10 @@ def test_a_match_from_its_first_price_to_its_settlement(book, sportradar, match)
     eventually(lambda: names() == ("North End vs South & West", "1x2", "North End"), "names")
     assert "after" not in match.live_requests()[0].query
 
-    assert match.quote_after(SILENCE_SECONDS) == "19.00", "alives keep a quiet market fresh"
+    quiet = "SELECT FROM market_view WHERE market_id = $1 AND vouched_at > as_of + $2"
+    silence = timedelta(seconds=SILENCE_SECONDS)
+    eventually(lambda: book.engine.query(quiet, f"{match.id}/1", silence), "a long quiet spell")
+    assert book.quote(match.bet) == "19.00", "alives keep a quiet market fresh"
     assert book.client.offer(match.bet)["delay_seconds"] == 0.5
     paid = book.client.cash_out(match.bet, cashout_stake="5.00")
     assert paid["cashout"]["amount"] == "9.50"
@@ -114,9 +123,9 @@ def test_a_cut_connection_stops_offers_until_the_recovery_is_complete(book, spor
     request = match.next_request()
     sportradar.cut_connections()
     match.price("4.00")
-    assert match.quote_after(0) == "market_suspended"
+    match.wait_for("market_suspended", within_seconds=0)
     assert int(request().query["after"]) <= sportradar.history[-1].at_ms
-    assert match.quote_after(0) == "market_suspended"
+    assert match.quote_after_more_alives() == "market_suspended"
     assert "producer 1 is recovering" in match.feed.problems()["sources"]
     sportradar.complete(request())
     match.wait_for("9.50")
@@ -131,7 +140,7 @@ def test_a_silent_producer_stops_its_own_markets_until_it_has_recovered(book, sp
     sportradar.silent.add(uof.LIVE)
     match.price("4.00")
     tap = book.client.send(messages.cashout(offer))
-    assert match.quote_after(ALIVE_SECONDS) == "market_suspended"
+    match.wait_for("market_suspended", within_seconds=ALIVE_SECONDS)
     assert book.client.final_answer(tap)["status"] == "rejected"
     assert book.quote(before_the_match) == "19.00"
 
@@ -141,7 +150,7 @@ def test_a_silent_producer_stops_its_own_markets_until_it_has_recovered(book, sp
     request = match.next_request()
     sportradar.recovery_status = 202
     request()
-    assert match.quote_after(0) == "market_suspended"
+    assert match.quote_after_more_alives() == "market_suspended"
     sportradar.complete(request())
     match.wait_for("9.50")
 
@@ -159,7 +168,7 @@ def test_a_killed_feed_stops_offers_and_the_next_knows_what_it_knew(book, sportr
     match.price("4.00")
     match.price("2.00", market=7)
     match.send("bet_stop", groups="corners")
-    assert match.quote_after(SILENCE_SECONDS) == "price_stale"
+    match.wait_for("price_stale", within_seconds=SILENCE_SECONDS)
     request = match.next_request()
     match.start_feed(ready=False)
     assert "after" in request().query
@@ -186,7 +195,7 @@ def test_a_replica_that_was_frozen_undoes_nothing_of_the_one_that_took_over(book
     finally:
         match.feed.send_signal(signal.SIGCONT)
     eventually(lambda: "lease lost" in match.feed.output(), "the old holder to notice")
-    assert match.quote_after(0) == "9.50"
+    assert match.quote_after_more_alives() == "9.50"
     assert match.stored_sequence() > old_sequence + 10**6, "an update in flight cannot win"
 
     standby.stop()

@@ -2,20 +2,10 @@
 
 import time
 
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
-
 from tests.support.checks import expect
 from tests.support.messages import cashout, market, timestamp
+from tests.support.topics import keep_senders_times
 from tests.support.waiting import until_past
-
-
-def keep_senders_times(client, topic):
-    entry = ConfigEntry(
-        "message.timestamp.type", "CreateTime", incremental_operation=AlterConfigOpType.SET
-    )
-    resource = ConfigResource("topic", client.named(topic), incremental_configs=[entry])
-    client.admin.incremental_alter_configs([resource])[resource].result()
-    time.sleep(1)  # The broker applies it a moment later.
 
 
 def test_a_tap_is_judged_by_when_kafka_took_it(new_engine):
@@ -28,7 +18,7 @@ def test_a_tap_is_judged_by_when_kafka_took_it(new_engine):
     client.publish(market(moving, "3.00"))
     until_past(unproven["expires_at"])
     sent.append(client.send(cashout(late)))
-    keep_senders_times(client, "commands")
+    keep_senders_times(engine, "commands")
     sent.append(client.send(cashout(unproven), timestamp=int(1000 * (time.time() - 6))))
     engine.replica("commit").start()
 

@@ -65,7 +65,7 @@ class Sportradar(StandIn):
 
     async def serve(self):
         self.reset()
-        self._connections = set()
+        self.alives_sent, self._connections = 0, set()
         self.auth_url = await self.serve_http(self._authorise)
         self._api_url = await self.serve_http(self._answer, self.server_tls())
         self._proxy_port = await self.serve_tcp(self._relay)
@@ -104,6 +104,7 @@ class Sportradar(StandIn):
                 subscribed = any(request.producer == producer for request in self.requests)
                 alive = uof.system("alive", producer, subscribed=int(subscribed))
                 await self._publish(alive, uof.routing_key("alive", None))
+            self.alives_sent += 1
             await asyncio.sleep(_ALIVE_SECONDS)
 
     async def _complete(self, request):

@@ -32,7 +32,10 @@ def signed_token(lifetime_seconds=600, audience="kafka"):
 
 @contextmanager
 def token_endpoint(lifetime_seconds=600, certificate_file=None):
-    """Has `url`, the `forms` it was sent, and `answer`: a status and a body to give instead."""
+    """Has `url`, the `forms` it was sent, and `last_expiry`, the `exp` of its latest token.
+
+    Set `answer` to a status and a body that it should give instead of a token.
+    """
     with ThreadingHTTPServer((HOST, 0), _Handler) as server:
         if certificate_file:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -62,7 +65,9 @@ class _Handler(BaseHTTPRequestHandler):
         if list(map(unquote_plus, basic.split(":"))) != [CLIENT_ID, CLIENT_SECRET]:
             return 401, json.dumps({"error": "invalid_client", "error_description": basic})
         seconds = self.server.lifetime_seconds
-        return 200, json.dumps({"access_token": signed_token(seconds), "expires_in": seconds})
+        token = signed_token(seconds)
+        self.server.last_expiry = jwt.decode(token, options={"verify_signature": False})["exp"]
+        return 200, json.dumps({"access_token": token, "expires_in": seconds})
 
     def log_message(self, *_):
         pass

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
@@ -13,7 +14,7 @@ from cashout_kafka.options import client_options
 from cashout_runtime.settings import KafkaSettings
 from tests.deploy.servers.kafka.issuer import CLIENT_ID, CLIENT_SECRET, signed_token, token_endpoint
 from tests.support.messages import new_id
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, eventually_async, until_past
 
 LIFETIME_SECONDS = 5
 
@@ -56,8 +57,7 @@ def test_services_name_a_failing_endpoint_and_then_pay_across_several_tokens(new
         endpoint.answer = None
         for replica in (quote, commit):
             replica.wait_ready()
-        first_tokens_expired = time.monotonic() + LIFETIME_SECONDS + 1
-        eventually(lambda: time.monotonic() > first_tokens_expired, "the first tokens to expire")
+        until_past(datetime.fromtimestamp(endpoint.last_expiry, UTC).isoformat())
         bet = engine.client.place()
         engine.client.cash_out(bet)
         assert engine.client.wallet(bet, 2) == Decimal("19.00")
@@ -70,10 +70,14 @@ async def test_a_connection_outlives_its_first_token_and_no_request_fails(oauth)
         settings = KafkaSettings(**oauth(kafka_sasl_token_url=endpoint.url))
         async with Cluster(settings) as cluster:
             assert await cluster.topic_operations("any")
-            first_token_expired = time.monotonic() + LIFETIME_SECONDS + 1
-            while time.monotonic() <= first_token_expired:
-                await asyncio.sleep(0.05)
+            first_expiry = endpoint.last_expiry
+
+            async def answers_after_the_expiry():
+                asked_at = time.time()
                 assert await cluster.topic_operations("any")
+                return asked_at > first_expiry
+
+            await eventually_async(answers_after_the_expiry)
         assert len(endpoint.forms) > 1
 
 
@@ -88,13 +92,18 @@ async def test_clients_share_a_token_and_keep_it_while_the_endpoint_fails(oauth)
 
         [first] = set(await asyncio.gather(token(), token(), token()))
         assert endpoint.forms == [{"grant_type": "client_credentials", "scope": "kafka read"}]
-        endpoint.answer = 500, ""
-        while len(endpoint.forms) < 2:
+
+        async def has_asked_again():
             assert await token() == first
-            await asyncio.sleep(0.05)
+            return len(endpoint.forms) > 1
+
+        async def has_a_new_token():
+            return await token() != first
+
+        endpoint.answer = 500, ""
+        await eventually_async(has_asked_again)
         endpoint.answer = None
-        while await token() == first:  # noqa: ASYNC110
-            await asyncio.sleep(0.05)
+        await eventually_async(has_a_new_token)
 
 
 async def test_a_token_file_is_read_again_at_each_sign_in(oauth, tmp_path):
