@@ -16,7 +16,7 @@ from cashout_contracts.orders import OrderState
 from cashout_contracts.policies import Overround
 from cashout_domain.bets import CashoutRequest
 from cashout_domain.orders import Order, Step
-from cashout_operator.explain.working import working
+from cashout_operator.explain.calculation import calculation
 from cashout_pricing.evidence import evidence_of, price_again
 from cashout_pricing.policies import terms_for
 from cashout_pricing.price import Price, price
@@ -115,4 +115,4 @@ def test_stored_evidence_alone_gives_the_amount_again(case):
     stored = Evidence.model_validate_json(made.to_json())
     again = price_again(stored)
     assert again.current_minor == again.accepted_minor == amount_minor
-    assert Decimal(list(working(stored))[-1].split()[-1]) == bet.money(amount_minor)
+    assert Decimal(list(calculation(stored))[-1].split()[-1]) == bet.money(amount_minor)

@@ -7,7 +7,11 @@ import pytest
 
 from cashout_contracts.bets import RegisterBet
 from cashout_local.sample.bets import ACCOUNT, live_matches, other_bets, other_updates
-from cashout_local.sample.match import FULL_TIME_SECONDS, SECONDS_A_MINUTE, SUSPENSION_SECONDS
+from cashout_local.sample.match import (
+    FULL_TIME_SECONDS,
+    SECONDS_PER_MATCH_MINUTE,
+    SUSPENSION_SECONDS,
+)
 
 NOW = datetime.now(UTC)
 MATCHES = list(islice(live_matches(), 4))
@@ -30,7 +34,9 @@ def test_a_goal_shortens_the_scorers_odds():
     match = MATCHES[0]
     minute, scorer = match.goals[0]
     [bet] = [bet for bet in match.bets("a") if bet.legs[0].selection_id == scorer]
-    [after] = backed(bet, match.updates(minute * SECONDS_A_MINUTE + SUSPENSION_SECONDS, NOW))
+    [after] = backed(
+        bet, match.updates(minute * SECONDS_PER_MATCH_MINUTE + SUSPENSION_SECONDS, NOW)
+    )
     assert after.odds < bet.legs[0].odds
 
 

@@ -8,16 +8,14 @@ import typer
 from cashout_tools.commands import (
     audit,
     backfill,
-    demo,
     doctor,
     explain,
     feed,
+    local,
     recover,
     redrive,
     reset_market,
     services,
-    stack,
-    token,
 )
 
 app = typer.Typer(
@@ -41,20 +39,20 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Print the version and exit.")
     ] = False,
 ) -> None:
-    """The options that come before any subcommand."""
+    """Declare the options that come before any subcommand."""
 
 
-app.command()(stack.up)
-app.command()(stack.down)
+app.command()(local.up)
+app.command()(local.down)
 app.command()(services.migrate)
 app.command()(services.serve)
 app.command()(doctor.doctor)
-app.command()(demo.demo)
+app.command()(local.demo)
 app.command("import")(backfill.import_)
 app.command()(audit.audit)
 app.command()(explain.explain)
 app.command()(redrive.redrive)
 app.command()(recover.recover)
 app.command()(reset_market.reset_market)
-app.command()(token.token)
+app.command()(local.token)
 app.add_typer(feed.app, name="feed")

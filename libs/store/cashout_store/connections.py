@@ -65,11 +65,11 @@ class DriverConnection(asyncpg.Connection):  # type: ignore[misc]
         await self.execute("BEGIN")
         pid, standby, read_only = await self.fetchrow(_DESCRIBE)
         await self.execute("COMMIT")
-        # A pooler makes up the process id that it announces, to route cancellations by.
+        # A pooler announces a made-up process id, so it differs from the server's real one.
         return _Session(pid != self.get_server_pid(), standby, read_only)
 
     def set_tcp_options(self, options: Mapping[str, str]) -> None:
-        """As in libpq, keepalives are on by default, and zero leaves the system's value."""
+        """Set keepalives as libpq does: they are on by default, and 0 keeps the system's value."""
         tcp = socket_of(self)
         if tcp.family == socket.AF_UNIX:
             return
@@ -85,7 +85,7 @@ class DriverConnection(asyncpg.Connection):  # type: ignore[misc]
 class Connector:
     """Tries each of the URL's hosts, starting with the one that answered last.
 
-    asyncpg can do this too, but a host that hangs uses up its time for all of them.
+    asyncpg can try several hosts too, but has one timeout for all, which a hung host uses up.
     """
 
     def __init__(self, url: str, timeout_seconds: float | None, *, primary_only: bool) -> None:

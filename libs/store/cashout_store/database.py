@@ -1,4 +1,4 @@
-"""Transactions, with the timeouts that keep one frozen process from blocking the others."""
+"""Opens transactions, with the timeouts that keep one frozen process from blocking the others."""
 
 import time
 from collections.abc import AsyncIterator, Collection, Mapping
@@ -56,7 +56,7 @@ MAINTENANCE_SETTINGS: Mapping[str, str] = {"timezone": "UTC"}
 
 _SNAPSHOT = text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
 
-# Set for each transaction, not for the session, so that they work behind PgBouncer.
+# Settings are made for each transaction, not for the session, so that they work behind PgBouncer.
 # A setting that this version of PostgreSQL lacks is skipped. The second column is `store_id`.
 _CONFIGURE = text("""
     SELECT count(set_config(name, value, true)),
@@ -80,7 +80,7 @@ _LOCK = text("""
 """)
 
 _HAS_STANDBY = "current_setting('synchronous_standby_names') <> ''"
-# Only a transaction that has written to the log waits for the standby. This needs no table.
+# A COMMIT waits for the standby only if it has written to the WAL. This does so without a table.
 _WRITE_TO_LOG = text(f"SELECT pg_logical_emit_message(true, 'cashout', '') WHERE {_HAS_STANDBY}")
 
 retry_races = retry(
@@ -163,21 +163,21 @@ class Database:
         await self.close()
 
     async def close(self) -> None:
-        """Close each connection, once it is not in use. A later transaction opens new ones."""
+        """Close idle connections now, and others when their transactions end. It can be reused."""
         await self._engine.dispose()
 
 
 def store_id(connection: Connection) -> str:
-    """Identifies the copy of the data that this transaction runs on.
+    """Identify the copy of the data that this transaction runs on.
 
-    It changes with every failover and every kind of restore, and also with a plain restart. While
-    it stays the same, the store has lost nothing.
+    The id changes with every failover and every kind of restore, and also with a plain restart.
+    While it stays the same, the store has lost nothing.
     """
     return str(connection.info["store_id"])
 
 
 async def read_clock(connection: Connection) -> datetime:
-    """The database's time now, and not at the start of the transaction."""
+    """Read the database's time now, and not its time at the start of the transaction."""
     now: datetime = await connection.scalar(text("SELECT clock_timestamp()"))
     return now
 
@@ -200,9 +200,9 @@ async def require_standby(connection: Connection) -> None:
 
 
 def is_unlocked(space: LockSpace, column: str) -> str:
-    """An SQL condition: no other transaction has called `lock` on the id in `column`.
+    """Return an SQL condition that no other transaction has locked the id in `column`.
 
-    It never waits. Each matching row takes a shared lock, so limit the number of rows.
+    The condition never waits. Each matching row takes a shared lock, so limit the number of rows.
     """
     return f"pg_try_advisory_xact_lock_shared(hashtextextended({column}, {space.value}))"
 

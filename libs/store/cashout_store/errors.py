@@ -1,4 +1,4 @@
-"""The store's errors, and the one place where driver errors are translated into them."""
+"""Defines the store's errors, and translates the driver's errors into them."""
 
 import socket
 import ssl
@@ -55,8 +55,8 @@ _TIMEOUTS = {
     "25P04": "open for too long",
     "57014": "statement timeout",
 }
-# Data exceptions, constraint violations and limits. Every writer takes a lock or names its
-# conflict, so a unique violation is never a race.
+# Data exceptions, constraint violations and limits. Every writer takes a lock or uses ON CONFLICT,
+# so a unique violation is never a race.
 _REFUSED_ROWS = ("22", "23", "54")
 _OUTAGES = {
     "08": "the connection failed",
@@ -78,7 +78,7 @@ _UNDEFINED_TABLE = "42P01"
 _NO_PRIVILEGE = "42501"
 _NO_SUCH_STATEMENT = "26000"
 
-# What to add to a message of PgBouncer's or asyncpg's that holds these words.
+# Advice to add when a message from PgBouncer or asyncpg contains these words.
 _ADVICE = {
     "statement pooling mode": "set the pooler's pool_mode to transaction",
     "unsupported startup parameter": "take it out of the URL, and set it with ALTER ROLE",
@@ -117,7 +117,7 @@ def translate(error: BaseException) -> CashoutError:
 
 
 def why_not_connected(error: BaseException) -> str:
-    """The cause of one of `CONNECT_ERRORS`. No row has been read, so messages are safe to show."""
+    """Describe one of `CONNECT_ERRORS`. No row has been read, so its message is safe to show."""
     match error:
         case ssl.SSLCertVerificationError():
             why = error.verify_message.rstrip(".")

@@ -1,4 +1,4 @@
-"""What a translator makes of a provider's messages."""
+"""Defines the market updates and heartbeats that a provider's messages are translated into."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -11,7 +11,7 @@ Change = MarketUpdated | SourceHeartbeat
 """An update has a `sequence` of 0 until it is published."""
 
 Notes = dict[str, Any]
-"""JSON values by key, which are kept for the replica that follows the provider next."""
+"""A provider's state, as JSON values by key. It is stored for the replica that takes over."""
 
 HALTED_MARKETS_KEPT = timedelta(hours=6)
 """How long an adapter remembers a market that is not open."""
@@ -29,7 +29,7 @@ def from_ms(epoch_ms: int) -> datetime:
 
 
 def to_ms(moment: datetime) -> int:
-    """Rounded up, so that the next update of a market is never earlier than its last."""
+    """Round up to epoch milliseconds, so that a market's next update is never before its last."""
     return -((_EPOCH - moment) // _MILLISECOND)
 
 
@@ -42,6 +42,6 @@ def down(source: str, as_of_ms: int) -> SourceHeartbeat:
 
 
 def suspension(market_id: str, as_of: datetime, source: str | None) -> MarketUpdated:
-    """An update with no prices and no results."""
+    """Make an update that suspends a market, with no prices and no results."""
     status = MarketStatus.SUSPENDED
     return MarketUpdated(market_id=market_id, sequence=0, as_of=as_of, status=status, source=source)

@@ -29,17 +29,17 @@ class Lease:
 
     @property
     def term(self) -> datetime | None:
-        """When we took the lease, by the database's clock. None unless it is still ours."""
+        """The database's time when this replica took the lease, or None if it has no lease."""
         return self._taken_at if time.monotonic() < self._expires_at else None
 
     async def take_or_renew(self) -> None:
-        # Counted from before the statement, the lease ends for us sooner than for the others.
+        # We count from before the statement, so we give the lease up before others can take it.
         term, asked_at = self.term, time.monotonic()
         values = {"feed": self._feed, "term": term, "length": timedelta(seconds=self._seconds)}
         async with self._database.transaction() as connection:
             taken_at = await connection.scalar(_TAKE_OR_RENEW, values)
         if taken_at == term != self.term:
-            return  # It ran out meanwhile. A term that has ended is never taken up again.
+            return  # The lease expired during the statement, and an ended term is never resumed.
         if taken_at != self._taken_at:
             log.info("lease taken" if taken_at else "lease lost", feed=self._feed)
         self._taken_at, self._expires_at = taken_at, asked_at + self._seconds

@@ -1,4 +1,4 @@
-"""Saying why a provider cannot be reached, in words that hold no secret."""
+"""Reports why a provider cannot be reached, without showing a secret."""
 
 import asyncio
 import os
@@ -12,7 +12,7 @@ from cashout_runtime.tls import certificate_fault
 
 
 @asynccontextmanager
-async def reaching(what: str, timeout_seconds: float | None = 10) -> AsyncIterator[None]:
+async def network_errors(what: str, timeout_seconds: float | None = 10) -> AsyncIterator[None]:
     """Turn a network error or a timeout in the block into a `FeedError`."""
     try:
         async with asyncio.timeout(timeout_seconds):

@@ -1,4 +1,4 @@
-"""Publishing changes to `markets`, so that no heartbeat overtakes an update that it covers."""
+"""Publishes changes to `markets`, so that no heartbeat overtakes an update that it covers."""
 
 import time
 from collections.abc import Iterable, Sequence
@@ -16,12 +16,12 @@ _UPDATES = Counter("cashout_feed_updates", "Market updates that the feed has pub
 
 
 class Output:
-    """Holds what Kafka has not acknowledged, so `flush` can be called again after an error."""
+    """Keeps what Kafka has not acknowledged, so `flush` can be called again after an error."""
 
     def __init__(
         self, publisher: Publisher, first_sequence: int, heartbeat_seconds: float = 0.25
     ) -> None:
-        """Sequences count up from a time in microseconds, and so never overtake the clock."""
+        """`first_sequence` is a time in microseconds, so a later start always has a higher one."""
         self._publisher = publisher
         self._sequence = first_sequence
         self._heartbeat_seconds = heartbeat_seconds
@@ -42,7 +42,7 @@ class Output:
                 self._ups[change.source] = change
 
     async def flush(self) -> None:
-        """Send each `down` first. An `up` goes last, and waits if the last was only just sent."""
+        """Send `down` heartbeats, then updates, then `up` heartbeats if those are due."""
         await self._send_heartbeats(self._downs)
         await self._publisher.publish(self._updates)
         _UPDATES.inc(len(self._updates))
@@ -55,12 +55,14 @@ class Output:
         if heartbeats:
             # With no partitions, one record is still sent, so that the error says why.
             partitions = await self._publisher.count_partitions(Topic.MARKETS) or 1
-            await self._publisher.publish(_on_each(partitions, list(heartbeats.values())))
+            await self._publisher.publish(
+                _for_each_partition(partitions, list(heartbeats.values()))
+            )
             heartbeats.clear()
 
 
 def update_record(update: MarketUpdated) -> Outgoing:
-    """A market that is too large for the engine is suspended."""
+    """Make an update's record. If it is too large for the engine, suspend the market instead."""
     value = update.to_json()
     if len(value) > MAX_MARKET_BYTES:
         halt = suspension(update.market_id, update.as_of, update.source)
@@ -72,7 +74,7 @@ def _numbered(update: MarketUpdated, sequence: int) -> MarketUpdated:
     return update.model_copy(update={"sequence": sequence})
 
 
-def _on_each(partitions: int, heartbeats: Sequence[SourceHeartbeat]) -> list[Outgoing]:
+def _for_each_partition(partitions: int, heartbeats: Sequence[SourceHeartbeat]) -> list[Outgoing]:
     return [
         Outgoing(Topic.MARKETS, heartbeat.key.encode(), heartbeat.to_json(), partition=partition)
         for heartbeat in heartbeats

@@ -1,4 +1,4 @@
-"""What the runner needs from a provider's adapter."""
+"""Defines what the runner needs from a provider's adapter."""
 
 import time
 from collections.abc import Iterable, Mapping
@@ -8,7 +8,7 @@ from cashout_domain.markets import Market
 from cashout_feed.changes import Change, Notes
 
 POLL_SECONDS = 0.1
-MAX_CHANGES_A_POLL = 1000
+MAX_CHANGES_PER_POLL = 1000
 
 
 class Provider(Protocol):
@@ -16,22 +16,22 @@ class Provider(Protocol):
     def sources(self) -> list[str]: ...
 
     def restore_markets(self, markets: Iterable[Market]) -> None:
-        """Take note of markets that the engine has from these sources."""
+        """Start from the markets that the engine has stored for these sources."""
 
     def restore_notes(self, notes: Mapping[str, Any]) -> None: ...
 
     async def poll(self) -> list[Change]:
         """Connect if need be, and return the next changes after a short wait at most.
 
-        It is called again only once they are published and the notes are saved. After a
+        The runner publishes the changes and saves the notes before it calls again. After a
         `FeedError` every source is down, and the next call connects again.
         """
 
     def take_notes(self) -> Notes:
-        """The notes that have changed since the last call."""
+        """Return the notes that have changed since the last call."""
 
     def problem(self) -> str | None:
-        """Why a source is down."""
+        """Say why a source is down, or return None if all are up."""
 
     async def close(self) -> None: ...
 

@@ -1,4 +1,4 @@
-"""Publish a recording as though it were happening now."""
+"""Publishes a recording as though it were happening now."""
 
 import asyncio
 import time
@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 from cashout_contracts.markets import MarketStatus, MarketUpdated
 from cashout_feed.changes import Change, FeedError
 from cashout_feed.output import Output, update_record
-from cashout_feed.provider import MAX_CHANGES_A_POLL
+from cashout_feed.provider import MAX_CHANGES_PER_POLL
 from cashout_kafka.publisher import Publisher
 from cashout_runtime.settings import KafkaSettings
 
-REFRESH_SECONDS = 1.0
+_REFRESH_SECONDS = 1.0
 _MAX_BATCH = 500
 
 Send = Callable[[Sequence[MarketUpdated]], Awaitable[None]]
@@ -25,7 +25,7 @@ class Tick:
 
     recorded_at_ms: int | None = None
     markets: tuple[MarketUpdated, ...] = ()
-    """The whole state of each market it touched. The replay sets `sequence` and `as_of`."""
+    """Each changed market, in full. The replay sets `sequence` and `as_of`."""
 
 
 @dataclass
@@ -45,15 +45,15 @@ async def publish_changes(settings: KafkaSettings, changes: Sequence[Change]) ->
     """Publish a recording that has heartbeats of its own, with no pauses."""
     async with Publisher(settings) as publisher:
         output = Output(publisher, time.time_ns() // 1000, heartbeat_seconds=0)
-        for start in range(0, len(changes), MAX_CHANGES_A_POLL):
-            output.add(changes[start : start + MAX_CHANGES_A_POLL])
+        for start in range(0, len(changes), MAX_CHANGES_PER_POLL):
+            output.add(changes[start : start + MAX_CHANGES_PER_POLL])
             await output.flush()
 
 
 class Replay:
     """Sends each change of a market, and repeats every market that has not closed once a second."""
 
-    def __init__(self, send: Send, refresh_seconds: float = REFRESH_SECONDS) -> None:
+    def __init__(self, send: Send, refresh_seconds: float = _REFRESH_SECONDS) -> None:
         self.progress = Progress()
         self._send = send
         self._refresh_seconds = refresh_seconds
@@ -87,7 +87,7 @@ class Replay:
         await self._flush()
 
     def _with_deductions_moved(self, market: MarketUpdated) -> MarketUpdated:
-        """A deduction happens when the replay reaches it. One from before the recording stays."""
+        """Date each deduction at the moment it is replayed, unless the market began with it."""
         recorded = market.deductions or ()
         times = self._deducted_at.setdefault(market.market_id, {d.at: d.at for d in recorded})
         if not recorded:

@@ -1,4 +1,4 @@
-"""Following a provider for as long as this replica has the lease.
+"""Follows a provider for as long as this replica has the lease. That time is called a term.
 
 Each term starts the same way, whether the last holder stopped, crashed or lost the lease: the
 sources go down, the state is read back from the store, and the provider brings it up to date.
@@ -44,12 +44,12 @@ class Runner:
         try:
             return await self._term.run_pass()
         except Exception as error:
-            if not isinstance(error, CashoutError):  # After a fault of ours, trust no state.
+            if not isinstance(error, CashoutError):  # A bug may have left the state wrong.
                 await self.close()
             raise
 
     def problem(self) -> str | None:
-        """A replica that waits for the lease has none."""
+        """Say why a source is down. A replica that only waits for the lease has no problem."""
         return self._term.problem() if self._term else None
 
     async def close(self) -> None:
@@ -93,7 +93,7 @@ class _Term:
     async def run_pass(self) -> bool:
         if not self._is_restored:
             return await self._restore()
-        await self._flush()  # What an outage left unsent.
+        await self._flush()  # An outage may have left changes unsent.
         try:
             self._output.add(await self.provider.poll())
         except FeedError:
@@ -123,7 +123,7 @@ class _Term:
         return True
 
     async def _flush(self) -> None:
-        """Notes are saved last, because one may say that earlier messages need no recovery."""
+        """Publish, and only then save the notes: a note can mark those messages as handled."""
         if not self._is_current():
             return
         await self._output.flush()

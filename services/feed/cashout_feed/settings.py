@@ -33,7 +33,7 @@ _REQUIRED = {
 
 
 class DelaySettings(EnvironmentSettings):
-    """What a translator needs, for a recording too."""
+    """The one setting that replaying a recording shares with the live feed."""
 
     feed_delay_seconds: float = Field(default=5, gt=0, le=3600)
 
@@ -88,6 +88,6 @@ class Settings(ServiceSettings, DelaySettings):
         return client_context(self.tls_strict, self.feed_ca_file, cert_file, key_file)
 
 
-def revealed(secret: SecretStr | None) -> str:
+def secret_text(secret: SecretStr | None) -> str:
     assert secret, "the provider's settings were checked at start"
     return secret.get_secret_value()

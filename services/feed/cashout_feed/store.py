@@ -1,4 +1,4 @@
-"""What a replica reads when it takes over from another: the stored markets, and the notes."""
+"""Reads the markets and notes that a replica needs to take over, and saves the notes."""
 
 import json
 from collections.abc import AsyncIterator, Sequence
@@ -9,13 +9,12 @@ from sqlalchemy import text
 
 from cashout_domain.markets import Market
 from cashout_feed.changes import HALTED_MARKETS_KEPT, Notes
-from cashout_store.database import Database
+from cashout_store.database import Database, read_clock
 
-_MARKETS_A_PAGE = 2000
+_MARKETS_PER_PAGE = 2000
 _NOTES_KEPT = timedelta(days=366)
 _MARKETS = TypeAdapter(list[Market])
 
-_CLOCK = text("SELECT clock_timestamp()")
 _CAUGHT_UP_AT = text("SELECT min(caught_up_at) FROM intake_view WHERE topic = 'markets'")
 # Markets have no index by source, because it would slow every update.
 _PAGE = text("""
@@ -50,8 +49,7 @@ class FeedStore:
 
     async def read_clock(self) -> datetime:
         async with self._database.transaction() as connection:
-            now: datetime = (await connection.execute(_CLOCK)).scalar_one()
-        return now
+            return await read_clock(connection)
 
     async def has_markets_up_to(self, moment: datetime) -> bool:
         """Whether quote has stored all that was on `markets` at that time."""
@@ -61,7 +59,7 @@ class FeedStore:
 
     async def read_markets(self, sources: Sequence[str]) -> AsyncIterator[list[Market]]:
         """Yield the sources' open markets and those that were halted lately, in pages."""
-        values = {"sources": sources, "kept": HALTED_MARKETS_KEPT, "limit": _MARKETS_A_PAGE}
+        values = {"sources": sources, "kept": HALTED_MARKETS_KEPT, "limit": _MARKETS_PER_PAGE}
         after: str | None = ""
         while after is not None:
             async with self._database.transaction() as connection:
@@ -74,7 +72,7 @@ class FeedStore:
         return {key: json.loads(value) for key, value in rows}
 
     async def save_notes(self, notes: Notes, term: datetime) -> None:
-        """It has no effect once another replica has the lease."""
+        """Save the notes, unless another replica has taken the lease."""
         values = {"feed": self._feed, "term": term, "notes": json.dumps(notes)}
         async with self._database.transaction() as connection:
             await connection.execute(_SAVE_NOTES, values)

@@ -1,6 +1,5 @@
 """The notifier: its FastStream application, and all of its wiring."""
 
-from datetime import timedelta
 from functools import partial
 
 from faststream import FastStream
@@ -8,8 +7,8 @@ from faststream import FastStream
 from cashout_contracts.topics import Topic
 from cashout_kafka.broker import Broker
 from cashout_kafka.publisher import Publisher
-from cashout_notifier import offers
 from cashout_notifier.jobs import Worker
+from cashout_notifier.retention import OLD_DELIVERIES, OLD_OFFERS, delete_old
 from cashout_notifier.settings import Settings
 from cashout_notifier.subscribers import EventHandler, OfferHandler
 from cashout_notifier.wallet import ledger, transfers
@@ -37,21 +36,19 @@ def build() -> FastStream:
         await ledger.update_metrics(database)
         await transfers.update_metrics(database)
 
-    retention = timedelta(days=settings.delivery_retention_days)
-    offer_retention = timedelta(days=settings.offer_retention_days)
+    delete_deliveries = partial(
+        delete_old, database, OLD_DELIVERIES, settings.delivery_retention_days
+    )
+    delete_offers = partial(delete_old, database, OLD_OFFERS, settings.offer_retention_days)
     outcomes = Loop("announce", partial(publish_outcomes, database, publisher), idle_seconds=1)
     loops = [
         outcomes,
         Loop("queue survey", update_metrics, idle_seconds=2),
-        Loop("retention", partial(deliveries.delete_old, database, retention), idle_seconds=60),
-        Loop(
-            "offer retention",
-            partial(offers.delete_old, database, offer_retention),
-            idle_seconds=60,
-        ),
+        Loop("retention", delete_deliveries, idle_seconds=60),
+        Loop("offer retention", delete_offers, idle_seconds=60),
     ]
     closers = [publisher.close]
-    # Each destination has a worker of its own, so one that hangs delays no other.
+    # Webhooks and the wallet each have a worker, so that if one hangs it does not delay the other.
     wake_webhooks = wake_wallet = _do_nothing
     if settings.webhook_url:
         webhooks = WebhookSender(settings)
@@ -98,7 +95,7 @@ def build() -> FastStream:
     broker = Broker("notifier", settings)
     stored = partial(StoredOffsets, database, notifier_offsets)
     broker.subscribe(Topic.EVENTS, events.handle, group="notifier", stored=stored(Topic.EVENTS))
-    if offer_retention:
+    if settings.offer_retention_days:
         log_offers = OfferHandler(database, publisher).handle
         broker.subscribe(
             Topic.QUOTES, log_offers, group="notifier-offers", stored=stored(Topic.QUOTES)

@@ -32,7 +32,7 @@ class JobResult(NamedTuple):
     retry_seconds: float | None = None
     """The wait before the next try, or None if the job is finished."""
     pause_seconds: float = 0
-    """For how long the destination wants no job at all. It may be infinite."""
+    """How long the destination has asked us to send it nothing. This may be infinite."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +96,7 @@ class JobQueue(Generic[Job]):
 
 
 class Worker(Loop, Generic[Job]):
-    """Tries many jobs at once. No pass waits for a try, so a slow one holds only its own place."""
+    """Tries many jobs at once. A pass never waits for a try, so a slow job delays no other."""
 
     def __init__(
         self,

@@ -1,10 +1,8 @@
-"""The log of offers made and refused, for support. It is made from the quotes topic."""
+"""Logs each offer and refusal on the quotes topic, for support staff."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
-
-from sqlalchemy import text
 
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import read_id
@@ -13,15 +11,6 @@ from cashout_kafka.records import Record, record_id, record_time
 from cashout_store import schema
 from cashout_store.bulk import insert_rows
 from cashout_store.database import Database, retry_races
-
-_DELETE_BATCH_SIZE = 5000
-
-_DELETE_OLD = text("""
-    DELETE FROM offers WHERE ctid = ANY(ARRAY(
-        SELECT ctid FROM offers WHERE at < now() - CAST(:retention AS interval)
-        ORDER BY at LIMIT :limit FOR UPDATE SKIP LOCKED
-    ))
-""")
 
 
 class OfferRow(NamedTuple):
@@ -34,7 +23,7 @@ class OfferRow(NamedTuple):
 
     @classmethod
     def of(cls, answer: QuoteOffered | QuoteUnavailable, record: Record) -> "OfferRow | None":
-        """None for the answer to an invalid request, which names no account."""
+        """Make a row, or return None for the answer to an invalid request: it has no account."""
         if answer.account_id is None:
             return None
         try:  # The model takes any text, and an id that PostgreSQL refused would stop the log.
@@ -52,10 +41,3 @@ class OfferRow(NamedTuple):
 async def store(database: Database, rows: Sequence[OfferRow]) -> None:
     async with database.transaction() as connection:
         await insert_rows(connection, schema.offers, rows, "ON CONFLICT DO NOTHING")
-
-
-async def delete_old(database: Database, retention: timedelta) -> bool:
-    values = {"limit": _DELETE_BATCH_SIZE, "retention": retention}
-    async with database.transaction() as connection:
-        deleted = await connection.execute(_DELETE_OLD, values)
-    return deleted.rowcount == _DELETE_BATCH_SIZE

@@ -1,4 +1,4 @@
-"""The handlers of the notifier's two topics. Each only stores what it reads."""
+"""Handles the notifier's two topics. Each handler only stores what it reads."""
 
 from collections.abc import Callable, Sequence
 
@@ -41,7 +41,7 @@ class OfferHandler:
 
 
 class EventHandler:
-    """Stores a webhook for each event, so that a slow receiver cannot hold up the topic."""
+    """Stores a webhook for each event, so that a slow receiver cannot delay the topic."""
 
     def __init__(
         self,

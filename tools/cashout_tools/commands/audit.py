@@ -37,8 +37,8 @@ def audit(
         f"{counted(report.entries, 'ledger entry', 'ledger entries')} "
         f"as of {report.as_of:%Y-%m-%d %H:%M:%S} UTC."
     )
-    if report.waiting_for_bet:
-        waiting = counted(report.waiting_for_bet, "settlement")
+    if report.parked:
+        waiting = counted(report.parked, "settlement")
         print_line(f"Not a breach: {waiting} waiting for a bet to come.")
     if report.without_evidence:
         unpriced = counted(report.without_evidence, "cashout")

@@ -19,7 +19,7 @@ def import_(
         float,
         typer.Option(
             "--timeout-seconds",
-            "--patience-seconds",  # Its first name, which scripts may still use.
+            "--patience-seconds",  # The flag's earlier name.
             min=1,
             help="Give up if no answer comes from the commit service for this long.",
         ),

@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cashout_operator.terminal import plain_errors, print_line
-from cashout_tools.commands.ids import checked_id
+from cashout_operator.terminal import checked_id, plain_errors, print_line
 
 
 def explain(

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cashout_operator.terminal import plain_errors, print_line
-from cashout_tools.commands.ids import checked_id
+from cashout_operator.terminal import checked_id, plain_errors, print_line
 
 
 class Kind(StrEnum):
@@ -41,5 +40,5 @@ def redrive(
         options = RedriveOptions(frozenset(map(checked_id, ids or ())), dry_run, again)
         matched = asyncio.run(run_redrive(StoreSettings.load(), [kind] if kind else Kind, options))
     if ids and not matched:
-        print_line("Nothing that was set aside has such an id.", err=True)
+        print_line("No dead letter, given-up webhook or refused transfer has such an id.", err=True)
         raise typer.Exit(1)

@@ -18,7 +18,7 @@ class ServiceName(StrEnum):
 
 
 CORE_SERVICES = [name for name in ServiceName if name is not ServiceName.FEED]
-"""Those that run without an account at a price provider."""
+"""The services that run without an account at a price provider."""
 
 DEFAULT_PORTS = {
     ServiceName.GATEWAY: 8080,

@@ -11,7 +11,7 @@ _SUFFIX = ".schema.json"
 
 
 def generate() -> dict[str, str]:
-    """The text of each file, by name."""
+    """Return the text of each file, by name."""
     documents = {kind + _SUFFIX: standalone_schema(model) for kind, model in all_messages().items()}
     documents["asyncapi.json"] = asyncapi.document()
     documents["openapi.json"] = openapi()
@@ -22,7 +22,7 @@ def generate() -> dict[str, str]:
 
 
 def drift(directory: Path) -> list[str]:
-    """One line for each file that is missing, out of date or left over."""
+    """Return a line for each file that is missing, out of date or left over."""
     expected = generate()
     found = [f"{path}: describes no message" for path in _leftover_files(directory, expected)]
     for name, text in expected.items():

@@ -29,12 +29,12 @@ class _MessageSchemaGenerator(GenerateJsonSchema):
 
 
 def all_messages() -> Mapping[str, type[Model]]:
-    """Every message by its `type`, once, however many topics carry it."""
+    """Return every message by its `type`, once, however many topics carry it."""
     return {kind: model for models in MESSAGES.values() for kind, model in models.items()}
 
 
 def standalone_schema(model: type[Model]) -> Json:
-    """One message's schema, with no reference outside itself."""
+    """Return one message's schema, with no reference outside itself."""
     schema = model.model_json_schema(
         schema_generator=_MessageSchemaGenerator, ref_template="#/definitions/{model}"
     )
@@ -44,7 +44,7 @@ def standalone_schema(model: type[Model]) -> Json:
 
 
 def component_schemas() -> tuple[Mapping[type[Model], Json], Json]:
-    """A reference to each message's schema, and the components that those point into."""
+    """Return a reference to each message's schema, and the components that they refer to."""
     models = all_messages().values()
     references, shared = models_json_schema(
         [(model, "validation") for model in models],

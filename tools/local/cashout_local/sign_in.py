@@ -1,4 +1,4 @@
-"""Tokens for local use. In production they come from the sportsbook's own sign-in."""
+"""Signs tokens for local use. In production they come from the sportsbook's own sign-in."""
 
 import time
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Reading the store as it stood at one moment, while the services go on writing."""
+"""Reads the store as it stood at one moment, while the services go on writing."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -16,16 +16,15 @@ _PAGE_ROWS = 2000
 
 @asynccontextmanager
 async def snapshot(settings: StoreSettings) -> AsyncIterator[Connection]:
-    database = Database(settings.database_url.get_secret_value(), timeout_seconds=None)
-    try:
-        async with database.transaction(_SETTINGS, snapshot=True) as connection:
-            yield connection
-    finally:
-        await database.close()
+    async with (
+        Database(settings.database_url.get_secret_value(), timeout_seconds=None) as database,
+        database.transaction(_SETTINGS, snapshot=True) as connection,
+    ):
+        yield connection
 
 
 async def stream(connection: Connection, query: str, **values: object) -> AsyncIterator[Any]:
-    """Yield a query's rows, holding one page of them in memory at a time."""
+    """Yield a query's rows, keeping one page of them in memory at a time."""
     async with connection.stream(text(query), values) as result:
         async for page in result.partitions(_PAGE_ROWS):
             for row in page:

@@ -1,4 +1,4 @@
-"""Finding and resetting the markets whose stored sequence is too high for their feed to beat."""
+"""Finds and resets markets whose stored sequence is so high that their updates are ignored."""
 
 import asyncio
 import secrets
@@ -28,7 +28,7 @@ _WAIT_SECONDS = 30
 
 
 async def list_stuck(settings: StoreSettings) -> list[tuple[str, int, int]]:
-    """Each stuck market's id, its stored sequence and the number of updates that lost to it."""
+    """List each stuck market's id, its stored sequence and how many updates were ignored."""
     async with (
         Database(settings.database_url.get_secret_value()) as database,
         database.transaction() as connection,
@@ -44,7 +44,7 @@ async def reset(settings: Settings, market_id: str) -> bool:
     ):
         if (before := await _read_resets(database, market_id)) is None:
             return False
-        # Its own key keeps it from compaction. The market's partition keeps it in order.
+        # A unique key saves the reset from compaction. The market's partition keeps it in order.
         key, value = f"reset:{secrets.token_hex(16)}", ResetMarket(market_id=market_id).to_json()
         count = await publisher.count_partitions(Topic.MARKETS)
         partition = before.partition if (before.partition or 0) < count else None

@@ -1,4 +1,4 @@
-"""What every command prints: lines that may hold users' text, counts and errors."""
+"""Helps the commands to print lines, counts and errors, and to check the ids that are typed."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ def print_line(line: str = "", *, err: bool = False) -> None:
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
-    """A number with its noun: "1 bet", "2,000 bets"."""
+    """Format a number with its noun: "1 bet", "2,000 bets"."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
@@ -27,3 +27,13 @@ def plain_errors() -> Iterator[None]:
     except CashoutError as error:
         typer.echo(f"error: {error}", err=True)
         raise typer.Exit(2) from None
+
+
+def checked_id(typed: str) -> str:
+    """Return the id, or raise a `CashoutError` if the contract would not allow it."""
+    from cashout_contracts.fields import read_id
+
+    try:
+        return read_id(typed)
+    except ValueError as error:
+        raise CashoutError(f"an id {error}") from None

@@ -1,6 +1,6 @@
-"""Following Betfair's Exchange Stream.
+"""Follows Betfair's Exchange Stream.
 
-The connection is our own. betfairlightweight's checks no certificate, and never reconnects.
+We do not use betfairlightweight's connection, as it checks no certificate and never reconnects.
 """
 
 import asyncio
@@ -19,9 +19,9 @@ from cashout_feed.betfair.login import Login
 from cashout_feed.betfair.messages import MAX_LINE_CHARACTERS, Message
 from cashout_feed.betfair.stream import SOURCE, Stream
 from cashout_feed.changes import Change, FeedError, Notes
-from cashout_feed.network import reaching
-from cashout_feed.provider import MAX_CHANGES_A_POLL, POLL_SECONDS, now_ms
-from cashout_feed.settings import Settings, revealed
+from cashout_feed.network import network_errors
+from cashout_feed.provider import MAX_CHANGES_PER_POLL, POLL_SECONDS, now_ms
+from cashout_feed.settings import Settings, secret_text
 
 _NAME = "Betfair's stream"
 _DATA_FILTER = {"fields": ["EX_MARKET_DEF", "EX_BEST_OFFERS"], "ladderLevels": 1}
@@ -36,20 +36,20 @@ class BetfairProvider:
         self._stream = Stream(settings.feed_delay_seconds)
         self._connection: tuple[asyncio.StreamReader, asyncio.StreamWriter] | None = None
         self._heartbeat_ms = settings.betfair_heartbeat_ms
-        self._silent_at = 0.0
+        self._message_due_at = 0.0
         self._changes: list[Change] = []
-        """Kept through an error, because a resumed stream does not repeat them."""
+        """Changes not yet returned. An error keeps them, as a resumed stream omits them."""
 
     @property
     def sources(self) -> list[str]:
         return [SOURCE]
 
     def restore_markets(self, markets: Iterable[Market]) -> None:
-        """Those that the first image lacks will be suspended."""
+        """Remember the open markets, to suspend any that Betfair's first full image lacks."""
         self._stream.unclosed |= {m.market_id for m in markets if m.status is MarketStatus.OPEN}
 
     def restore_notes(self, notes: Mapping[str, Any]) -> None:
-        """There are none: a new replica starts from an image."""
+        """Betfair needs no notes, because a new replica starts from a full image."""
 
     def take_notes(self) -> Notes:
         return {}
@@ -62,12 +62,12 @@ class BetfairProvider:
             if self._connection is None:
                 await self._connect()
             wait_seconds = POLL_SECONDS
-            while len(self._changes) < MAX_CHANGES_A_POLL:
+            while len(self._changes) < MAX_CHANGES_PER_POLL:
                 if (message := await self._read(wait_seconds)) is None:
                     break
                 self._handle(message)
                 wait_seconds = 0
-            if time.monotonic() > self._silent_at:
+            if time.monotonic() > self._message_due_at:
                 raise FeedError(f"{_NAME} has missed two heartbeats")
         except FeedError:
             await self.close()
@@ -84,7 +84,7 @@ class BetfairProvider:
 
     async def _connect(self) -> None:
         settings, token = self._settings, await self._login.token()
-        async with reaching(_NAME):
+        async with network_errors(_NAME):
             self._connection = await asyncio.open_connection(
                 settings.betfair_stream_host,
                 settings.betfair_stream_port,
@@ -92,7 +92,9 @@ class BetfairProvider:
                 limit=MAX_LINE_CHARACTERS,
             )
         await self._expect("connection")
-        self._send("authentication", id=1, appKey=revealed(settings.betfair_app_key), session=token)
+        self._send(
+            "authentication", id=1, appKey=secret_text(settings.betfair_app_key), session=token
+        )
         await self._expect("status")
         self._send(
             "marketSubscription",
@@ -104,7 +106,7 @@ class BetfairProvider:
             segmentationEnabled=True,
             **self._stream.clocks,
         )
-        self._silent_at = time.monotonic() + _SUBSCRIPTION_SECONDS
+        self._message_due_at = time.monotonic() + _SUBSCRIPTION_SECONDS
 
     def _send(self, op: str, **fields: object) -> None:
         assert self._connection
@@ -119,7 +121,7 @@ class BetfairProvider:
     async def _read(self, wait_seconds: float) -> Message | None:
         assert self._connection
         line = None
-        async with reaching(_NAME, timeout_seconds=None):
+        async with network_errors(_NAME, timeout_seconds=None):
             try:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(wait_seconds):
@@ -142,13 +144,13 @@ class BetfairProvider:
             raise FeedError(f"{_NAME} refused us: {message.error_code}")
         if message.op == "mcm":
             self._heartbeat_ms = message.heartbeat_ms or self._heartbeat_ms
-            self._silent_at = time.monotonic() + 2 * self._heartbeat_ms / 1000
+            self._message_due_at = time.monotonic() + 2 * self._heartbeat_ms / 1000
             try:
                 self._changes += self._stream.on_change(message, now_ms())
             except (FeedError, ValidationError) as error:
                 raise self._unreadable(error) from None
 
     def _unreadable(self, fault: object) -> FeedError:
-        """Later deltas would build on the lost one, so the next connection asks for an image."""
+        """Make the next connection ask for a full image, as later deltas build on the lost one."""
         self._stream.clocks.clear()
         return FeedError(f"{_NAME} cannot be read: {fault}")

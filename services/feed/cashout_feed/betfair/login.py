@@ -1,4 +1,4 @@
-"""Betfair's login with a client certificate, which gives a session token."""
+"""Logs in to Betfair with a client certificate, to get a session token."""
 
 import time
 
@@ -6,8 +6,8 @@ import aiohttp
 from pydantic import BaseModel, Field, ValidationError
 
 from cashout_feed.changes import FeedError
-from cashout_feed.network import reaching, read_body
-from cashout_feed.settings import Settings, revealed
+from cashout_feed.network import network_errors, read_body
+from cashout_feed.settings import Settings, secret_text
 from cashout_runtime.backoff import backoff_seconds
 
 _NAME = "Betfair's login"
@@ -22,7 +22,7 @@ class _Answer(BaseModel):
 
 
 class Login:
-    """It waits long after a refusal, because repeating a wrong password locks the account."""
+    """Keeps the token. It backs off after a refusal, since wrong passwords lock the account."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -48,14 +48,14 @@ class Login:
 
     async def _ask(self) -> _Answer:
         settings = self._settings
-        password = revealed(settings.betfair_password)
+        password = secret_text(settings.betfair_password)
         async with (
-            reaching(_NAME),
+            network_errors(_NAME),
             aiohttp.ClientSession() as session,
             session.post(
                 str(settings.betfair_login_url),
                 data={"username": settings.betfair_username, "password": password},
-                headers={"X-Application": revealed(settings.betfair_app_key)},
+                headers={"X-Application": secret_text(settings.betfair_app_key)},
                 ssl=settings.provider_tls(settings.betfair_cert_file, settings.betfair_key_file),
                 allow_redirects=False,
             ) as response,

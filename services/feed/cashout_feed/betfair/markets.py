@@ -31,7 +31,7 @@ class Books:
         self._delay_seconds = delay_seconds
         self._source = source
         self._caches: dict[str, MarketBookCache] = {}
-        self._with_a_book: set[str] = set()
+        self._has_order_book: set[str] = set()
         self._removed_at: dict[str, dict[str, datetime]] = {}
 
     def apply(self, changes: Iterable[MarketChange], at_ms: int) -> list[str]:
@@ -52,8 +52,8 @@ class Books:
                     calculate_market_tv=False,
                     cumulative_runner_tv=False,
                 )
-            if any(runner.shows_a_book for runner in change.rc or ()):
-                self._with_a_book.add(change.id)
+            if any(runner.has_order_book for runner in change.rc or ()):
+                self._has_order_book.add(change.id)
             fields = change.model_dump(mode="json", by_alias=True, exclude_none=True)
             self._caches[change.id].update_cache(fields, at_ms, active=True)
             versions[change.id] = version
@@ -77,7 +77,9 @@ class Books:
                 "selections": [
                     {
                         "selection_id": _selection_id(runner),
-                        "odds": _odds(runner, market_id in self._with_a_book) if priced else None,
+                        "odds": _odds(runner, market_id in self._has_order_book)
+                        if priced
+                        else None,
                         "result": _result(runner, book),
                         "name": names.get((runner["selectionId"], runner["handicap"])),
                     }
@@ -96,10 +98,10 @@ class Books:
     def forget(self, market_id: str) -> None:
         self._caches.pop(market_id, None)
         self._removed_at.pop(market_id, None)
-        self._with_a_book.discard(market_id)
+        self._has_order_book.discard(market_id)
 
     def _deductions(self, book: Json) -> list[Json]:
-        """One for each non-runner with a reduction factor, which Betfair gives as a percentage."""
+        """List a deduction for each non-runner. Betfair gives its size as a percentage."""
         deductions = []
         for runner in book["runners"]:
             if runner["status"] in _NON_RUNNERS and (percent := runner["adjustmentFactor"]):
@@ -121,7 +123,7 @@ def _is_a_race(definition: Json) -> bool:
 
 
 def _event_id(definition: Json) -> str | None:
-    """In racing, Betfair's event is a whole meeting, and only one race's markets are related."""
+    """Name the market's event. Betfair's id covers a whole meeting, so a race adds its time."""
     if (event_id := definition.get("eventId")) is None:
         return None
     return f"{event_id}/{definition['marketTime']}" if _is_a_race(definition) else str(event_id)
@@ -133,11 +135,11 @@ def _selection_id(runner: Json) -> str:
     return f"{runner['selectionId']}{handicap}"
 
 
-def _odds(runner: Json, has_book: bool) -> Decimal | None:
-    """The best lay price, which is what closing a back bet costs."""
+def _odds(runner: Json, has_order_book: bool) -> Decimal | None:
+    """Return the best lay price, which is what closing a back bet costs."""
     if runner["status"] != "ACTIVE":
         return None
-    if has_book:
+    if has_order_book:
         # With nobody to lay against there is no price: the last trade may be long out of date.
         price = min((offer["price"] for offer in runner["ex"]["availableToLay"]), default=None)
     else:
@@ -147,7 +149,7 @@ def _odds(runner: Json, has_book: bool) -> Decimal | None:
 
 
 def _result(runner: Json, book: Json) -> Result | None:
-    """How the runner was decided, where the stream says enough to tell."""
+    """Return the runner's result, if the stream says enough to tell."""
     status = runner["status"]
     if status in _NON_RUNNERS:
         return _VOID

@@ -31,7 +31,7 @@ class RunnerChange(_StreamModel):
     bdatl: _ByLevel = None
 
     @property
-    def shows_a_book(self) -> bool:
+    def has_order_book(self) -> bool:
         return any((self.atb, self.atl, self.batb, self.batl, self.bdatb, self.bdatl))
 
 

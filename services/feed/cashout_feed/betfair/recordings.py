@@ -1,4 +1,4 @@
-"""Reading a recorded Exchange Stream."""
+"""Reads a recorded Exchange Stream."""
 
 import bz2
 import gzip
@@ -20,7 +20,7 @@ _OPENERS: dict[str, Callable[..., IO[str]]] = {".bz2": bz2.open, ".gz": gzip.ope
 
 
 def read_ticks(path: Path, delay_seconds: float) -> Iterator[Tick]:
-    """One tick for each message of the file, whether or not it changes a price."""
+    """Yield a tick for each message of the file, whether or not it changes a price."""
     books, has_a_market = Books(delay_seconds), False
     for number, message in _read_messages(path):
         changes = (message.mc or []) if message.op == "mcm" else []
@@ -37,7 +37,7 @@ def read_ticks(path: Path, delay_seconds: float) -> Iterator[Tick]:
 
 
 def _read_messages(path: Path) -> Iterator[tuple[int, Message]]:
-    """Each message with its line number. A blank line is not a message."""
+    """Yield each message with its line number. A blank line is not a message."""
     for number, line in enumerate(_lines(path), start=1):
         if len(line) > MAX_LINE_CHARACTERS:
             raise FeedError(f"{path}, line {number}: is over {MAX_LINE_CHARACTERS} characters")

@@ -1,4 +1,4 @@
-"""Turning the live stream's change messages into changes. It has no I/O and no clock."""
+"""Turns the live stream's messages into updates and heartbeats, with no I/O and no clock."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -17,11 +17,11 @@ _CLOSED_MARKETS_KEPT = 10_000
 
 
 class Stream:
-    """Its state outlasts a connection, so that the next can resume where it stopped."""
+    """The stream's state. It outlasts a connection, so that the next connection can resume."""
 
     def __init__(self, delay_seconds: float) -> None:
         self.clocks: dict[str, str] = {}
-        """What a subscription needs to resume. They move only with a whole message."""
+        """Betfair's tokens for resuming. They advance only after a message's last segment."""
         self.unclosed: set[str] = set()
         """The markets that the engine has from us, and could still price."""
         self._delay_seconds = delay_seconds
@@ -69,9 +69,11 @@ class Stream:
                 yield suspension(market_id, from_ms(at_ms), SOURCE)
         changes = [c for c in changes if c.market_definition or not self._has_closed(c.id)]
         is_merged = any(part.con for part in parts)
-        may_hide_a_halt = {change.id for change in changes if _may_hide_a_halt(change, is_merged)}
+        may_hide_suspension = {
+            change.id for change in changes if _may_hide_suspension(change, is_merged)
+        }
         for market_id in self._books.apply(changes, at_ms):
-            if market_id in may_hide_a_halt:
+            if market_id in may_hide_suspension:
                 yield suspension(market_id, from_ms(at_ms), SOURCE)
             yield self._update(market_id, at_ms)
 
@@ -99,6 +101,6 @@ class Stream:
         return update
 
 
-def _may_hide_a_halt(change: MarketChange, is_merged: bool) -> bool:
-    """A suspension that came and went between two reads leaves only a new definition."""
+def _may_hide_suspension(change: MarketChange, is_merged: bool) -> bool:
+    """Whether Betfair may have merged a short suspension away, leaving only a new definition."""
     return bool((change.con or is_merged) and change.market_definition and not change.img)

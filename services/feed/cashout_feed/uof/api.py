@@ -8,8 +8,8 @@ import aiohttp
 from yarl import URL
 
 from cashout_feed.changes import FeedError
-from cashout_feed.network import reaching, read_body
-from cashout_feed.settings import Settings, revealed
+from cashout_feed.network import network_errors, read_body
+from cashout_feed.settings import Settings, secret_text
 from cashout_feed.uof.documents import MAX_DOCUMENT_BYTES, parse, required, required_number
 from cashout_feed.uof.producers import Recovery
 
@@ -25,7 +25,7 @@ class Api:
         self._node_id = settings.uof_node_id
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(ssl=settings.provider_tls()),
-            headers={"x-access-token": revealed(settings.uof_token)},
+            headers={"x-access-token": secret_text(settings.uof_token)},
         )
 
     async def close(self) -> None:
@@ -42,7 +42,7 @@ class Api:
         return required_number(await self.get("users/whoami.xml"), "bookmaker_id")
 
     async def producers(self) -> dict[int, ProducerDescription]:
-        """Only the last part of a producer's URL is used, so the token goes to no other host."""
+        """List the producers. Only a URL's last part is kept, so no other host gets the token."""
         return {
             required_number(producer, "id"): ProducerDescription(
                 PurePosixPath(required(producer, "api_url")).name,
@@ -60,7 +60,7 @@ class Api:
     async def _call(self, method: str, path: str, query: dict[str, int] | None = None) -> bytes:
         url, what = URL(f"{self._url}/{path}", encoded=True), f"Sportradar's {path}"
         async with (
-            reaching(what),
+            network_errors(what),
             self._session.request(method, url, params=query, allow_redirects=False) as response,
         ):
             return await read_body(response, what, MAX_DOCUMENT_BYTES)

@@ -1,4 +1,4 @@
-"""Parsing Sportradar's XML, and reading its attributes."""
+"""Parses Sportradar's XML, and reads its attributes."""
 
 from xml.etree.ElementTree import Element, ParseError
 
@@ -21,7 +21,7 @@ def parse(body: bytes) -> Element:
 
 
 def kind_of(element: Element) -> str:
-    """Its tag, without the namespace that the API's documents have."""
+    """Return the element's tag, without the namespace that the API's documents have."""
     return element.tag.rpartition("}")[2]
 
 

@@ -1,4 +1,4 @@
-"""Following Sportradar: messages from AMQP, and names and recoveries from the API."""
+"""Follows Sportradar. Messages come from AMQP, and the API gives names and starts recoveries."""
 
 import asyncio
 import time
@@ -12,7 +12,7 @@ from prometheus_client import Counter
 
 from cashout_domain.markets import Market
 from cashout_feed.changes import Change, FeedError, Notes
-from cashout_feed.provider import MAX_CHANGES_A_POLL, POLL_SECONDS, now_ms
+from cashout_feed.provider import MAX_CHANGES_PER_POLL, POLL_SECONDS, now_ms
 from cashout_feed.settings import Settings
 from cashout_feed.uof.api import Api
 from cashout_feed.uof.markets import source_of
@@ -68,7 +68,7 @@ class UofProvider:
 
     async def poll(self) -> list[Change]:
         self._start_calls()
-        if unfinished := list(islice(self._changes, MAX_CHANGES_A_POLL)):
+        if unfinished := list(islice(self._changes, MAX_CHANGES_PER_POLL)):
             return unfinished
         try:
             subscriber = self._subscriber or await self._connect()
@@ -77,7 +77,7 @@ class UofProvider:
             await self._disconnect()
             raise
         self._changes = self._translate(subscriber)
-        return list(islice(self._changes, MAX_CHANGES_A_POLL))
+        return list(islice(self._changes, MAX_CHANGES_PER_POLL))
 
     async def close(self) -> None:
         for task in self._tasks:
@@ -119,7 +119,7 @@ class UofProvider:
             await subscriber.stop()
 
     def _start_calls(self) -> None:
-        """Calls run in the background, so that no price waits for the API."""
+        """Start the API calls that are due. They run in the background, so that no price waits."""
         to_request, to_fetch = self._translator.to_request, self._translator.names.to_fetch
         while to_request:
             self._spawn(self._request(to_request.pop(0)))
@@ -151,5 +151,5 @@ class UofProvider:
                 self._documents.append((path, await self._api.get(path)))
             except FeedError as error:
                 log.warning("names not fetched", error=str(error))
-            # From then on it is fetched again, if an update still needs it.
+            # After this delay, an update that still lacks a name can ask for the document again.
             asyncio.get_running_loop().call_later(_REFETCH_SECONDS, names.waiting.pop, path, None)

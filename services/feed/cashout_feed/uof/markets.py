@@ -1,4 +1,4 @@
-"""Each event's markets. Sportradar sends only what changed, and the engine needs whole markets."""
+"""Keeps each event's markets, since Sportradar sends changes and the engine needs whole markets."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -48,7 +48,7 @@ def source_of(producer: int) -> str:
 class Market:
     event: "Event"
     key: str
-    """Its type's id, and then any specifiers: `18/total=2.5`."""
+    """The id of the market's type, and then any specifiers: `18/total=2.5`."""
     producer: int | None = None
     status: Status = Status.INACTIVE
     cashout_status: int = 1
@@ -91,7 +91,7 @@ class Event:
         return [market for market in self.markets.values() if market.status is Status.ACTIVE]
 
     def priced_markets(self) -> list[Market]:
-        """Those that are open, or that a change of status alone would open."""
+        """List the markets that are open, or that a change of status alone would open."""
         return [m for m in self.markets.values() if m.prices and m.status not in ENDED]
 
 
@@ -117,7 +117,7 @@ class Markets:
             del self._windows[market.id]
 
     def updates(self, markets: Iterable[Market], as_of_ms: int = 0) -> Iterator[MarketUpdated]:
-        """A market's `as_of` never goes back, because a halt with a later one would stay."""
+        """Yield each market's update. `as_of` never falls, or the update could not end a halt."""
         for market in markets:
             market.as_of_ms = max(market.as_of_ms, as_of_ms)
             source = None if market.producer is None else source_of(market.producer)
@@ -171,7 +171,8 @@ class Markets:
         if status is MarketStatus.OPEN and market.cashout_status != 1:
             status = MarketStatus.CLOSED if market.cashout_status == -2 else MarketStatus.SUSPENDED
         if self._windows.get(market.id) and market.status is not Status.CANCELLED:
-            status, results = MarketStatus.SUSPENDED, {}  # Neither holds for every bet on it.
+            # Only some of the market's bets are void, so no price or result is true for all.
+            status, results = MarketStatus.SUSPENDED, {}
 
         type_id, _, listed = market.key.partition("/")
         specifiers = dict(pair.partition("=")[::2] for pair in listed.split("|"))

@@ -1,6 +1,7 @@
-"""What each of Sportradar's event messages does to the event's markets."""
+"""Applies each kind of Sportradar's event messages to the event's markets."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -28,7 +29,7 @@ class Message(NamedTuple):
     names: Names
 
     def listed(self, path: str) -> Iterator[tuple[str, Element]]:
-        """The markets at this path, each with its key."""
+        """Yield the key and the element of each market at this path."""
         for element in self.root.iterfind(path):
             pairs = [pair for pair in element.get("specifiers", "").split("|") if pair]
             specifiers = "|".join(sorted(pairs, key=lambda pair: pair.partition("=")))
@@ -67,7 +68,7 @@ def _check_id(text: str) -> str:
 def _odds_change(message: Message) -> Iterator[Market]:
     event = message.event
     was_in_play = bool(event.started_for)
-    _note_start(message)
+    _update_in_play(message)
     for key, element in message.listed("{*}odds/{*}market"):
         status = _STATUSES.get(number(element, "status"), Status.SUSPENDED)
         if status is Status.SETTLED and key not in event.markets:
@@ -83,7 +84,7 @@ def _odds_change(message: Message) -> Iterator[Market]:
         yield from event.active_markets()  # Their delay has changed.
 
 
-def _note_start(message: Message) -> None:
+def _update_in_play(message: Message) -> None:
     """Unless the live producer says that an event has not started, its prices are in play."""
     event, state = message.event, message.root.find("{*}sport_event_status")
     if state is not None and number(state, "status") == _NOT_STARTED:
@@ -93,7 +94,7 @@ def _note_start(message: Message) -> None:
 
 
 def _may_change(market: Market, message: Message, status: Status) -> bool:
-    """At a handover the two producers' messages come in any order, and the live one's stand."""
+    """Whether to apply the message. At a handover they come in any order, and live ones win."""
     producer = message.producer
     if status in ENDED:
         return True
@@ -153,23 +154,15 @@ def _rollback_bet_settlement(message: Message) -> Iterator[Market]:
         yield market
 
 
-def _bet_cancel(message: Message) -> Iterator[Market]:
+def _bet_cancel(message: Message, *, rollback: bool = False) -> Iterator[Market]:
     for key, element in message.listed("{*}market"):
         market = message.market(key)
         if window := message.window():
-            message.markets.set_window(market, window, cancelled=True)
+            message.markets.set_window(market, window, cancelled=not rollback)
+        elif rollback:
+            market.withdraw()
         else:
             _void(market, message, list(read_results(element)))
-        yield market
-
-
-def _rollback_bet_cancel(message: Message) -> Iterator[Market]:
-    for key, _ in message.listed("{*}market"):
-        market = message.market(key)
-        if window := message.window():
-            message.markets.set_window(market, window, cancelled=False)
-        else:
-            market.withdraw()
         yield market
 
 
@@ -195,6 +188,6 @@ _HANDLERS: dict[str, Callable[[Message], Iterator[Market]]] = {
     "bet_settlement": _bet_settlement,
     "rollback_bet_settlement": _rollback_bet_settlement,
     "bet_cancel": _bet_cancel,
-    "rollback_bet_cancel": _rollback_bet_cancel,
+    "rollback_bet_cancel": partial(_bet_cancel, rollback=True),
     "fixture_change": _fixture_change,
 }

@@ -1,6 +1,6 @@
-"""Names and groups, from the API's descriptions, fixtures and profiles.
+"""Looks up names and groups in the API's descriptions, fixtures and profiles.
 
-A name that needs a document that we lack is left out, and the document is listed as wanted.
+If a name needs a document that we lack, the name is left out and the document is queued to fetch.
 """
 
 import re
@@ -43,16 +43,16 @@ _UNDESCRIBED = Description(None, frozenset(), {})
 class Names:
     def __init__(self) -> None:
         self.to_fetch: deque[str] = deque()
-        """The paths of the documents that have become wanted."""
+        """The paths of the documents to fetch."""
         self.waiting: dict[str, set[str]] = {}
-        """By the path of a wanted document, the events that lack a name without it."""
+        """For each missing document's path, the events that need a name from it."""
         self.fixtures: dict[str, Fixture] = {}
         self._markets: dict[tuple[str, str | None], Description] = {}
         self._variants: dict[str, dict[str, str]] = {}
         self._profiles: dict[str, str] = {}
 
     def learn(self, root: Element) -> bool:
-        """Return False if the document is not one that has names."""
+        """Store the document's names. Return False if it is not of a kind that has names."""
         match kind_of(root):
             case "market_descriptions":
                 for market in root.iterfind("{*}market"):
@@ -73,7 +73,7 @@ class Names:
         return True
 
     def forget_details(self) -> None:
-        """Drop the profiles and the single variants. Those still in use are fetched again."""
+        """Drop the profiles and variants that were fetched one by one, to fetch them afresh."""
         self._profiles.clear()
         self._markets = {key: found for key, found in self._markets.items() if key[1] is None}
 
@@ -81,7 +81,7 @@ class Names:
         self._want(f"sports/en/sport_events/{_in_path(event_id)}/fixture.xml", event_id)
 
     def groups(self, type_id: str) -> frozenset[str]:
-        """The groups that a bet stop may name. Empty if the market is not described."""
+        """Return the groups that a bet stop may name, or none if the market is not described."""
         return self._markets.get((type_id, None), _UNDESCRIBED).groups
 
     def outcome_ids(self, type_id: str) -> Iterable[str]:
@@ -166,7 +166,7 @@ def _fixture(fixture: Element) -> Fixture:
 
 
 def _format(operator: str, text: str) -> str | None:
-    """`+` adds a number's sign, `-` the opposite sign, and `!` makes an ordinal."""
+    """Format a specifier. `+` adds its sign, `-` the opposite sign, and `!` makes an ordinal."""
     if not operator:
         return text
     if not (found := _NUMBER.fullmatch(text)):

@@ -1,4 +1,4 @@
-"""Reading the outcomes of a market: their prices, and their results."""
+"""Reads the prices and the results of a market's outcomes."""
 
 from decimal import Decimal, DecimalException
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ _SUM_TOLERANCE = Decimal("0.0001")
 
 
 class Price(NamedTuple):
-    """The provider's own text, which takes less memory than numbers would."""
+    """An outcome's price. It is kept as text, which takes less memory than numbers would."""
 
     odds: str | None = None
     probability: str | None = None
@@ -26,13 +26,13 @@ class Price(NamedTuple):
 
 def read_prices(market: Element) -> dict[str, Price]:
     outcomes = market.findall("{*}outcome")
-    # A probability is left out when it is next to nothing, and 1 ÷ odds would be far too much.
+    # Sportradar leaves out a tiny probability. Use 0 then, since 1 ÷ odds would be far too high.
     missing = "0" if any("probabilities" in outcome.attrib for outcome in outcomes) else None
     return {required(outcome, "id"): _price(outcome, missing) for outcome in outcomes}
 
 
 def read_results(market: Element) -> dict[str, Result | None]:
-    """None is for an outcome that is undecided."""
+    """Return each outcome's result, or None for one that is undecided."""
     return {required(outcome, "id"): _result(outcome) for outcome in market.iterfind("{*}outcome")}
 
 

@@ -1,4 +1,4 @@
-"""Whether a producer is up, and when it may be asked for a recovery. Times are epoch ms."""
+"""Tracks whether a producer is up, and when it may be asked to recover. Times are epoch ms."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -8,7 +8,8 @@ _RECOVERY_TIMEOUT_MS = 20 * _MINUTE_MS
 _WINDOW_MARGIN_MS = 10 * _MINUTE_MS
 _WAITING = "is waiting until the rate limits allow a recovery"
 
-# For a recovery that reaches back less than so many minutes: (requests, in minutes).
+# Sportradar's rate limits. A key covers recoveries that reach back fewer than that many minutes.
+# Each limit is a number of requests, and the minutes in which that many are allowed.
 _LIMITS = {
     30: [(20, 10), (60, 60)],
     24 * 60: [(4, 10), (10, 60)],
@@ -36,7 +37,7 @@ class Recovery(NamedTuple):
 
 
 class RecoveryLog:
-    """The account's recent requests. All producers are counted together, which is the safe way."""
+    """The account's recent recovery requests. To be safe, all producers share the rate limits."""
 
     def __init__(self, gap_ms: int) -> None:
         self.recent: list[Recovery] = []
@@ -47,9 +48,9 @@ class RecoveryLog:
         ages = [(wanted.asked_ms - past.asked_ms, past) for past in self.recent]
         if any(past.producer == wanted.producer and age <= self._gap_ms for age, past in ages):
             return False
-        alike = [age for age, past in ages if past.limits == wanted.limits]
+        ages_under_same_limits = [age for age, past in ages if past.limits == wanted.limits]
         for most, minutes in wanted.limits:
-            if sum(age <= minutes * _MINUTE_MS for age in alike) >= most:
+            if sum(age <= minutes * _MINUTE_MS for age in ages_under_same_limits) >= most:
                 return False
         self.recent = [*(past for age, past in ages if age <= _LONGEST_LIMIT_MS), wanted]
         return True
@@ -59,9 +60,9 @@ class RecoveryLog:
 class Producer:
     id: int
     silence_ms: int
-    """It is down once its last `alive` is this old, which is also how a lag of ours shows."""
+    """The producer is down once its last `alive` is this old, even if the delay is ours."""
     window_ms: int = 0
-    """How far back it can recover."""
+    """How far back the producer can recover."""
     why_down: str | None = "has sent no alive yet"
     alive_ms: int = 0
     after_ms: int | None = None
@@ -95,7 +96,7 @@ class Producer:
             self.after_ms = self._alive_before_recovery_ms
 
     def check(self, now_ms: int) -> None:
-        """In a recovery the snapshot holds up the `alive`s, so only its own timeout counts."""
+        """Go down after a silence. A recovery delays the `alive`s, so it has its own timeout."""
         if self.recovery:
             if now_ms - self.recovery.asked_ms > _RECOVERY_TIMEOUT_MS:
                 self.go_down("did not complete its recovery")

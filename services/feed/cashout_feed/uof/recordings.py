@@ -1,4 +1,4 @@
-"""Reading recorded Sportradar messages, one in each file."""
+"""Reads recorded Sportradar messages, one in each file."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,7 +14,7 @@ _WITHOUT_EFFECT = ("producers", "bookmaker_details")
 
 
 def read_changes(paths: Sequence[Path], now_ms: int, delay_seconds: float) -> list[Change]:
-    """Every file is read before anything is published. The last one is stamped `now_ms`."""
+    """Read all the files into changes. They are a millisecond apart, and end at `now_ms`."""
     recording, changes = _Recording(delay_seconds), list[Change]()
     for at_ms, path in enumerate(paths, start=now_ms - len(paths) + 1):
         try:

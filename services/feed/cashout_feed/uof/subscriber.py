@@ -1,4 +1,4 @@
-"""The subscriber to Sportradar's AMQP exchange. It lasts for one connection."""
+"""Subscribes to Sportradar's AMQP exchange. Each connection has a new subscriber."""
 
 import asyncio
 import time
@@ -15,8 +15,8 @@ from faststream.rabbit import RabbitBroker, RabbitQueue
 from faststream.security import BaseSecurity
 
 from cashout_feed.changes import FeedError
-from cashout_feed.network import reaching
-from cashout_feed.settings import Settings, revealed
+from cashout_feed.network import network_errors
+from cashout_feed.settings import Settings, secret_text
 
 MAX_BACKLOG_BYTES = 128 * 1024 * 1024
 
@@ -32,11 +32,11 @@ class Delivery(NamedTuple):
 
 
 class UofSubscriber:
-    """Takes messages off the queue as they come: a backlog there would suspend the account."""
+    """Buffers messages in memory, since Sportradar suspends an account whose queue backs up."""
 
     def __init__(self, settings: Settings, bookmaker_id: int) -> None:
         url = settings.uof_amqp_url
-        _patch_amqp_login(revealed(settings.uof_token))
+        _patch_amqp_login(secret_text(settings.uof_token))
         self._broker = RabbitBroker(
             str(url),
             virtualhost=f"/unifiedfeed/{bookmaker_id}",
@@ -59,7 +59,7 @@ class UofSubscriber:
         self._fault: str | None = None
 
     async def start(self) -> None:
-        async with reaching(_NAME, timeout_seconds=None):
+        async with network_errors(_NAME, timeout_seconds=None):
             try:
                 connection = await self._broker.connect()
                 async with asyncio.timeout(_TIMEOUT_SECONDS):
@@ -105,7 +105,7 @@ class UofSubscriber:
                 await self._broker.stop()
 
     async def _bind_queue(self, connection: AbstractConnection) -> str:
-        """FastStream would make up the queue's name, and only the server may do that."""
+        """Declare and bind a queue. FastStream would name it, and only the server may do that."""
         channel = await (await connection.channel()).get_underlay_channel()
         name = (await channel.queue_declare(exclusive=True)).queue or ""
         for key in ("-.-.-.alive.#", *self._keys):

@@ -1,6 +1,6 @@
-"""Turning the live feed into changes. It has no I/O and no clock.
+"""Turns the live feed into updates and heartbeats, with no I/O and no clock.
 
-Its methods are generators, because one message can change very many markets. Run each to its end
+The methods are generators, because one message can change very many markets. Run each to its end
 before starting the next.
 """
 
@@ -38,8 +38,8 @@ class Translator:
             producer.after_ms = notes.get(f"after:{producer.id}")
 
     def on_message(self, routing_key: str, body: bytes, now_ms: int) -> Iterator[Change]:
-        """A message that cannot be read withdraws its event's markets, and then raises."""
-        # Priority, pre, live, type, sport, URN prefix, event number, node.
+        """Yield a message's changes. If it is unreadable, suspend its event's markets and raise."""
+        # The key's parts are: priority, pre, live, type, sport, URN prefix, event number, node.
         *_, sport, prefix, event_number = [*routing_key.split("."), *"-" * 7][:7]
         event = None if prefix == "-" else self.markets.event(f"{prefix}:{event_number}")
         if event and sport.isdecimal():
@@ -70,7 +70,7 @@ class Translator:
                 self._published_up.remove(producer.id)
                 yield down(source_of(producer.id), now_ms)
             if recovery := producer.start_recovery(now_ms, self._log):
-                if recovery.after_ms is None:  # It will not mention the markets that have ended.
+                if recovery.after_ms is None:  # A full recovery leaves out markets that have ended.
                     yield from self._withdraw(self._priced_markets(producer), now_ms)
                 self.notes["recoveries"] = self._log.recent
                 self.to_request.append(recovery)
@@ -82,7 +82,7 @@ class Translator:
         kind, producer_id = kind_of(root), number(root, "product")
         producer = self.producers.get(producer_id or 0)
         if producer_id is not None and producer is None:
-            return  # We ask it for no recovery, so we could not vouch for its markets.
+            return  # We never recover this producer, so its markets could be out of date.
         at_ms = min(max(required_number(root, "timestamp"), 0), now_ms)
         if messages.is_event_message(root):
             changed = messages.apply(root, at_ms, self.markets, self.names)

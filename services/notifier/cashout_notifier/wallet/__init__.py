@@ -1,1 +1,1 @@
-"""Paying each ledger entry into the sportsbook's wallet, exactly once."""
+"""Pays each ledger entry into the sportsbook's wallet, exactly once."""

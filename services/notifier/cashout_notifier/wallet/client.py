@@ -35,7 +35,7 @@ def describe_difference(state: str, status: TransferStatus) -> str | None:
     """Describe how the wallet's status differs from a finished transfer's state, if it does."""
     if status is _EXPECTED_STATUS[state]:
         return None
-    return f"we hold it as {state}; the wallet says {status}"
+    return f"we have it as {state}; the wallet says {status}"
 
 
 class WalletClient:

@@ -1,4 +1,4 @@
-"""Turning ledger entries into transfers.
+"""Turns ledger entries into transfers.
 
 A trigger puts each new entry in `ledger_queue`. It stays there until its event has been published,
 because `cashout recover` can bring back only what Kafka has. If an entry were paid sooner, a
@@ -40,7 +40,8 @@ _BACKFILL = text("""
     UPDATE wallet_start SET queued_from = since FROM page WHERE only_row
 """)
 
-# An entry and its event are committed together, so whoever sees the entry sees the event's row.
+# Store the outbox's last id with each new entry. An entry and its event are committed together, so
+# the event's id is no higher than that.
 _MARK_SEEN = text("""
     UPDATE ledger_queue SET outbox_id = (SELECT coalesce(max(id), 0) FROM outbox_view)
     WHERE id = ANY(ARRAY(
@@ -48,9 +49,9 @@ _MARK_SEEN = text("""
     ))
 """)
 
-# The relay has published every row before its next one, except where Kafka has refused a row of
-# the same bet. An entry from before the start is not in the view, so it is just dropped.
-# An entry brings its bet's earlier ones with it, so a later transfer never exists without them.
+# Take the entries whose events are published. Every outbox row before `next_to_publish` is, unless
+# Kafka has refused a row of the same bet. A bet's earlier entries are returned too, so that its
+# transfers are made in order. An entry from before the start is not in the view, and is dropped.
 _TAKE_PUBLISHED = text("""
     WITH next_to_publish AS (
         SELECT id FROM outbox_view AS row
@@ -95,7 +96,7 @@ _AGE = Gauge("cashout_ledger_queue_age_seconds", "How long an entry has waited f
 
 
 async def make_transfers(database: Database, on_stored: Callable[[], None]) -> bool:
-    """One pass. Return whether there may be more. Waiting for another replica is no failure."""
+    """Make one batch of transfers, unless another replica is. Return whether there may be more."""
     with suppress(RaceLostError):
         values = {"limit": _BATCH_SIZE}
         async with database.transaction() as connection:

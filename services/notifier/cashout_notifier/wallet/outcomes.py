@@ -1,4 +1,4 @@
-"""Publishing each finished transfer's outcome to Kafka. The `transfers` table is the outbox."""
+"""Publishes each finished transfer's outcome to Kafka. The `transfers` table is the outbox."""
 
 from sqlalchemy import text
 

@@ -1,4 +1,4 @@
-"""One try of a wallet transfer. A transfer is retried until the wallet applies or refuses it."""
+"""Tries a wallet transfer once. A transfer is retried until the wallet applies or refuses it."""
 
 from opentelemetry.trace import SpanKind
 
@@ -30,7 +30,7 @@ async def pay(wallet: WalletClient, transfer: Transfer) -> JobResult:
 
 
 async def _look_up_or_send(wallet: WalletClient, transfer: Transfer) -> WalletResponse:
-    """Send a new transfer. Look any other up, and resend it only if the wallet does not have it."""
+    """Send a new transfer. On a retry, look it up first, and resend only if it is missing."""
     with Spans("transfer", SpanKind.CLIENT) as spans:
         traceparent = spans.start(transfer.traceparent, event_id=transfer.event_id)
         if transfer.state != "new":

@@ -1,4 +1,4 @@
-"""Comparing finished transfers with the wallet. It reports a difference and never moves money."""
+"""Compares finished transfers with the wallet. It reports a difference and never moves money."""
 
 import asyncio
 
@@ -10,7 +10,7 @@ from cashout_store.database import Database
 
 _BATCH_SIZE = 20
 
-# Those never checked come first, then those checked longest ago.
+# Transfers that were never checked come first, then those checked longest ago.
 _CLAIM = text("""
     UPDATE transfers SET checked_at = now()
     WHERE event_id = ANY(ARRAY(

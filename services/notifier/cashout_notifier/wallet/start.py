@@ -1,4 +1,4 @@
-"""Storing the time from which ledger entries are paid. It is never guessed."""
+"""Stores the time from which ledger entries are paid. That time is never guessed."""
 
 from datetime import datetime
 
@@ -8,7 +8,8 @@ from cashout_contracts.errors import CashoutError
 from cashout_runtime.logs import log
 from cashout_store.database import Database, store_id
 
-# With an empty ledger there is nothing to ask: every entry is ours. `least` skips a null.
+# The start is the earlier of the setting and the stored start (`least` skips a null). With neither,
+# an empty ledger is paid from its first entry, and any other ledger is an error.
 _STORE = text("""
     INSERT INTO wallet_start AS stored (pay_from)
     SELECT pay_from FROM least(
@@ -34,7 +35,7 @@ class WalletStart:
         self._stored_in: str | None = None
 
     async def store(self) -> None:
-        """Store it once in each copy of the data, since a restored backup may not have it."""
+        """Store the start, and again after a restore or failover, which may have lost it."""
         async with self._database.transaction() as connection:
             if (found_id := store_id(connection)) == self._stored_in:
                 return

@@ -1,1 +1,1 @@
-"""Sending each event to the sportsbook as a signed webhook."""
+"""Sends each event to the sportsbook as a signed webhook."""

@@ -1,7 +1,6 @@
-"""The queue of webhook deliveries, its metrics and its cleanup."""
+"""The queue of webhook deliveries, and its metrics."""
 
 from dataclasses import replace
-from datetime import timedelta
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -12,19 +11,9 @@ from cashout_notifier.jobs import JobQueue
 from cashout_store import schema
 from cashout_store.database import Database
 
-_DELETE_BATCH_SIZE = 5000
-
 _MEASURE = text("""
     SELECT (SELECT count(*) FROM deliveries WHERE state = 'given_up'),
         (SELECT greatest(extract(epoch FROM now() - min(next_try_at)), 0) FROM deliveries)
-""")
-# A delivery that was given up is kept, so that an operator can redrive it.
-_DELETE_OLD = text("""
-    DELETE FROM deliveries WHERE event_id = ANY(ARRAY(
-        SELECT event_id FROM deliveries
-        WHERE state = 'delivered' AND created_at < now() - CAST(:retention AS interval)
-        LIMIT :limit FOR UPDATE SKIP LOCKED
-    ))
 """)
 
 _TRIES = Counter("cashout_webhook_tries", "Webhook calls, by the state that they led to", ["state"])
@@ -44,7 +33,7 @@ QUEUE = JobQueue(schema.deliveries, Delivery, _TRIES, is_unfinished="job.state =
 
 
 def queue_for(url: str) -> JobQueue[Delivery]:
-    """The queue as a sender sees it: no delivery is ready while this receiver has paused."""
+    """Return the queue for sending to `url`. No job is ready while that receiver asks to pause."""
     url_hash = sha256(url.encode()).hexdigest()
     return replace(
         QUEUE,
@@ -66,11 +55,3 @@ async def update_metrics(database: Database) -> None:
         given_up, overdue_seconds = (await connection.execute(_MEASURE)).one()
     _GIVEN_UP.set(given_up)
     _OVERDUE.set(overdue_seconds)
-
-
-async def delete_old(database: Database, retention: timedelta) -> bool:
-    """Delete one batch of old, delivered webhooks. Return whether there may be more."""
-    values = {"limit": _DELETE_BATCH_SIZE, "retention": retention}
-    async with database.transaction() as connection:
-        deleted = await connection.execute(_DELETE_OLD, values)
-    return deleted.rowcount == _DELETE_BATCH_SIZE

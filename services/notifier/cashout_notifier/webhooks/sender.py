@@ -1,4 +1,4 @@
-"""One try of a webhook. It is signed, and its answer is read, as Standard Webhooks describes."""
+"""Tries a webhook once. It signs the call and reads the answer as Standard Webhooks describes."""
 
 import asyncio
 import math
@@ -29,7 +29,7 @@ _MAX_RETRY_AFTER_SECONDS = 3600
 
 class _Failure(NamedTuple):
     error: str
-    """It leaves out the URL, which may hold a secret."""
+    """What went wrong. It leaves out the URL, which may contain a secret."""
     status: int | None = None
     retry_after_seconds: float = 0
 
@@ -99,7 +99,7 @@ class WebhookSender:
 
 
 def retry_after_seconds(headers: Mapping[str, str]) -> float:
-    """The wait that `Retry-After` asks for, up to a limit. It is 0 if the header is unreadable."""
+    """Return the wait that `Retry-After` asks for, up to a limit, or 0 if it is unreadable."""
     asked = headers.get("Retry-After", "").strip()
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked):
         seconds = float(asked)

@@ -20,7 +20,7 @@ _SERVICES = ("quote", "commit", "notifier")
 
 
 def run() -> None:
-    """Raises `WrongAnswerError` at the first answer that is wrong or missing."""
+    """Run the demo. Raise `WrongAnswerError` at the first answer that is wrong or missing."""
     clear_inherited_settings()
     console = Console(highlight=False, markup=False, soft_wrap=True)
     narrator = Narrator(console)
@@ -46,7 +46,7 @@ def run() -> None:
 
 
 def clear_inherited_settings() -> None:
-    # The shell may hold a real deployment's settings, and a temporary stack must reach none.
+    # The shell may have a real deployment's settings, which a temporary stack must not use.
     for name in list(os.environ):
         if name.upper().startswith("CASHOUT_") and not name.startswith("CASHOUT_CACHE"):
             del os.environ[name]

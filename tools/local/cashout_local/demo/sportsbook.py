@@ -69,7 +69,7 @@ class Sportsbook:
         return await self.answer(await self.send(request))
 
     async def first(self, received: list[Json], wanted: Callable[[Json], bool], what: str) -> Json:
-        """Read until `received` holds a wanted message."""
+        """Read until `received` has a wanted message."""
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while (found := next(filter(wanted, received), None)) is None:
             if time.monotonic() > deadline:
@@ -91,7 +91,7 @@ class Sportsbook:
 async def connected(
     bootstrap: str, listener: socket.socket, webhook_secret: str
 ) -> AsyncIterator[Sportsbook]:
-    """A sportsbook that reads its topics from now on and takes webhooks on `listener`."""
+    """Yield a sportsbook that reads its topics from now on and takes webhooks on `listener`."""
 
     async def receive(request: web.Request) -> web.Response:
         try:

@@ -20,7 +20,7 @@ from cashout_kafka.records import Outgoing
 from cashout_local.demo.run import clear_inherited_settings
 from cashout_local.sample import bets
 from cashout_local.sample.markets import SOURCE
-from cashout_local.sample.match import FULL_TIME_SECONDS, SECONDS_A_MINUTE, Match
+from cashout_local.sample.match import FULL_TIME_SECONDS, SECONDS_PER_MATCH_MINUTE, Match
 from cashout_local.sign_in import Signer
 from cashout_local.stack import Stack, running_stack
 from cashout_operator.terminal import plain_errors, print_line
@@ -75,7 +75,7 @@ async def _play(match: Match, publisher: Publisher, output: Output, stack: Stack
         now = datetime.now(UTC)
         await _send_markets(output, match.updates(second, now), now)
         if (score := match.score(second)) != match.score(second - 1):
-            minute = second // SECONDS_A_MINUTE
+            minute = second // SECONDS_PER_MATCH_MINUTE
             print_line(
                 f"  {minute}' Goal, {score[0]}-{score[1]}. Cashout is suspended for a moment."
             )

@@ -43,7 +43,7 @@ def live_matches() -> Iterator[Match]:
 
 
 def other_updates(now: datetime, non_runner_at: datetime) -> list[MarketUpdated]:
-    """A race, and the matches that are not in play. The matches' prices drift a little."""
+    """Make updates for a race, and for the matches that are not in play, whose prices drift."""
     deductions = {"deductions": (Deduction(at=non_runner_at, fraction="0.10"),)}
     tomorrow = non_runner_at + timedelta(days=1)
     race = [

@@ -28,7 +28,7 @@ def update(
     event: str,
     name: str,
 ) -> MarketUpdated:
-    """`chances` has every selection, so they add up to the number of winners."""
+    """Make an update. `chances` must cover every selection, as their sum gives `winners`."""
     return MarketUpdated(
         market_id=market_id,
         event_id=event,

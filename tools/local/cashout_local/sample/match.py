@@ -10,8 +10,8 @@ from cashout_contracts.bets import Leg, Outcome, RegisterBet, SettleBet
 from cashout_contracts.markets import MarketStatus, MarketUpdated
 from cashout_local.sample.markets import odds_for, update
 
-SECONDS_A_MINUTE = 6
-FULL_TIME_SECONDS = 90 * SECONDS_A_MINUTE
+SECONDS_PER_MATCH_MINUTE = 6
+FULL_TIME_SECONDS = 90 * SECONDS_PER_MATCH_MINUTE
 SUSPENSION_SECONDS = 6
 DELAY_SECONDS = 3
 OVER, UNDER, DRAW = "Over 2.5", "Under 2.5", "Draw"
@@ -36,7 +36,9 @@ class Match:
         return f" ({self.number})" if self.number > 1 else ""
 
     def score(self, second: int) -> tuple[int, int]:
-        scored = Counter(team for minute, team in self.goals if minute * SECONDS_A_MINUTE <= second)
+        scored = Counter(
+            team for minute, team in self.goals if minute * SECONDS_PER_MATCH_MINUTE <= second
+        )
         return scored[self.home], scored[self.away]
 
     def updates(self, second: int, now: datetime) -> list[MarketUpdated]:
@@ -56,7 +58,7 @@ class Match:
         ]
 
     def bets(self, account_id: str) -> list[RegisterBet]:
-        """A single on each market, at the odds of the kick-off."""
+        """Make a single on each market, at the odds of the kick-off."""
         slips = [
             (f"Goals in {self.name}", OVER, "10.00"),
             (f"{self.home} to beat {self.away}{self._suffix}", self.home, "25.00"),

@@ -8,5 +8,5 @@ class StackError(CashoutError):
 
 
 def last_lines(output: str, count: int = 15) -> str:
-    """The end of a program's output, indented to go under an error."""
+    """Return the end of a program's output, indented to go under an error."""
     return "\n".join(f"  {line}" for line in output.strip().splitlines()[-count:])

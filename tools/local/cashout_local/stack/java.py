@@ -1,4 +1,4 @@
-"""Java and Maven, installed on first use."""
+"""Runs Java and Maven, and installs them on first use."""
 
 import os
 import ssl
@@ -33,7 +33,7 @@ def run_maven(purpose: str, work: Path, repository: Path, *arguments: str) -> No
 
 
 def _trust_options(work: Path) -> list[str]:
-    """Options that make Java trust this machine's certificate authorities, such as a proxy's."""
+    """Return options that make Java trust this machine's authorities, such as a proxy's."""
     authorities = ssl.create_default_context().get_ca_certs(binary_form=True)
     if not authorities:
         return []

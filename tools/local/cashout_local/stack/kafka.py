@@ -1,4 +1,4 @@
-"""Apache Kafka in KRaft mode: one node, or three that replicate."""
+"""Runs Apache Kafka in KRaft mode: one node, or three that replicate."""
 
 import secrets
 from collections.abc import Callable, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The Kafka broker as Apache publishes it on Maven Central."""
+"""Downloads the Kafka broker that Apache publishes on Maven Central."""
 
 import tempfile
 from pathlib import Path
@@ -17,7 +17,7 @@ _LOGGING = (
 
 
 def java_command(artifact: str = "kafka_2.13") -> Command:
-    """`java` with the broker, or `kafka-tools`, on its class path. A main class goes after it."""
+    """Return a `java` command with the artifact on its class path. Add a main class to run it."""
     java = java_program()
     name = artifact.partition("_")[0]
     jars = cached(

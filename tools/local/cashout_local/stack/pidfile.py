@@ -1,4 +1,4 @@
-"""Finding and ending a process that an earlier command started."""
+"""Finds and ends a process that an earlier command started."""
 
 import json
 import signal
@@ -13,13 +13,13 @@ POLL_SECONDS = 0.05
 
 
 def record(path: Path, pid: int, stop_signal: signal.Signals = signal.SIGTERM) -> None:
-    """Write a pid file. It holds the start time too, because the system reuses pids."""
+    """Write a pid file. It has the start time too, because the system reuses pids."""
     entry = {"pid": pid, "started": _started(psutil.Process(pid)), "stop_signal": stop_signal}
     path.write_text(json.dumps(entry))
 
 
 def find(path: Path) -> tuple[psutil.Process, signal.Signals] | None:
-    """The recorded process and the signal that stops it, if that very process still runs."""
+    """Return the recorded process and its stop signal, if that same process still runs."""
     with suppress(FileNotFoundError, ValueError, TypeError, KeyError, psutil.NoSuchProcess):
         entry = json.loads(path.read_text())
         process = psutil.Process(entry["pid"])

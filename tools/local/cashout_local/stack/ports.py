@@ -1,4 +1,4 @@
-"""Free loopback ports."""
+"""Finds free loopback ports."""
 
 import errno
 import random
@@ -15,7 +15,7 @@ _CANDIDATES = range(20_000, 32_000)
 
 
 def port_for(directory: Path, name: str) -> int:
-    """The port that `name` had last time in this directory if it is free, or else a new one."""
+    """Return the port that `name` had last time in this directory if it is free, or a new one."""
     key = f"{name}-port"
     previous = state.read(directory).get(key)
     port = free_port(int(previous) if previous else None)
@@ -34,7 +34,7 @@ def free_port(preferred: int | None = None) -> int:
 
 
 def _reserve(port: int) -> bool:
-    """Hold the UDP port of that number until we exit, so that no other stack picks it too."""
+    """Bind the UDP port of that number until we exit, so that no other stack picks it too."""
     with socket.socket(type=socket.SOCK_DGRAM) as reservation:
         try:
             reservation.bind((HOST, port))

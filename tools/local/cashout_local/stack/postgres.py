@@ -1,4 +1,4 @@
-"""PostgreSQL from conda-forge, with fsync on and a password of its own."""
+"""Runs PostgreSQL from conda-forge, with fsync on and a password of its own."""
 
 import os
 import pwd
@@ -34,7 +34,7 @@ _HBA = "".join(f"host {to} all {HOST}/32 scram-sha-256\n" for to in ("all", "rep
 class Postgres(Server):
     """A server whose data is kept in `directory`. `settings` override postgresql.conf."""
 
-    # On SIGTERM it would wait for every client to leave.
+    # On SIGTERM, PostgreSQL would wait for every client to leave.
     stop_signal = signal.SIGINT
 
     def __init__(self, directory: Path, settings: Mapping[str, str] | None = None) -> None:
@@ -65,7 +65,7 @@ class Postgres(Server):
     def clone(self, directory: Path, *, standby: bool) -> "Postgres":
         """Take a base backup into `directory`, and return a server for it, not yet started.
 
-        It has this server's password and settings, and a port of its own. A standby streams
+        The copy has this server's password and settings, and a port of its own. A standby streams
         from this server, and is called `directory.name` in `synchronous_standby_names`.
         """
         directory.mkdir(parents=True, exist_ok=True)
@@ -88,7 +88,7 @@ class Postgres(Server):
         run("promoting", [program("pg_ctl"), "promote"], **_process_options(self._data))
 
     def _new_draft(self) -> Path:
-        """An empty directory, which becomes the data directory once it is complete."""
+        """Make an empty directory, which becomes the data directory once it is complete."""
         draft = self._data.with_suffix(".new")
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(mode=0o700)
@@ -112,7 +112,7 @@ class Postgres(Server):
 
 
 def program(name: str) -> Path:
-    """The path of one of PostgreSQL's programs, such as `psql`."""
+    """Return the path of one of PostgreSQL's programs, such as `psql`."""
     cache = cache_dir()
     if os.geteuid() == 0 and not _is_open_to_all_users(cache):
         # The server will run as `nobody`, who cannot reach that cache.
@@ -129,7 +129,7 @@ def _is_open_to_all_users(path: Path) -> bool:
 
 
 def _process_options(data: Path) -> dict[str, Any]:
-    """How to run a server program on a data directory. PostgreSQL refuses to run as root."""
+    """Return `Popen`'s options for a program of PostgreSQL's, which refuses to run as root."""
     environment = {"PATH": os.defpath, "LC_ALL": "C", "TZ": "UTC"}
     if os.geteuid() != 0:
         return {"cwd": data, "env": environment | {"PGDATA": str(data)}}

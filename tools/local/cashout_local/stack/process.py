@@ -1,4 +1,4 @@
-"""Child processes: one that runs to its end, and one that serves until it is stopped."""
+"""Runs child processes, either to their end or as servers."""
 
 import signal
 import subprocess
@@ -51,7 +51,7 @@ class Server(ABC):
 
     @abstractmethod
     def is_ready(self) -> bool:
-        """Whether it takes requests."""
+        """Whether the server takes requests."""
 
     @property
     def pid(self) -> int:
@@ -62,7 +62,7 @@ class Server(ABC):
         return self._child is not None and self._child.poll() is None
 
     def start(self) -> None:
-        """Launch it and wait until it is ready. A failed start leaves no process."""
+        """Launch the server and wait until it is ready. A failed start leaves no process."""
         if self.running:
             raise StackError(f"{self.name} is already running")
         try:
@@ -86,15 +86,15 @@ class Server(ABC):
         self._launched().send_signal(number)
 
     def stop(self, grace_seconds: float = STOP_GRACE_SECONDS) -> int | None:
-        """Ask it to stop, and kill it after `grace_seconds`. Returns its exit status, if it ran."""
+        """Stop the server, by force after `grace_seconds`. Return its exit status, if it ran."""
         return self._finish(self.stop_signal, grace_seconds)
 
     def kill(self) -> None:
-        """Crash it: SIGKILL for the process and all of its children."""
+        """Send SIGKILL to the process and all of its children, as in a crash."""
         self._finish(signal.SIGKILL, 0)
 
     def output(self) -> str:
-        """What it has logged since its latest launch."""
+        """Return what the server has logged since its latest launch."""
         with self.log_file.open("rb") as log:
             log.seek(self._log_start)
             return log.read().decode(errors="replace")

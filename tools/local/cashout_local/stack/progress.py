@@ -1,4 +1,4 @@
-"""Progress on standard error, which leaves standard output to a command's own result."""
+"""Shows progress on standard error, which leaves standard output to a command's own result."""
 
 import time
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Programs that are downloaded once, into a cache that every stack shares."""
+"""Downloads programs once, into a cache that every stack shares."""
 
 import hashlib
 import os
@@ -46,7 +46,7 @@ def cached(target: Path, title: str, fill: Callable[[Path], None]) -> Path:
 
 
 def conda_prefix(specs: Sequence[str], cache: Path | None = None) -> Path:
-    """A prefix that holds these conda-forge packages, such as `["nodejs 22.*"]`, in `bin/`."""
+    """Install these conda-forge packages, such as `["nodejs 22.*"]`, and return their prefix."""
     cache = cache or cache_dir()
     title = ", ".join(spec.removesuffix(".*") for spec in specs)
     digest = hashlib.sha256(repr((platform.machine(), sorted(specs))).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""Our own services, run the way an operator runs them: through the `cashout` command."""
+"""Runs the engine's services as an operator does, through the `cashout` command."""
 
 import os
 import sys

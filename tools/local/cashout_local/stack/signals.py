@@ -1,4 +1,4 @@
-"""Ctrl-C, SIGTERM and a closed terminal all end a stack the same way."""
+"""Makes Ctrl-C, SIGTERM and a closed terminal all end a stack in the same way."""
 
 import signal
 import threading
@@ -14,7 +14,7 @@ def interrupt(_number: int, _frame: FrameType | None) -> None:
 
 
 def ignore(_number: int, _frame: FrameType | None) -> None:
-    """Used while stopping, so that a second Ctrl-C cannot leave servers running."""
+    """Ignore a signal, so that a second Ctrl-C during a stop cannot leave servers running."""
 
 
 @contextmanager

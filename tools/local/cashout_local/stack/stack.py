@@ -1,4 +1,4 @@
-"""The whole local stack in one directory: both servers, the migration and the services."""
+"""Runs the whole local stack in one directory: both servers, the migration and the services."""
 
 import os
 import secrets
@@ -133,7 +133,7 @@ def _exclusive_use(directory: Path) -> Iterator[None]:
     try:
         if not directory.is_dir():
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-            # It will hold secrets, and is often inside somebody's repository.
+            # The directory will contain secrets, and is often inside somebody's repository.
             (directory / ".gitignore").write_text("*\n")
         lock.acquire(blocking=False)
     except Timeout:

@@ -1,4 +1,4 @@
-"""What a stack keeps between runs beside its data: secrets and ports."""
+"""Keeps a stack's secrets and ports between runs."""
 
 import json
 import os

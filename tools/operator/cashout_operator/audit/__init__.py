@@ -1,1 +1,1 @@
-"""Checking every invariant of the store."""
+"""Checks every invariant of the store."""

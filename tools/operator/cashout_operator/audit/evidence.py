@@ -15,7 +15,7 @@ RULE = "amount_follows_from_evidence"
 WITHOUT_EVIDENCE = """
     SELECT count(*) FROM bet_events WHERE fact->>'type' = 'cashed_out' AND fact->'evidence' IS NULL
 """
-"""Counts the cashouts that an earlier release paid. They do not fail the audit."""
+"""Counts the cashouts with no evidence, from an early build of 0.1.0. They are not breaches."""
 
 _REJECTED_AT_ONCE = """
     SELECT bet_id, key, result->>'reason', CAST(evidence AS text) FROM operations
@@ -24,7 +24,7 @@ _REJECTED_AT_ONCE = """
 
 
 def mispriced(before: Bet, event: BetEvent) -> str | None:
-    """What is wrong with the event, if it decides a cashout and has evidence."""
+    """Say what is wrong with the event, if it decides a cashout and has evidence."""
     match event:
         case CashoutCommitted(evidence=Evidence() as evidence):
             return _wrong_payment(before, event, evidence)
@@ -36,15 +36,15 @@ def mispriced(before: Bet, event: BetEvent) -> str | None:
 def _wrong_payment(before: Bet, paid: CashoutCommitted, evidence: Evidence) -> str | None:
     if problem := _wrong_price(evidence):
         return problem
-    again = price_again(evidence)
-    if _terms_of(again.bet) != _terms_of(before):
+    repricing = price_again(evidence)
+    if _slip_of(repricing.bet) != _slip_of(before):
         return "has evidence that describes another bet"
     if evidence.cashout_stake != before.money(paid.stake_minor):
         return "has evidence for another stake"
-    if again.accepted_minor != paid.amount_minor:
-        due = again.accepted_minor or "none"
+    if repricing.accepted_minor != paid.amount_minor:
+        due = repricing.accepted_minor or "none"
         return f"pays {paid.amount_minor} minor units, and its evidence allows {due}"
-    # The first formula limited each cashout, and not their sum.
+    # Under formula 1, `max_amount` limited each cashout. Later formulas limit a bet's total.
     limited_minor = paid.amount_minor + (before.cashout_paid_minor if evidence.formula > 1 else 0)
     if evidence.max_amount is not None and before.money(limited_minor) > evidence.max_amount:
         return "pays more than the largest amount in its evidence"
@@ -63,21 +63,21 @@ def _wrong_rejection(evidence: Evidence, reason: str) -> str | None:
 
 def _wrong_price(evidence: Evidence) -> str | None:
     try:
-        again = price_again(evidence)
+        repricing = price_again(evidence)
     except (ValueError, ArithmeticError):
         return "has evidence that cannot be priced"
-    if (worth := again.bet.money(again.current_minor)) != evidence.current_amount:
+    if (worth := repricing.bet.money(repricing.current_minor)) != evidence.current_amount:
         return f"was priced at {evidence.current_amount}, and its evidence gives {worth:f}"
     return None
 
 
-def _terms_of(bet: Bet) -> object:
+def _slip_of(bet: Bet) -> object:
     legs = [(leg.market_id, leg.selection_id, leg.odds, leg.banker) for leg in bet.priced_legs]
     return bet.stake_minor, bet.system, bet.max_payout_minor, bet.each_way, bet.free_bet, legs
 
 
 async def _wrong_rejections(context: AuditContext) -> AsyncIterator[Breach]:
-    """These have no event, so the replay does not see them."""
+    """Check the cashouts that were rejected at once. They have no event for the replay to see."""
     async for bet_id, key, reason, stored in stream(context.connection, _REJECTED_AT_ONCE):
         try:
             problem = _wrong_rejection(Evidence.model_validate_json(stored), reason)

@@ -1,16 +1,14 @@
 """Checks that the ledger agrees with the events and with the bets.
 
-One row holds both sides of an entry, so comparing debits with credits would prove nothing. These
+One row has both sides of an entry, so comparing debits with credits would prove nothing. These
 rules work out what each row should be, in SQL that shares no code with the service that writes it.
 """
 
 from collections.abc import AsyncIterator
 
 from cashout_domain.events import event_id
-from cashout_operator.audit.model import EVENTS, AuditContext, Breach, Check, sql_rule
+from cashout_operator.audit.model import EVENTS, TO_CUSTOMER, AuditContext, Breach, Check, sql_rule
 from cashout_operator.snapshot import stream
-
-_TO_CUSTOMER = "CASE credit WHEN 'customer' THEN amount_minor ELSE -amount_minor END"
 
 ENTRIES = sql_rule(
     "ledger_matches_events",
@@ -57,7 +55,7 @@ BALANCES = sql_rule(
             coalesce(net_minor, 0), cashout_paid_minor + settlement_paid_minor) END
     FROM (
         SELECT bet_id, cashout_paid_minor, settlement_paid_minor,
-            sum({_TO_CUSTOMER}) AS net_minor,
+            sum({TO_CUSTOMER}) AS net_minor,
             count(*) FILTER (WHERE (ledger.account_id, ledger.currency, ledger.exponent)
                 <> (bets.account_id, bets.currency, bets.exponent)) AS mismatched
         FROM bets LEFT JOIN ledger USING (bet_id)
@@ -73,7 +71,7 @@ TOTALS = sql_rule(
     SELECT currency, format('the ledger has paid %s minor units, and the bets say %s',
         sum(posted_minor), sum(paid_minor))
     FROM (
-        SELECT currency, exponent, {_TO_CUSTOMER} AS posted_minor, 0 AS paid_minor FROM ledger
+        SELECT currency, exponent, {TO_CUSTOMER} AS posted_minor, 0 AS paid_minor FROM ledger
         UNION ALL
         SELECT currency, exponent, 0, cashout_paid_minor + settlement_paid_minor FROM bets
     ) AS amounts

@@ -29,7 +29,7 @@ class Check(NamedTuple):
 
 
 def sql_rule(rule: str, *queries: str, about: str = "bet") -> Check:
-    """A check whose queries select (id, description) for each breach. They may use `:grace`."""
+    """Make a check from queries that select an id and a text for each breach, given `:grace`."""
 
     async def find(context: AuditContext) -> AsyncIterator[Breach]:
         for query in queries:
@@ -39,14 +39,17 @@ def sql_rule(rule: str, *queries: str, about: str = "bet") -> Check:
     return Check(rule, find)
 
 
-def number(expression: str) -> str:
-    """SQL that casts text to a number, or to NULL so that damaged JSON cannot stop the audit."""
+def sql_number(expression: str) -> str:
+    """Return SQL that casts text to a number, or else NULL: damaged JSON must not stop an audit."""
     return f"CASE WHEN {expression} ~ '^[0-9]+([.][0-9]+)?$' THEN CAST({expression} AS numeric) END"
 
 
+TO_CUSTOMER = "CASE credit WHEN 'customer' THEN amount_minor ELSE -amount_minor END"
+
 EVENTS = f"""
     SELECT bet_id, version, f.type, f.idempotency_key, f.revision, f.order_id, f.cashout_id,
-        {number("f.amount_minor")} AS amount_minor, {number("f.payout_minor")} AS payout_minor
+        {sql_number("f.amount_minor")} AS amount_minor,
+        {sql_number("f.payout_minor")} AS payout_minor
     FROM bet_events, json_to_record(CASE json_typeof(fact) WHEN 'object' THEN fact END)
         AS f (type text, idempotency_key text, revision text, order_id text, cashout_id text,
             amount_minor text, payout_minor text)

@@ -1,6 +1,6 @@
 """Checks that stored answers match the events, every row has its bet, and no work is overdue."""
 
-from cashout_operator.audit.model import EVENTS, number, sql_rule
+from cashout_operator.audit.model import EVENTS, sql_number, sql_rule
 
 _AMOUNT = """CASE kind WHEN 'cashout' THEN result->'cashout'->>'amount'
     WHEN 'settle' THEN result->>'payout' WHEN 'reverse' THEN coalesce(result->>'payout', '0') END"""
@@ -20,7 +20,7 @@ APPLIED_ONCE = sql_rule(
             OR type = 'reversed'
     ), answered AS (
         SELECT bet_id, kind, key, status,
-            trim_scale({number("amount")} * power(CAST(10 AS numeric), exponent)) AS paid_minor
+            trim_scale({sql_number("amount")} * power(CAST(10 AS numeric), exponent)) AS paid_minor
         FROM operations LEFT JOIN bets USING (bet_id),
             LATERAL (SELECT {_AMOUNT} OFFSET 0) AS a (amount)
         WHERE status IN ('applied', 'committed')
@@ -62,17 +62,17 @@ ORPHANS = sql_rule(
 PENDING = sql_rule(
     "pending_can_finish",
     """
-    SELECT bet_id, format(CASE WHEN held.key IS NULL
+    SELECT bet_id, format(CASE WHEN on_bet.key IS NULL
         THEN 'cashout %s is pending, and the bet is not waiting for it'
         ELSE 'it waits for cashout %s, which is not pending' END, key)
     FROM (
         SELECT bet_id, coalesce(pending->'claim'->>'idempotency_key', '') AS key
         FROM bets WHERE due_at IS NOT NULL AND pending->'claim'->>'order_id' IS NULL
-    ) AS held
+    ) AS on_bet
     FULL JOIN (
         SELECT bet_id, key FROM operations WHERE status = 'pending' AND parked IS NULL
-    ) AS asked USING (bet_id, key)
-    WHERE held.key IS NULL OR asked.key IS NULL
+    ) AS stored USING (bet_id, key)
+    WHERE on_bet.key IS NULL OR stored.key IS NULL
     """,
     f"""
     SELECT bet_id, format('%s %s still waits for the bet, which is registered', kind, key)
@@ -93,5 +93,5 @@ OVERDUE = sql_rule(
     """,
 )
 
-UNREGISTERED = f"SELECT count(*) FROM operations AS child WHERE {_WAITS_FOR_BET} AND {_NO_BET}"
+PARKED = f"SELECT count(*) FROM operations AS child WHERE {_WAITS_FOR_BET} AND {_NO_BET}"
 """Counts the parked commands. They are reported, and do not fail the audit."""

@@ -1,6 +1,6 @@
 """Checks that each standing order agrees with its events and with the steps that were paid."""
 
-from cashout_operator.audit.model import EVENTS, number, sql_rule
+from cashout_operator.audit.model import EVENTS, sql_number, sql_rule
 from cashout_store.states import LIVE_ORDER_STATES
 
 _LIVE = f"state IN {LIVE_ORDER_STATES}"
@@ -9,15 +9,15 @@ ORDERS = sql_rule(
     "order_equals_its_events",
     """
     WITH latest AS (
-        SELECT DISTINCT ON (bet_id, order_id) bet_id, order_id, CAST(was AS jsonb) AS was
+        SELECT DISTINCT ON (bet_id, order_id) bet_id, order_id, CAST(snapshot AS jsonb) AS snapshot
         FROM bet_events,
-            LATERAL (SELECT fact->'order', fact->'order'->>'order_id') AS o (was, order_id)
+            LATERAL (SELECT fact->'order', fact->'order'->>'order_id') AS o (snapshot, order_id)
         WHERE fact->>'type' = 'order_changed'
         ORDER BY bet_id, order_id, version DESC
     )
     SELECT bet_id, format('order %s differs from its last event, or lacks a row or one', order_id)
     FROM latest FULL JOIN orders USING (bet_id, order_id)
-    WHERE (was->>'state', was->'steps', was->'fills_minor')
+    WHERE (snapshot->>'state', snapshot->'steps', snapshot->'fills_minor')
         IS DISTINCT FROM (state, CAST(steps AS jsonb), to_jsonb(fills_minor))
     """,
     f"""
@@ -31,7 +31,7 @@ FILLS = sql_rule(
     f"""
     WITH filled AS (
         SELECT bet_id, order_id || '/' || step AS idempotency_key, paid_minor,
-            {number("steps->CAST(step - 1 AS int)->>'at_least_minor'")} AS least_minor
+            {sql_number("steps->CAST(step - 1 AS int)->>'at_least_minor'")} AS least_minor
         FROM orders, unnest(fills_minor) WITH ORDINALITY AS fill (paid_minor, step)
     ), paid AS (
         SELECT bet_id, idempotency_key, sum(amount_minor) AS amount_minor FROM ({EVENTS}) AS events

@@ -1,4 +1,4 @@
-"""Replays each bet's events, and checks each against the bet before it and the row at the end."""
+"""Replays each bet's events. It checks each event, and that they add up to the bet's row."""
 
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import fields

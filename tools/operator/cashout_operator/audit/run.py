@@ -1,4 +1,4 @@
-"""Running every check on one snapshot."""
+"""Runs every check on one snapshot."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -34,7 +34,7 @@ CHECKS = (
 
 _COUNTS = text(f"""
     SELECT now(), (SELECT count(*) FROM bets), (SELECT count(*) FROM bet_events),
-        (SELECT count(*) FROM ledger), ({operations.UNREGISTERED}), ({evidence.WITHOUT_EVIDENCE})
+        (SELECT count(*) FROM ledger), ({operations.PARKED}), ({evidence.WITHOUT_EVIDENCE})
 """)
 _BETS_PER_PROGRESS_UPDATE = 1000
 
@@ -45,7 +45,7 @@ class Report:
     bets: int
     events: int
     entries: int
-    waiting_for_bet: int
+    parked: int
     without_evidence: int
     breaches: Counter[str] = field(default_factory=Counter)
     """The number of breaches, by rule."""

@@ -8,24 +8,23 @@ from sqlalchemy import text
 from cashout_contracts.errors import CashoutError
 from cashout_notifier.settings import WalletSettings
 from cashout_notifier.wallet.client import TransferStatus, WalletClient, describe_difference
-from cashout_operator.audit.model import AuditContext, Breach, Check, sql_rule
+from cashout_operator.audit.model import TO_CUSTOMER, AuditContext, Breach, Check, sql_rule
 from cashout_operator.snapshot import stream
 
 _CONCURRENT_CALLS = 32
 _RULE = "wallet_agrees"
-_IS_UNSTARTED = text("""
+_HAS_NO_START = text("""
     SELECT EXISTS (SELECT FROM ledger)
         AND NOT EXISTS (SELECT FROM wallet_start WHERE pay_from < 'infinity')
 """)
 
 TRANSFERS = sql_rule(
     "transfer_matches_ledger",
-    """
+    f"""
     SELECT transfers.bet_id, format('transfer %s has no ledger entry like it', event_id)
     FROM transfers LEFT JOIN ledger USING (event_id)
     WHERE (transfers.account_id, transfers.currency, amount * power(CAST(10 AS numeric), exponent))
-        IS DISTINCT FROM (ledger.account_id, ledger.currency,
-            CASE credit WHEN 'customer' THEN amount_minor ELSE -amount_minor END)
+        IS DISTINCT FROM (ledger.account_id, ledger.currency, {TO_CUSTOMER})
     """,
     """
     SELECT bet_id, format('entry %s has no transfer', source) FROM awaiting_transfer_view
@@ -47,7 +46,7 @@ async def _ask_the_wallet(context: AuditContext) -> AsyncIterator[Breach]:
     settings = WalletSettings.load()
     if not settings.wallet_url:
         return
-    if await context.connection.scalar(_IS_UNSTARTED):
+    if await context.connection.scalar(_HAS_NO_START):
         yield Breach(_RULE, "the ledger", "it has entries, and nobody has said where paying starts")
     wallet = WalletClient(settings)
     page: list[tuple[str, str, str]] = []

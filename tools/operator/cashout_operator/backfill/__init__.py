@@ -1,1 +1,1 @@
-"""Loading a file of bets through the bulk topic."""
+"""Loads a file of bets through the bulk topic."""

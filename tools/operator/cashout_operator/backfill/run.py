@@ -1,4 +1,4 @@
-"""Sending a file's commands, and counting the answers."""
+"""Sends a file's commands, and counts the answers."""
 
 import json
 import secrets
@@ -27,11 +27,10 @@ _MAX_UNANSWERED = 10_000
 
 
 def to_record(value: bytes, correlation_id: str) -> Outgoing:
-    """The entry as a record, or `InvalidMessageError`.
+    """Turn an entry into a record, or raise `InvalidMessageError`.
 
-    Its keys and odds go as they were written, because commit tells from them what was ignored, and
-    whether an earlier release has loaded the same line. An unknown field's value, which may be a
-    customer's details, does not go.
+    Keys are sent as they were written, so that commit can report the fields that it ignored. An
+    unknown field's value is left out, since it may be a customer's details.
     """
     data = read_object(value, MAX_COMMAND_BYTES)
     command = cast(Request, validate(Topic.BULK, data, default_type="bet.register"))
@@ -52,7 +51,7 @@ class Backfill:
         self.tally: Counter[str] = Counter()
         """Lines that were `loaded`, `replayed`, `pending` or `bad`."""
         self.ignored_fields: Counter[str] = Counter()
-        """By field: in how many of the lines that were not bad it had no effect."""
+        """For each ignored field, the number of accepted lines that had it."""
         self._settings = settings
         self._report_bad_line = report_bad_line
         self._timeout_seconds = timeout_seconds

@@ -1,1 +1,1 @@
-"""`cashout doctor`: whether the servers and settings give what the guarantees need."""
+"""Checks whether the servers and settings give what the guarantees need."""

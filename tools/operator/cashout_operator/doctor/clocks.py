@@ -1,4 +1,4 @@
-"""The checks that this machine's clock and Kafka's agree with PostgreSQL's, which decides."""
+"""Checks that this machine's clock and Kafka's agree with PostgreSQL's, which the engine uses."""
 
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -21,7 +21,7 @@ _PROBE = RequestQuote(bet_id="cashout-doctor", account_id="cashout-doctor")
 
 
 class _Skew(NamedTuple):
-    """How far a clock is ahead of this machine's, in seconds. Reading it takes time."""
+    """How many seconds a clock is ahead of ours. It is a range, as reading a clock takes time."""
 
     at_least: float
     at_most: float

@@ -7,7 +7,7 @@ from typing import NamedTuple
 class Level(StrEnum):
     OK = "ok"
     NOTE = "note"
-    """It may be what the operator chose, or it could not be checked from here."""
+    """The operator may have chosen this, or it could not be checked from here."""
     FAULT = "FAULT"
 
 
@@ -27,5 +27,5 @@ def note(check: str, found: str, remedy: str | None = None) -> Finding:
 
 
 def fault(check: str, found: str, remedy: str | None = None) -> Finding:
-    """Leave out the `remedy` only if `found` is an error's message, which gives its own."""
+    """Report a fault. Leave out the `remedy` only if `found` already says what to do."""
     return Finding(Level.FAULT, check, found, remedy)

@@ -1,4 +1,4 @@
-"""The checks of PostgreSQL."""
+"""Checks PostgreSQL's settings, replication and schema."""
 
 from collections.abc import AsyncIterator, Iterator, Mapping
 

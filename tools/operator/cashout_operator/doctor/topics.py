@@ -1,4 +1,4 @@
-"""The checks of each topic's replicas and settings."""
+"""Checks each topic's replicas and settings."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -28,7 +28,7 @@ _WITHOUT_APPEND_TIME = {
 def check_topics(
     settings: KafkaSettings, cluster: ClusterSetup, min_retention: timedelta
 ) -> Iterator[Finding]:
-    """Topics with the same finding are reported together."""
+    """Check every topic. Topics with the same finding are reported together."""
     if cluster.brokers == 1:
         yield note("brokers", "Kafka has one node running", "To survive its loss, run three.")
     names: dict[Finding, list[str]] = defaultdict(list)

@@ -1,1 +1,1 @@
-"""The history of a bet, for a person to read."""
+"""Prints the history of a bet, for a person to read."""

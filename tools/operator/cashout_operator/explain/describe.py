@@ -1,4 +1,4 @@
-"""Turning each entry of a bet's history into a line of text."""
+"""Turns each entry of a bet's history into a line of text."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -20,8 +20,8 @@ from cashout_domain.events import (
     CashoutReversed,
     OrderChanged,
 )
+from cashout_operator.explain.calculation import calculation
 from cashout_operator.explain.history import HistoryEntry
-from cashout_operator.explain.working import working
 from cashout_operator.terminal import counted
 
 Row = Mapping[str, Any]
@@ -31,9 +31,9 @@ class Line(NamedTuple):
     label: str
     text: str
     key: str | None = None
-    """The idempotency key that it is about."""
-    working: Sequence[str] = ()
-    """The steps of the sum, if it decided a cashout."""
+    """The idempotency key that the line is about."""
+    calculation: Sequence[str] = ()
+    """How the amount was calculated, if the line decides a cashout."""
 
 
 def heading(bet_id: str, bet: Bet | None) -> list[str]:
@@ -77,10 +77,10 @@ def _event(row: Row, bet: Bet | None) -> Line:
         case CashoutCommitted(key, stake_minor, amount_minor):
             stake, amount = _money(bet, stake_minor), _money(bet, amount_minor)
             text = f"cashout {key} committed: {amount} for {stake} of stake"
-            return Line(label, text, key, _working(event.evidence))
+            return Line(label, text, key, _calculation(event.evidence))
         case CashoutRejected(key, reason, cause):
             text = f"cashout {key} ended its delay unpaid: {reason}{f' ({cause})' if cause else ''}"
-            return Line(label, text, key, _working(event.evidence, reason))
+            return Line(label, text, key, _calculation(event.evidence, reason))
         case CashoutReversed():
             return Line(label, _reversal(event, bet), event.idempotency_key)
         case BetSettled(revision, Outcome.REOPENED):
@@ -103,13 +103,13 @@ def _reversal(event: CashoutReversed, bet: Bet | None) -> str:
     )
 
 
-def _working(evidence: object, reason: str | None = None) -> list[str]:
+def _calculation(evidence: object, reason: str | None = None) -> list[str]:
     if reason and reason not in PRICED_REASONS:
         return []
     if evidence is None:
         return ["no evidence: it was decided by a release that stored none"]
     try:
-        return list(working(Evidence.model_validate(evidence)))
+        return list(calculation(Evidence.model_validate(evidence)))
     except (ValueError, ArithmeticError):
         return ["its evidence is unreadable; run `cashout audit`"]
 
@@ -142,9 +142,9 @@ def _refusal(row: Row, _: Bet | None) -> Line:
         details.append(f"then worth {answer['current_amount']}")
     why = f" ({' '.join(details)})" if details else ""
     line = _command_line(row, "refused", f"answered {row['status']}: {answer.get('reason')}{why}")
-    # One that was rejected after its delay has its evidence in that event.
+    # A cashout that was rejected after its delay has its evidence in an event instead.
     if row["kind"] == "cashout" and row["created_at"] == row["decided_at"]:
-        return line._replace(working=_working(row["evidence"], answer.get("reason")))
+        return line._replace(calculation=_calculation(row["evidence"], answer.get("reason")))
     return line
 
 

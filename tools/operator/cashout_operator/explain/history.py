@@ -1,4 +1,4 @@
-"""Finding the bets that an id refers to, and reading all that is stored about a bet."""
+"""Finds the bets that an id refers to, and reads all that is stored about a bet."""
 
 from collections.abc import AsyncIterator
 from datetime import datetime
@@ -73,7 +73,7 @@ class HistoryEntry(NamedTuple):
 
 
 async def find_bets(connection: Connection, id_: str, limit: int) -> tuple[list[str], int]:
-    """Up to `limit` matching bet ids, and the number of matches. Unregistered bets count too."""
+    """Return up to `limit` matching bet ids, registered or not, and the number of matches."""
     rows = (await connection.execute(_FIND, {"id": id_, "limit": limit})).all()
     return [bet_id for bet_id, _ in rows], rows[0][1] if rows else 0
 

@@ -1,4 +1,4 @@
-"""Printing the timeline of each bet that an id refers to."""
+"""Prints the timeline of each bet that an id refers to."""
 
 from pydantic import ValidationError
 
@@ -39,13 +39,13 @@ async def _timeline(connection: Connection, bet_id: str, id_: str) -> None:
             day = entry.at.date()
             print_line()
             print_line(f"{day} UTC")
-        label, text, key, working = describe(entry, bet)
+        label, text, key, calculation = describe(entry, bet)
         correlation_id = entry.row.get("correlation_id")
         mark = ">" if id_ in (key, correlation_id) else " "
         origin = f"  [{correlation_id}]" if correlation_id else ""
         print_line(
             f"{mark} {entry.at.time().isoformat('milliseconds')}  {label:<8}  {text}{origin}"
         )
-        for step in working:
+        for step in calculation:
             print_line(f"{mark} {'':<26}{step}")
     print_line()

@@ -1,1 +1,1 @@
-"""Retrying dead letters, webhooks that were given up, and transfers that were refused."""
+"""Retries dead letters, webhooks that were given up, and transfers that were refused."""

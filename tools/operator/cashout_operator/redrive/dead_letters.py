@@ -1,4 +1,4 @@
-"""Sending dead letters again, each once.
+"""Sends dead letters again, each once.
 
 A letter is recorded after Kafka has it. A run that is cut short may therefore repeat a command,
 which is harmless, and never skips one.
@@ -61,7 +61,7 @@ async def redrive(database: Database, options: RedriveOptions) -> AsyncIterator[
 
 
 async def _earlier(database: Database, letters: list[Letter]) -> tuple[set[str], set[bytes]]:
-    """From earlier runs: the ids of the letters handled, and the hashes of the commands sent."""
+    """Return the ids of the letters that earlier runs handled, and their commands' hashes."""
     async with database.transaction() as connection:
         values = {"hashes": [letter.fingerprint for letter in letters]}
         rows = (await connection.execute(_EARLIER, values)).all()

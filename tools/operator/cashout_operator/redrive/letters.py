@@ -1,4 +1,4 @@
-"""Reading the dead-letter topic, and judging which letters can safely be sent again."""
+"""Reads the dead-letter topic, and judges which letters can safely be sent again."""
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -26,7 +26,7 @@ class Letter:
     def __init__(self, record: Record) -> None:
         self._record = record
         self._headers = {k: (v or b"").decode(errors="replace") for k, v in record.headers}
-        self._address = salvage(record.value)
+        self._fields = salvage(record.value)
         try:
             self.id = read_id(self._headers.get("ce_id"))
         except ValueError:
@@ -36,17 +36,17 @@ class Letter:
     @property
     def ids(self) -> set[str | None]:
         """The ids by which an operator can select the letter."""
-        return {self.id, self._address.get("bet_id"), self._address.get("correlation_id")}
+        return {self.id, self._fields.get("bet_id"), self._fields.get("correlation_id")}
 
     def reason_not_to_send(self, settings: KafkaSettings) -> str | None:
-        """Why the letter must never be sent again, or None if it may be."""
-        origin = self._origin(settings)
-        if origin not in (Topic.COMMANDS, Topic.BULK):
-            return _NEVER_SENT.get(origin, "it is not a command")
+        """Say why the letter must never be sent again, or None if it may be."""
+        topic = self._source_topic(settings)
+        if topic not in (Topic.COMMANDS, Topic.BULK):
+            return _NEVER_SENT.get(topic, "it is not a command")
         if "dead_letter_truncated" in self._headers:
             return "only a part of it was kept"
         try:
-            command = parse(origin, self._record.value)
+            command = parse(topic, self._record.value)
         except InvalidMessageError:
             return "it still breaks the contract; its sender must correct it"
         if isinstance(command, CommitCashout):
@@ -56,16 +56,16 @@ class Letter:
     def outgoing(self, settings: KafkaSettings) -> Outgoing:
         parent = parent_of(self._record)
         headers = kafka_headers(parent) if parent else []
-        topic = self._origin(settings) or Topic.COMMANDS
+        topic = self._source_topic(settings) or Topic.COMMANDS
         return Outgoing(topic, self._record.key, self._record.value, headers)
 
     def item(self, skip_reason: str | None) -> Item:
         cause = " ".join(self._headers.get(f"dead_letter_{n}", "") for n in ("field", "detail"))
         return Item(
-            self.id, self._address.get("bet_id"), cause.strip() or "no cause given", skip_reason
+            self.id, self._fields.get("bet_id"), cause.strip() or "no cause given", skip_reason
         )
 
-    def _origin(self, settings: KafkaSettings) -> Topic | None:
+    def _source_topic(self, settings: KafkaSettings) -> Topic | None:
         name = self._headers.get("dead_letter_topic")
         return next((topic for topic in Topic if settings.topic(topic) == name), None)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class RedriveOptions(NamedTuple):
     ids: frozenset[str]
-    """Empty for everything."""
+    """The ids to select. If there are none, everything is selected."""
     dry_run: bool
     again: bool
 
@@ -14,6 +14,6 @@ class Item(NamedTuple):
     id: str
     bet_id: str | None
     cause: str
-    """Why it failed in the first place."""
+    """Why the item failed in the first place."""
     skip_reason: str | None = None
-    """Why it is not sent, or None if it is."""
+    """Why the item is not sent, or None if it is."""

@@ -1,4 +1,4 @@
-"""Putting given-up webhooks and refused transfers back in the notifier's queues."""
+"""Puts given-up webhooks and refused transfers back in the notifier's queues."""
 
 from collections.abc import AsyncIterator
 from typing import NamedTuple
@@ -43,7 +43,7 @@ class Queue(NamedTuple):
 
 
 _WEBHOOKS = Queue("deliveries", "state = 'given_up'", "last_error", "state = 'waiting'")
-# It is sent again under the same key, so a wallet that has applied it meanwhile pays nothing more.
+# A transfer keeps its key, so a wallet that has applied it meanwhile pays nothing more.
 TRANSFERS = Queue(
     "transfers",
     "state = 'refused'",
@@ -53,7 +53,7 @@ TRANSFERS = Queue(
 
 
 async def redrive_webhooks(database: Database, options: RedriveOptions) -> AsyncIterator[Item]:
-    """Also ends the pause that a receiver has asked for, or nothing would be sent after a 410."""
+    """Queue the webhooks again. First end any pause, or nothing would be sent after a 410."""
     if not options.dry_run:
         async with database.transaction(MAINTENANCE_SETTINGS) as connection:
             await connection.execute(text("DELETE FROM webhook_pauses"))

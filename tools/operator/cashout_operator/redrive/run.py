@@ -1,4 +1,4 @@
-"""Redriving each kind in turn, and printing what was done."""
+"""Redrives each kind in turn, and prints what was done."""
 
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -27,12 +27,9 @@ _KINDS = {
 async def run_redrive(
     settings: StoreSettings, kinds: Iterable[str], options: RedriveOptions
 ) -> int:
-    """How many things the options matched, whether or not they were sent."""
-    database = Database(settings.database_url.get_secret_value(), timeout_seconds=None)
-    try:
+    """Return how many items the options matched, whether or not they were sent."""
+    async with Database(settings.database_url.get_secret_value(), timeout_seconds=None) as database:
         return sum([await _redrive(database, _KINDS[kind], options) for kind in kinds])
-    finally:
-        await database.close()
 
 
 async def _redrive(database: Database, kind: _Kind, options: RedriveOptions) -> int:

@@ -1,4 +1,4 @@
-"""`cashout up` and `cashout down`."""
+"""The commands for one machine: `cashout up`, `down`, `demo` and `token`."""
 
 import shlex
 import time
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cashout_operator.terminal import plain_errors
+from cashout_operator.terminal import checked_id, plain_errors
 from cashout_tools.commands.services import CORE_SERVICES
 
 if TYPE_CHECKING:
@@ -53,6 +53,26 @@ def down(directory: Directory = DEFAULT_DIRECTORY) -> None:
     with plain_errors():
         stopped = stop_stack(directory)
     typer.echo("Stopped. The data is kept." if stopped else f"No stack is running in {directory}.")
+
+
+def demo() -> None:
+    """Run a few cashouts on a temporary stack, explaining each step and checking each answer."""
+    from cashout_local.demo.run import run
+
+    with plain_errors():
+        run()
+
+
+def token(
+    account: Annotated[str, typer.Argument(help="The account that the token names.")],
+    scope: Annotated[list[str] | None, typer.Option(help="A scope to grant. Repeatable.")] = None,
+    hours: Annotated[int, typer.Option(min=1, max=8760, help="How long it lasts.")] = 12,
+) -> None:
+    """Print a JWT for local use, signed with CASHOUT_JWT_KEY."""
+    from cashout_local.sign_in import Signer
+
+    with plain_errors():
+        typer.echo(Signer.load().token(checked_id(account), hours * 3600, scope or ()))
 
 
 def _describe(stack: "Stack", how_to_stop: str) -> None:

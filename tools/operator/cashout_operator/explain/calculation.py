@@ -1,4 +1,4 @@
-"""The sum behind a cashout, a step on each line, from its evidence alone."""
+"""Shows how a cashout's amount was calculated, a step on each line, from its evidence alone."""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -14,22 +14,26 @@ from cashout_pricing.value import amount_for
 _PLACES = 6
 
 
-def working(evidence: Evidence) -> Iterator[str]:
-    again = price_again(evidence) if evidence.current_amount is not None else None
+def calculation(evidence: Evidence) -> Iterator[str]:
+    repricing = price_again(evidence) if evidence.current_amount is not None else None
     legs = len(evidence.legs)
     for number, leg in enumerate(priced_legs(evidence)):
         is_banker = evidence.legs[number % legs].banker
         name = f"{'leg' if number < legs else 'place'} {number % legs + 1}"
-        value = f": worth {_shown(again.valuation.legs[number])} times its stake" if again else ""
+        value = (
+            f": worth {_shown(repricing.valuation.legs[number])} times its stake"
+            if repricing
+            else ""
+        )
         yield f"{name}{' (banker)' if is_banker else ''}: {_leg(leg)}{value}"
     yield f"margin {evidence.margin:f}, from {_source(evidence, 'margin')}"
     if evidence.overround:
         yield f"overround: {evidence.overround}, from {_source(evidence, 'overround')}"
     if evidence.max_amount is not None:
         yield f"largest amount {evidence.max_amount:f}, from {_source(evidence, 'max_amount')}"
-    if again:
-        yield from _sum(evidence, again)
-        yield _acceptance(evidence, again)
+    if repricing:
+        yield from _sum(evidence, repricing)
+        yield _acceptance(evidence, repricing)
 
 
 def _leg(leg: MarketEvidence) -> str:
@@ -62,8 +66,8 @@ def _leg(leg: MarketEvidence) -> str:
     return f"{', '.join(parts)} ({leg.status}, sequence {leg.sequence}, as of {as_of})"
 
 
-def _sum(evidence: Evidence, again: Repricing) -> Iterator[str]:
-    steps, stake = again.valuation, evidence.stake.as_integer_ratio()
+def _sum(evidence: Evidence, repricing: Repricing) -> Iterator[str]:
+    steps, stake = repricing.valuation, evidence.stake.as_integer_ratio()
     if evidence.system:
         yield f"lines of {', '.join(map(str, evidence.system))} legs, and any bankers"
     if evidence.each_way:
@@ -90,29 +94,29 @@ def _sum(evidence: Evidence, again: Repricing) -> Iterator[str]:
         of_decided, of_open = map(of_stake, steps.free_stakes)
         yield f"a free bet keeps no stake: {of_decided} on decided lines, {of_open} on open ones"
         formula = f"max(0, {decided} − {of_decided}) + max(0, {open_lines} − {of_open})"
-    whole, current = of_stake(steps.total), again.bet.money(again.current_minor)
+    whole, current = of_stake(steps.total), repricing.bet.money(repricing.current_minor)
     yield f"the whole stake of {evidence.stake:f} is worth {formula} = {whole}"
     yield f"{whole} × {evidence.cashout_stake:f} ÷ {evidence.stake:f}, rounded down, is {current:f}"
 
 
-def _acceptance(evidence: Evidence, again: Repricing) -> str:
+def _acceptance(evidence: Evidence, repricing: Repricing) -> str:
     terms = [
         f"quoted {evidence.quoted_amount:f}",
         f"accept {evidence.accept}",
         f"tolerance {evidence.price_tolerance:f} from {_source(evidence, 'price_tolerance')}",
     ]
-    stake_minor = to_minor(evidence.cashout_stake, again.bet.exponent)
+    stake_minor = to_minor(evidence.cashout_stake, repricing.bet.exponent)
     if evidence.formula > 1:
-        if decided_minor := amount_for(stake_minor, again.valuation.decided_part):
-            terms.append(f"with none on the decided {again.bet.money(decided_minor):f}")
-        best = again.bet.money(amount_for(stake_minor, again.valuation.at_best()))
+        if decided_minor := amount_for(stake_minor, repricing.valuation.decided_part):
+            terms.append(f"with none on the decided {repricing.bet.money(decided_minor):f}")
+        best = repricing.bet.money(amount_for(stake_minor, repricing.valuation.at_best()))
         if best < evidence.quoted_amount:
             terms.append(f"but the stake can return at most {best:f}")
     if evidence.min_amount:
         terms.append(f"at least {evidence.min_amount:f}")
-    if again.accepted_minor is None:
+    if repricing.accepted_minor is None:
         return f"{', '.join(terms)}: the price has fallen too far"
-    return f"{', '.join(terms)}: the amount is {again.bet.money(again.accepted_minor):f}"
+    return f"{', '.join(terms)}: the amount is {repricing.bet.money(repricing.accepted_minor):f}"
 
 
 def _source(evidence: Evidence, term: str) -> str:
@@ -125,7 +129,7 @@ def _source(evidence: Evidence, term: str) -> str:
 
 
 def _shown(ratio: Ratio) -> str:
-    """To six places. An ellipsis shows that more follow."""
+    """Format a ratio to six decimal places. An ellipsis shows that more digits follow."""
     whole, rest = divmod(Fraction(*ratio) * 10**_PLACES, 1)
     text = f"{Decimal(f'{whole}e-{_PLACES}'):f}"
     return f"{text}..." if rest else text.rstrip("0").removesuffix(".")
