@@ -3,6 +3,7 @@
 # No image is published. Build the Dockerfile, push it, and name it here.
 image:
   repository: ""
+  # By default, the chart's appVersion.
   tag: ""
   # Names of Secrets.
   pullSecrets: []

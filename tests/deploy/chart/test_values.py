@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from importlib import import_module
+from importlib import import_module, metadata
 
 import pytest
 import yaml
@@ -40,6 +40,13 @@ def selected(manifests, labels):
         for name, pod in pods(manifests).items()
         if labels.items() <= pod["metadata"]["labels"].items()
     }
+
+
+def test_with_no_tag_every_image_has_the_engines_version(helm):
+    manifests = helm.render(MINIMAL, {"image": {"tag": ""}})
+
+    images = {container(pod)["image"] for pod in pods(manifests).values()}
+    assert images == {f"your-registry/cashout:{metadata.version('cashout')}"}
 
 
 def test_by_default_it_needs_no_operator_and_makes_no_secret(helm):
@@ -157,7 +164,6 @@ def test_a_secret_given_as_text_is_refused_and_not_shown(helm, variable):
     ("values", "message"),
     [
         ({"image": {"repository": ""}}, "set image.repository: no image is published"),
-        ({"image": {"tag": ""}}, "set image.tag"),
         ({"image": {"tag": 1.10}}, "/image/tag.*want string"),
         ({"commit": None}, "missing property 'commit'"),
         ({"replicaCount": 3}, "'replicaCount' not allowed"),

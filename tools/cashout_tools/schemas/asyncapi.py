@@ -1,5 +1,6 @@
 """The AsyncAPI document: topics, and what the engine does with each."""
 
+from importlib.metadata import version
 from inspect import getdoc
 
 from cashout_contracts.base import Incoming, Model
@@ -14,7 +15,7 @@ def document() -> Json:
         "asyncapi": "3.0.0",
         "info": {
             "title": "Cashout",
-            "version": "1",
+            "version": version("cashout"),
             "description": (
                 "Operations are the engine's: it receives what a sportsbook sends. "
                 f"Addresses have the default CASHOUT_TOPIC_PREFIX, `{DEFAULT_PREFIX}`."

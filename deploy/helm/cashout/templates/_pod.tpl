@@ -51,7 +51,7 @@ labels:
 {{- $name := last . }}
 {{- $own := index $values $name }}
 {{- $repository := required "set image.repository: no image is published, so build and push the Dockerfile" $values.image.repository }}
-{{- $tag := required "set image.tag" ($own.imageTag | default $values.image.tag) }}
+{{- $tag := $own.imageTag | default $values.image.tag | default (first .).Chart.AppVersion }}
 {{- $files := dict }}
 {{- range list $values.files $own.files }}
   {{- range $entry, $source := . }}
