@@ -1,7 +1,8 @@
 # Needs only Python 3.11 or later: every target builds .venv first.
 PYTHON ?= python3
-BIN := .venv/bin
-ENV := .venv/.installed
+VENV := .venv
+BIN := $(VENV)/bin
+ENV := $(VENV)/.installed
 # A target that runs $(NPM) lists $(MODULES). Node is fetched if the machine has none.
 NPM := $(BIN)/python -m cashout_local.node npm
 MODULES := node_modules/.installed
@@ -12,14 +13,19 @@ WORKERS := -n 2 --dist loadgroup
 INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --no-deps
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
 	--generate-hashes --custom-compile-command "make lock"
+# The newest Python that the image uses, and a command that fetches it and prints its folder.
+IMAGE_PYTHON = $(shell sed -n 's/^FROM python:\([0-9.]*\).*/\1/p' Dockerfile | sort -V | tail -1)
+FETCH_PYTHON = $(BIN)/python -c 'from cashout_local.stack import conda_prefix; \
+	print(conda_prefix(["python $(IMAGE_PYTHON).*", "python-gil"]))'
 # Without cached bytecode, each of the many services that the tests start takes twice as long.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install run demo test test-unit test-integration test-ts test-browser test-clients \
-	test-install test-release test-resilience test-deploy test-faults faults bench lint generate lock
+.PHONY: help install run demo test test-unit test-integration test-ts test-newest-python \
+	test-browser test-clients test-install test-release test-resilience test-deploy test-faults \
+	faults bench lint generate lock
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-17s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-19s %s\n", $$1, $$2}' Makefile
 
 install: $(ENV) ## Put the cashout command in .venv/bin
 
@@ -40,6 +46,10 @@ test-integration: $(ENV) ## Test the services on real Kafka and PostgreSQL
 
 test-ts: $(MODULES) ## Test the TypeScript client
 	$(NPM) test
+
+test-newest-python: $(ENV) ## Run the unit tests on the Python of the Dockerfile, from conda-forge
+	folder=$$($(FETCH_PYTHON)) && \
+		$(MAKE) test-unit VENV=$(VENV)/python$(IMAGE_PYTHON) PYTHON="$$folder/bin/python"
 
 test-browser: $(ENV) $(MODULES) ## Test the My bets page and the console in Chromium
 	$(BIN)/pytest $(ARGS) -o testpaths=tests/browser
@@ -65,7 +75,7 @@ test-faults: $(ENV) ## Test that a short fault campaign is clean, and that it fi
 faults: $(ENV) ## Run the fault campaign; ARGS="--seed 2 --commands 50000 --faults 25"
 	$(BIN)/python -m tests.long.faults $(ARGS)
 
-bench: .venv/.bench ## Run the benchmark; ARGS="compare burst" runs those parts, ARGS=--tiny checks all
+bench: $(VENV)/.bench ## Run the benchmark; ARGS="compare burst" runs those parts, ARGS=--tiny checks all
 	$(BIN)/python -m tests.long.benchmarks $(ARGS)
 
 lint: $(ENV) $(MODULES) ## Check style, types, layers and that generated files are current
@@ -89,7 +99,7 @@ lock: $(BIN)/uv ## Pin what pyproject.toml asks for; ARGS=--upgrade takes newer 
 $(BIN)/uv:
 	$(MAKE) install
 
-.venv/.bench: $(ENV) requirements/bench.txt
+$(VENV)/.bench: $(ENV) requirements/bench.txt
 	@$(INSTALL) --require-hashes -r requirements/bench.txt
 	@touch $@
 
@@ -101,10 +111,10 @@ $(MODULES): package-lock.json | $(ENV)
 $(ENV): pyproject.toml requirements/dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "Cashout needs Python 3.11 or later. Name one: make PYTHON=python3.12"; exit 1; }
-	@echo "Installing the pinned Python packages into .venv ..."
-	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@sed -n '/^uv==/,/[^\\]$$/p' requirements/dev.txt > .venv/uv.txt
-	@$(BIN)/pip install --quiet --no-deps --require-hashes -r .venv/uv.txt
+	@echo "Installing the pinned Python packages into $(VENV) ..."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	@sed -n '/^uv==/,/[^\\]$$/p' requirements/dev.txt > $(VENV)/uv.txt
+	@$(BIN)/pip install --quiet --no-deps --require-hashes -r $(VENV)/uv.txt
 	@$(INSTALL) --compile-bytecode --require-hashes -r requirements/dev.txt
 	@$(INSTALL) --no-build-isolation --editable .
 	@touch $@

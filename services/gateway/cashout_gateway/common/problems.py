@@ -30,13 +30,16 @@ _STATUS_OF_REASON: Mapping[str, int] = {
     Reason.IDEMPOTENCY_KEY_REUSED: 422,
     Reason.DEPENDENCY_FAILED: 503,
 }
+# Python 3.13 renames two statuses. Answers and the OpenAPI document must not depend on that.
+_TITLES = {status.value: status.phrase for status in HTTPStatus} | {
+    413: "Request Entity Too Large",
+    422: "Unprocessable Entity",
+}
 
 
 class ProblemError(Exception):
     def __init__(self, status: int, reason: str, retry_seconds: int = 1, **fields: Any) -> None:
-        self.problem = Problem(
-            title=HTTPStatus(status).phrase, status=status, reason=reason, **fields
-        )
+        self.problem = Problem(title=_TITLES[status], status=status, reason=reason, **fields)
         self._retry_seconds = retry_seconds
 
     def response(self) -> Response:
@@ -70,7 +73,7 @@ def json_response(model: Model, status: int = 200) -> Response:
 def problem_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """The OpenAPI `responses` of a route that can return problems with these statuses."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
-    return {s: {"description": HTTPStatus(s).phrase, "content": content} for s in statuses}
+    return {s: {"description": _TITLES[s], "content": content} for s in statuses}
 
 
 def add_error_handlers(app: FastAPI) -> None:
