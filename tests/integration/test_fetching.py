@@ -11,9 +11,9 @@ from cashout_contracts.topics import Topic
 from cashout_kafka.broker import Broker
 from cashout_kafka.options import client_options
 from cashout_kafka.patches import accessors, decoding
+from cashout_kafka.patches.decoding import MAX_VALUE_BYTES
 from cashout_kafka.polling import MAX_BATCH_BYTES, Poller
 from cashout_kafka.readers import Tail, read_topic
-from cashout_kafka.records import MAX_DEAD_LETTER_BYTES
 from cashout_runtime.settings import Settings
 from cashout_store.errors import TooSlowError
 from tests.support import messages
@@ -85,7 +85,7 @@ async def test_a_huge_record_is_cut_short_and_keeps_its_headers(bare, settings, 
     first = await send(bare, "transfers", 0, records, codec)
     pages = read_topic(settings, Topic.TRANSFERS, {0: first})
     huge, following = [record async for page in pages for record in page]
-    assert (len(huge.value), huge.headers) == (MAX_DEAD_LETTER_BYTES + 1, (("name", b"value"),))
+    assert (len(huge.value), huge.headers) == (MAX_VALUE_BYTES + 1, (("name", b"value"),))
     assert following.value == b"whole"
 
 

@@ -1,15 +1,11 @@
 """Which ledger entries are paid, and when. The tests share one engine, and run in order."""
 
-import asyncio
-from contextlib import contextmanager
-
-import asyncpg
 import pytest
 
 from tests.support import messages
 from tests.support.checks import column
 from tests.support.engine import running_engine
-from tests.support.locks import RELAY
+from tests.support.locks import RELAY, holding
 from tests.support.messages import settlement, timestamp
 from tests.support.topics import limit_events_to
 from tests.support.waiting import eventually
@@ -57,18 +53,6 @@ def paid_and_corrected(engine):
 
 def wait_until_paid(wallet, bet):
     eventually(lambda: wallet.balances[bet["account_id"]] == 40, "the payout")
-
-
-@contextmanager
-def relay_held(engine):
-    with asyncio.Runner() as runner:
-        connection = runner.run(asyncpg.connect(engine.database_url))
-        try:
-            lock = f"SELECT FROM {RELAY}"
-            runner.run(connection.execute(lock))
-            yield
-        finally:
-            runner.run(connection.close())
 
 
 def transfer_states(engine, bet):
@@ -150,7 +134,7 @@ def test_an_entry_waits_for_its_own_event_to_be_published_and_for_no_other(engin
 
 def test_an_entry_is_not_paid_while_the_relay_is_behind(engine, wallet, payer):
     bet = register(engine)
-    with relay_held(engine):
+    with holding(engine, RELAY):
         engine.client.send(settlement(bet, "won", "40.00"))
         seen = "SELECT FROM ledger_queue WHERE bet_id = $1 AND outbox_id IS NOT NULL"
         eventually(lambda: engine.query(seen, bet["bet_id"]), "the notifier to leave it queued")

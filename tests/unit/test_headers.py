@@ -27,16 +27,17 @@ def received(*states, parent=PARENT):
     [
         ([b"rojo=00f0,33@nr=0-0 x;y"], "rojo=00f0,33@nr=0-0 x;y"),
         ([b"a=1 ,\t,", b" b= 2"], "a=1,b= 2"),
-        ([b"a=1,UPPER=2,b=\xff,c=\x00,d=1\r\nx: y,e,f=1=2,g=3"], "a=1,g=3"),
-        ([entries(40).encode()], entries(32)),
-        ([entries(6, "x" * 100).encode()], entries(4, "x" * 100)),
-        ([f"big={'x' * 250},{entries(3, 'x' * 100)}".encode()], entries(3, "x" * 100)),
+        ([b"a=1,UPPER=2"], None),
+        ([b"a=1,b=\xff"], None),
+        ([b"a=1\r\nx: y"], None),
+        ([entries(32).encode()], entries(32)),
+        ([entries(33).encode()], None),
+        ([entries(6, "x" * 100).encode()], None),
         ([b"", None, b" , "], None),
         ([], None),
     ],
-    ids=["as it is", "several", "invalid", "too many", "too long", "large first", "empty", "none"],
 )
-def test_the_valid_entries_of_a_tracestate_are_passed_on(states, passed_on):
+def test_a_tracestate_is_passed_on_if_it_is_valid_and_short(states, passed_on):
     expected = {"traceparent": PARENT} | ({"tracestate": passed_on} if passed_on else {})
     assert http_headers(received(*states)) == expected
 

@@ -1,1 +1,1 @@
-"""All access to Kafka. The client defaults that can lose a record are overridden here."""
+"""All access to Kafka. It overrides each default of the client that could lose a record."""

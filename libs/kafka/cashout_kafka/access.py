@@ -12,11 +12,10 @@ _CODES = {"Read": 3, "Write": 4, "Describe": 8, "DescribeConfigs": 10}
 
 
 async def missing_rights(settings: KafkaSettings, role: str) -> list[Right]:
-    """Those of the role's rights that the user in `settings` lacks. Raises `KafkaDownError`.
+    """Return the role's rights that the user in `settings` lacks. Raises `KafkaDownError`.
 
-    A right counts as held if the broker does not say. That leaves out Create, which may be granted
-    on the whole cluster, and the cluster's own rights. Before Kafka 2.8 it also leaves out a topic
-    that the user may describe.
+    It reports only what the broker tells us. So it cannot check Create or a right on the cluster,
+    and before Kafka 2.8 it finds only the topics that the user may not even describe.
     """
     async with Cluster(settings) as cluster:
         return await _missing(cluster, rights_of(settings, role))
@@ -51,5 +50,5 @@ async def _missing(cluster: Cluster, rights: list[Right]) -> list[Right]:
 def _lacks(allowed: int | None, right: Right) -> bool:
     if allowed is None:
         return True
-    # We have just described it, so a set without Describe is one that the broker did not fill in.
+    # We have just described it. If Describe is not listed, this broker lists no operations.
     return bool(allowed >> _CODES["Describe"] & 1 and not allowed >> _CODES[right.operation] & 1)

@@ -7,11 +7,11 @@ from aiokafka.errors import (
     TopicAlreadyExistsError,
     TopicAuthorizationFailedError,
 )
-from tenacity import AsyncRetrying, retry_if_exception_type, wait_fixed
+from tenacity import retry, retry_if_exception_type, wait_fixed
 
 from cashout_contracts.errors import CashoutError
 from cashout_contracts.topics import MAX_MARKET_BYTES, Topic
-from cashout_kafka.cluster import Cluster, read_layout
+from cashout_kafka.cluster import Cluster
 from cashout_kafka.errors import (
     KafkaDownError,
     MissingRightError,
@@ -20,13 +20,13 @@ from cashout_kafka.errors import (
     diagnose_connection,
 )
 from cashout_kafka.options import client_options
-from cashout_kafka.records import MAX_DEAD_LETTER_BYTES
+from cashout_kafka.patches.decoding import MAX_VALUE_BYTES
 from cashout_kafka.rights import READ_BROKER_SETTINGS, Right
 from cashout_runtime.settings import KafkaSettings
 
 MAX_RECORD_BYTES = {
     Topic.MARKETS: 2 * MAX_MARKET_BYTES,
-    Topic.DEAD_LETTERS: 2 * MAX_DEAD_LETTER_BYTES,
+    Topic.DEAD_LETTERS: 2 * MAX_VALUE_BYTES,
     Topic.JOURNAL: 8 * 1024 * 1024,
 }
 """For the topics whose records can be larger than Kafka's default limit."""
@@ -40,10 +40,14 @@ async def create_topics(settings: KafkaSettings) -> list[str]:
     """Create the missing topics and return their names. Existing topics are not changed."""
     admin = AIOKafkaAdminClient(**client_options(settings))
     try:
-        async with deadline(30), diagnose_connection(settings):
+        async with (
+            deadline(30),
+            diagnose_connection(settings),
+            Cluster(settings, "Describe") as cluster,
+        ):
             await admin.start()
             topics = {settings.topic(topic): topic for topic in Topic}
-            names = [name for name in topics if not await _exists(admin, name)]
+            names = [name for name in topics if not await _exists(cluster, topics[name])]
             if not names:
                 return []
             replicas = settings.topic_replication or await _choose_replicas(admin, names[0])
@@ -54,49 +58,45 @@ async def create_topics(settings: KafkaSettings) -> list[str]:
                     raise MissingRightError(Right("Create", "topic", name))
                 if code and code != TopicAlreadyExistsError.errno:
                     raise CashoutError(f"cannot create topic {name}: {detail}")
-            await _until_served(settings, [topics[name] for name in names])
+            for name in names:
+                await _wait_until_served(cluster, topics[name])
             return sorted(names)
     finally:
         await admin.close()
 
 
-async def _exists(admin: AIOKafkaAdminClient, name: str) -> bool:
+async def _exists(cluster: Cluster, topic: Topic) -> bool:
     try:
-        await read_layout(admin._client, name, "Describe")
+        await cluster.layout(topic)
     except MissingTopicError:
         return False
     return True
 
 
-async def _until_served(settings: KafkaSettings, topics: list[Topic]) -> None:
+@retry(retry=retry_if_exception_type(KafkaDownError), wait=wait_fixed(0.05))
+async def _wait_until_served(cluster: Cluster, topic: Topic) -> None:
     """Brokers start to serve a new topic's partitions a moment after the controller has made it."""
-    async with Cluster(settings) as cluster:
-        for topic in topics:
-            async for attempt in AsyncRetrying(
-                retry=retry_if_exception_type(KafkaDownError), wait=wait_fixed(0.05)
-            ):
-                with attempt:
-                    await cluster.describe(topic)
+    await cluster.describe(topic)
 
 
 async def _choose_replicas(admin: AIOKafkaAdminClient, new_name: str) -> int:
-    """One for each broker, up to three. Refuse if a broker that is down would have had one."""
+    """One replica for each broker, up to three. Refuse if a broker is down and would get none."""
     brokers = [broker["node_id"] for broker in (await admin.describe_cluster())["brokers"]]
     running = len(brokers)
     if running >= _MAX_REPLICAS:
         return _MAX_REPLICAS
-    sign = await _registered_beyond(admin, running, new_name) or await _configured_beyond(
+    evidence = await _more_registered(admin, running, new_name) or await _more_configured(
         admin, running, brokers[0]
     )
-    if sign:
+    if evidence:
         raise CashoutError(
-            f"a Kafka broker seems to be down: {running} running, but {sign}. New topics would "
+            f"a Kafka broker seems to be down: {running} running, but {evidence}. New topics would "
             "keep too few replicas, so none was created. Start it, or set CASHOUT_TOPIC_REPLICATION"
         )
     return running
 
 
-async def _registered_beyond(admin: AIOKafkaAdminClient, running: int, new_name: str) -> str | None:
+async def _more_registered(admin: AIOKafkaAdminClient, running: int, new_name: str) -> str | None:
     """KRaft places replicas on registered brokers that are down too, so a dry run counts them."""
     for replicas in range(_MAX_REPLICAS, running, -1):
         reply = await admin.create_topics([NewTopic(new_name, 1, replicas)], validate_only=True)
@@ -106,7 +106,7 @@ async def _registered_beyond(admin: AIOKafkaAdminClient, running: int, new_name:
     return None
 
 
-async def _configured_beyond(admin: AIOKafkaAdminClient, running: int, broker: int) -> str | None:
+async def _more_configured(admin: AIOKafkaAdminClient, running: int, broker: int) -> str | None:
     """This finds a broker that has never started, or that ZooKeeper has forgotten."""
     asked = dict.fromkeys(_REPLICATION_SETTINGS)
     [reply] = await admin.describe_configs(
@@ -131,7 +131,7 @@ def _new_topic(settings: KafkaSettings, topic: Topic, replicas: int) -> NewTopic
     }
     if topic in MAX_RECORD_BYTES:
         config["max.message.bytes"] = str(MAX_RECORD_BYTES[topic])
-    # A later record does not always replace an earlier one: a stop, or a field that it leaves out.
+    # Delay compaction, since a later record does not replace a stop, or a field that it leaves out.
     if topic.compacted:
         config["min.compaction.lag.ms"] = str(_WEEK_MS)
     partitions = 1 if topic is Topic.JOURNAL else settings.topic_partitions

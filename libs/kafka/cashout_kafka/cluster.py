@@ -2,10 +2,12 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple, Self
 
+from aiokafka import TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.client import AIOKafkaClient, CoordinationType
 from aiokafka.errors import (
     GroupAuthorizationFailedError,
@@ -17,12 +19,14 @@ from aiokafka.protocol.offset import OffsetRequest
 
 from cashout_contracts.topics import Topic
 from cashout_kafka.errors import (
+    KafkaDownError,
     MissingRightError,
     MissingTopicError,
     deadline,
     diagnose_connection,
 )
 from cashout_kafka.options import client_options
+from cashout_kafka.patches.accessors import client_of
 from cashout_kafka.patches.requests import DescribeGroupRequest, MetadataRequest
 from cashout_kafka.rights import Operation, Right
 from cashout_runtime.settings import KafkaSettings
@@ -52,9 +56,11 @@ class Layout(NamedTuple):
 class Cluster:
     """Connects when first used, and again after an error."""
 
-    def __init__(self, settings: KafkaSettings) -> None:
+    def __init__(self, settings: KafkaSettings, needs: Operation = "Read") -> None:
+        """`needs` is the right that an error asks for, if we may not see a topic or a group."""
+        self._needs: Operation = needs
         self._settings = settings
-        self._client: AIOKafkaClient | None = None
+        self._admin: AIOKafkaAdminClient | None = None
         self._lock = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
@@ -69,12 +75,30 @@ class Cluster:
         With `committed_only`, a partition ends where its first open transaction starts.
         """
         async with self._connected() as client:
-            return await _describe(client, self._settings.topic(topic), committed_only)
+            name = self._settings.topic(topic)
+            layout = await read_layout(client, name, self._needs)
+            return await _read_offsets(client, name, layout, committed_only)
 
     async def layout(self, topic: Topic) -> Layout:
-        """Cheaper than `describe`, and it needs no partition's leader."""
+        """This is cheaper than `describe`, and works while a partition has no leader."""
         async with self._connected() as client:
-            return await read_layout(client, self._settings.topic(topic), "Read")
+            return await read_layout(client, self._settings.topic(topic), self._needs)
+
+    async def group_offsets(
+        self, group_id: str, topic: Topic, partitions: Iterable[int]
+    ) -> dict[int, tuple[int, str]]:
+        """The offset and the metadata that the group has acknowledged, where it has one."""
+        wanted = [TopicPartition(self._settings.topic(topic), number) for number in partitions]
+        async with self._connected() as client:
+            assert self._admin
+            try:
+                coordinator = await client.coordinator_lookup(CoordinationType.GROUP, group_id)
+            except GroupAuthorizationFailedError as error:
+                raise MissingRightError(Right(self._needs, "group", group_id)) from error
+            found = await self._admin.list_consumer_group_offsets(group_id, coordinator, wanted)
+        if len(found) < len(wanted):  # aiokafka ignores an error for the whole group.
+            raise KafkaDownError(f"Kafka is unavailable: group {group_id} has not been loaded")
+        return {place.partition: saved for place, saved in found.items() if saved.offset >= 0}
 
     async def topic_operations(self, name: str) -> int | None:
         """A bit for each operation that we may do on the topic, or None if we may not see it."""
@@ -97,26 +121,26 @@ class Cluster:
         return int(group["authorized_operations"])
 
     async def close(self) -> None:
-        client, self._client = self._client, None
-        if client:
-            # TLS waits half a minute for a silent broker to say goodbye. That can go on without us.
-            await asyncio.wait([asyncio.gather(client.close(), return_exceptions=True)], timeout=1)
+        admin, self._admin = self._admin, None
+        if admin:
+            # Closing TLS to a silent broker takes half a minute, so let it end in the background.
+            await asyncio.wait([asyncio.gather(admin.close(), return_exceptions=True)], timeout=1)
 
     @asynccontextmanager
     async def _connected(self) -> AsyncIterator[AIOKafkaClient]:
         async with self._lock:
             try:
                 async with deadline(_TIMEOUT_SECONDS):
-                    yield self._client or await self._connect()
+                    yield client_of(self._admin or await self._connect())
             except BaseException:
                 await self.close()
                 raise
 
-    async def _connect(self) -> AIOKafkaClient:
-        self._client = AIOKafkaClient(**client_options(self._settings))
+    async def _connect(self) -> AIOKafkaAdminClient:
+        self._admin = AIOKafkaAdminClient(**client_options(self._settings))
         async with diagnose_connection(self._settings):
-            await self._client.bootstrap()
-        return self._client
+            await self._admin.start()
+        return self._admin
 
 
 async def _topic_metadata(client: AIOKafkaClient, name: str, with_operations: bool = False) -> Any:
@@ -125,13 +149,13 @@ async def _topic_metadata(client: AIOKafkaClient, name: str, with_operations: bo
     return topic
 
 
-async def read_layout(client: AIOKafkaClient, name: str, purpose: Operation) -> Layout:
-    """If we may not see the topic, the error names the right that `purpose` needs."""
+async def read_layout(client: AIOKafkaClient, name: str, needs: Operation) -> Layout:
+    """If we may not see the topic, the error asks for the right `needs`."""
     topic = await _topic_metadata(client, name)
     if topic["error_code"] == UnknownTopicOrPartitionError.errno:
         raise MissingTopicError(name)
     if topic["error_code"] == TopicAuthorizationFailedError.errno:
-        raise MissingRightError(Right(purpose, "topic", name))
+        raise MissingRightError(Right(needs, "topic", name))
     _raise_for(topic["error_code"])
     return Layout(
         "".join(f"{n % 2**64:016x}" for n in topic.get("id", {}).values()),
@@ -139,8 +163,9 @@ async def read_layout(client: AIOKafkaClient, name: str, purpose: Operation) -> 
     )
 
 
-async def _describe(client: AIOKafkaClient, name: str, committed_only: bool) -> TopicState:
-    layout = await read_layout(client, name, "Read")
+async def _read_offsets(
+    client: AIOKafkaClient, name: str, layout: Layout, committed_only: bool
+) -> TopicState:
     by_leader: dict[int, list[int]] = defaultdict(list)
     for partition, leader in layout.leaders.items():
         by_leader[leader].append(partition)

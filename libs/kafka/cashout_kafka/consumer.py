@@ -37,6 +37,7 @@ from cashout_kafka.offsets import (
     starting_offset,
 )
 from cashout_kafka.options import client_options
+from cashout_kafka.patches.accessors import raise_group_error, refresh_metadata
 from cashout_kafka.polling import Poller, stop_client
 from cashout_kafka.records import Record
 from cashout_runtime.loops import Loop, Progress
@@ -80,11 +81,11 @@ class GroupConsumer:
         """Replaced at each rebalance, and set when the rebalance is over."""
         self._sending = asyncio.Lock()
         self._unsent_since: float | None = None
-        """Since when the group has not answered an acknowledgement."""
+        """When we first sent an acknowledgement that the group has not answered."""
         self._topic_id: str | None = None
-        self._topic_seen_at = 0.0
+        self._topic_checked_at = 0.0
         self.batch_store_id: str | None = None
-        """The only copy of the store on which the batch may be handled."""
+        """The id of the store that our positions came from. The batch may run on no other."""
         expect_losses(topic)
 
     def stalled_partitions(self) -> str | None:
@@ -160,9 +161,9 @@ class GroupConsumer:
                 if not assignment.outdated:
                     await self._drop_client()
                 raise
-        if self._batch and time.monotonic() - self._topic_seen_at > 2 * _WATCH_SECONDS:
-            # After a freeze, these records could be from the middle of a new topic.
-            self._see_topic((await self._cluster.layout(self.topic)).topic_id)
+        if self._batch and time.monotonic() - self._topic_checked_at > 2 * _WATCH_SECONDS:
+            # The process was frozen, and the topic may have been deleted and made again meanwhile.
+            self._check_topic_id((await self._cluster.layout(self.topic)).topic_id)
         if assignment.outdated:
             self._batch = []
         elif not self._batch:
@@ -215,7 +216,7 @@ class GroupConsumer:
         self._joined.set()
 
     async def _give_up_assignment(self) -> None:
-        """The next owner reads again whatever is not acknowledged by now, which is safe."""
+        """Send what we have handled. The next owner reads the rest again, which is safe."""
         if assignment := self._assignment:
             assignment.outdated = True
             with suppress(KafkaDownError):
@@ -237,7 +238,7 @@ class GroupConsumer:
                 raise
             assignment = await self._find_positions(client)
             async with self._sending, deadline(5):
-                # The group must have a rewind before the store may record that it was made.
+                # If we rewound, the group must know before the store records its new id.
                 accepted = joined is self._joined and await self._acknowledge(client, assignment)
             if joined is not self._joined:
                 continue
@@ -252,15 +253,10 @@ class GroupConsumer:
 
     async def _find_positions(self, client: AIOKafkaConsumer) -> Assignment:
         state = await self._cluster.describe(self.topic)
-        async with deadline(5):
-            # The public `committed` leaves out the metadata, where we keep the topic's id.
-            found = await client._coordinator.fetch_committed_offsets(
-                list(map(self._partition, state.ends))
-            )
+        found = await self._cluster.group_offsets(self._group_id, self.topic, state.ends)
         in_group = {
-            place.partition: SavedOffset(topic_id or state.topic_id, offset)
-            for place, (offset, topic_id) in found.items()
-            if offset >= 0
+            partition: SavedOffset(topic_id or state.topic_id, offset)
+            for partition, (offset, topic_id) in found.items()
         }
         in_store: dict[int, SavedOffset] = {}
         store_id = UNKNOWN_STORE
@@ -294,7 +290,7 @@ class GroupConsumer:
     async def _acknowledge(self, client: AIOKafkaConsumer, assignment: Assignment) -> bool:
         """Send the handled offsets to the group. Return False if it is rebalancing."""
         handled = assignment.handled
-        # With the topic's id beside it, a late offset cannot be taken for one of a new topic.
+        # The topic's id goes in the metadata, so an old offset is never applied to a new topic.
         unsent = {
             self._partition(partition): (offset, assignment.topic_id)
             for partition, offset in handled.items() - assignment.acknowledged.items()
@@ -327,27 +323,26 @@ class GroupConsumer:
     async def _watch_topic(self) -> TopicState:
         """This also detects a dead broker, which a poll cannot tell from a quiet topic."""
         state = await self._cluster.describe(self.topic)
-        self._see_topic(state.topic_id)
+        self._check_topic_id(state.topic_id)
         client = self._client
         if client and client.partitions_for_topic(self._topic_name) != state.ends.keys():
             # The group rebalances once its leader's client knows of the change.
-            client._client.force_metadata_update()
+            refresh_metadata(client)
         handled = self._assignment.handled if self._assignment else {}
         _LAG.labels(self.topic).set(
             sum(max(end - handled.get(p, end), 0) for p, end in state.ends.items())
         )
         return state
 
-    def _see_topic(self, topic_id: str) -> None:
-        self._topic_seen_at = time.monotonic()
+    def _check_topic_id(self, topic_id: str) -> None:
+        self._topic_checked_at = time.monotonic()
         if self._assignment and self._assignment.topic_id != topic_id:
             self._assignment.outdated = True
 
 
 async def _wait_to_join(client: AIOKafkaConsumer, joined: asyncio.Event) -> None:
-    """Raises if the group refuses us, which the client would tell only to a poll."""
     while not joined.is_set():
-        client._coordinator.check_errors()
+        raise_group_error(client)
         with suppress(TimeoutError):
             async with asyncio.timeout(_WATCH_SECONDS):
                 await joined.wait()

@@ -1,4 +1,4 @@
-"""Reporting the records that Kafka lost before we read them. None is skipped in silence."""
+"""Reporting the records that Kafka lost before we read them. We never skip one silently."""
 
 from prometheus_client import Counter
 

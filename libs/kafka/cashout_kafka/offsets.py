@@ -31,13 +31,13 @@ class Sample(NamedTuple):
 
 @dataclass
 class Assignment:
-    """A consumer's positions. They hold for one set of partitions, one topic and one store."""
+    """A consumer's positions. They are valid for one set of partitions, one topic and one store."""
 
     topic_id: str
     store_id: str
     fetched: Offsets
     handled: Offsets
-    """Like `fetched`, it counts transaction markers, which take offsets too."""
+    """Like `fetched`, it moves past transaction markers, which have offsets too."""
     acknowledged: Offsets
     stored: Offsets = field(default_factory=dict)
     outdated: bool = False

@@ -13,7 +13,8 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import CorruptRecordException, IllegalStateError, UnsupportedCodecError
 
 from cashout_kafka.patches.accessors import buffered_partitions
-from cashout_kafka.records import Record, memory_bytes
+from cashout_kafka.patches.fetching import memory_bytes
+from cashout_kafka.records import Record
 
 MAX_BATCH_BYTES = 2 * 1024 * 1024
 """A batch takes no more records once it holds this much."""
@@ -27,8 +28,8 @@ _REFETCH_WAIT_MS = 5
 _SEARCH_SECONDS = 2
 
 
-class _Room:
-    """What a batch can still take."""
+class _BatchBudget:
+    """How many more records a batch can take, given its limits on records and bytes."""
 
     def __init__(self, batch: list[Record], limit: int) -> None:
         self._batch = batch
@@ -36,7 +37,7 @@ class _Room:
         self._size_bytes = sum(map(memory_bytes, batch))
 
     @property
-    def records(self) -> int:
+    def records_left(self) -> int:
         return max(self._limit - len(self._batch), 0) if self._size_bytes < MAX_BATCH_BYTES else 0
 
     def add(self, records: list[Record]) -> int:
@@ -78,24 +79,24 @@ class Poller:
         It waits briefly for a first record, but never for a full batch. If it raises, the records
         that it had taken are in `batch`.
         """
-        room = _Room(batch, limit)
-        await self._take_buffered(room)
-        if room.records:
-            # The client fetches a partition only when its buffer is empty, so the buffered records
-            # are old. Those that arrived during the last batch are one round trip away.
-            await self._wait_for_one(room, _REFETCH_WAIT_MS if batch else _IDLE_WAIT_MS)
-            await self._take_buffered(room)
+        budget = _BatchBudget(batch, limit)
+        await self._take_buffered(budget)
+        if budget.records_left:
+            # The client fetches a partition only once its buffer is empty. So wait for one round
+            # trip, to also get the records that arrived during the last batch.
+            await self._wait_for_one(budget, _REFETCH_WAIT_MS if batch else _IDLE_WAIT_MS)
+            await self._take_buffered(budget)
 
-    async def _take_buffered(self, room: _Room) -> None:
+    async def _take_buffered(self, budget: _BatchBudget) -> None:
         """Take from the partitions in turn, until the batch is full or nothing is buffered."""
-        while room.records and (buffered := buffered_partitions(self._client)):
+        while budget.records_left and (buffered := buffered_partitions(self._client)):
             self._partly_read &= buffered
             if len(self._partly_read) >= _MAX_PARTLY_READ:
                 buffered = self._partly_read
             partition = min(buffered, key=lambda each: self._served_at.get(each, 0))
-            self._add(room, partition, await self._take(partition, room.records))
+            self._add(budget, partition, await self._take(partition, budget.records_left))
 
-    async def _wait_for_one(self, room: _Room, wait_ms: int) -> None:
+    async def _wait_for_one(self, budget: _BatchBudget, wait_ms: int) -> None:
         if time.monotonic() < self._searching_until:
             await asyncio.sleep(0.02)
             return
@@ -106,10 +107,10 @@ class Poller:
             self._searching_until = time.monotonic() + _SEARCH_SECONDS
         else:
             for partition, records in fetched.items():
-                self._add(room, partition, records)
+                self._add(budget, partition, records)
 
-    def _add(self, room: _Room, partition: TopicPartition, records: list[Record]) -> None:
-        size_bytes = room.add(records)
+    def _add(self, budget: _BatchBudget, partition: TopicPartition, records: list[Record]) -> None:
+        size_bytes = budget.add(records)
         self._served_at[partition] = time.monotonic()
         if partition in buffered_partitions(self._client):
             self._partly_read.add(partition)

@@ -71,7 +71,7 @@ class Publisher:
         self._counts: dict[str, tuple[int, float]] = {}
         """For each topic, its number of partitions and when they were counted."""
         self._why_unusable: dict[str, str] = {}
-        """For each topic that was counted as having no partitions."""
+        """For each topic that is missing or forbidden, the reason."""
         self._lock = asyncio.Lock()
         self._closing: set[asyncio.Task[None]] = set()
 
@@ -105,7 +105,7 @@ class Publisher:
             return receipt
         topics = {record.topic for record in records}
         try:
-            async with self._turn(topics):
+            async with self._exclusive(topics):
                 counts = {topic: await self._count(topic) for topic in topics}
                 for topic, count in (pinned or {}).items():
                     if count > counts.get(topic, count):
@@ -120,11 +120,11 @@ class Publisher:
 
     async def count_partitions(self, topic: str, *, fresh: bool = False) -> int:
         """The topic's partitions, or 0 if it is missing. Unless `fresh`, it may be a second old."""
-        async with self._turn([topic]):
+        async with self._exclusive([topic]):
             return await (self._look_up(topic) if fresh else self._count(topic))
 
     @asynccontextmanager
-    async def _turn(self, topics: Collection[str]) -> AsyncIterator[None]:
+    async def _exclusive(self, topics: Collection[str]) -> AsyncIterator[None]:
         async with self._lock:
             try:
                 async with deadline(PUBLISH_SECONDS):
@@ -147,7 +147,7 @@ class Publisher:
         if time.monotonic() - counted_at > _RECOUNT_SECONDS:
             await self._connect()
             self._counts[topic] = count, time.monotonic()
-            # Any broker may be asked, and one that is down must not fail sends to the others.
+            # If the broker that we ask is down, keep the old count and send to the others.
             with suppress(KafkaDownError):
                 async with deadline(_RECOUNT_TIMEOUT_SECONDS):
                     return await self._look_up(topic)
@@ -161,7 +161,7 @@ class Publisher:
         except (MissingTopicError, MissingRightError) as error:
             count, self._why_unusable[topic] = 0, str(error)
         if count != self._counts.get(topic, (count,))[0]:
-            self._discard_producer()  # It knows the topic as it was.
+            self._discard_producer()  # Its metadata is out of date.
         self._counts[topic] = count, time.monotonic()
         return count
 

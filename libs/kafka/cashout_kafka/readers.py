@@ -2,20 +2,16 @@
 
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping
-from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import GroupAuthorizationFailedError
 
 from cashout_contracts.topics import Topic
-from cashout_kafka.cluster import Cluster, Offsets, TopicState, read_layout
-from cashout_kafka.errors import MissingRightError, deadline, diagnose_connection
+from cashout_kafka.cluster import Cluster, Offsets, TopicState
+from cashout_kafka.errors import deadline
 from cashout_kafka.losses import expect_losses, offset_in_range, report_recreated
 from cashout_kafka.options import client_options
 from cashout_kafka.polling import Poller, stop_client
 from cashout_kafka.records import Record
-from cashout_kafka.rights import Operation, Right
 from cashout_runtime.settings import KafkaSettings
 
 _PAGE_RECORDS = 500
@@ -126,81 +122,39 @@ async def read_topic(
     settings: KafkaSettings, topic: Topic, starts: Offsets | None = None
 ) -> AsyncGenerator[list[Record]]:
     """Yield, in pages, the records that the topic holds now, from `starts` or from the first."""
-    name = settings.topic(topic)
+    async with Cluster(settings) as cluster:
+        state = await cluster.describe(topic)
     client = AIOKafkaConsumer(
         **client_options(settings), auto_offset_reset="earliest", fetch_max_wait_ms=10
     )
     try:
-        async with deadline(_PAGE_TIMEOUT_SECONDS), diagnose_connection(settings):
+        async with deadline(_PAGE_TIMEOUT_SECONDS):
             await client.start()
-            partitions = await _partitions(client, name, "Read")
-            client.assign(partitions)
-            ends = await client.end_offsets(partitions)
-        for partition in partitions:
-            client.assign([partition])  # What is fetched ahead for the others would lie unread.
-            if starts and partition.partition in starts:
-                client.seek(partition, starts[partition.partition])
-            while records := await _next_page(client, partition, ends[partition]):
+        for number, start in sorted((state.starts | (starts or {})).items()):
+            partition = TopicPartition(settings.topic(topic), number)
+            client.assign([partition])  # One at a time, so that nothing is fetched and left unread.
+            client.seek(partition, start)
+            while records := await _next_page(client, partition, state.ends.get(number, 0)):
                 yield records
     finally:
         await stop_client(client)
 
 
 class GroupOffsets:
-    """Reads how far a consumer group has got through a topic. It reconnects after an error."""
+    """Reads how far a consumer group has got through a topic."""
 
     def __init__(self, settings: KafkaSettings, topic: Topic, group: str) -> None:
-        self._settings = settings
-        self._topic_name = settings.topic(topic)
-        self._group_id = settings.group(group)
-        self._clients: tuple[AIOKafkaAdminClient, AIOKafkaConsumer] | None = None
+        self._cluster = Cluster(settings, needs="Describe")
+        self._topic, self._group_id = topic, settings.group(group)
 
     async def read(self) -> tuple[Offsets, Offsets]:
         """Return where each partition ends, and the first offset not yet acknowledged in it."""
-        try:
-            async with deadline(5):
-                admin, client = self._clients or await self._connect()
-                partitions = await _partitions(client, self._topic_name, "Describe")
-                ends = await client.end_offsets(partitions)
-                starts = await client.beginning_offsets(partitions)
-                group = await self._read_group(admin)
-        except Exception:
-            await self.close()
-            raise
-        return (
-            {p.partition: ends[p] for p in partitions},
-            {p.partition: max(starts[p], group[p].offset if p in group else 0) for p in partitions},
-        )
+        _, starts, ends = await self._cluster.describe(self._topic)
+        saved = await self._cluster.group_offsets(self._group_id, self._topic, ends)
+        return ends, starts | {p: max(offset, starts[p]) for p, (offset, _) in saved.items()}
 
     async def close(self) -> None:
-        if self._clients:
-            (admin, client), self._clients = self._clients, None
-            await stop_client(client)
-            async with deadline(2):
-                await admin.close()
-
-    async def _read_group(self, admin: AIOKafkaAdminClient) -> Any:
-        try:
-            return await admin.list_consumer_group_offsets(self._group_id)
-        except GroupAuthorizationFailedError as error:
-            raise MissingRightError(Right("Describe", "group", self._group_id)) from error
-
-    async def _connect(self) -> tuple[AIOKafkaAdminClient, AIOKafkaConsumer]:
-        options = client_options(self._settings)
-        self._clients = AIOKafkaAdminClient(**options), AIOKafkaConsumer(**options)
-        async with diagnose_connection(self._settings):
-            for client in self._clients:
-                await client.start()
-        return self._clients
-
-
-async def _partitions(
-    client: AIOKafkaConsumer, topic_name: str, purpose: Operation
-) -> list[TopicPartition]:
-    # This tries every broker, but it cannot tell a missing topic from one that we may not see.
-    numbers = (await client._client.fetch_all_metadata()).partitions_for_topic(topic_name)
-    numbers = numbers or (await read_layout(client._client, topic_name, purpose)).leaders
-    return [TopicPartition(topic_name, number) for number in sorted(numbers)]
+        await self._cluster.close()
 
 
 async def _next_page(client: AIOKafkaConsumer, partition: TopicPartition, end: int) -> list[Record]:

@@ -8,14 +8,12 @@ from typing import NamedTuple, Protocol
 
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.topics import Topic
+from cashout_kafka.patches.decoding import MAX_KEY_BYTES, MAX_VALUE_BYTES
 from cashout_runtime.trace_context import kafka_headers, read_trace
 
 Headers = Sequence[tuple[str, bytes]]
 
 DEAD_LETTER_TYPE = "dead-letter"
-MAX_DEAD_LETTER_BYTES = 4 * 1024 * 1024
-MAX_DEAD_KEY_BYTES = 1024 * 1024
-_HEADER_OVERHEAD_BYTES = 100
 _SOURCE_PREFIX = b"/cashout/"
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MAX_TIMESTAMP_MS = 10**14
@@ -33,14 +31,6 @@ class Record(Protocol):
     key: bytes | None
     value: bytes | None
     headers: Sequence[tuple[str, bytes | None]]
-
-
-def memory_bytes(record: Record) -> int:
-    """Roughly how much memory the record's contents take."""
-    size = len(record.key or b"") + len(record.value or b"")
-    for name, value in record.headers:
-        size += _HEADER_OVERHEAD_BYTES + len(name) + len(value or b"")
-    return size
 
 
 class Outgoing(NamedTuple):
@@ -93,12 +83,12 @@ def append_time(record: Record) -> datetime | None:
 
 
 def place_of(record: Record) -> str:
-    """The same however often the record is read, and another in a topic that is made again."""
+    """Identifies a record. Its timestamp tells it from one in an earlier topic of the same name."""
     return f"{record.topic}/{record.partition}/{record.offset}/{record.timestamp}"
 
 
 def record_id(record: Record) -> str:
-    """Its place, in a form that can be shown."""
+    """The record's place as a UUID, for use in a message."""
     return str(uuid.uuid5(uuid.NAMESPACE_URL, place_of(record)))
 
 
@@ -118,8 +108,8 @@ class DeadLetter(NamedTuple):
         }
         # A compressed record can unpack to more than a broker accepts, so cut it short. The whole
         # record is still on its original topic.
-        key = record.key and record.key[:MAX_DEAD_KEY_BYTES]
-        value = record.value and record.value[:MAX_DEAD_LETTER_BYTES]
+        key = record.key and record.key[:MAX_KEY_BYTES]
+        value = record.value and record.value[:MAX_VALUE_BYTES]
         if (key, value) != (record.key, record.value):
             headers["dead_letter_truncated"] = "true"
         return cls(key, value, record_id(record), headers)

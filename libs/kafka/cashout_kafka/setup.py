@@ -23,13 +23,13 @@ _LOG_APPEND_TIME = 1
 class TopicSetup(NamedTuple):
     replicas: int
     in_sync: int
-    """Both are of the partition that has fewest."""
+    """Each of the two is the lowest among the topic's partitions."""
     config: dict[str, str]
 
 
 class ClusterSetup(NamedTuple):
     brokers: int
-    """Those that are running."""
+    """How many are running."""
     topics: dict[Topic, TopicSetup]
     hidden: set[Topic]
     """The topics whose settings this user may not read. Any other that is absent is missing."""

@@ -18,7 +18,7 @@ from cashout_store.database import Connection, Database, read_clock, store_id
 
 _WAS_RECOVERED = text("SELECT EXISTS (SELECT FROM recovery_view)")
 _READ = "SELECT partition, topic_id, next_offset, store_id FROM {table} WHERE topic = :topic"
-# Nothing on a new partition has been read, so it is no more caught up than the topic's oldest.
+# A new partition has not been read, so it starts with the earliest `caught_up_at` of its topic.
 _ADD_MISSING = """
     INSERT INTO {table} (topic, partition, topic_id, next_offset, store_id, caught_up_at)
     SELECT :topic, partition, :topic_id, next_offset, :store_id,
@@ -29,8 +29,8 @@ _ADD_MISSING = """
     ORDER BY partition
     ON CONFLICT DO NOTHING
 """
-# A topic that is made again may have fewer partitions. A row newer than the sample may be for a
-# partition that is newer too, so it stays.
+# A topic that is made again may have fewer partitions, so their rows are deleted. A row that was
+# saved after the sample is kept, since it may be for a partition that has just been added.
 _ADVANCE = """
     WITH gone AS (
         DELETE FROM {table}

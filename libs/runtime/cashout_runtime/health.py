@@ -1,10 +1,11 @@
 """The routes that every service has: `/healthz`, `/readyz` and `/metrics`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from importlib.metadata import version
 
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
-from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, Gauge, Info, generate_latest
 
 from cashout_runtime.loops import Progress
 
@@ -12,6 +13,7 @@ Check = Callable[[], str | None]
 """Returns a problem, or None."""
 
 _CHECK_OK = Gauge("cashout_check_ok", "Whether a check of /readyz passes", ["check"])
+Info("cashout_build", "The version that is running").info({"version": version("cashout")})
 
 
 def health_routes(
@@ -25,7 +27,7 @@ def health_routes(
 
     @router.get("/healthz")
     async def healthz() -> Response:
-        stuck = [each.name for each in progress if each.stuck]
+        stuck = [each.name for each in progress if each.is_hung]
         return JSONResponse({"alive": not stuck, "stuck": stuck}, 503 if stuck else 200)
 
     @router.get("/readyz")

@@ -40,6 +40,7 @@ def configure(service: str, level: str) -> None:
         )
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("opentelemetry.trace").setLevel(logging.ERROR)  # It quotes bad headers.
 
 
 def describe(error: BaseException) -> str:
@@ -56,7 +57,7 @@ def describe(error: BaseException) -> str:
 
 
 class _LibraryFilter(logging.Filter):
-    """Drops libraries' repeated lines, ten a second in an outage, and their exceptions' text."""
+    """Drops the text of libraries' exceptions, and the lines that they repeat in an outage."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -17,7 +17,7 @@ _FIRST_BACKOFF_SECONDS = 0.1
 _MAX_BACKOFF_SECONDS = 3
 _EXPECT_SECONDS = 3
 _SLOW_SECONDS = 20
-_STUCK_SECONDS = 120
+_HUNG_SECONDS = 120
 
 _FAILURES = Counter("cashout_loop_failures", "Passes of a loop that failed", ["loop"])
 
@@ -61,9 +61,9 @@ class Progress:
         return self._problem
 
     @property
-    def stuck(self) -> bool:
+    def is_hung(self) -> bool:
         """Whether passes have stopped ending. A restart cures that, but not a failing pass."""
-        return time.monotonic() - self._next_pass_at > _STUCK_SECONDS
+        return time.monotonic() - self._next_pass_at > _HUNG_SECONDS
 
     def _schedule(self, wait_seconds: float) -> None:
         self.wait_seconds = wait_seconds
@@ -73,7 +73,8 @@ class Progress:
 class Loop:
     """Runs a pass again and again. It waits `idle_seconds` when there is no more work.
 
-    With `rest_seconds`, it waits that long instead, unless `expect_work` has been called lately.
+    A loop with `rest_seconds` saves CPU on a quiet engine. It waits that longer time instead,
+    unless `expect_work` has been called in the last few seconds.
     """
 
     def __init__(
@@ -92,7 +93,7 @@ class Loop:
         self._woken.set()
 
     def expect_work(self) -> None:
-        """Do not rest for the next few seconds."""
+        """Wait only `idle_seconds` between passes, for the next few seconds."""
         now = time.monotonic()
         if now >= self._rests_from:
             self.wake()

@@ -1,7 +1,6 @@
 """The settings that decide a price. Every service that prices must be given the same ones."""
 
 from datetime import timedelta
-from decimal import Decimal
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
@@ -32,20 +31,23 @@ def _check_exponent(exponent: int) -> int:
     return exponent
 
 
+_DEFAULT = Terms()
 _Pairs = BeforeValidator(_split_pairs)
 _Exponent = Annotated[int, Field(ge=0), AfterValidator(_check_exponent)]
 _Lifetime = Annotated[float, Field(gt=0, le=30 * 86400)]
 
 
 class PricingSettings(Settings):
-    margin: Margin = Decimal("0.05")
-    price_tolerance: Proportion = Decimal("0.02")
-    quote_ttl_seconds: _Lifetime = 10
-    max_queue_seconds: _Lifetime = 30
-    max_price_age_seconds: _Lifetime = 600
-    max_live_price_age_seconds: _Lifetime = 20
-    max_source_silence_seconds: _Lifetime = 20
-    max_intake_lag_seconds: Annotated[float, Field(ge=1, le=3600)] = 3
+    margin: Margin = _DEFAULT.margin
+    price_tolerance: Proportion = _DEFAULT.tolerance
+    quote_ttl_seconds: _Lifetime = _DEFAULT.quote_ttl.total_seconds()
+    max_queue_seconds: _Lifetime = _DEFAULT.max_queue.total_seconds()
+    max_price_age_seconds: _Lifetime = _DEFAULT.max_price_age.total_seconds()
+    max_live_price_age_seconds: _Lifetime = _DEFAULT.max_live_price_age.total_seconds()
+    max_source_silence_seconds: _Lifetime = _DEFAULT.max_source_silence.total_seconds()
+    max_intake_lag_seconds: Annotated[float, Field(ge=1, le=3600)] = (
+        _DEFAULT.max_intake_lag.total_seconds()
+    )
     min_stake: Annotated[dict[Currency, PositiveAmount], _Pairs] = Field(default={})
     min_amount: Annotated[dict[Currency, PositiveAmount], _Pairs] = Field(default={})
     currencies: Annotated[dict[Currency, _Exponent], _Pairs] = Field(default={})
@@ -62,9 +64,10 @@ class PricingSettings(Settings):
 
     def terms(self) -> Terms:
         max_queue_seconds = self.max_queue_seconds
-        if "max_queue_seconds" not in self.model_fields_set:  # The default shortens no offer.
+        if "max_queue_seconds" not in self.model_fields_set:
+            # By default, a tap may wait in Kafka for at least as long as an offer lasts.
             max_queue_seconds = max(max_queue_seconds, self.quote_ttl_seconds)
-        max_undated_price_age = Terms().max_undated_price_age
+        max_undated_price_age = _DEFAULT.max_undated_price_age
         if "max_price_age_seconds" in self.model_fields_set:
             max_undated_price_age = timedelta(seconds=self.max_price_age_seconds)
         return Terms(

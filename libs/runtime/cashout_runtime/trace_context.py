@@ -4,53 +4,41 @@ In between they travel as one string, which the code and the tables call `tracep
 then a space and the `tracestate` if there is one.
 """
 
-import re
 from collections.abc import Iterable
 
-_PARENT = re.compile(rb"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
-_STATE_ENTRY = re.compile(rb"[a-z0-9][a-z0-9_*/@-]{0,255}=[^\0-\x1f,=\x7f-\xff]{1,256}")
-_MAX_STATE_ENTRIES = 32
+from opentelemetry.context import Context
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+_W3C = TraceContextTextMapPropagator()
+_NAMES = ("traceparent", "tracestate")
 _MAX_STATE_BYTES = 512
-_LARGE_ENTRY_BYTES = 128
+"""The least that the standard asks us to pass on. A trace is stored with every event."""
 
 
 def read_trace(headers: Iterable[tuple[str, bytes | None]]) -> str | None:
-    """None unless there is a valid `traceparent`. Names must be in lower case."""
-    parent, states = None, []
+    """Return None unless there is a valid `traceparent`. Names must be in lower case."""
+    found: dict[str, list[str]] = {}
     for name, value in headers:
-        if name == "traceparent":
-            parent = parent or value
-        elif name == "tracestate" and value:
-            states.append(value)
-    if not parent or not _PARENT.fullmatch(parent):
-        return None
-    if states and (state := _valid_state(b",".join(states))):
-        return f"{parent.decode()} {state.decode()}"
-    return parent.decode()
+        if name in _NAMES and value:
+            found.setdefault(name, []).append(value.decode("latin-1"))
+    if len(",".join(found.get("tracestate", ()))) > _MAX_STATE_BYTES:
+        del found["tracestate"]
+    return from_context(_W3C.extract(found)) if found else None
 
 
-def with_parent(traceparent: str | None, parent: str) -> str:
-    """The same state under another parent."""
-    _, space, state = (traceparent or "").partition(" ")
-    return parent + space + state
+def from_context(context: Context) -> str | None:
+    headers: dict[str, str] = {}
+    _W3C.inject(headers, context)
+    return " ".join(headers.values()) or None
+
+
+def to_context(traceparent: str | None) -> Context:
+    return _W3C.extract(http_headers(traceparent) if traceparent else {})
 
 
 def http_headers(traceparent: str) -> dict[str, str]:
-    return {name: value.decode() for name, value in kafka_headers(traceparent)}
+    return dict(zip(_NAMES, traceparent.split(" ", 1), strict=False))
 
 
 def kafka_headers(traceparent: str) -> list[tuple[str, bytes]]:
-    if " " not in traceparent:
-        return [("traceparent", traceparent.encode())]
-    parent, state = traceparent.encode().split(b" ", 1)
-    return [("traceparent", parent), ("tracestate", state)]
-
-
-def _valid_state(header: bytes) -> bytes:
-    """The valid entries that fit. As the standard asks, large ones go first, then the last."""
-    listed = (entry.strip(b" \t") for entry in header.split(b","))
-    entries = [entry for entry in listed if _STATE_ENTRY.fullmatch(entry)][:_MAX_STATE_ENTRIES]
-    while len(state := b",".join(entries)) > _MAX_STATE_BYTES:
-        large = [at for at, entry in enumerate(entries) if len(entry) > _LARGE_ENTRY_BYTES]
-        del entries[large[-1] if large else -1]
-    return state
+    return [(name, value.encode()) for name, value in http_headers(traceparent).items()]

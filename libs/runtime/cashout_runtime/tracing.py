@@ -9,15 +9,12 @@ import os
 import random
 from typing import Self
 
-from opentelemetry.context import Context
-from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
-from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, set_span_in_context
 
 from cashout_runtime.logs import describe
-from cashout_runtime.trace_context import http_headers, with_parent
+from cashout_runtime.trace_context import from_context, to_context
 
 _ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
-_W3C = TraceContextTextMapPropagator()
 
 _tracer: Tracer | None = None
 
@@ -50,15 +47,11 @@ class Spans:
         """Start a span under a `traceparent`, and return the one to pass on."""
         if _tracer is None:
             return parent or new_traceparent()
-        context = _W3C.extract(http_headers(parent)) if parent else Context()
         named = {f"cashout.{name}": value for name, value in attributes.items() if value}
-        span = _tracer.start_span(self._name, context, self._kind, named)
+        span = _tracer.start_span(self._name, to_context(parent), self._kind, named)
         self._open.append(span)
-        ids = span.get_span_context()
-        if not ids.is_valid:  # OTEL_SDK_DISABLED
-            return parent or new_traceparent()
-        own = f"00-{ids.trace_id:032x}-{ids.span_id:016x}-{ids.trace_flags:02x}"
-        return with_parent(parent, own)
+        # With OTEL_SDK_DISABLED, the span has no context.
+        return from_context(set_span_in_context(span)) or parent or new_traceparent()
 
     def fail(self, why: str) -> None:
         for span in self._open:

@@ -3,7 +3,13 @@
 import asyncio
 from contextlib import suppress
 
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
+
+
+def client_of(admin: AIOKafkaAdminClient) -> AIOKafkaClient:
+    """The admin client's connections, on which any request can be sent."""
+    return admin._client
 
 
 def buffered_partitions(consumer: AIOKafkaConsumer) -> set[TopicPartition]:

@@ -15,11 +15,9 @@ from aiokafka.codec import snappy_decode
 from aiokafka.errors import CorruptRecordException
 from aiokafka.record.memory_records import MemoryRecords
 
-from cashout_kafka.records import MAX_DEAD_KEY_BYTES, MAX_DEAD_LETTER_BYTES
-
-# One byte more than a dead letter keeps, so that the letter says that it was cut short.
-_MAX_KEY_BYTES = MAX_DEAD_KEY_BYTES + 1
-_MAX_VALUE_BYTES = MAX_DEAD_LETTER_BYTES + 1
+MAX_KEY_BYTES = 1024 * 1024
+MAX_VALUE_BYTES = 4 * 1024 * 1024
+"""We keep this much of a compressed record, and one byte more, which shows that it was cut."""
 _MAX_HEADERS_BYTES = 2 * 1024 * 1024
 _MAX_HEADERS = 1000
 _CHUNK_BYTES = 256 * 1024
@@ -138,8 +136,8 @@ def _read_record(stream: io.BufferedIOBase, header: _Header) -> _Record:
     stream.read(1)  # Attributes, of which none is defined.
     created_at = header.first_timestamp + _read_varint(stream)
     offset = header.base_offset + _read_varint(stream)
-    key = _read_field(stream, _MAX_KEY_BYTES)
-    value = _read_field(stream, _MAX_VALUE_BYTES)
+    key = _read_field(stream, MAX_KEY_BYTES + 1)
+    value = _read_field(stream, MAX_VALUE_BYTES + 1)
     headers = _parse_headers(_read(stream, end - stream.tell(), _MAX_HEADERS_BYTES))
     if header.attributes & _LOG_APPEND_TIME_BIT:
         return _Record(offset, header.max_timestamp, 1, key, value, headers)

@@ -9,16 +9,23 @@ from typing import Any
 
 from aiokafka.consumer import fetcher
 
-from cashout_kafka.records import Record, memory_bytes
-
 _MAX_RESPONSE_BYTES = 4 * 1024 * 1024
 _MAX_BUFFERED_PARTITIONS = 12
 _MAX_TAKE_BYTES = 512 * 1024
 _SHORT_WAIT_MS = 20
+_HEADER_OVERHEAD_BYTES = 100
+
+
+def memory_bytes(record: Any) -> int:
+    """Roughly how much memory the record's contents take."""
+    size = len(record.key or b"") + len(record.value or b"")
+    for name, value in record.headers:
+        size += _HEADER_OVERHEAD_BYTES + len(name) + len(value or b"")
+    return size
 
 
 class BoundedFetcher(fetcher.Fetcher):  # type: ignore[misc]
-    """Stops fetching while many partitions are unread. So read every partition that you assign."""
+    """Stops fetching while many partitions have unread records, so every one must be read."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options | {"fetch_max_bytes": _MAX_RESPONSE_BYTES})
@@ -27,8 +34,8 @@ class BoundedFetcher(fetcher.Fetcher):  # type: ignore[misc]
     def _get_actions_per_node(self, assignment: Any) -> tuple[Any, ...]:
         if self._closed:  # aiokafka loses a cancellation that comes just after a new assignment.
             raise asyncio.CancelledError
-        # A fetch leaves out the partitions that are still unread, and a broker gets one fetch at a
-        # time. So their next records wait for it, and it must be brief.
+        # A fetch leaves out partitions that still have unread records, and each broker gets one
+        # fetch at a time. Keep it brief then, so that those partitions are soon fetched again.
         self._fetch_max_wait_ms = _SHORT_WAIT_MS if self._records else self._longest_wait_ms
         fetches, *others = super()._get_actions_per_node(assignment)
         return [] if len(self._records) >= _MAX_BUFFERED_PARTITIONS else fetches, *others
@@ -39,7 +46,7 @@ class BoundedFetchResult(fetcher.FetchResult):  # type: ignore[misc]
 
     _partition_records: Any
 
-    def getall(self, max_records: int | None = None) -> list[Record]:
+    def getall(self, max_records: int | None = None) -> list[Any]:
         if not self.check_assignment(self._topic_partition) or not self.has_more():
             return []
         records, size_bytes = [], 0
