@@ -25,7 +25,7 @@ from cashout_quote.intake.apply import apply_record
 from cashout_quote.intake.control_records import read_record
 from cashout_quote.intake.jumps import JumpGuard
 from cashout_quote.intake.records import parse_markets
-from cashout_quote.offers.answers import answer_request
+from cashout_quote.offers import answer_request
 from tests.model.records import Record
 from tests.support.rules import KEYRING, Rules
 

@@ -50,20 +50,17 @@ class CashoutRequest:
 @with_config(_STORED_BY_ALIAS)
 @dataclass(frozen=True, slots=True)
 class PendingCashout:
-    """A cashout in its in-play delay. Until it ends, the bet takes no other cashout."""
+    """A cashout in its in-play delay. Until that ends, the bet takes no other cashout."""
 
     request: Annotated[CashoutRequest, Field(alias="claim")]
     correlation_id: str
     traceparent: str
     start_positions: Annotated[dict[str, Position], Field(alias="begun")]
-    """The position of each open leg's market when the delay started."""
+    """The last update of each open leg's market when the delay started."""
     in_play_market_ids: Annotated[tuple[str, ...], Field(alias="delayed")]
     """The markets that must be updated after the delay before the cashout can be paid."""
     started_at: datetime | None = None
-    """When the watch for halts began, which for a tap is when Kafka took it.
-
-    None if the first release started the delay.
-    """
+    """A halt since then refuses it. For a tap, this is when Kafka took it. None in early data."""
 
 
 def state_conditions(bet: Any) -> list[tuple[Any, BetState]]:
@@ -113,9 +110,9 @@ class Bet:
     free_bet: bool = False
     groups: tuple[str, ...] = ()
     placed_at: datetime | None = None
-    """The first release stored none. `bet_view` gives those bets their time of registration."""
+    """Early versions did not store it. `bet_view` gives such a bet its time of registration."""
     held_from: datetime | None = None
-    """When Kafka took its last reversal that holds it. Any later lift of the bet ends the hold."""
+    """When Kafka took the last reversal that put a hold on the bet. A later lift ends it."""
 
     @property
     def priced_legs(self) -> tuple[Leg, ...]:

@@ -16,11 +16,11 @@ from cashout_domain.markets import Book, Market, Selection
 CHANCE_PLACES = 12
 
 _LEAST_WHOLE_BOOK = 0.98
-"""For each winner. An exchange's whole market adds up to a little under 1."""
+"""Per winner. An exchange's whole market adds up to a little under 1."""
 _IMPOSSIBLE_BOOK = 2
-"""For each winner."""
+"""Per winner."""
 _ALL_BUT_CERTAIN = 0.9
-"""Two sides cannot reach 2. So a book this far towards all odds being 1 is impossible too."""
+"""Two selections never add up to 2, so a book is also impossible this close to its maximum."""
 _MAX_STEPS = 200
 _NEAR_ENOUGH = 1e-14
 _positional_fields = attrgetter(*(each.name for each in fields(Selection) if not each.kw_only))
@@ -70,7 +70,7 @@ def _classify(market: Market, implied: list[float]) -> tuple[Book, int | None, i
     uses_odds = any(each.odds and each.probability is None for each in undecided)
     if not (uses_odds and _LEAST_WHOLE_BOOK <= total < _IMPOSSIBLE_BOOK):
         return Book.UNMEASURED, None, 0
-    # It has one winner left. Only a sound book with every price in it proves that for good.
+    # We infer one winner. Remember that only if the book is possible and has every price in it.
     book = _book_of(implied, total, 1)
     is_proof = book is not Book.IMPOSSIBLE and not won and len(implied) == len(undecided)
     return book, 1 if is_proof else None, 1

@@ -7,7 +7,7 @@ from datetime import datetime
 from cashout_domain.markets import UNTIL_LIFTED
 
 NO_SEQUENCE = -1
-"""That of a stop whose own could not be read. Any lift is above it."""
+"""Given to a stop whose sequence could not be read. Any lift has a higher one."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -30,9 +30,9 @@ class Control:
     """When a stop's hold ends."""
 
     def is_copy_of(self, other: "Control") -> bool:
-        """Nothing but its place tells one stop with no sequence from another."""
-        is_told_apart = self.sequence == NO_SEQUENCE and not self.is_same_record(other)
-        return self._content == other._content and not is_told_apart
+        """Two stops with no sequence are the same only if they are the same Kafka record."""
+        is_another_stop = self.sequence == NO_SEQUENCE and not self.is_same_record(other)
+        return self._content == other._content and not is_another_stop
 
     def is_same_record(self, other: "Control") -> bool:
         return self._place == other._place

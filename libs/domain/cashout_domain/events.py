@@ -95,7 +95,7 @@ class BetSettled(BetEvent):
     outcome: Outcome
     payout_minor: int
     full_return_minor: int | None = None
-    """What the whole stake returns. The first release did not store it."""
+    """What the whole stake returns. Early versions did not store it."""
     type: Literal["settled"] = "settled"
 
     def apply(self, bet: Bet, at: datetime) -> Bet:
@@ -147,7 +147,7 @@ class CashoutCommitted(BetEvent):
     amount_minor: int
     order_id: str | None = None
     evidence: Evidence | None = None
-    """The first release stored none."""
+    """Early versions did not store it."""
     type: Literal["cashed_out"] = "cashed_out"
 
     def cashout(self, bet: Bet, version: int, at: datetime) -> Cashout:
@@ -224,7 +224,7 @@ class CashoutReversed(BetEvent):
     note: str | None = None
     approved_by: str | None = None
     held_from: datetime | None = None
-    """None if offers go on."""
+    """When the bet's hold began. None if the reversal let offers go on."""
     type: Literal["reversed"] = "reversed"
 
     def apply(self, bet: Bet, at: datetime) -> Bet:

@@ -41,7 +41,7 @@ class Selection:
     held_until: datetime | None = None
     """Set by the jump guard: until then this price gives no offer."""
     trusted_chance: Fraction | None = None
-    """The last chance that the jump guard trusted, kept while the price is held or missing."""
+    """The last chance that the jump guard trusted, kept while the price is blocked or missing."""
     half_win: Decimal | None = None
     """This and the next two are probabilities, beside `probability`, which is that of a win."""
     refund: Decimal | None = None
@@ -119,9 +119,9 @@ class MissedUpdate:
     """When the first of a run of such updates arrived."""
     as_of: datetime
     sequence: int | None = None
-    """An update that reaches this or `as_of` replaces it. None if only the time can tell."""
+    """The doubt ends with an update that reaches this or `as_of`. If None, only `as_of` counts."""
     had_deductions: bool = False
-    """Then only an update that has them too replaces it, since the stored ones may lack one."""
+    """If so, the stored deductions may be out of date until another update gives them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,10 +167,10 @@ class Market:
     can_refund: bool | None = None
     book: Book | None = None
     book_held_until: datetime | None = None
-    """Until then the jump guard holds a price that the fair chances were worked out from."""
+    """Until then the jump guard blocks one of the prices behind the fair chances."""
     missed_update: MissedUpdate | None = None
     last_halt_at: datetime | None = None
-    """When Kafka took the last update that began or ended a halt, of it or of a selection."""
+    """When Kafka took the last update that halted or reopened the market or a selection."""
 
     @property
     def all_groups(self) -> tuple[str, ...]:
@@ -196,7 +196,7 @@ class Market:
         return last.reaches(since or self.position) if last else False
 
     def price_inputs(self, selection_ids: Iterable[str]) -> object:
-        """While this stays equal, only the passing of time changes these selections' offers."""
+        """All that these selections' offers depend on, apart from the time."""
         selections = {
             id_: (self.selections.get(id_), self.is_inactive(id_)) for id_ in selection_ids
         }
@@ -220,7 +220,7 @@ class MarketSnapshot:
     """The time of the read, by the database's clock."""
     markets: Mapping[str, Market]
     held_until: Mapping[tuple[str, str], datetime] = field(default_factory=dict)
-    """By scope and id, when its last hold ends. It has past ones that a cashout must watch for."""
+    """By scope and id, when its last hold ends. That may be in the past, for a waiting cashout."""
     caught_up_at: datetime | None = field(default=None, kw_only=True)
     """Every update and control that Kafka had by then is in the snapshot. None counts as `now`."""
     policies: Mapping[tuple[str, str], Policy] = field(default_factory=dict, kw_only=True)

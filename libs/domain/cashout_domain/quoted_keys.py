@@ -1,6 +1,6 @@
 """The two spellings of an `Idempotency-Key` header: `k1`, and the structured-field string `"k1"`.
 
-The gateway publishes the key without its quotes. Release 8466ccd kept them, and its operations are
+The gateway publishes the key without its quotes. An early version kept them, and operations are
 stored for ever, so a cashout that came over HTTP is looked for under both spellings.
 """
 

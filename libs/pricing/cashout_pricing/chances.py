@@ -11,11 +11,11 @@ from cashout_pricing.lines import ZERO, Ratio
 
 class Chance(NamedTuple):
     win: Ratio
-    """With half the chance of a half win."""
+    """This includes half the chance of a half win."""
     refund: Ratio = ZERO
     """The share of the stake that can be expected back. A half win or loss refunds half."""
     unmeasured: bool = False
-    """It still holds an overround of unknown size, so its leg pays the margin by itself."""
+    """Whether it includes an overround of unknown size. Each such leg is charged the margin."""
 
 
 def chance_of(selection: Selection, book: Book | None, overround: Overround) -> Chance:

@@ -20,7 +20,7 @@ _CAUSES: Mapping[DoubtReason, Cause] = {
     DoubtReason.TOO_OLD: Cause.PRICE_STALE,
 }
 _ONLY_OF_PRICES = (DoubtReason.STARTED, DoubtReason.TOO_OLD)
-"""A result does not age, and comes after the start. Every other doubt applies to it too."""
+"""These two do not apply to a result. Every other doubt does."""
 
 
 class Doubt(NamedTuple):
@@ -76,12 +76,25 @@ def was_halted_after(market: Market, tapped_at: datetime) -> bool:
     return any(at and at > tapped_at for at in (market.last_halt_at, market.source_down_until))
 
 
-def max_price_age(market: Market, terms: Terms) -> timedelta:
-    if market.delay_seconds:
+def max_price_age(terms: Terms, *, in_play: bool, is_dated: bool) -> timedelta:
+    """A price `is_dated` if `starts_at` or a source's heartbeats would show that play has begun."""
+    if in_play:
         return terms.max_live_price_age
-    if market.starts_at or market.vouched_at:
-        return terms.max_price_age
-    return terms.max_undated_price_age
+    return terms.max_price_age if is_dated else terms.max_undated_price_age
+
+
+def trusted_for(terms: Terms, *, in_play: bool, is_dated: bool, has_source: bool) -> timedelta:
+    """How long a price lasts with no update and no heartbeat, whichever doubt then comes first."""
+    max_age = max_price_age(terms, in_play=in_play, is_dated=is_dated)
+    return min(max_age, terms.max_source_silence) if has_source else max_age
+
+
+def is_silent(heard_at: datetime, now: datetime, terms: Terms) -> bool:
+    return now - heard_at > terms.max_source_silence
+
+
+def is_intake_behind(snapshot: MarketSnapshot, terms: Terms) -> bool:
+    return snapshot.now - (snapshot.caught_up_at or snapshot.now) > terms.max_intake_lag
 
 
 def _market_doubt(market: Market, snapshot: MarketSnapshot, terms: Terms) -> Doubt | None:
@@ -92,13 +105,15 @@ def _market_doubt(market: Market, snapshot: MarketSnapshot, terms: Terms) -> Dou
         return Doubt(missed.reason, missed.since)
     if market.book is Book.IMPOSSIBLE:
         return Doubt(DoubtReason.IMPOSSIBLE_BOOK, market.as_of)
-    if market.vouched_at and now - current_at > terms.max_source_silence:
+    if market.vouched_at and is_silent(current_at, now, terms):
         return Doubt(DoubtReason.SOURCE_SILENT, current_at + terms.max_source_silence)
-    if snapshot.caught_up_at and now - snapshot.caught_up_at > terms.max_intake_lag:
+    if snapshot.caught_up_at and is_intake_behind(snapshot, terms):
         return Doubt(DoubtReason.INTAKE_BEHIND, snapshot.caught_up_at + terms.max_intake_lag)
     if market.starts_at and now >= market.starts_at and not market.delay_seconds:
         return Doubt(DoubtReason.STARTED, market.starts_at)
-    if now - current_at > (max_age := max_price_age(market, terms)):
+    is_dated = bool(market.starts_at or market.vouched_at)
+    max_age = max_price_age(terms, in_play=bool(market.delay_seconds), is_dated=is_dated)
+    if now - current_at > max_age:
         return Doubt(DoubtReason.TOO_OLD, current_at + max_age)
     return None
 

@@ -111,7 +111,7 @@ def _status(market: Market, leg: Leg) -> str:
 
 class Repricing(NamedTuple):
     bet: Bet
-    """As far as the evidence describes it."""
+    """It has only the fields that the evidence records."""
     valuation: Valuation
     current_minor: int
     accepted_minor: int | None
@@ -125,7 +125,7 @@ def priced_legs(evidence: Evidence) -> list[MarketEvidence]:
 
 def price_again(evidence: Evidence) -> Repricing:
     """Raises `ValueError` unless every open leg has a price, as it has if there was an offer."""
-    exponent = -int(evidence.stake.as_tuple().exponent)  # It has all its currency's places.
+    exponent = -int(evidence.stake.as_tuple().exponent)  # Stored with all its decimal places.
 
     def minor(amount: Decimal | None) -> int:
         return to_minor(amount or Decimal(0), exponent)

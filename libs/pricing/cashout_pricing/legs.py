@@ -37,7 +37,7 @@ def deduction(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> Decimal:
 
 
 def _odds_fixed_at(bet: Bet, leg: Leg, market: Market) -> datetime | None:
-    """A starting price is fixed at the off, which is no later than when it was sent."""
+    """A starting price is fixed when the race starts, or at the latest when we were sent it."""
     if leg.odds_fixed_at is None:
         return bet.placed_at
     off = min(leg.odds_fixed_at, market.starts_at or leg.odds_fixed_at)

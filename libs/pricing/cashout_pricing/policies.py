@@ -26,7 +26,7 @@ class BetTerms(NamedTuple):
 
 
 def terms_for(bet: Bet, snapshot: MarketSnapshot, settings: Terms) -> BetTerms:
-    """Each term comes from the first scope that sets it, and there from the safest policy."""
+    """Each term comes from the narrowest scope that sets it. If several do, the safest wins."""
     if not snapshot.policies:
         return BetTerms(settings.margin, settings.tolerance)
     by_scope = _policies_by_scope(bet, snapshot)

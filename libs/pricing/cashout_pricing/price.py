@@ -38,7 +38,7 @@ class Price(NamedTuple):
 
 
 class UnitPrice(NamedTuple):
-    """What one unit of the stake is worth. It is all the costly part of a price."""
+    """What one unit of the stake is worth. This is the costly part of a price."""
 
     valuation: Valuation
     open_markets: list[Market]
@@ -63,7 +63,7 @@ def price(bet: Bet, stake_minor: int, snapshot: MarketSnapshot, terms: Terms) ->
 
 
 def unit_price(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> UnitPrice | Cause:
-    """It does not depend on how much of the stake is left."""
+    """The price of one unit of stake, which does not depend on how much stake is left."""
     if is_held(bet, snapshot):
         return Cause.DISABLED
     if not is_eligible(bet) or awaits_starting_price(bet):
@@ -110,7 +110,7 @@ def price_stake(bet: Bet, stake_minor: int, unit: UnitPrice | Cause, terms: Term
 
 
 def cause_for_leg(leg: Leg, snapshot: MarketSnapshot, terms: Terms) -> Cause | None:
-    if leg.result:  # It is the bet's own, so no market can put it in doubt.
+    if leg.result:  # The result was sent with the bet, so no market can put it in doubt.
         return None
     if market := snapshot.markets.get(leg.market_id):
         return cause_for_selection(market, leg.selection_id, snapshot, terms)

@@ -9,7 +9,7 @@ from cashout_domain.markets import MarketSnapshot
 
 
 def covering(bet: Bet, legs: Iterable[Leg], snapshot: MarketSnapshot) -> list[tuple[Scope, str]]:
-    """The scope and id of all that covers the bet, by itself or through these of its legs."""
+    """Each scope and id that covers the bet, directly or through one of the given legs."""
     found = [(Scope.ALL, EVERYTHING), (Scope.ACCOUNT, bet.account_id), (Scope.BET, bet.bet_id)]
     found += [(Scope.GROUP, group) for group in bet.groups]
     for leg in legs:

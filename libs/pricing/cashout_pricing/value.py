@@ -90,7 +90,7 @@ def valuation(
 def valuation_at_best(
     bet: Bet, leg_states: Sequence[object], deductions: Sequence[Decimal]
 ) -> Valuation:
-    """If every leg that has no `Result` wins. No payment is above its total."""
+    """The valuation if every leg that has no `Result` wins. No payment is above its total."""
     states = [state if isinstance(state, Result) else _CERTAIN for state in leg_states]
     return valuation(bet, states, Decimal(0), deductions)
 
@@ -107,7 +107,7 @@ def best_return(
 
 
 def amount_for(stake_minor: int, unit: Ratio) -> int:
-    """What this stake fetches. It is the only rounding of money."""
+    """What this stake is worth. This is the only rounding of money."""
     return stake_minor * unit[0] // unit[1]
 
 

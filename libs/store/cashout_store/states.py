@@ -1,4 +1,4 @@
-"""SQL for the states that are defined in Python, generated so that the two cannot disagree."""
+"""SQL for the states of bets, orders and outbox rows, which several services ask about."""
 
 from sqlalchemy import case
 
@@ -22,3 +22,12 @@ BET_IS_LIVE = f"{BET_STATE} IN {sql_list([BetState.OPEN, BetState.PARTIALLY_CASH
 
 LIVE_ORDER_STATES = sql_list(state for state in OrderState if state.live)
 """The list for `state IN ...` that matches the orders that may still fill."""
+
+
+def outbox_row_is_ready(table: str, is_refused: str) -> str:
+    """A condition: neither `row` nor an earlier row of its topic and key is refused."""
+    return f"""(row.{is_refused}) IS NOT TRUE AND NOT EXISTS (
+        SELECT FROM {table} AS refused
+        WHERE refused.{is_refused} AND refused.key = row.key AND refused.topic = row.topic
+            AND refused.id < row.id
+    )"""

@@ -26,6 +26,12 @@ _READ_BETS = text("""
     SELECT CAST(coalesce(json_agg(bet), '[]') AS text)
     FROM bet_view AS bet WHERE bet_id = ANY(:ids)
 """)
+INTAKE_CAUGHT_UP_AT = """(
+    SELECT CASE WHEN count(DISTINCT topic) = 2 THEN min(caught_up_at) ELSE 'epoch' END
+    FROM intake_view WHERE topic IN ('markets', 'controls')
+)"""
+"""SQL for the time up to which quote has stored every market update and every control."""
+
 # A policy's numbers go as text, because a JSON number would be read as a float.
 _READ_SNAPSHOT = text(f"""
     WITH market AS (SELECT * FROM market_view WHERE market_id = ANY(:markets))
@@ -58,10 +64,7 @@ _READ_SNAPSHOT = text(f"""
             SELECT 'bet', bet_id, 'infinity' FROM set_aside_view WHERE bet_id = ANY(:bets)
         ) AS hold
         WHERE off_until > least(CAST(:since AS timestamptz), now()) GROUP BY scope, id
-    ), (
-        SELECT CASE WHEN count(DISTINCT topic) = 2 THEN min(caught_up_at) ELSE 'epoch' END
-        FROM intake_view WHERE topic IN ('markets', 'controls')
-    )
+    ), {INTAKE_CAUGHT_UP_AT}
 """)
 _READ_UNPUBLISHED = text("""
     SELECT id, created_at, bet_id FROM unpublished_view, unnest(bet_ids) AS bet_id

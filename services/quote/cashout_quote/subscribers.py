@@ -1,12 +1,11 @@
 """The handlers of quote's three topics. A batch is acknowledged only if its handler returns.
 
-Each topic has its own consumer, so a rush of requests cannot delay a suspension or a kill switch.
+Each topic has its own consumer, so a rush of requests cannot delay a suspension or a stop.
 """
 
 import asyncio
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 from cashout_contracts.base import Answer
 from cashout_contracts.bets import BetState
@@ -24,7 +23,7 @@ from cashout_kafka.publisher import Publisher
 from cashout_kafka.records import Outgoing, Record, parent_of, record_id
 from cashout_pricing.terms import Terms
 from cashout_pricing.tokens import Keyring
-from cashout_quote.intake.control_answers import records_for
+from cashout_quote.intake.control_answers import Outcome, records_for
 from cashout_quote.intake.control_records import Reading, read_record
 from cashout_quote.intake.controls import store_controls
 from cashout_quote.intake.jumps import JumpGuard
@@ -32,7 +31,8 @@ from cashout_quote.intake.policies import store_policies
 from cashout_quote.intake.records import parse_markets, split_by_size
 from cashout_quote.intake.sources import store_heartbeats
 from cashout_quote.intake.store import store_markets
-from cashout_quote.offers.answers import answer_request
+from cashout_quote.offers import answer_request
+from cashout_runtime.halving import run_in_halves
 from cashout_runtime.logs import describe, log
 from cashout_runtime.outcomes import report
 from cashout_runtime.tracing import Spans
@@ -49,7 +49,7 @@ from cashout_store.errors import RaceLostError, StoreDownError, StoreFaultError
 
 
 class MarketHandler:
-    """Stores market updates, and after them the heartbeats that vouch for them."""
+    """Stores market updates, and after them the heartbeats that followed them."""
 
     def __init__(
         self, database: Database, publisher: Publisher, guard: JumpGuard, terms: Terms
@@ -71,7 +71,7 @@ class MarketHandler:
 
 
 class ControlHandler:
-    """Stores controls, which stop cashout or lift stops, and policies, and answers each."""
+    """Stores stops, lifts and policies, and answers each of them."""
 
     def __init__(self, database: Database, publisher: Publisher, terms: Terms) -> None:
         self._database = database
@@ -83,23 +83,25 @@ class ControlHandler:
         readings = [read_record(record, self._currencies, now) for record in records]
         outcomes = await self._store(readings)
         await self._publisher.publish(
-            [each for r in readings for each in records_for(r, outcomes.get(id(r), {}))]
+            [each for n, r in enumerate(readings) for each in records_for(r, outcomes.get(n))]
         )
         letters = [dead_letter_record("quote", r.record, r.fault) for r in readings if r.fault]
         await publish_dead_letters(self._publisher, letters)
 
     @retry_races
-    async def _store(self, readings: Sequence[Reading]) -> dict[int, dict[str, Any]]:
-        """The fields of the answers, by the `id` of each reading that has content."""
-        controls = {id(r): r.content for r in readings if isinstance(r.content, Control)}
-        policies = {id(r): r.content for r in readings if isinstance(r.content, SetPolicy)}
+    async def _store(self, readings: Sequence[Reading]) -> dict[int, Outcome]:
+        """Return the outcome of each reading that has content, by its index."""
+        controls = {n: r.content for n, r in enumerate(readings) if isinstance(r.content, Control)}
+        policies = {
+            n: r.content for n, r in enumerate(readings) if isinstance(r.content, SetPolicy)
+        }
         covered = [f"{r.content.scope}:{r.content.id}" for r in readings if r.content]
         async with self._database.transaction() as connection:
             await lock(connection, LockSpace.CONTROLS, covered)
             now = await read_clock(connection)
             outcomes = await store_controls(connection, [*controls.values()], now)
             outcomes += await store_policies(connection, [*policies.values()])
-            await require_standby(connection)  # For a copy, nothing was written.
+            await require_standby(connection)  # Also if these were repeats, and we wrote nothing.
         return dict(zip([*controls, *policies], outcomes, strict=True))
 
 
@@ -148,7 +150,7 @@ class QuoteHandler:
 
     @retry_races
     async def _read(self, bet_ids: set[str]) -> tuple[dict[str, Bet], MarketSnapshot, set[str]]:
-        """The bets, their markets, and those whose last cashout Kafka does not have yet."""
+        """Return the bets, their markets, and the ids of bets whose cashout is not in Kafka yet."""
         unpublished: set[str] = set()
         async with self._database.transaction() as connection:
             bets = await views.read_bets(connection, bet_ids)
@@ -164,28 +166,28 @@ class QuoteHandler:
     async def _answer_all(
         self, requests: Sequence[tuple[Record, RequestQuote]]
     ) -> list[Answer | InvalidMessageError]:
-        """A bet that cannot be read or priced is found by halving, and fails only its requests."""
-        try:
-            found = await self._read({request.bet_id for _, request in requests})
-            return [self._answer(record, request, *found) for record, request in requests]
-        except (StoreDownError, RaceLostError):
-            pass  # A quote is worthless later, so answer `dependency_failed` now, and do not retry.
-        except StoreFaultError:
-            raise
-        except Exception as error:
-            if middle := len(requests) // 2:
-                first, second = requests[:middle], requests[middle:]
-                return await self._answer_all(first) + await self._answer_all(second)
-            log.error("bet cannot be priced", bet_id=requests[0][1].bet_id, error=describe(error))
-        return [
-            QuoteUnavailable(
-                bet_id=request.bet_id,
-                account_id=request.account_id,
-                correlation_id=request.correlation_id or record_id(record),
-                reason=Reason.DEPENDENCY_FAILED,
-            )
-            for record, request in requests
-        ]
+        """A bet that cannot be read or priced fails only its own requests."""
+        answers: list[Answer | InvalidMessageError] = []
+
+        async def answer(part: Sequence[tuple[Record, RequestQuote]]) -> None:
+            try:
+                found = await self._read({request.bet_id for _, request in part})
+            except (StoreDownError, RaceLostError):  # A quote is worthless later, so do not retry.
+                answers.extend(_dependency_failed(*each) for each in part)
+            else:
+                answers.extend([self._answer(record, request, *found) for record, request in part])
+
+        async def give_up(each: tuple[Record, RequestQuote], error: Exception) -> None:
+            log.error("bet cannot be priced", bet_id=each[1].bet_id, error=describe(error))
+            answers.append(_dependency_failed(*each))
+
+        await run_in_halves(
+            requests,
+            answer,
+            split_if=lambda error: not isinstance(error, StoreFaultError),
+            on_single=give_up,
+        )
+        return answers
 
     def _answer(
         self,
@@ -205,6 +207,15 @@ class QuoteHandler:
         if isinstance(answer, QuoteUnavailable) and answer.cashout and answer.bet_id in unpublished:
             return answer.model_copy(update={"reason": Reason.LOCK_CONFLICT, "cashout": None})
         return answer
+
+
+def _dependency_failed(record: Record, request: RequestQuote) -> QuoteUnavailable:
+    return QuoteUnavailable(
+        bet_id=request.bet_id,
+        account_id=request.account_id,
+        correlation_id=request.correlation_id or record_id(record),
+        reason=Reason.DEPENDENCY_FAILED,
+    )
 
 
 def _refusal(record: Record, error: InvalidMessageError) -> QuoteUnavailable | None:

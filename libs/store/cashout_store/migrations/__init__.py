@@ -6,5 +6,4 @@ To change the schema, edit its declaration, then draft a migration against a mig
 
 Alembic drafts tables, columns and indexes. Add changes to views, CHECK constraints, triggers and
 types by hand: `tests/integration/test_schema.py` fails until the two schemas are the same.
-A migration only adds, so that the last release keeps running. Drop things one release later.
 """

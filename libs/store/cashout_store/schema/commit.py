@@ -67,7 +67,7 @@ bets = Table(
     required("each_way", Boolean, default="false"),
     required("free_bet", Boolean, default="false"),
     required("groups", ARRAY(Text), default="{}"),
-    Column("placed_at", Timestamp),  # Null if the first release registered the bet.
+    Column("placed_at", Timestamp),  # Null if an early version registered the bet.
     Column("held_from", Timestamp),
     check("bets_stake_is_positive", "stake_minor > 0"),
     check("bets_stake_is_sold_once", "cashed_minor BETWEEN 0 AND stake_minor"),
@@ -104,7 +104,7 @@ bet_events = Table(
     info={"row_type": "bet_events_row"},
 )
 
-_IS_A_CUSTOMERS = text("kind IN ('cashout', 'place')")
+_FROM_A_CUSTOMER = text("kind IN ('cashout', 'place')")
 
 operations = Table(
     "operations",
@@ -120,7 +120,7 @@ operations = Table(
     required("correlation_id", Text),
     required("created_at", Timestamp),
     Column("decided_at", Timestamp),
-    # What priced a cashout that was rejected at once. Every other cashout's is in its event.
+    # Only for a cashout that was rejected at once. Any other has its evidence in its event.
     Column("evidence", JSON),
     check(
         "operations_status_is_known",
@@ -128,8 +128,8 @@ operations = Table(
     ),
     check("operations_pending_is_undecided", "(status = 'pending') = (decided_at IS NULL)"),
     Index("operations_pending", "bet_id", postgresql_where=text("status = 'pending'")),
-    Index("operations_by_key", "key", postgresql_where=_IS_A_CUSTOMERS),
-    Index("operations_by_correlation_id", "correlation_id", postgresql_where=_IS_A_CUSTOMERS),
+    Index("operations_by_key", "key", postgresql_where=_FROM_A_CUSTOMER),
+    Index("operations_by_correlation_id", "correlation_id", postgresql_where=_FROM_A_CUSTOMER),
     info={"row_type": "priced_operations_row"},
 )
 
@@ -243,7 +243,7 @@ outbox = Table(
     required("created_at", Timestamp, default=NOW),
     # Set once Kafka has refused the row.
     Column("retry_at", Timestamp),
-    Column("bet_ids", ARRAY(Text)),  # Of a row for the journal: the bets that it changes.
+    Column("bet_ids", ARRAY(Text)),  # The bets that a journal record changes.
     Index("outbox_unpublished", "id", postgresql_where=text("bet_ids IS NOT NULL")),
     Index("outbox_by_lane", text(OUTBOX_LANE), "id"),
     Index("outbox_refused_in_order", "id", postgresql_where=text("retry_at IS NOT NULL")),
@@ -283,7 +283,7 @@ pinned_partitions = Table(
     required("partitions", Integer),
 )
 
-# Bets whose decision raised an error, and the commands that wait for them.
+# Bets whose decision raised an error.
 set_aside_bets = Table(
     "set_aside_bets",
     metadata,
@@ -293,6 +293,7 @@ set_aside_bets = Table(
     required("tried_at", Timestamp, default=NOW),
 )
 
+# The commands that wait for a bet that is set aside.
 held_commands = Table(
     "held_commands",
     metadata,
@@ -307,7 +308,7 @@ held_commands = Table(
     Column("partition", Integer),
 )
 
-# The `invalid` answers, which hold no key. A record that is read again gets the same one.
+# The `invalid` answers, which leave their keys free. A record that is read again gets the same one.
 refusals = Table(
     "refusals",
     metadata,
@@ -406,29 +407,15 @@ CREATE TYPE bet_events_row AS (
     bet_id text, version bigint, fact text, correlation_id text, occurred_at timestamptz)
 """)
 create_after_tables("""
-CREATE TYPE operations_row AS (
-    bet_id text, kind text, key text, input_hash bytea, status text, result text, parked text,
-    correlation_id text, created_at timestamptz, decided_at timestamptz)
-""")
-create_after_tables("""
 CREATE TYPE priced_operations_row AS (
     bet_id text, kind text, key text, input_hash bytea, status text, result text, parked text,
     correlation_id text, created_at timestamptz, decided_at timestamptz, evidence text)
-""")
-create_after_tables("""
-CREATE TYPE ledger_row AS (
-    bet_id text, source text, bet_version bigint, event_id text, account_id text, debit text,
-    credit text, amount_minor bigint, currency text, exponent smallint, posted_at timestamptz)
 """)
 create_after_tables("""
 CREATE TYPE traced_ledger_row AS (
     bet_id text, source text, bet_version bigint, event_id text, account_id text, debit text,
     credit text, amount_minor bigint, currency text, exponent smallint, posted_at timestamptz,
     traceparent text)
-""")
-create_after_tables("""
-CREATE TYPE outbox_row AS (
-    topic text, key bytea, value bytea, type text, message_id text, traceparent text, headers text)
 """)
 create_after_tables("""
 CREATE TYPE journaled_outbox_row AS (

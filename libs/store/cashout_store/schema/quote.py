@@ -6,6 +6,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    ColumnElement,
     Double,
     Index,
     Integer,
@@ -31,7 +32,7 @@ STUCK_AFTER_UPDATES = 3
 """A market is stuck once this many newer updates in a row have lost to its stored sequence."""
 
 PRICE_SCOPE = "price"
-"""In `offer_changes`, it names markets whose change affects only orders within their price."""
+"""In `offer_changes`, the scope of markets whose prices have changed."""
 OFFER_CHANGES_KEPT_SECONDS = 60
 
 markets = Table(
@@ -48,11 +49,11 @@ markets = Table(
     required("groups", JSON),
     required("selections", JSON),
     Column("halted", JSON),
-    # `StoredMarket` describes these. They are null in a row that an earlier release inserted.
+    # `StoredMarket` describes the other columns.
     Column("orders_wait_until", Timestamp),
-    Column("halted_by_feed", Boolean),
+    required("halted_by_feed", Boolean),
     Column("recent_prices", JSON),
-    Column("groups_sequence", BigInteger),
+    required("groups_sequence", BigInteger),
     Column("ignored_updates", BigInteger),
     Column("ignored_as_of", Timestamp),
     Column("reset_at", Timestamp),
@@ -71,7 +72,7 @@ markets = Table(
     Column("missed_update", JSON),
     Column("kept_from", JSON),
     Column("last_halt_at", Timestamp),
-    # A price changes none of these three, so it still updates its row in place.
+    # A new price changes no indexed column, so PostgreSQL can update the row in place.
     Index("markets_by_event", "event_id"),
     Index(
         "markets_by_event_name",
@@ -105,11 +106,11 @@ market_resets = Table(
     Column("set_at", Timestamp, primary_key=True),
 )
 
-# Whose offers may have changed, or will when a hold ends. Commit finds met orders from this.
+# Whose offers may have changed, or will at `changes_at`. Commit finds met orders from this.
 offer_changes = Table(
     "offer_changes",
     metadata,
-    required("scope", Text),  # That of a control, or `PRICE_SCOPE`.
+    required("scope", Text),  # A control's scope, or `PRICE_SCOPE`.
     required("ids", ARRAY(Text)),
     required("changes_at", Timestamp),
     required("written_by", BigInteger, default=TRANSACTION_ID),
@@ -119,14 +120,17 @@ offer_changes = Table(
 _ON_ITS_PARTITION = (sources.c.source == markets.c.source) & (
     sources.c.partition == markets.c.partition
 )
-# A `down` on any partition stops a market. Only a later `up` on its own partition lifts that.
-_SOURCE_IS_DOWN = literal_column(
-    """EXISTS (
-        SELECT FROM sources AS anywhere WHERE anywhere.source = markets.source
+
+
+def _source_is_down(source: str) -> ColumnElement[bool]:
+    """A `down` on any partition counts on this one, until this one has a later `up`."""
+    condition = f"""EXISTS (
+        SELECT FROM sources AS anywhere WHERE anywhere.source = {source}
             AND anywhere.down_as_of >= coalesce(sources.as_of, '-infinity')
-    )""",
-    Boolean,
-)
+    )"""
+    return literal_column(condition, Boolean)
+
+
 _SOURCE_DOWN_UNTIL = literal_column(
     "(SELECT max(down_until) FROM sources AS anywhere WHERE anywhere.source = markets.source)",
     Timestamp,
@@ -139,12 +143,14 @@ market_view = read_only_view(
         *markets.c["selections", "halted", "orders_wait_until"],
         *markets.c["event_id", "deductions", "inactive", "source", "names"],
         sources.c.as_of.label("vouched_at"),
-        _SOURCE_IS_DOWN.label("source_is_down"),
+        _source_is_down("markets.source").label("source_is_down"),
         _SOURCE_DOWN_UNTIL.label("source_down_until"),
         *markets.c["winners", "starts_at", "can_refund", "book", "book_held_until"],
         *markets.c["missed_update", "last_halt_at"],
     ).select_from(markets.outerjoin(sources, _ON_ITS_PARTITION)),
 )
 offer_change_view = read_only_view("offer_change_view", select(offer_changes))
-source_view = read_only_view("source_view", select(sources))
+source_view = read_only_view(
+    "source_view", select(sources, _source_is_down("sources.source").label("is_down"))
+)
 append_only("market_resets")

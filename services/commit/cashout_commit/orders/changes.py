@@ -1,8 +1,8 @@
-"""Reading what has changed since the last look, of all that can make a standing order fillable.
+"""Reading what has changed since the last poll and may let a standing order fill.
 
-Quote notes changes to markets, controls and policies in `offer_changes`. A trigger names the
-transaction that wrote it, so a bet is checked again after each change to it. That covers an order
-that was being placed while the price moved. Intake and the sources are compared with the last look.
+Quote notes changes to markets, controls and policies in `offer_changes`. Commit rewrites a bet's
+triggers whenever the bet changes, so new triggers show those bets. That also catches an order that
+was being placed while the price moved. Intake and each source are compared with the last poll.
 """
 
 from collections import defaultdict
@@ -13,9 +13,11 @@ from typing import NamedTuple
 from sqlalchemy import text
 
 from cashout_contracts.controls import Scope
+from cashout_pricing.doubt import trusted_for
 from cashout_pricing.terms import Terms
 from cashout_store.database import Connection, store_id
 from cashout_store.schema.quote import OFFER_CHANGES_KEPT_SECONDS, PRICE_SCOPE
+from cashout_store.views import INTAKE_CAUGHT_UP_AT
 
 MAX_CHANGES = 50_000
 """With more than this waiting, every market is searched instead."""
@@ -30,13 +32,13 @@ EXPIRED_ORDERS = """
     ORDER BY expires_at
 """
 
-# A row is new if its transaction had not ended at the last look. Ids and times are no guide to
+# A row is new if its transaction had not ended at the last poll. Ids and times are no guide to
 # that, since transactions commit out of order. The upper limit leaves out rows from a dump, whose
 # transaction ids mean nothing here.
 _NEXT_ID = "CAST(CAST(pg_snapshot_xmax(pg_current_snapshot()) AS text) AS bigint)"
 _STARTED_SINCE = f"written_by >= :next_id AND written_by < (SELECT {_NEXT_ID})"
 _WAS_RUNNING = "written_by = ANY(CAST(:running_ids AS bigint[]))"
-_LOOK = text(f"""
+_POLL = text(f"""
     WITH change AS (
         SELECT DISTINCT scope, unnest(ids) AS id FROM offer_change_view
         WHERE changes_at <= now() AND (changes_at > :at OR {_STARTED_SINCE} OR {_WAS_RUNNING})
@@ -56,12 +58,9 @@ _LOOK = text(f"""
         SELECT (CAST('bet' AS text), bet_id) FROM order_triggers WHERE {_WAS_RUNNING}
         LIMIT {MAX_CHANGES}
     ), ARRAY(
-        SELECT (source, partition, as_of, max(down_as_of) OVER (PARTITION BY source))
+        SELECT (source, partition, as_of, is_down, max(down_as_of) OVER (PARTITION BY source))
         FROM source_view
-    ), (
-        SELECT CASE WHEN count(DISTINCT topic) = 2 THEN min(caught_up_at) ELSE 'epoch' END
-        FROM intake_view WHERE topic IN ('markets', 'controls')
-    ), ({EXPIRED_ORDERS} LIMIT 1) IS NOT NULL
+    ), {INTAKE_CAUGHT_UP_AT}, ({EXPIRED_ORDERS} LIMIT 1) IS NOT NULL
 """)
 _BETS_WITH_ORDERS = text(f"""
     SELECT bet_id FROM bets WHERE account_id = ANY(:account_ids) AND live_orders <> '{{}}'
@@ -81,15 +80,14 @@ class _Heartbeat(NamedTuple):
     """How far intake, or a source on one partition, is known to be current."""
 
     as_of: datetime
+    is_down: bool = False
     down_as_of: datetime | None = None
 
     def is_alive(self, oldest_allowed: datetime) -> bool:
-        return self.as_of >= oldest_allowed and not (
-            self.down_as_of and self.down_as_of >= self.as_of
-        )
+        return self.as_of >= oldest_allowed and not self.is_down
 
 
-class _Look(NamedTuple):
+class _Poll(NamedTuple):
     store_id: str
     at: datetime | None
     next_id: int | None
@@ -100,15 +98,17 @@ class _Look(NamedTuple):
 class ChangeReader:
     def __init__(self, terms: Terms) -> None:
         self._intake_limits = [terms.max_intake_lag]
-        ages = terms.max_live_price_age, terms.max_price_age
-        self._source_limits = [min(age, terms.max_source_silence) for age in ages]
-        self._last = _Look("", None, None, (), {})
+        self._source_limits = [
+            trusted_for(terms, in_play=in_play, is_dated=True, has_source=True)
+            for in_play in (True, False)
+        ]
+        self._last = _Poll("", None, None, (), {})
 
     async def read(self, connection: Connection) -> Changes:
         last = self._last
         values = {"at": last.at, "next_id": last.next_id, "running_ids": last.running_ids}
         now, read_at, next_id, running_ids, changes, sources, caught_up_at, has_expired = (
-            await connection.execute(_LOOK, values)
+            await connection.execute(_POLL, values)
         ).one()
         ids: dict[str, set[str]] = defaultdict(set)
         for scope, id_ in changes:
@@ -119,7 +119,7 @@ class ChangeReader:
 
         heartbeats = {(source, partition): _Heartbeat(*at) for source, partition, *at in sources}
         heartbeats[_INTAKE] = _Heartbeat(caught_up_at)
-        self._last = _Look(store_id(connection), now, next_id, running_ids, heartbeats)
+        self._last = _Poll(store_id(connection), now, next_id, running_ids, heartbeats)
         everything = (
             last.store_id != self._last.store_id
             or not (last.at and last.at <= now <= last.at + _MAX_GAP)
@@ -129,8 +129,8 @@ class ChangeReader:
         )
         return Changes(everything, ids[PRICE_SCOPE], ids[Scope.BET], has_expired)
 
-    def _has_resumed(self, key: tuple[str, int], last: _Look, now: datetime) -> bool:
-        """Whether it allows some offers now that it may have stopped since the last look."""
+    def _has_resumed(self, key: tuple[str, int], last: _Poll, now: datetime) -> bool:
+        """Whether intake or a source is current again after a gap since the last poll."""
         before, after = last.heartbeats.get(key), self._last.heartbeats[key]
         if before and before.down_as_of != after.down_as_of:
             before = None

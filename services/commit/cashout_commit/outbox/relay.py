@@ -30,6 +30,7 @@ from cashout_store.database import (
 )
 from cashout_store.errors import RaceLostError
 from cashout_store.schema.commit import OUTBOX_LANE
+from cashout_store.states import outbox_row_is_ready
 
 _ROWS_PER_PASS = 2000
 _BYTES_PER_PASS = 4 * 1024 * 1024
@@ -55,11 +56,7 @@ _READ = text(f"""
                 + coalesce(octet_length(CAST(headers AS text)), 0) AS bytes, {OUTBOX_LANE} AS own
             FROM outbox AS row
             WHERE ({OUTBOX_LANE}, id) > (lane, :watermark) AND {OUTBOX_LANE} <= lane
-                AND (retry_at IS NULL OR retry_at <= now()) AND NOT EXISTS (
-                    SELECT FROM outbox AS refused
-                    WHERE refused.retry_at > now() AND refused.key = row.key
-                        AND refused.topic = row.topic AND refused.id < row.id
-                )
+                AND {outbox_row_is_ready("outbox", "retry_at > now()")}
             ORDER BY own, id LIMIT :rows
         ) AS oldest
         WINDOW so_far AS (ORDER BY own, id ROWS UNBOUNDED PRECEDING)

@@ -36,7 +36,7 @@ def apply_record(
     if stored and market is not stored:
         market.last_halt_at = stored.last_halt_at
         if _halts_differ(stored, market):
-            # A halt that came late is taken to have lasted until the update that beat it.
+            # If a halt arrives out of order, assume that it lasted until the newer update came.
             market.last_halt_at = max(
                 arrived_at, market.arrived_at, stored.last_halt_at or arrived_at
             )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import text
 
 from cashout_contracts.controls import Scope
-from cashout_pricing.doubt import max_price_age
+from cashout_pricing.doubt import trusted_for
 from cashout_pricing.terms import Terms
 from cashout_quote.intake.stored import StoredMarket
 from cashout_store.bulk import columns_of
@@ -30,11 +30,11 @@ class OfferChange(NamedTuple):
     scope: str
     id: str
     at: datetime | None = None
-    """Given for a change that is still to come: the end of a hold or of a control."""
+    """Given for a change that is still to come: the end of a hold, or of the jump guard's wait."""
 
 
 async def note_changes(connection: Connection, changes: Sequence[OfferChange]) -> None:
-    """Call it in the transaction that makes the changes."""
+    """Call this in the transaction that makes the changes."""
     if changes:
         await connection.execute(_NOTE, columns_of(OfferChange, changes))
 
@@ -47,9 +47,9 @@ async def delete_old_changes(database: Database) -> None:
 def market_changes(
     before: StoredMarket | None, after: StoredMarket, terms: Terms, now: datetime
 ) -> list[OfferChange]:
-    """None for an update that only repeats a fresh price."""
-    new_holds = _hold_ends(after) - (_hold_ends(before) if before else set())
-    changes = [OfferChange(PRICE_SCOPE, after.market_id, end) for end in new_holds]
+    """Return nothing for an update that only repeats a fresh price."""
+    new_ends = _wait_ends(after) - (_wait_ends(before) if before else set())
+    changes = [OfferChange(PRICE_SCOPE, after.market_id, end) for end in new_ends]
     if after.deductions != (before and before.deductions):
         changes.append(OfferChange(Scope.MARKET, after.market_id))  # It can end any order.
     elif not before or _may_be_stale(before, terms, now) or _is_repriced(before, after):
@@ -57,16 +57,15 @@ def market_changes(
     return changes
 
 
-def _hold_ends(market: StoredMarket) -> set[datetime]:
+def _wait_ends(market: StoredMarket) -> set[datetime]:
     ends = [market.orders_wait_until, *(each.held_until for each in market.selections.values())]
     return {end for end in ends if end}
 
 
 def _may_be_stale(market: StoredMarket, terms: Terms, now: datetime) -> bool:
-    """Half the limit counts, because the price goes on ageing until this update is stored."""
-    max_age = max_price_age(market, terms)
-    if market.source:
-        max_age = min(max_age, terms.max_source_silence)
+    """Use half the limit, because the price goes on ageing until this update is stored."""
+    in_play, is_dated = bool(market.delay_seconds), bool(market.starts_at)
+    max_age = trusted_for(terms, in_play=in_play, is_dated=is_dated, has_source=bool(market.source))
     return now - market.as_of > max_age / 2
 
 

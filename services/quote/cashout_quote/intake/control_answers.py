@@ -1,7 +1,7 @@
 """What quote publishes for a record of `controls`, once that is stored."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from prometheus_client import Counter
 
@@ -17,19 +17,23 @@ from cashout_runtime.logs import log
 from cashout_runtime.outcomes import report
 from cashout_runtime.tracing import new_traceparent
 
-IS_STORED = "is_stored"
-"""In an outcome, beside the answer's fields: the record is the one that took effect."""
-
 _MAX_KEY_BYTES = 2048
 
 _IGNORED = Counter("cashout_ignored_controls", "Controls and policies that were rejected")
 
 
-def records_for(reading: Reading, outcome: dict[str, Any]) -> Iterator[Outgoing]:
-    """Its answer, under the sender's key, and its copy if it had any effect."""
+class Outcome(NamedTuple):
+    """What storing a control or a policy led to."""
+
+    answer_fields: dict[str, Any]
+    needs_copy: bool = False
+    """Whether the record's content is stored, and so must be copied to outlast compaction."""
+
+
+def records_for(reading: Reading, outcome: Outcome | None) -> Iterator[Outgoing]:
+    """Yield the record's copy, if it was stored, and its answer under the sender's key."""
     if reading.is_copy:
         return
-    is_stored = outcome.pop(IS_STORED, False)
     record, answer = reading.record, _answer(reading, outcome)
     report([answer])
     # The id and the actor are not logged: either may be an account.
@@ -40,15 +44,16 @@ def records_for(reading: Reading, outcome: dict[str, Any]) -> Iterator[Outgoing]
         log.warning(f"{kind} ignored", reason=answer.reason, **fields)
     else:
         log.info(f"{kind} read", **fields)
-    if reading.content and is_stored:
+    if reading.content and outcome and outcome.needs_copy:
         yield copy_record(reading.content, record.partition)
     key, traceparent = (record.key or b"")[:_MAX_KEY_BYTES], parent_of(record) or new_traceparent()
     yield answer_record("quote", Topic.RESULTS, answer, traceparent, key)
 
 
-def _answer(reading: Reading, outcome: dict[str, Any]) -> SetResult:
+def _answer(reading: Reading, outcome: Outcome | None) -> SetResult:
     record, fault = reading.record, reading.fault
-    fields = outcome or {"status": SetStatus.INVALID, "reason": Reason.INVALID_MESSAGE}
+    invalid: dict[str, Any] = {"status": SetStatus.INVALID, "reason": Reason.INVALID_MESSAGE}
+    fields = outcome.answer_fields if outcome else invalid
     fields |= {"correlation_id": salvage(record.value).get("correlation_id") or record_id(record)}
     if fault:
         fields |= {"field": fault.field, "detail": fault.detail}

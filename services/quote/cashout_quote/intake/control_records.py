@@ -44,7 +44,7 @@ class Reading(NamedTuple):
     """None if the record has no effect."""
     is_policy: bool
     fault: InvalidMessageError | None = None
-    """A stop takes effect even with one."""
+    """A stop takes effect even if it has a fault."""
     ignored_fields: tuple[str, ...] = ()
     is_copy: bool = False
     """Quote wrote it, so it gets no answer."""
@@ -82,7 +82,7 @@ def read_record(record: Record, currencies: Mapping[str, int], now: datetime) ->
 
 
 def copy_record(stored: Control | SetPolicy, partition: int) -> Outgoing:
-    """It goes on the original's partition, so that it is read before the sender's later records."""
+    """A copy goes on the original's partition, so it is read before the sender's later records."""
     value = _COPY.dump_json(stored, exclude=_STORED_ONLY, exclude_none=True)
     key = _COPY_KEY_PREFIX + digest([value]).hex()
     return Outgoing(Topic.CONTROLS, key.encode(), value, partition=partition)

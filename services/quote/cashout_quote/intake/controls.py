@@ -14,14 +14,15 @@ from cashout_contracts.reasons import Reason
 from cashout_domain.controls import Control, ControlHistory
 from cashout_domain.markets import UNTIL_LIFTED
 from cashout_quote.intake.changes import OfferChange, note_changes
-from cashout_quote.intake.control_answers import IS_STORED
+from cashout_quote.intake.control_answers import Outcome
 from cashout_store.database import Connection
 
 _CONTROLS = TypeAdapter(list[Control])
 _COLUMNS = ", ".join(each.name for each in fields(Control) if each.name != "off_until")
 _SENT = "json_populate_recordset(CAST(NULL AS control_history), CAST(CAST(:rows AS text) AS json))"
 
-# Only what the new controls can meet: a copy, a stop that holds, or a lift from after a stop.
+# Load only the stored controls that matter to a new one: an earlier copy of it, the stops that are
+# still in force, and, for a stop, a later lift.
 _LOAD = text(f"""
     SELECT CAST(coalesce(json_agg(control), '[]') AS text) FROM (
         SELECT control_history.*, off_until
@@ -62,8 +63,8 @@ _STILL_OFF = text("""
 
 async def store_controls(
     connection: Connection, sent: Sequence[Control], now: datetime
-) -> list[dict[str, Any]]:
-    """Return the fields of each one's answer. Call it with their scopes and ids locked."""
+) -> list[Outcome]:
+    """Return an outcome for each control. Their scopes and ids must be locked."""
     if not sent:
         return []
     stored = _CONTROLS.validate_json(await connection.scalar(_LOAD, _rows(sent) | {"now": now}))
@@ -72,25 +73,28 @@ async def store_controls(
         histories[control.scope, control.id].controls.append(control)
     were_holding = [control for control in stored if control.holds_at(now)]
 
-    answers = [_apply(histories[control.scope, control.id], control, now) for control in sent]
+    outcomes = [_apply(histories[control.scope, control.id], control, now) for control in sent]
 
     new = [each for history in histories.values() for each in history.controls if not each.number]
     await _save(connection, new, [each for each in were_holding if not each.holds_at(now)])
     scopes, ids = zip(*histories, strict=True)
     found = await connection.execute(_STILL_OFF, {"scopes": scopes, "ids": ids, "now": now})
     off = set(map(tuple, found))
-    return [answer | {"enabled": (answer["scope"], answer["id"]) not in off} for answer in answers]
+    for control, outcome in zip(sent, outcomes, strict=True):
+        outcome.answer_fields["enabled"] = (control.scope, control.id) not in off
+    return outcomes
 
 
-def _apply(history: ControlHistory, sent: Control, now: datetime) -> dict[str, Any]:
+def _apply(history: ControlHistory, sent: Control, now: datetime) -> Outcome:
     answer: dict[str, Any] = {"scope": sent.scope, "id": sent.id, "sequence": sent.sequence}
     stored, answer["replayed"] = history.apply(sent, now)
-    answer[IS_STORED] = stored.is_same_record(sent)
     if stored.expires_at and stored.expires_at <= stored.sent_at:
-        return answer | {"status": SetStatus.REJECTED, "reason": Reason.CONTROL_EXPIRED}
-    if stored.enabled and history.outlasts(stored, now):
-        return answer | {"status": SetStatus.REJECTED, "reason": Reason.CONTROL_SUPERSEDED}
-    return answer | {"status": SetStatus.APPLIED, "set_at": stored.set_at}
+        answer |= {"status": SetStatus.REJECTED, "reason": Reason.CONTROL_EXPIRED}
+    elif stored.enabled and history.outlasts(stored, now):
+        answer |= {"status": SetStatus.REJECTED, "reason": Reason.CONTROL_SUPERSEDED}
+    else:
+        answer |= {"status": SetStatus.APPLIED, "set_at": stored.set_at}
+    return Outcome(answer, needs_copy=stored.is_same_record(sent))
 
 
 async def _save(connection: Connection, new: list[Control], lifted: list[Control]) -> None:

@@ -1,4 +1,4 @@
-"""The jump guard, which holds back a price that is very far from those trusted just before it.
+"""The jump guard, which blocks a price that is very far from those trusted just before it.
 
 A feed suspends a market before a real change of that size, so a jump without one is probably wrong.
 The guard compares the feed's own prices, before any overround is removed. No amount is made from
@@ -26,8 +26,8 @@ _state = attrgetter("odds", "probability", "result", "half_win", "refund", "half
 class PriceRange(NamedTuple):
     """The lowest and the highest of the trusted chances that were replaced in one period.
 
-    A period is as long as the hold, and its range is kept for one more. So a selection has at most
-    two, and a price is remembered for between one and two holds after it was replaced.
+    A period is as long as `JumpGuard.block`, and its range is kept for one more period. So a
+    price is remembered for between one and two periods after it was replaced.
     """
 
     low: float
@@ -42,12 +42,13 @@ RecentPrices = dict[str, list[PriceRange]]
 @dataclass(frozen=True)
 class JumpGuard:
     factor: float
-    hold: timedelta
+    block: timedelta
+    """How long a price that has jumped gives no offer."""
 
     @property
     def order_wait(self) -> timedelta:
         """How long standing orders wait after a market reopens."""
-        return min(self.hold, _MAX_ORDER_WAIT)
+        return min(self.block, _MAX_ORDER_WAIT)
 
     def check(
         self,
@@ -57,15 +58,15 @@ class JumpGuard:
         arrived_at: datetime,
         now: datetime,
     ) -> tuple[Selections, RecentPrices]:
-        """Return the new selections with their jumps held, and the recent prices after them.
+        """Return the new selections with their jumps blocked, and the recent prices after them.
 
         Prices age by `arrived_at`, so that hours of drift read from a backlog are not one jump.
-        A hold runs from `now`, because the price's correction may be queued behind it.
+        A block runs from `now`, because the price's correction may be queued behind it.
         """
-        if not self.hold:
+        if not self.block:
             return new, {}
         selections = new | _absent(new, old)
-        oldest, kept = arrived_at - 2 * self.hold, {}
+        oldest, kept = arrived_at - 2 * self.block, {}
         for name, selection in selections.items():
             if (before := old.get(name)) is None:
                 continue
@@ -87,10 +88,10 @@ class JumpGuard:
         now: datetime,
     ) -> tuple[Selection, list[PriceRange]]:
         last, chance = _chance(old), _chance(new)
-        held = old.held_until is not None and now < old.held_until
-        if old.held_until and not held:
-            ranges = []  # The price stood for its whole hold, so the level before it is history.
-        last_is_trusted = last is not None and not held
+        blocked = old.held_until is not None and now < old.held_until
+        if old.held_until and not blocked:
+            ranges = []  # The price stood for its whole block, so forget the earlier ones.
+        last_is_trusted = last is not None and not blocked
         trusted = last if last_is_trusted else old.trusted_chance
         if trusted is None:
             return new, ranges
@@ -101,12 +102,12 @@ class JumpGuard:
         new = replace(new, trusted_chance=Fraction(trusted))
         if chance is None:
             return new, ranges
-        # The price must stay at its new level for the whole hold. A second jump restarts the hold.
-        steady = held and last is not None and not self._is_jump(chance, last, last)
-        return replace(new, held_until=old.held_until if steady else now + self.hold), ranges
+        # The price must stay at its new level for the whole block. A second jump restarts it.
+        steady = blocked and last is not None and not self._is_jump(chance, last, last)
+        return replace(new, held_until=old.held_until if steady else now + self.block), ranges
 
     def _remember(self, ranges: list[PriceRange], chance: float, at: datetime) -> list[PriceRange]:
-        if not ranges or at - ranges[-1].started_at >= self.hold:
+        if not ranges or at - ranges[-1].started_at >= self.block:
             return [*ranges, PriceRange(chance, chance, at)]
         low, high, started_at = ranges[-1]
         return [*ranges[:-1], PriceRange(min(low, chance), max(high, chance), started_at)]

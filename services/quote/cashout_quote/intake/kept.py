@@ -1,15 +1,15 @@
-"""What a market keeps from an update that another has beaten."""
+"""Merging two updates of a market. The winner keeps the loser's fields that it does not give."""
 
 from cashout_domain.markets import Names, Position
 from cashout_quote.intake.stored import StoredMarket, latest
 
 _KEPT_FIELDS = ("event_id", "winners", "starts_at", "can_refund")
 _NOT_GIVEN, INFERRED = -3, -2
-"""In place of a sequence. Both are below that of a market that was reset, which is -1."""
+"""Stand-ins for a sequence. Both lose even to that of a market that was reset, which is -1."""
 
 
 def keep_fields(market: StoredMarket, loser: StoredMarket) -> None:
-    """Give the market each field that the loser has from a later update."""
+    """Copy each field that the loser got from a later update than the market did."""
     for name in _KEPT_FIELDS:
         value = getattr(loser, name)
         if value is not None and (given := _sequence_of(name, loser)) > _sequence_of(name, market):

@@ -14,7 +14,6 @@ from cashout_quote.intake.stored import (
     STRICTNESS,
     StoredMarket,
     halt,
-    is_halted_by_feed,
     latest,
     stricter,
     unknown_market,
@@ -32,7 +31,7 @@ def apply_update(
     """Return the market after the update, which may have come late or have been read before."""
     incoming = _market_of(update, arrived_at, partition, stored.reset_at if stored else None)
     if stored is None:
-        return _measure(incoming)
+        return _with_chances(incoming)
     if stored.reset_at and incoming.as_of <= stored.reset_at:
         return stored
     # Either way `market` is a new object. It is finished in place, because copying it is slow.
@@ -48,15 +47,15 @@ def apply_update(
         """A field that updates may leave out comes from the latest one that gave it."""
         return incoming if is_given and (wins or update.sequence > stored_sequence) else stored
 
-    grouped = source_of(update.has_groups, _groups_sequence(stored))
-    market.groups, market.groups_sequence = grouped.groups, _groups_sequence(grouped)
+    grouped = source_of(update.has_groups, stored.groups_sequence)
+    market.groups, market.groups_sequence = grouped.groups, grouped.groups_sequence
     deducted = source_of(update.deductions is not None, stored.deductions_sequence)
     market.deductions = deducted.deductions
     market.deductions_sequence = deducted.deductions_sequence
     market.inactive = merge_inactive(market, stored, incoming)
     market.names = merge_names(market, loser)
     keep_fields(market, loser)
-    return _measure(market)
+    return _with_chances(market)
 
 
 def apply_tombstone(
@@ -68,7 +67,7 @@ def apply_tombstone(
     return stored if is_read_again else halt(stored, MarketStatus.CLOSED, arrived_at)
 
 
-def _measure(market: StoredMarket) -> StoredMarket:
+def _with_chances(market: StoredMarket) -> StoredMarket:
     was_given = market.winners is not None
     set_chances(market)
     if market.winners and not was_given:
@@ -112,7 +111,7 @@ def _market_of(
 
 
 def _keep_halt(winner: StoredMarket, loser: StoredMarket) -> StoredMarket:
-    """Record the loser's halt. If it has the later time it is in force, whatever its sequence."""
+    """Record the halt of an update that lost on sequence. If its time is later, it applies."""
     if loser.halted is None:
         return winner
     if loser.status is MarketStatus.OPEN or loser.as_of <= winner.as_of:
@@ -123,26 +122,22 @@ def _keep_halt(winner: StoredMarket, loser: StoredMarket) -> StoredMarket:
         as_of=loser.as_of,
         stated_as_of=loser.stated_as_of,
         halted=latest(Position(winner.sequence, loser.as_of), winner.halted),
-        halted_by_feed=is_halted_by_feed(winner) or loser.halted_by_feed,
+        halted_by_feed=winner.halted_by_feed or loser.halted_by_feed,
     )
 
 
 def _guard_jumps(
     before: StoredMarket, after: StoredMarket, guard: JumpGuard, now: datetime
 ) -> None:
-    """Hold back the prices that have jumped. The feed's own suspension starts the guard afresh."""
+    """Block the prices that have jumped. A suspension by the feed resets the guard."""
     if after.halted_by_feed:
         return
-    if not is_halted_by_feed(before):
+    if not before.halted_by_feed:
         after.selections, after.recent_prices = guard.check(
             after.selections, before.selections, before.recent_prices, after.arrived_at, now
         )
     was_open = before.status is MarketStatus.OPEN
     after.orders_wait_until = before.orders_wait_until if was_open else now + guard.order_wait
-
-
-def _groups_sequence(market: StoredMarket) -> int:
-    return market.sequence if market.groups_sequence is None else market.groups_sequence
 
 
 def _supersedes(incoming: StoredMarket, stored: StoredMarket) -> bool:

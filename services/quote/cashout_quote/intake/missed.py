@@ -41,7 +41,7 @@ def apply_unreadable(
 
 
 def note_lost_update(stored: StoredMarket, loser: StoredMarket) -> StoredMarket:
-    """The loser is missed if it is the newest update so far, and not just late or read again."""
+    """Put the market in doubt if an update that lost on sequence is the newest one by time."""
     made_at, newest_at = _made_at(loser), max(_made_at(stored), stored.ignored_as_of or NEVER)
     if loser.sequence >= stored.sequence or made_at <= newest_at:
         return stored

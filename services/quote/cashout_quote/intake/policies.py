@@ -12,7 +12,7 @@ from cashout_contracts.controls import SetStatus
 from cashout_contracts.policies import SetPolicy
 from cashout_contracts.reasons import Reason
 from cashout_quote.intake.changes import OfferChange, note_changes
-from cashout_quote.intake.control_answers import IS_STORED
+from cashout_quote.intake.control_answers import Outcome
 from cashout_store import schema
 from cashout_store.bulk import unnest, values_of
 from cashout_store.database import Connection
@@ -42,7 +42,7 @@ _WITH_SENT = f"""
         SELECT *, row_number() OVER () FROM ({unnest(schema.policies, _PolicyRow._fields)}) AS rows
     )
 """
-# A policy wins if its sequence is above all before it. The history has only those.
+# A policy applies only if its sequence is above every earlier one. Only those are kept.
 _SAVE_HISTORY = text(f"""
     {_WITH_SENT}
     INSERT INTO policy_history ({_COLUMNS})
@@ -80,8 +80,8 @@ _SET_AT = text(f"""
 """)
 
 
-async def store_policies(connection: Connection, sent: Sequence[SetPolicy]) -> list[dict[str, Any]]:
-    """Return the fields of each one's answer. Call it with their scopes and ids locked."""
+async def store_policies(connection: Connection, sent: Sequence[SetPolicy]) -> list[Outcome]:
+    """Return an outcome for each policy. Their scopes and ids must be locked."""
     if not sent:
         return []
     rows = list(map(_PolicyRow.of, sent))
@@ -90,14 +90,14 @@ async def store_policies(connection: Connection, sent: Sequence[SetPolicy]) -> l
     await connection.execute(_SAVE_WINNERS, values)
     await note_changes(connection, [OfferChange(scope, id_) for scope, id_, _ in new])
     times = await connection.scalars(_SET_AT, values)
-    return [_answer(row, set_at, new) for row, set_at in zip(rows, times, strict=True)]
+    return [_outcome(row, set_at, new) for row, set_at in zip(rows, times, strict=True)]
 
 
-def _answer(row: _PolicyRow, set_at: datetime | None, new: set[Any]) -> dict[str, Any]:
+def _outcome(row: _PolicyRow, set_at: datetime | None, new: set[Any]) -> Outcome:
     answer = {"scope": row.scope, "id": row.id, "sequence": row.sequence}
     if set_at is None:
-        return answer | {"status": SetStatus.REJECTED, "reason": Reason.POLICY_SUPERSEDED}
+        return Outcome(answer | {"status": SetStatus.REJECTED, "reason": Reason.POLICY_SUPERSEDED})
     replayed = row[:3] not in new
     new.discard(row[:3])  # A second one in this batch is a copy.
-    answer |= {"replayed": replayed, "set_at": set_at, IS_STORED: True}
-    return answer | {"status": SetStatus.APPLIED}
+    answer |= {"replayed": replayed, "set_at": set_at, "status": SetStatus.APPLIED}
+    return Outcome(answer, needs_copy=True)

@@ -1,4 +1,4 @@
-"""Storing heartbeats. Each vouches only for what came before it on its own partition."""
+"""Storing heartbeats. Each shows that the updates before it on its partition are current."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -53,7 +53,7 @@ class HeartbeatRow(NamedTuple):
 
 @retry_races
 async def store_heartbeats(database: Database, rows: Sequence[HeartbeatRow]) -> None:
-    """Call it only once the updates that came before these heartbeats are stored."""
+    """Call this only once the updates that came before these heartbeats are stored."""
     if not rows:
         return
     in_lock_order = sorted(rows, key=lambda row: (row.source, row.partition))

@@ -28,7 +28,7 @@ from cashout_store.schema.quote import STUCK_AFTER_UPDATES
 _MARKETS = TypeAdapter(list[StoredMarket])
 _MARKET_COLUMNS = [column.name for column in schema.markets.c if not column.primary_key]
 
-# A row's version is its `xmin`, which changes whichever program or release writes the row.
+# A row's version is its `xmin`, which changes whichever program writes the row.
 _READ = text("""
     SELECT clock_timestamp(),
         CAST(json_strip_nulls(coalesce(json_agg(markets), '[]')) AS text),
@@ -74,7 +74,7 @@ async def _try_to_store(
     async with database.transaction() as connection:
         ids = list({change.market_id for change in changes})
         now, document, versions = (await connection.execute(_READ, {"ids": ids})).one()
-    changed, rows = await asyncio.to_thread(_reduce, document, changes, guard, terms, now)
+    changed, rows = await asyncio.to_thread(_apply_all, document, changes, guard, terms, now)
     async with database.transaction() as connection:
         await lock(connection, LockSpace.MARKETS, changed)
         values = {"rows": rows, "versions": versions}
@@ -86,12 +86,12 @@ async def _try_to_store(
             if isinstance(content, ResetMarket)
         ]
         await insert_rows(connection, schema.market_resets, resets, "ON CONFLICT DO NOTHING")
-        if not saved:  # What was read may be from an earlier try that the standby lacks.
+        if not saved:  # An earlier try may have saved them, and the standby may lack that.
             await require_standby(connection)
     return changed.keys() - saved
 
 
-def _reduce(
+def _apply_all(
     document: str, changes: Sequence[MarketChange], guard: JumpGuard, terms: Terms, now: datetime
 ) -> tuple[dict[str, list[OfferChange]], str]:
     """Apply the changes to the stored markets. Return what changed in each, and their JSON."""

@@ -23,8 +23,8 @@ class StoredMarket(Market):
     """Whether a valid update halted it, and not a tombstone, an invalid update or a reset."""
     recent_prices: RecentPrices = field(default_factory=dict)
     """What the jump guard compares the next prices with."""
-    groups_sequence: int | None = None
-    """The sequence of the update that gave the groups, or -1. None stands for `sequence`."""
+    groups_sequence: int = -1
+    """The sequence of the update that gave the groups."""
     deductions_sequence: int = -1
     """The sequence of the update that gave the deductions."""
     kept_from: dict[str, int] | None = None
@@ -52,14 +52,8 @@ def halt(stored: StoredMarket, status: MarketStatus, arrived_at: datetime) -> St
         stored,
         status=stricter(status, stored.status),
         halted=latest(stored.position, stored.halted),
-        halted_by_feed=is_halted_by_feed(stored),
         arrived_at=max(arrived_at, stored.arrived_at),
     )
-
-
-def is_halted_by_feed(market: StoredMarket) -> bool:
-    # An earlier release reopens a market without clearing the flag.
-    return market.halted_by_feed and market.status is not MarketStatus.OPEN
 
 
 def stricter(one: MarketStatus, other: MarketStatus) -> MarketStatus:

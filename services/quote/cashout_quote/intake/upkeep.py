@@ -22,9 +22,8 @@ _AGES = text("""
 """)
 # A source that has sent nothing for a day is taken to be retired.
 _SOURCES = text("""
-    SELECT source, extract(epoch FROM now() - min(as_of)),
-        coalesce(min(as_of) > max(down_as_of), true)
-    FROM sources WHERE arrived_at > now() - interval '1 day'
+    SELECT source, extract(epoch FROM now() - min(as_of)), NOT bool_or(is_down)
+    FROM source_view WHERE arrived_at > now() - interval '1 day'
     GROUP BY source ORDER BY source LIMIT 100
 """)
 _COUNT_STUCK = text(f"SELECT count(*) FROM markets WHERE ignored_updates >= {STUCK_AFTER_UPDATES}")
@@ -50,7 +49,11 @@ _AGE = Gauge(
     "Age of the newest and the oldest price among open markets",
     ["in_play", "price"],
 )
-_SOURCE_AGE = Gauge("cashout_source_age_seconds", "Age of its oldest last heartbeat", ["source"])
+_SOURCE_AGE = Gauge(
+    "cashout_source_age_seconds",
+    "Age of a source's last heartbeat on its slowest partition",
+    ["source"],
+)
 _SOURCE_UP = Gauge("cashout_source_up", "Whether a source is up on every partition", ["source"])
 _STUCK = Gauge("cashout_stuck_markets", "Markets whose updates keep losing to a stored sequence")
 
