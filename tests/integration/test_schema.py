@@ -103,7 +103,7 @@ def test_the_comparison_sees_every_kind_of_change(declared_url):
         "ALTER TABLE outbox ALTER id SET CACHE 10",
         "DO $$ BEGIN DROP INDEX bets_due; CREATE INDEX bets_due ON bets (due_at); END $$",
         "CREATE OR REPLACE VIEW order_view AS SELECT * FROM orders",
-        "ALTER TYPE outbox_row ALTER ATTRIBUTE topic TYPE bytea",
+        "ALTER TYPE journaled_outbox_row ALTER ATTRIBUTE topic TYPE bytea",
         "DROP TRIGGER ledger_is_append_only ON ledger",
         "CREATE OR REPLACE FUNCTION refuse_change() RETURNS trigger LANGUAGE plpgsql"
         " AS 'BEGIN RETURN NULL; END'",
