@@ -14,14 +14,14 @@ class ControlState(Model):
     id: str
     enabled: bool
     sequence: int
-    """-1 for a reversal's hold, or a stop whose own could not be read. Any lift ends those."""
+    """-1 for a reversal's hold, and for a stop with an unreadable sequence. Any lift ends them."""
     actor: str | None = None
     set_at: datetime | None = None
     """Absent until the control is known to have taken effect."""
     note: str | None = None
     expires_at: datetime | None = None
     ignored_fields: tuple[str, ...] | None = None
-    """In the answer to a PUT: its fields that were not known."""
+    """In the answer to a PUT, the request's fields that were not known."""
 
 
 class ControlPage(Model):
@@ -83,7 +83,7 @@ class Reversal(Model):
     actor: str | None = None
     note: str | None = None
     approved_by: str | None = None
-    """The second operator, if it needed one."""
+    """The second operator, if the reversal needed one."""
 
 
 class Explained(Model):
@@ -91,7 +91,7 @@ class Explained(Model):
 
     pricing: Evidence | None = None
     no_pricing: str | None = None
-    """Why it has no `pricing`: it was `not_priced`, or is from an `earlier_release`."""
+    """Why `pricing` is absent: `not_priced`, or `earlier_release` if version 0.1.0 decided it."""
     reversal: Reversal | None = None
 
 
@@ -125,7 +125,7 @@ class Attempt(Explained):
     transfer: str | None = None
     """The state of the cashout's wallet transfer, if the notifier has one."""
     steps: tuple[StepAttempt, ...] | None = None
-    """Of a `place`: the cashouts that the order has made."""
+    """For a `place`, the steps of the order that have been decided."""
 
 
 class AttemptPage(Model):
@@ -155,7 +155,7 @@ class LedgerTotal(Model):
     currency: str
     entries: int
     cashouts: DecimalText
-    """After reversals."""
+    """What cashouts paid, less what reversals took back."""
     settlements: DecimalText
     net: DecimalText
 
@@ -165,5 +165,5 @@ class LedgerPage(Model):
 
     entries: tuple[LedgerEntry, ...]
     totals: tuple[LedgerTotal, ...] | None = None
-    """For the whole period. Only on the first page."""
+    """The totals of the whole period. Only the first page has them."""
     next_cursor: str | None = None

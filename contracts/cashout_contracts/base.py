@@ -12,7 +12,8 @@ from cashout_contracts.keys import find_unknown, path_of, respell
 class Model(BaseModel):
     """An immutable message.
 
-    Parsing ignores unknown fields, so that a later release may add some. The constructor does not.
+    Parsing ignores unknown fields, since a later release may add some.
+    The constructor refuses them.
     """
 
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
@@ -22,7 +23,7 @@ class Model(BaseModel):
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         cls._field_names = frozenset(cls.model_fields)
 
-    # Only the constructor passes keywords here. Parsing would call an `__init__` of ours too.
+    # The check is in `__new__` because pydantic would also call a custom `__init__` when it parses.
     def __new__(cls, /, **keywords: Any) -> Self:
         if keywords and (unknown := cls._unknown_keywords(keywords)):
             raise ValidationError.from_exception_data(
@@ -41,7 +42,7 @@ class Model(BaseModel):
 
 
 class Incoming(Model):
-    """A message that a sportsbook sends. A field may be in camelCase, and a null one is missing."""
+    """A message that a sportsbook sends. A field may be in camelCase, and null means absent."""
 
     refuses_unknown: ClassVar[bool] = False
     """Whether the engine refuses the message if it has any unknown field."""

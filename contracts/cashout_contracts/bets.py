@@ -1,4 +1,4 @@
-"""Registering and settling a bet."""
+"""The commands that register, amend and settle a bet, and their result."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -53,13 +53,13 @@ class BaseLeg(Incoming):
     market_id: Id
     selection_id: Id
     odds: OddsTaken
-    """Decimal, fractional, American, or "SP" for the starting price. An event's are decimal."""
+    """Decimal, fractional or American odds, or "SP" for the starting price. Events use decimal."""
     starting_price: bool | None = None
-    """The odds are not known yet, and the bet gets no offer. "SP" is this, with odds of 1."""
+    """The odds are not known yet, so the bet gets no offer. "SP" sets this, and odds of 1."""
     result: Result | None = None
     """Overrides the market's result, for this bet alone."""
 
-    # `odds` stays a number, because programs that read events and snapshots rely on that.
+    # "SP" is turned into a flag, because readers of events and snapshots expect numeric odds.
     @model_validator(mode="before")
     @classmethod
     def _read_keys(cls, data: Any) -> Any:
@@ -83,7 +83,7 @@ class Leg(BaseLeg):
 
 
 def count_combined(legs: Iterable[Leg]) -> int:
-    """How many legs a system bet makes its combinations from. Bankers are not among them."""
+    """Count the legs that a system bet makes its combinations from: all but the bankers."""
     return sum(not leg.banker for leg in legs)
 
 
@@ -127,7 +127,10 @@ class RegisterBet(Request):
     free_bet: bool | None = None
     """The stake is not returned."""
     placed_at: Time | None = None
-    """Only later deductions apply. The default, and the latest, is when Kafka took this."""
+    """When the bet was placed. Only deductions after this time apply.
+
+    If it is left out, or is after Kafka took the command, Kafka's timestamp is used.
+    """
     groups: Annotated[tuple[Id, ...], Field(max_length=100)] = ()
     """The controls and policies of these groups apply, as well as those of its markets' groups."""
 
@@ -150,7 +153,10 @@ class RegisterBet(Request):
 
 
 class AmendBet(Request):
-    """Change a bet's legs or eligibility, and void its offers. Each takes its highest revision."""
+    """Change a bet's legs or eligibility, and void its offers.
+
+    The legs and the eligibility each come from the highest revision that gives them.
+    """
 
     amount_fields = ("eligible", "legs")
 
@@ -178,9 +184,10 @@ class SettleBet(Request):
     revision: Counter
     outcome: Annotated[Outcome, AnyCase]
     full_return: Amount | None = Field(default=None, validate_default=True)
-    """The return on the whole stake, after any payout cap. Only a free bet's can be 0.
+    """The return on the whole stake, after any payout cap.
 
-    For `void` it is at most the stake. That is its default, or 0 for a free bet.
+    For `won` or `void` it can be 0 only on a free bet. For `void` it is at most the stake, and
+    defaults to the stake, or to 0 for a free bet.
     """
 
     @field_validator("full_return")
@@ -203,7 +210,7 @@ class BetResult(Refusable):
     replayed: bool = False
     revision: int | None = None
     cashout_id: str | None = None
-    """Of a reversal."""
+    """In the answer to a reversal, the cashout that it named."""
     payout: DecimalText | None = None
     """What is now due on the remaining stake. For information only: pay from the event."""
     ignored_fields: tuple[str, ...] | None = None

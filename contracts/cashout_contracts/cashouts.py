@@ -1,4 +1,4 @@
-"""The command that accepts a cashout offer, and its result."""
+"""The commands that accept an offer and reverse a cashout, and a cashout's result."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -46,7 +46,7 @@ class CommitCashout(Request):
 
 
 class ReverseCashout(Request):
-    """Undo a cashout, so that its stake is at risk again. It happens once for a cashout."""
+    """Undo a cashout, so that its stake is at risk again. A repeat changes nothing."""
 
     amount_fields = ("needs_approval",)
 
@@ -56,9 +56,9 @@ class ReverseCashout(Request):
     """Who reversed it. This and `note` are kept for staff, and are not in the event."""
     note: Note | None = None
     resume: bool | None = None
-    """Offers go on. Without it the bet is held until a control lifts that."""
+    """If true, the bet gets offers again at once. Otherwise it is held until a control lifts it."""
     needs_approval: bool | None = None
-    """If the customer would gain by it, it takes effect only once a second `actor` sends it."""
+    """If true, a reversal that the customer would gain by waits until a second `actor` sends it."""
 
 
 class Cashout(Model):

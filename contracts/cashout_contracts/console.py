@@ -10,12 +10,12 @@ from cashout_contracts.fields import DecimalText
 class SignedIn(Model):
     subject: str
     scopes: tuple[str, ...]
-    """Those of the token that count here."""
+    """The staff scopes that the token grants."""
 
 
 class Match(Model):
     kind: str
-    """What the text is the id of: an `account`, a `bet`, a `key` or a `correlation_id`."""
+    """What the id belongs to: an `account`, a `bet`, a `key` or a `correlation_id`."""
     account_id: str
     bet_id: str | None = None
 
@@ -29,21 +29,21 @@ class NamedEvent(Model):
     event_id: str
     name: str
     group: str
-    """The id of the group control that stops it."""
+    """The group id with which a control stops the event's markets."""
 
 
 class Events(Model):
     events: tuple[NamedEvent, ...]
-    """At most 20, each with a market that has not closed."""
+    """At most 20 events. Each has a market that has not closed."""
 
 
 class Coverage(Model):
     """What a control covers."""
 
     markets: int | None = None
-    """Those that have not closed. Absent for a control that is not about markets."""
+    """How many of its markets have not closed. Absent unless the scope is `market` or `group`."""
     bets: int | None = None
-    """Those that can still be cashed out. Absent until they have been counted."""
+    """How many of its bets can still be cashed out. Absent until they have been counted."""
     as_of: datetime | None = None
     """When the count of bets began."""
     switched_off: ControlState | None = None
@@ -51,7 +51,7 @@ class Coverage(Model):
 
 
 class MarketExposure(Model):
-    """The live bets that have an open leg on a market. A multiple counts whole on each."""
+    """The live bets that have an open leg on a market. A multiple counts in full on each one."""
 
     market_id: str
     market_name: str | None = None
@@ -61,7 +61,7 @@ class MarketExposure(Model):
     open_stake: DecimalText
     cashout_value: DecimalText
     unpriced_bets: int
-    """Those with no offer, which `cashout_value` leaves out."""
+    """How many of the bets have no offer. `cashout_value` leaves them out."""
 
 
 class ExposurePage(Model):
@@ -69,7 +69,7 @@ class ExposurePage(Model):
 
     exposure: tuple[MarketExposure, ...] = ()
     as_of: datetime | None = None
-    """When the count began. Absent until the first has ended: ask again."""
+    """When the count began. If it is absent, the first count has not ended yet, so ask again."""
     next_cursor: str | None = None
 
 
@@ -78,7 +78,7 @@ class SourceHealth(Model):
     status: str
     """`up`, `down` or `silent`."""
     as_of: datetime
-    """Its last heartbeat, on the partition that is furthest behind."""
+    """The time of the source's last heartbeat, on the partition that is furthest behind."""
 
 
 class Sources(Model):
@@ -107,12 +107,12 @@ class PaidCashouts(Model):
     state: str
     outcome: str | None = None
     cashouts: tuple[PaidCashout, ...]
-    """The latest 200, oldest first."""
+    """The latest 200 cashouts, oldest first."""
 
 
 class DayTotal(LedgerTotal):
     day: date
-    """In UTC."""
+    """The day in UTC."""
 
 
 class DayTotals(Model):
@@ -143,5 +143,5 @@ class UnconfirmedPage(Model):
 
     transfers: tuple[UnconfirmedTransfer, ...]
     totals: tuple[UnconfirmedTotal, ...] | None = None
-    """Only on the first page."""
+    """The totals of the whole period. Only the first page has them."""
     next_cursor: str | None = None

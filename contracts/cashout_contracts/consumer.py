@@ -1,4 +1,4 @@
-"""For programs that read the events topic or receive its webhooks.
+"""Helpers for programs that read the events topic or receive its webhooks.
 
 Delivery is at least once, so a consumer must skip duplicates:
 
@@ -43,7 +43,7 @@ class SeenEvents(Protocol):
 
 
 class RecentEvents:
-    """The latest `capacity` ids, in memory.
+    """Keeps the latest `capacity` event ids in memory.
 
     It misses a duplicate that comes after a restart, after a rebalance to another process, or
     after its id was evicted. That is fine for a notification or a cache, but not for money.

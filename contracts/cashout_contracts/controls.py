@@ -13,7 +13,7 @@ EVERYTHING = "all"
 """The id of the one control whose scope is `all`."""
 
 EVENT_GROUP_PREFIX = "event:"
-"""With an `event_id` after it, the id of the group control that covers that event's markets."""
+"""This prefix and an `event_id` make the id of the group that has all of that event's markets."""
 
 
 class Scope(StrEnum):
@@ -50,7 +50,7 @@ class SetControl(Incoming):
     actor: Id | None = None
     """Who set it."""
     note: Remark = None
-    """Why. It is cut at 1,000 characters."""
+    """Why the control was set. The text is cut at 1,000 characters."""
     expires_at: Time | None = None
     """When this stop ends by itself. It has no effect on a lift."""
     correlation_id: Id | None = None
@@ -64,7 +64,7 @@ class SetStatus(StrEnum):
 
 
 class SetResult(Refusable):
-    """What the answers to a control and to a policy share. They leave out the terms and notes."""
+    """The fields of the answers to controls and policies. No answer repeats terms or notes."""
 
     status: SetStatus
     replayed: bool = False
@@ -76,9 +76,12 @@ class SetResult(Refusable):
 
 
 class ControlResult(SetResult):
-    """The answer to `control.set`. A stop with a mistake is `applied`, and `field` names that."""
+    """The answer to `control.set`.
+
+    A stop that has an invalid field is still `applied`, and `field` names the invalid one.
+    """
 
     type: Literal["control.result"] = "control.result"
     enabled: bool | None = None
-    """Whether no stop holds for this scope and id any more."""
+    """True if no stop holds for this scope and id any more."""
     ignored_fields: tuple[str, ...] | None = None

@@ -2,7 +2,7 @@
 
 
 class CashoutError(Exception):
-    """A fault whose text is safe to log: it never holds a token, an account or an amount."""
+    """A fault whose text is safe to log: it never contains a token, an account or an amount."""
 
 
 class InvalidMessageError(CashoutError, ValueError):

@@ -96,7 +96,7 @@ class CashoutReversed(Event):
     `wallet_delta` takes back the amount, less what a settled bet now pays on that stake.
     """
 
-    # It has no `cashout` field, because released clients would show that as the last one paid.
+    # This event has no `cashout` field, because clients show that field as the last cashout paid.
     type: Literal["cashout.reversed"] = "cashout.reversed"
     cashout_id: str
     idempotency_key: str

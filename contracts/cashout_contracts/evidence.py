@@ -1,4 +1,4 @@
-"""What priced a cashout. It shows the margin, so it is for staff and never for a customer."""
+"""The prices and terms that decided a cashout. They show the margin, so only staff may see them."""
 
 from datetime import datetime
 
@@ -9,7 +9,7 @@ from cashout_contracts.markets import Probabilities, Result
 
 
 class MarketEvidence(Model):
-    """A selection that the bet is on, as the decision found it."""
+    """A selection that the bet is on, as it was when the cashout was decided."""
 
     market_id: str
     selection_id: str
@@ -17,20 +17,20 @@ class MarketEvidence(Model):
     """The odds taken, before any deduction."""
     deduction: DecimalText | None = None
     sequence: int | None = None
-    """With `as_of`, the update that gave the price. Absent if the market had none."""
+    """This and `as_of` identify the update that gave the price. Absent if there was no update."""
     as_of: datetime | None = None
     vouched_at: datetime | None = None
     """The time of the last heartbeat from the market's source."""
     status: str | None = None
-    """The market's. For an open one it may also be `source_down`, or the selection's `inactive`."""
+    """The market's status. An open market may show `source_down`, or `inactive` for a selection."""
     doubt: str | None = None
     """Why the market could not be trusted, if it could not."""
     doubt_since: datetime | None = None
     current_odds: DecimalText | None = None
     chance: DecimalText | None = None
-    """What was used in place of 1 ÷ `current_odds`, once the overround was removed."""
+    """The chance of a win with the overround removed, used in place of 1 ÷ `current_odds`."""
     unmeasured: bool | None = None
-    """The overround could not be measured, so this leg paid the margin by itself."""
+    """The overround could not be measured, so the margin was applied once for this leg."""
     probabilities: Probabilities | None = None
     result: Result | None = None
 
@@ -66,9 +66,9 @@ class Evidence(Model):
     price_tolerance: DecimalText
     max_amount: DecimalText | None = None
     overround: str | None = None
-    """Present if a policy gave it."""
+    """Present if a policy set this term."""
     policies: dict[str, PolicyId] | None = None
-    """By term, the policy that gave it. A term that is not listed came from the settings."""
+    """For each term, the policy that set it. A term that is not listed came from the settings."""
 
     current_amount: DecimalText | None = None
     """What `cashout_stake` was worth at these prices. Absent if there was no offer."""

@@ -84,7 +84,7 @@ def _read_currency(value: str) -> str:
 
 
 def _read_label(max_characters: int, value: object) -> str | None:
-    """It is only for display, so one that cannot be shown is left out and refuses nothing."""
+    """Clean a label for display. A label that cannot be shown is dropped, and is never an error."""
     if type(value) not in (str, int):
         return None
     label = str(value)[:max_characters]
@@ -148,4 +148,4 @@ ShownOdds = Annotated[
     PlainSerializer(shown_odds, return_type=str, when_used="json"),
     WithJsonSchema(_DECIMAL_TEXT),
 ]
-"""Odds in an offer or a snapshot."""
+"""Odds in an offer or a snapshot. A recurring decimal is cut to six places."""

@@ -17,7 +17,7 @@ from cashout_contracts.unknown import refuse_unknown_fields
 
 
 class _Body(Incoming):
-    """Its unknown fields are refused or ignored as those of its Kafka message are."""
+    """A body that treats unknown fields in the same way as the matching Kafka message."""
 
     @model_validator(mode="wrap")
     @classmethod
@@ -67,7 +67,7 @@ class PolicyBody(_Body, PolicyTerms):
 class ReversalBody(Incoming):
     note: Note | None = None
     resume: bool | None = None
-    """Offers go on. Without it the bet is held until a control lifts that."""
+    """If true, the bet gets offers again at once. Otherwise it is held until a control lifts it."""
 
 
 class LegNow(QuotedLeg):
@@ -76,7 +76,7 @@ class LegNow(QuotedLeg):
     result: str | None = None
     """`won`, `lost` or `void`, once the leg is decided."""
     result_detail: str | None = None
-    """`half_won`, `half_lost` or `dead_heat`, if `result` holds for only part of the stake."""
+    """`half_won`, `half_lost` or `dead_heat`, if `result` applies to only part of the stake."""
 
 
 class Indicative(Model):
@@ -121,7 +121,7 @@ class BetChange(Model):
     at: datetime
     cashout_id: str | None = None
     amount: DecimalText | None = None
-    """With `cashout_id`: what the cashout that was reversed had paid."""
+    """For a reversal, what the cashout had paid."""
 
 
 class BetSnapshot(BetSummary):
@@ -140,13 +140,13 @@ class BetSnapshot(BetSummary):
     """Absent when no stake can be cashed out any more."""
     pending: PendingCashout | None = None
     last_cashout: Cashout | None = None
-    """The latest that has not been reversed."""
+    """The latest cashout that has not been reversed."""
     orders: tuple[OrderSummary, ...] = ()
     """The live orders, then the most recent ended ones: 20 at most."""
     wallet: WalletStatus | None = None
     """Absent until the bet has paid something, and always absent if no wallet is configured."""
     changes: tuple[BetChange, ...] | None = None
-    """The latest five, oldest first."""
+    """The latest five changes, oldest first."""
 
 
 class BetPage(Model):
@@ -154,7 +154,7 @@ class BetPage(Model):
 
     bets: tuple[BetSnapshot, ...]
     next_cursor: str | None = None
-    """Pass it as `cursor` for the next page. Absent on the last."""
+    """Pass this as `cursor` to get the next page. The last page has none."""
 
 
 class Problem(Model):

@@ -1,4 +1,4 @@
-"""Matching the keys of a JSON object with a message's fields, however they are spelled."""
+"""Matches the keys of a JSON object with a message's fields, however they are spelled."""
 
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -16,15 +16,15 @@ _Path = tuple[object, ...]
 
 class UnknownKey(NamedTuple):
     key: str
-    holder: dict[str, Any]
-    """The object that has it."""
+    parent: dict[str, Any]
+    """The JSON object that has the key."""
     model: type[BaseModel]
     path: _Path
-    """Of the key itself."""
+    """The keys that lead to this one from the top of the message, ending with this one."""
 
 
 def respell(model: type[BaseModel], data: Mapping[str, Any]) -> dict[str, Any]:
-    """The model's fields in the data, under their own names. Two spellings of one must agree."""
+    """Return the model's fields under their usual names. Two spellings of a field must agree."""
     names, fields = _names(model), dict[str, Any]()
     for key, value in data.items():
         if name := names.get(key) or names.get(folded(str(key))):
@@ -40,24 +40,25 @@ def respell(model: type[BaseModel], data: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def unknown_fields(model: type[BaseModel], data: dict[str, Any]) -> tuple[str, ...]:
-    """The paths of the keys that are no field in any spelling, such as `legs.0.colour`."""
+    """Return the paths of the keys that match no field, such as `legs.0.colour`."""
     if not (found := find_unknown(model, data)):
         return ()
     return tuple(path_of(unknown.path) for unknown in found[:MAX_IGNORED_FIELDS])
 
 
 def clear_unknown_fields(model: type[BaseModel], data: dict[str, Any]) -> None:
-    """Make their values null, and keep their keys."""
+    """Set the value of each unknown key to null, in place."""
     for unknown in find_unknown(model, data):
-        unknown.holder[unknown.key] = None
+        unknown.parent[unknown.key] = None
 
 
 def folded(key: str) -> str:
-    """The same for `max_payout`, `maxPayout`, `MaxPayout` and `max-payout`."""
+    """Drop case and separators, so that `max_payout`, `maxPayout` and `max-payout` are equal."""
     return key.replace("_", "").replace("-", "").replace(" ", "").lower()
 
 
 def differ(one: object, other: object) -> bool:
+    """Compare two JSON values. Values that are nested too deeply to compare count as different."""
     try:
         return one != other
     except RecursionError:
@@ -74,32 +75,32 @@ def path_of(keys: Iterable[object]) -> str:
 def find_unknown(
     model: type[BaseModel], data: dict[str, Any], path: _Path = ()
 ) -> list[UnknownKey]:
-    """The keys that are no field in any spelling, also those of the objects inside."""
-    names, parts, found = _names(model), _parts(model), []
+    """Find the keys that match no field in any spelling, in this object and in those inside it."""
+    names, nested, found = _names(model), _nested_models(model), []
     for key, value in data.items():
         name = names.get(key) or names.get(folded(str(key)))
         if name is None:
             found.append(UnknownKey(key, data, model, (*path, key)))
-        elif name not in parts:
+        elif name not in nested:
             continue
         elif isinstance(value, dict):
-            found += find_unknown(parts[name], value, (*path, key))
+            found += find_unknown(nested[name], value, (*path, key))
         elif isinstance(value, list | tuple):
             for number, item in enumerate(value):
                 if isinstance(item, dict):
-                    found += find_unknown(parts[name], item, (*path, key, number))
+                    found += find_unknown(nested[name], item, (*path, key, number))
     return found
 
 
 @cache
 def _names(model: type[BaseModel]) -> dict[str, str]:
-    """Each field's name, by itself and by its folded form."""
+    """Map each field's name, and the folded form of that name, to the name."""
     return {key: name for name in model.model_fields for key in (name, folded(name))}
 
 
 @cache
-def _parts(model: type[BaseModel]) -> dict[str, type[BaseModel]]:
-    """The model of each field that holds objects."""
+def _nested_models(model: type[BaseModel]) -> dict[str, type[BaseModel]]:
+    """Map each field that contains objects to the model of those objects."""
     return {
         name: part
         for name, field in model.model_fields.items()

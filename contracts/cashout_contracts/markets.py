@@ -76,7 +76,7 @@ class Selection(Incoming):
     probability: Proportion | None = None
     """Used as it is, in place of the chance that the engine works out from the odds."""
     probabilities: Probabilities | None = None
-    """Used in place of both when it is given."""
+    """If given, these are used in place of `odds` and `probability`."""
     active: bool | None = None
     """If false, this selection is suspended and the rest of the market is not."""
     result: Result | None = None
@@ -84,7 +84,7 @@ class Selection(Incoming):
 
 
 def _hide_default(schema: dict[str, Any]) -> None:
-    """A program that is generated from the schema would send the default as a value."""
+    """Hide a default from the schema, since generated code would send it as if it were set."""
     schema.pop("default", None)
 
 
@@ -108,11 +108,11 @@ class MarketUpdated(Incoming):
     event_id: Id | None = None
     """Legs on markets of one event are related. If this is left out, the market keeps its event."""
     deductions: Annotated[tuple[Deduction, ...], Field(max_length=100)] | None = None
-    """All of them so far. If this is left out, the market keeps them. `[]` clears them."""
+    """Every deduction so far. If this is left out, the market keeps them. `[]` clears them."""
     source: Id | None = None
-    """The source whose heartbeats keep this update fresh, and can stop it."""
+    """The source whose heartbeats keep this update fresh. If it is down, there are no offers."""
     name: Name = None
-    """For display, as are the event's and the selections' names. One that is left out is kept."""
+    """Names are only for display. If a name is left out, the market keeps the one that it had."""
     event_name: Name = None
     winners: Counter | None = None
     """How many selections win: 3 for three places, 2 for a double chance, 0 for any number.

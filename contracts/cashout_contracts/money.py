@@ -1,4 +1,4 @@
-"""Amounts: decimal strings on the wire, whole minor units everywhere else."""
+"""Converts amounts, which are decimal strings in messages and whole minor units elsewhere."""
 
 from collections.abc import Mapping
 from decimal import Decimal
@@ -18,7 +18,7 @@ _ISO_EXPONENTS: dict[str, int] = {c.code: c.exponent for c in Currency if c.expo
 
 
 def exponent_of(currency: str, configured: Mapping[str, int] | None = None) -> int:
-    """How many decimal places a currency has: as configured, or else by ISO 4217."""
+    """Return how many decimal places a currency has: as configured, or else by ISO 4217."""
     exponent = (configured or {}).get(currency, _ISO_EXPONENTS.get(currency))
     if exponent is None:
         raise InvalidMessageError(
@@ -47,6 +47,6 @@ def to_minor(amount: Decimal, exponent: int, field: str = "amount") -> int:
 
 @lru_cache(maxsize=4096)  # A cashout's messages repeat the same few amounts.
 def from_minor(minor: int, exponent: int) -> Decimal:
-    """The amount with all of its currency's decimal places: 760 cents is 7.60."""
+    """Return the amount with all of its currency's decimal places: 760 cents is 7.60."""
     # Built from text, because arithmetic would round to the caller's decimal context.
     return Decimal(f"{minor}e-{exponent}")

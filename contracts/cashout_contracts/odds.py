@@ -1,7 +1,7 @@
-"""Fractional and American odds, as decimal odds with nothing lost.
+"""Converts fractional and American odds to decimal odds, and loses nothing.
 
-Odds such as 100/30 have no end as a decimal. They are kept to 30 places, which is near enough to
-tell the fraction from every other that can be sent, and `odds_ratio` gives that fraction back.
+Odds such as 100/30 are a recurring decimal. They are kept to 30 places, which is enough to tell
+that fraction from any other that can be sent, and `odds_ratio` gives the fraction back.
 So odds are one plain `Decimal` in every message and row, and prices are still exact.
 """
 
@@ -46,7 +46,7 @@ def to_decimal_odds(text: str) -> Decimal:
 
 
 def odds_ratio(odds: Decimal) -> tuple[int, int]:
-    """The exact odds, as a numerator and a denominator. Do all arithmetic on odds with these."""
+    """Return the exact odds as a numerator and a denominator. Use these for all arithmetic."""
     ratio = odds.as_integer_ratio()
     if ratio[1] <= _MAX_DENOMINATOR or odds.as_tuple().exponent != -_RECURRING_PLACES:
         return ratio
@@ -54,7 +54,7 @@ def odds_ratio(odds: Decimal) -> tuple[int, int]:
 
 
 def shown_odds(odds: Decimal) -> str:
-    """The odds for a customer to read. Recurring ones are cut to six places."""
+    """Format odds for a customer to read. A recurring decimal is cut to six places."""
     text = f"{odds:f}"
     if len(text) > _RECURRING_PLACES and odds_ratio(odds) != odds.as_integer_ratio():
         return text[: text.index(".") + 7]
@@ -67,7 +67,7 @@ def _as_decimal(odds: Fraction) -> Decimal:
     return Decimal(f"{round(odds * 10**_RECURRING_PLACES)}e-{_RECURRING_PLACES}")
 
 
-@lru_cache(maxsize=4096)  # A sportsbook's prices come from a ladder.
+@lru_cache(maxsize=4096)  # A sportsbook uses a limited set of prices.
 def _recurring_ratio(odds: Decimal) -> tuple[int, int]:
     nearest = Fraction(odds).limit_denominator(_MAX_DENOMINATOR)
     return (nearest if _as_decimal(nearest) == odds else odds).as_integer_ratio()

@@ -50,11 +50,11 @@ def parse(topic: Topic, value: bytes | None, default_type: str = "") -> Model:
 
 
 def validate(topic: Topic, data: dict[str, Any], default_type: str = "") -> Model:
-    """Make a message of a record's JSON object. The object's `type` is put in its usual form."""
+    """Turn a JSON object into a message. This normalizes the object's `type` in place."""
     models, kind = MESSAGES[topic], data.get("type")
     if not isinstance(kind, str) or kind not in models:
         kind = _respell_type(data, default_type)
-    # An envelope is looked for last, because a valid message may have fields with its names.
+    # Look for an envelope only after a failure: a valid message may have fields named like one's.
     if (model := models.get(kind)) is None:
         refuse_envelope(data)
         raise InvalidMessageError("type", f"must be one of {', '.join(models)}")
@@ -62,7 +62,7 @@ def validate(topic: Topic, data: dict[str, Any], default_type: str = "") -> Mode
         message: Model = model.__pydantic_validator__.validate_python(data)
     except ValidationError as error:
         refuse_envelope(data)
-        # Kept in a variable here, the error would hold `data` in memory until a garbage collection.
+        # Putting the error in a variable would make a reference cycle that keeps `data` in memory.
         raise _with_unknown_fields(first_fault(error), model, data) from None
     try:
         if isinstance(message, Incoming):
@@ -80,7 +80,7 @@ def _with_unknown_fields(
 
 
 def decode(value: bytes | None) -> dict[str, Any]:
-    """Read one UTF-8 JSON object, with exact numbers and in no envelope."""
+    """Read one UTF-8 JSON object, with exact numbers. Refuse one that is in an envelope."""
     data = read_object(value)
     refuse_envelope(data)
     return data
@@ -119,9 +119,9 @@ def salvage(value: bytes | None) -> dict[str, str]:
 
 
 def readable_fields(value: bytes | None) -> Iterator[tuple[str, Any]]:
-    """The fields that can be found in an invalid message, with their names `folded`.
+    """Yield the fields that can be read from an invalid message, with their names `folded`.
 
-    A value larger than any valid message is not read: parsing takes up to 30 times its size.
+    A value larger than any valid message is not read: parsing needs 30 times the memory.
     """
     for data in readable_objects(value) if value and len(value) <= MAX_MARKET_BYTES else ():
         for key, each in data.items():

@@ -45,7 +45,7 @@ class PolicyTerms(Incoming):
     margin: Margin | None = None
     price_tolerance: Proportion | None = None
     max_amount: _ByCurrency | None = None
-    """By currency, the most that a bet's cashouts may pay in all."""
+    """For each currency, the most that a bet's cashouts may pay in all."""
     overround: Annotated[Overround, AnyCase] | None = None
     """`remove` is the default. With `keep`, a bet is worth its return ÷ its current odds."""
 

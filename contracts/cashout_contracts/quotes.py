@@ -31,7 +31,7 @@ class ShownLeg(Model):
     current_odds: ShownOdds | None = None
     """Absent once the leg is decided, or if the feed gives only a probability."""
     name: str | None = None
-    """The selection's. Each name is absent unless the feed has sent it."""
+    """The selection's name. Each of the three names is absent unless the feed has sent it."""
     market_name: str | None = None
     event_name: str | None = None
 
@@ -70,7 +70,7 @@ class QuoteUnavailable(Refusable):
 
     type: Literal["quote.unavailable"] = "quote.unavailable"
     account_id: str | None = None
-    """As the request gave it."""
+    """The account id that the request gave."""
     reason: str
     cause: str | None = None
     cashout: Cashout | None = None

@@ -39,7 +39,7 @@ class Reason(StrEnum):
 
 
 PRICED_REASONS = (Reason.OFFER_UNAVAILABLE, Reason.PRICE_CHANGED)
-"""A cashout that is rejected for another reason did not get as far as being priced."""
+"""The reasons that are found by pricing a cashout. All others are found before it is priced."""
 
 
 class Cause(StrEnum):

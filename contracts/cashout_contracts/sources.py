@@ -1,4 +1,4 @@
-"""A feed's word that its markets are still current, so that it need not send them again."""
+"""Heartbeats, with which a feed says that its markets are current without sending them again."""
 
 from enum import StrEnum
 from typing import Annotated, Literal
@@ -15,7 +15,10 @@ class SourceStatus(StrEnum):
 
 
 class SourceHeartbeat(Incoming):
-    """Send it to every partition of `markets`, after the updates that it covers."""
+    """Says that a source is up or down.
+
+    Send it to every partition of `markets`, after the updates that it covers.
+    """
 
     type: Literal["source.heartbeat"] = "source.heartbeat"
     source: Id
@@ -26,5 +29,5 @@ class SourceHeartbeat(Incoming):
 
     @property
     def key(self) -> str:
-        """The key of its Kafka records."""
+        """The Kafka key to send this heartbeat with."""
         return KEY_PREFIX + self.source

@@ -29,15 +29,17 @@ class Watch(Incoming):
 
 
 class StreamSignal(Model):
-    """`stream.ready`: subscribed, so take a snapshot now. `stream.resync`: events may have been
-    dropped, so take another. `stream.heartbeat`: sent after 5 seconds with nothing else to send.
+    """Tells the client the state of its socket.
+
+    After `stream.ready` the socket is subscribed, so read the bets. After `stream.resync` events
+    may have been dropped, so read them again. `stream.heartbeat` follows 5 idle seconds.
     """
 
     type: Literal["stream.ready", "stream.resync", "stream.heartbeat"]
 
 
 class BetIndicative(Model):
-    """A live bet's value, at most once a second and only when it changes."""
+    """A live bet's value. It is sent when it changes, and at most once a second."""
 
     type: Literal["bet.indicative"] = "bet.indicative"
     bet_id: str

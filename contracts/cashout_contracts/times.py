@@ -1,4 +1,4 @@
-"""Reading a time in any form that names one instant."""
+"""Reads a time in any form that identifies one instant."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -10,7 +10,7 @@ _EPOCH, _MAX_TIME = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinf
 _CLOCK = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?"
 _OFFSET = r"Z|[+-]\d\d(?::?\d\d)?"
 _USUAL = re.compile(rf"{_CLOCK}(?:{_OFFSET})", re.ASCII)
-# The brackets are RFC 9557's: a time zone, then tags such as a calendar, which change no instant.
+# RFC 9557 adds brackets: first a time zone, then tags such as a calendar, which are ignored.
 _ANY = re.compile(
     rf"({_CLOCK}) ?({_OFFSET}|UTC)?(?:\[!?([\w/+:-]{{1,64}})\])?(?:\[[\w-]+=[\w-]+\])*",
     re.ASCII | re.IGNORECASE,
@@ -33,7 +33,7 @@ def read_time(value: object) -> datetime:
 
 
 def _from_epoch(number: Decimal) -> datetime:
-    """Only ten digits or thirteen. Another number is more likely a duration or a packed date."""
+    """Read 10 digits as seconds and 13 as milliseconds. Other numbers are unlikely to be times."""
     microseconds_each = {9: 10**6, 12: 10**3}.get(number.adjusted()) if number.is_finite() else None
     if microseconds_each is None or number <= 0:
         raise ValueError(
@@ -55,7 +55,7 @@ def _from_text(text: str) -> datetime:
         if not offset:
             raise ValueError("has no offset, such as Z or +01:00, and no known time zone")
         return time
-    # The two differ in the hour that a change of the clocks repeats or skips.
+    # A zone has two offsets during the hour that a change of the clocks repeats or skips.
     zone_offsets = {time.replace(tzinfo=zone, fold=fold).utcoffset() for fold in (0, 1)}
     if offset:
         if time.utcoffset() not in zone_offsets:

@@ -20,7 +20,7 @@ class Topic(StrEnum):
     TRANSFERS = "transfers"
     DEAD_LETTERS = "dead-letters"
     JOURNAL = "journal"
-    """The engine's own, for `cashout recover`. It holds margins and staff's notes."""
+    """Only the engine reads this, in `cashout recover`. It contains margins and staff's notes."""
 
     def named(self, prefix: str = DEFAULT_PREFIX) -> str:
         """The topic's name on the broker, such as `cashout.events`."""

@@ -16,7 +16,7 @@ class TransferOutcome(Model):
     account_id: str
     correlation_id: str
     amount: DecimalText
-    """Signed: a negative one takes money back."""
+    """A negative amount takes money back."""
     currency: str
     occurred_at: datetime
 

@@ -1,1 +1,1 @@
-"""The gateway: serves the HTTP API, the WebSocket stream and the web page. It writes no table."""
+"""The gateway serves the HTTP API, the WebSocket stream and the web pages. It writes no table."""

@@ -1,4 +1,4 @@
-"""The HTTP application: routes, errors, the pages and the OpenAPI document."""
+"""Builds the HTTP application from its routes and pages, and writes its OpenAPI document."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -42,7 +42,7 @@ class _App(FastAPI):
 
 
 def create_api(cors_origins: Sequence[str] = ()) -> FastAPI:
-    # No Swagger or ReDoc page: they would load their scripts from another site.
+    # The Swagger and ReDoc pages are off, because they load their scripts from another site.
     app = _App(docs_url=None, redoc_url=None, redirect_slashes=False)
     problems.add_error_handlers(app)
     # The middleware that is added last sees a request first.
@@ -70,7 +70,7 @@ def openapi() -> dict[str, Any]:
     schemas = document["components"]["schemas"]
     problem = Problem.model_json_schema(ref_template="#/components/schemas/{model}")
     document["components"]["schemas"] = problem.pop("$defs") | schemas | {"Problem": problem}
-    # FastAPI assumes its own 422 for a bad request. Ours is a 400 problem.
+    # FastAPI documents its own 422 for an invalid request, but the gateway answers with a 400.
     for name in ("HTTPValidationError", "ValidationError"):
         document["components"]["schemas"].pop(name, None)
     for path in document["paths"].values():

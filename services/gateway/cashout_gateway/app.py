@@ -1,4 +1,4 @@
-"""The gateway: its application, and all of its wiring."""
+"""Builds the gateway's parts and connects them."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""The two pages, and what they need to know about the sportsbook and the caller."""
+"""Serves the My bets page and the console, and tells them who has signed in."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ router = APIRouter(tags=["sign-in"])
 
 @router.get("/me", response_model=SignedIn)
 async def get_caller(caller: Authenticated) -> Response:
-    """Whose the token is, and which staff routes it opens."""
+    """Return the token's subject, and the staff scopes that it grants."""
     scopes = tuple(scope for scope in _SCOPES if scope in caller.scopes)
     return json_response(SignedIn(subject=caller.subject, scopes=scopes))
 

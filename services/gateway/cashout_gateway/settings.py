@@ -29,7 +29,7 @@ class Provider(NamedTuple):
         return self.issuer == other.issuer
 
     def setting(self, suffix: str) -> str:
-        """The name of one of this provider's variables."""
+        """Return the name of one of this provider's environment variables."""
         return f"CASHOUT_{suffix}" if self.signs_in_customers else f"CASHOUT_STAFF_{suffix}"
 
 
@@ -45,10 +45,10 @@ class SignInSettings(EnvironmentSettings):
     jwt_leeway_seconds: float = Field(default=30, ge=0, le=300)
 
     def providers(self) -> list[Provider]:
-        """The customers' provider, then the staff's.
+        """Return the customers' identity provider, then the staff's if they have their own.
 
-        A JWKS is a provider's, and its customers may be able to ask it for any scope. Only a shared
-        key, whose tokens the sportsbook makes itself, can serve both.
+        A customer may be able to ask an outside provider for any scope. So a single provider grants
+        staff scopes only if it uses a shared key, since the sportsbook then signs every token.
         """
         customers = (self.jwt_key, self.jwks_url, self.jwt_issuer, self.jwt_audience)
         staff = (
@@ -58,8 +58,8 @@ class SignInSettings(EnvironmentSettings):
             self.staff_jwt_audience,
         )
         if not any(staff):
-            is_own = self.jwt_key is not None
-            return [Provider("customers", *customers, self.tls_strict, grants_scopes=is_own)]
+            is_shared = self.jwt_key is not None
+            return [Provider("customers", *customers, self.tls_strict, grants_scopes=is_shared)]
         return [
             Provider("customers", *customers, self.tls_strict, grants_scopes=False),
             Provider("staff", *staff, self.tls_strict, grants_scopes=True),
@@ -92,7 +92,7 @@ def _check_provider(provider: Provider) -> None:
         raise ValueError(f"{key_name}: needs at least 32 characters")
     if provider.key is not None and "-----BEGIN" in provider.key.get_secret_value():
         raise ValueError(f"{key_name}: is a shared secret; for public keys use JWKS")
-    # An identity provider signs tokens for other applications with the same keys.
+    # Without an audience, a token that the provider signed for another application would pass.
     if provider.jwks_url and not provider.audience:
         raise ValueError(f"{url_name} needs {provider.setting('JWT_AUDIENCE')}")
 
@@ -106,6 +106,6 @@ class Settings(PricingSettings, SignInSettings):
     support_url: HttpUrl | None = None
 
     def links(self) -> dict[str, str]:
-        """The sportsbook's own pages that ours link to."""
+        """Return the addresses of the sportsbook's pages that the gateway's pages link to."""
         names = ("sign_in_url", "staff_sign_in_url", "support_url")
         return {name: str(url) for name in names if (url := getattr(self, name))}

@@ -48,12 +48,12 @@ class Bets:
         self._last_price_frame: dict[str, int] = {}
         self._last_transfer_frame: dict[str, int] = {}
         self._frame_count = 0
-        """Numbers price and transfer frames, to tell whether one came during a request."""
+        """Counts price and transfer frames, to tell whether one arrived during a request."""
         self._deferred: dict[tuple[str, bool], Json] = {}
-        """Frames that wait for the list of bets: each bet's last price, and its last other."""
+        """Each bet's last price frame and last other frame, kept until the bets are listed."""
 
     def handle_frame(self, frame: Json) -> None:
-        """While the list is on its way, it is likely to answer what a frame leaves open."""
+        """Apply a frame. If it needs a fetch while the bets are being listed, wait for them."""
         bet_id, state = frame.get("bet_id", ""), self._store.state
         bet, key = state.bets.get(bet_id), (bet_id, "indicative" in frame)
         self._deferred.pop(key, None)
@@ -61,9 +61,9 @@ class Bets:
         if needs_snapshot and state.connection in (Connection.CONNECTING, Connection.RECONNECTING):
             self._deferred[key] = frame
         else:
-            self._take(frame)
+            self._apply_or_fetch(frame)
 
-    def _take(self, frame: Json) -> None:
+    def _apply_or_fetch(self, frame: Json) -> None:
         bet_id = frame.get("bet_id", "")
         bet = self._store.state.bets.get(bet_id)
         action = decide_push(bet.bet_version if bet else None, frame)
@@ -108,7 +108,7 @@ class Bets:
         self._store.update(bets=placed_since | listed, last_reconciled_at=started_at)
         deferred, self._deferred = self._deferred, {}
         for frame in deferred.values():
-            self._take(frame)
+            self._apply_or_fetch(frame)
         return None
 
     async def _fetch(self, bet_id: str) -> None:

@@ -26,7 +26,7 @@ from cashout_contracts.quotes import QuoteOffered
 
 class Offer(QuoteOffered):
     deadline: float = Field(exclude=True)
-    """When it expires, on the event loop's clock."""
+    """When the offer expires, on the event loop's clock."""
 
     def remaining_seconds(self) -> float:
         return max(0, self.deadline - asyncio.get_running_loop().time())
@@ -40,7 +40,7 @@ class NoOffer:
 
 
 class CashoutClient:
-    """Use each client in one `async with` block.
+    """Follows one account's bets and cashes them out. Use it in a single `async with` block.
 
     `account` is the token's `sub`. Each account's saved requests are stored separately.
     """

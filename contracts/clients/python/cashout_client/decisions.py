@@ -68,7 +68,7 @@ def _never_reached_engine(answer: Answer, sent_before: bool) -> bool:
 
 
 def result_of(answer: Answer, key: str) -> CashoutResult | None:
-    """The engine's result for this idempotency key, if the response has one."""
+    """Return the engine's result for this idempotency key, if the response has one."""
     result = read(CashoutResult, _result_body(answer))
     return result if result and result.idempotency_key == key else None
 
@@ -129,7 +129,9 @@ def decide_push(known: int | None, frame: Json) -> Literal["drop", "apply", "sna
     version = frame.get("bet_version")
     if not isinstance(frame.get("bet_id"), str) or not isinstance(version, int):
         return "drop"
-    if is_transfer(frame):  # Its version is that of the event that it pays, which may be old.
+    if is_transfer(
+        frame
+    ):  # A transfer has the version of the event that it pays, which may be old.
         return "snapshot"
     indicative = frame.get("type") == "bet.indicative"
     if frame.get("indicative" if indicative else "bet") is None:

@@ -42,7 +42,7 @@ class Orders:
         return command
 
     def cancel(self, bet_id: str, order_id: str) -> OrderCommand:
-        """A cancel replaces an unanswered placement: the engine ignores a late placement."""
+        """Cancel an order, even an unanswered one. The engine ignores a placement that is late."""
         command = OrderCommand(action="cancel", bet_id=bet_id, order_id=order_id)
         earlier = self._requests.get(order_id)
         may_have_arrived = earlier is not None and not earlier.phase.answered
@@ -115,7 +115,7 @@ class Orders:
         self._set_state(OrderRequest(command, _PENDING_PHASE[command.action]))
 
     async def _load_unfinished(self) -> list[OrderCommand]:
-        """The saved requests, without placements that also have a saved cancel."""
+        """Load the saved requests, except placements that also have a saved cancel."""
         latest: dict[str, OrderCommand] = {}
         for data in await self._storage.load(self._account):
             with suppress(ValidationError):  # Skip saved cashouts and unreadable items.
@@ -126,7 +126,7 @@ class Orders:
 
     async def _save_and_place(self, command: OrderCommand) -> OrderRequest:
         try:
-            # It may be another process's, or one that was restored while this was loading.
+            # Another process may have saved a placement, or `restore` may have just found one.
             saved = [c for c in await self._load_unfinished() if c.places_on(command.bet_id)]
             earlier = next((c for c in saved if not self._is_being_cancelled(c.order_id)), None)
             if not earlier:

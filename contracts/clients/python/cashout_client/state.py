@@ -26,16 +26,16 @@ class Command(Model):
 
 class Phase(StrEnum):
     CONFIRMING = "confirming"
-    """On its way, or the engine has not answered yet."""
+    """The request is on its way, or the engine has not answered yet."""
     DELAYED = "delayed"
     CHECKING = "checking"
     """An answer was lost, and the client is finding out what happened."""
     UNKNOWN = "unknown"
-    """The retries ran out. It may have been paid. The key is kept."""
+    """The retries ran out. The cashout may have been paid, so its key is kept."""
     COMMITTED = "committed"
     REJECTED = "rejected"
     FAILED = "failed"
-    """It was not sent, or was refused before the engine started it. Nothing was paid."""
+    """The request was not sent, or was refused before the engine started it. Nothing was paid."""
 
     @property
     def final(self) -> bool:
@@ -49,7 +49,7 @@ class Operation:
     result: CashoutResult | None = None
     """The engine's latest answer."""
     reason: str | None = None
-    """Why it is `rejected` or `failed`."""
+    """Why the cashout is `rejected` or `failed`."""
 
 
 class OrderCommand(Model):
@@ -62,7 +62,7 @@ class OrderCommand(Model):
 
     @property
     def key(self) -> str:
-        """The key under which it is saved."""
+        """The key under which the request is saved."""
         return f"{self.action}/{self.order_id}"
 
     def places_on(self, bet_id: str) -> bool:
@@ -73,11 +73,11 @@ class OrderPhase(StrEnum):
     PENDING_NEW = "pending_new"
     PENDING_CANCEL = "pending_cancel"
     UNKNOWN = "unknown"
-    """The retries ran out. It may have been applied. The command is kept."""
+    """The retries ran out. The request may have been applied, so it is kept."""
     APPLIED = "applied"
     REJECTED = "rejected"
     FAILED = "failed"
-    """It never reached the engine."""
+    """The request never reached the engine."""
 
     @property
     def answered(self) -> bool:
@@ -98,7 +98,7 @@ class Connection(StrEnum):
     STOPPED = "stopped"
     CONNECTING = "connecting"
     LIVE = "live"
-    """Subscribed, with a snapshot taken since."""
+    """The socket is subscribed, and the bets have been read since it connected."""
     RECONNECTING = "reconnecting"
     UNAUTHORIZED = "unauthorized"
 
@@ -106,11 +106,11 @@ class Connection(StrEnum):
 @dataclass(frozen=True)
 class State:
     bets: Mapping[str, BetSnapshot] = field(default_factory=dict)
-    """By bet id, newest first."""
+    """The account's bets by id, newest first."""
     operations: Mapping[str, Operation] = field(default_factory=dict)
-    """By bet id. A final one stays until it is dismissed or the next one starts."""
+    """Each bet's cashout, by bet id. A final one stays until it is dismissed or another starts."""
     order_requests: Mapping[str, OrderRequest] = field(default_factory=dict)
-    """By order id. Each stays until its bet's `orders` show the outcome, or it is dismissed."""
+    """Requests by order id. Each stays until its bet shows the outcome, or it is dismissed."""
     connection: Connection = Connection.STOPPED
     last_reconciled_at: datetime | None = None
 

@@ -1,4 +1,4 @@
-"""Storage for unfinished requests: one item for each key, written once."""
+"""Stores unfinished requests across a restart. Each key has one item, which is written once."""
 
 import asyncio
 import hashlib
@@ -34,7 +34,7 @@ class MemoryStorage:
 
 
 class FileStorage:
-    """One file for each key, so that processes can share a directory without a lock."""
+    """Stores one file for each key, so that processes can share a directory without a lock."""
 
     def __init__(self, directory: str | os.PathLike[str]) -> None:
         self._directory = Path(directory).expanduser().absolute()

@@ -40,9 +40,9 @@ export class Bets {
   private readonly fetching = new Map<string, boolean>();
   private readonly lastPriceFrame = new Map<string, number>();
   private readonly lastTransferFrame = new Map<string, number>();
-  /** Numbers price and transfer frames, to tell whether one came during a request. */
+  /** Counts price and transfer frames, to tell whether one arrived during a request. */
   private frameCount = 0;
-  /** Frames that wait for the list of bets: each bet's last price, and its last other. */
+  /** Frames kept until the list of bets arrives: each bet's last price and last other frame. */
   private readonly deferred = new Map<string, Frame>();
 
   constructor(
@@ -50,7 +50,7 @@ export class Bets {
     private readonly onFetchFailed: () => void,
   ) {}
 
-  /** While the list is on its way, it is likely to answer what a frame leaves open. */
+  /** Applies a frame. If it needs a fetch while the list of bets is loading, waits for the list. */
   handleFrame(frame: Frame): void {
     const { bets, connection } = this.context.store.state;
     const key = `${Boolean(frame.indicative)} ${frame.bet_id}`;

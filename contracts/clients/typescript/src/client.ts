@@ -38,7 +38,7 @@ export interface Options {
 }
 
 export interface Offer extends QuoteOffered {
-  /** When it expires, on the client's clock. See `remainingMs`. */
+  /** When the offer expires, on the client's clock. See `remainingMs`. */
   deadline: number;
 }
 
@@ -108,7 +108,7 @@ export class CashoutClient {
     this.sync.requestSnapshot();
   }
 
-  /** The newest 200 live bets get their values pushed. This adds up to 50 more: those on screen. */
+  /** Asks for the values of up to 50 more bets, such as those on screen, besides the newest 200. */
   watch(betIds: readonly string[]): void {
     this.sync.watch(betIds.slice(0, 50));
   }

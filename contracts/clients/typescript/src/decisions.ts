@@ -38,7 +38,7 @@ function resultBody({ status, body }: Answer): unknown {
   return status === 200 || status === 202 ? body : undefined;
 }
 
-/** The engine's result for this idempotency key, if the response has one. */
+/** Returns the engine's result for this idempotency key, if the response has one. */
 export function resultOf(answer: Answer, key: string): CashoutResult | undefined {
   const result = resultBody(answer) as CashoutResult | undefined;
   return result?.idempotency_key === key ? result : undefined;
@@ -105,7 +105,7 @@ export function isTransfer({ type }: Frame): boolean {
 
 export function decidePush(known: number | undefined, frame: Frame): "drop" | "apply" | "snapshot" {
   if (typeof frame.bet_id !== "string" || typeof frame.bet_version !== "number") return "drop";
-  // A transfer's version is that of the event that it pays, which may be old.
+  // A transfer has the version of the event that it pays, which may be old.
   if (isTransfer(frame)) return "snapshot";
   const indicative = frame.type === "bet.indicative";
   if (!(indicative ? frame.indicative : frame.bet)) return "drop";

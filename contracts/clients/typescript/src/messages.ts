@@ -7,7 +7,7 @@ import type * as schemas from "./schemas.js";
 
 export type { Accept, BetSummary, Cashout } from "./schemas.js";
 
-/** A reply without the fields that only route it, which the client does not read. */
+/** A reply without its routing fields, which the client does not read. */
 type Payload<Reply> = Omit<Reply, "type" | "correlation_id" | "account_id">;
 
 export type Leg = schemas.LegNow;

@@ -7,7 +7,9 @@ import type { Journal } from "./storage.js";
 import { betPath, request } from "./transport.js";
 
 const POLL_MS = 1000;
-/** Extra polls after the in-play delay, while the engine may be waiting for a fresh price. */
+/**
+ * How many extra polls follow the in-play delay, while the engine may be waiting for a fresh price.
+ */
 const POLLS_PAST_DELAY = 30;
 
 /** Sends each cashout and retries until it has a result. A bet has one cashout at a time. */

@@ -36,7 +36,7 @@ export class Orders {
     return this.startTask(command, () => this.saveAndPlace(command));
   }
 
-  /** A cancel replaces an unanswered placement: the engine ignores a late placement. */
+  /** Cancels an order, even an unanswered one. The engine ignores a placement that is late. */
   cancel(betId: string, orderId: string): Promise<OrderRequest> {
     const earlier = this.requests.get(orderId);
     const mayHaveArrived = earlier !== undefined && !isAnswered(earlier);
@@ -118,7 +118,7 @@ export class Orders {
     return this.startTask(command, () => this.sendWithRetries(command, true));
   }
 
-  /** The saved requests, without placements that also have a saved cancel. */
+  /** Loads the saved requests, except placements that also have a saved cancel. */
   private async loadUnfinished(): Promise<OrderCommand[]> {
     const saved = await this.journal.load();
     const canceled = saved.filter((each) => each.action === "cancel").map((each) => each.orderId);
@@ -130,7 +130,7 @@ export class Orders {
 
   private async saveAndPlace(command: OrderCommand): Promise<OrderRequest> {
     try {
-      // It may be another tab's, or one that was restored while this was loading.
+      // Another tab may have saved a placement, or `restore` may have just found one.
       const earlier = (await this.loadUnfinished()).find(
         ({ betId, action, orderId }) =>
           betId === command.betId &&

@@ -1,7 +1,7 @@
 /** The clock, socket and log that the client needs from its platform. Each can be replaced. */
 
 export interface Clock {
-  /** Milliseconds. Never goes back. */
+  /** Returns the time in milliseconds. It never goes back. */
   now(): number;
   /** Calls back once, and returns a function that cancels it. */
   after(ms: number, callback: () => void): () => void;
@@ -51,13 +51,13 @@ export function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<vo
   });
 }
 
-/** 128 random bits. `crypto.randomUUID` is missing from pages served over plain HTTP. */
+/** Returns 128 random bits. `crypto.randomUUID` is missing from pages served over plain HTTP. */
 export function randomKey(): string {
   const bytes = crypto.getRandomValues(new Uint8Array(16));
   return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
-/** The JSON object in this text, or an empty one. */
+/** Parses a JSON object. Any other text gives an empty one. */
 export function readObject(text: unknown): Record<string, unknown> {
   try {
     const value = JSON.parse(String(text));
@@ -67,7 +67,9 @@ export function readObject(text: unknown): Record<string, unknown> {
   }
 }
 
-/** The `sub` of a JWT, unverified: use it to name storage, never to grant access. */
+/**
+ * Returns the `sub` of a JWT without verifying it. Use it to name storage, never to grant access.
+ */
 export function accountOf(token: string): string | undefined {
   try {
     const bytes = atob((token.split(".")[1] ?? "").replace(/-/g, "+").replace(/_/g, "/"));

@@ -56,7 +56,7 @@ export interface BetSnapshot {
   stake_range?: StakeRange;
   pending?: PendingCashout;
   /**
-   * The latest that has not been reversed.
+   * The latest cashout that has not been reversed.
    */
   last_cashout?: Cashout;
   /**
@@ -68,7 +68,7 @@ export interface BetSnapshot {
    */
   wallet?: WalletStatus;
   /**
-   * The latest five, oldest first.
+   * The latest five changes, oldest first.
    */
   changes?: BetChange[];
 }
@@ -95,7 +95,7 @@ export interface LegNow {
    */
   current_odds?: string;
   /**
-   * The selection's. Each name is absent unless the feed has sent it.
+   * The selection's name. Each of the three names is absent unless the feed has sent it.
    */
   name?: string;
   market_name?: string;
@@ -110,7 +110,7 @@ export interface LegNow {
    */
   result?: string;
   /**
-   * `half_won`, `half_lost` or `dead_heat`, if `result` holds for only part of the stake.
+   * `half_won`, `half_lost` or `dead_heat`, if `result` applies to only part of the stake.
    */
   result_detail?: string;
 }
@@ -134,7 +134,7 @@ export interface QuotedPlace {
    */
   current_odds?: string;
   /**
-   * The selection's. Each name is absent unless the feed has sent it.
+   * The selection's name. Each of the three names is absent unless the feed has sent it.
    */
   name?: string;
   market_name?: string;
@@ -231,7 +231,7 @@ export interface BetChange {
   at: string;
   cashout_id?: string;
   /**
-   * With `cashout_id`: what the cashout that was reversed had paid.
+   * For a reversal, what the cashout had paid.
    */
   amount?: string;
 }
@@ -429,7 +429,7 @@ export interface QuotedLeg {
    */
   current_odds?: string;
   /**
-   * The selection's. Each name is absent unless the feed has sent it.
+   * The selection's name. Each of the three names is absent unless the feed has sent it.
    */
   name?: string;
   market_name?: string;
@@ -453,7 +453,7 @@ export interface AttemptPage {
 export interface Attempt {
   pricing?: Evidence;
   /**
-   * Why it has no `pricing`: it was `not_priced`, or is from an `earlier_release`.
+   * Why `pricing` is absent: `not_priced`, or `earlier_release` if version 0.1.0 decided it.
    */
   no_pricing?: string;
   reversal?: Reversal;
@@ -482,7 +482,7 @@ export interface Attempt {
    */
   transfer?: string;
   /**
-   * Of a `place`: the cashouts that the order has made.
+   * For a `place`, the steps of the order that have been decided.
    */
   steps?: StepAttempt[];
 }
@@ -509,11 +509,11 @@ export interface Evidence {
   price_tolerance: string;
   max_amount?: string;
   /**
-   * Present if a policy gave it.
+   * Present if a policy set this term.
    */
   overround?: string;
   /**
-   * By term, the policy that gave it. A term that is not listed came from the settings.
+   * For each term, the policy that set it. A term that is not listed came from the settings.
    */
   policies?: {
     [k: string]: PolicyId;
@@ -538,7 +538,7 @@ export interface LegEvidence {
   odds: string;
   deduction?: string;
   /**
-   * With `as_of`, the update that gave the price. Absent if the market had none.
+   * This and `as_of` identify the update that gave the price. Absent if there was no update.
    */
   sequence?: number;
   as_of?: string;
@@ -547,7 +547,7 @@ export interface LegEvidence {
    */
   vouched_at?: string;
   /**
-   * The market's. For an open one it may also be `source_down`, or the selection's `inactive`.
+   * The market's status. An open market may show `source_down`, or `inactive` for a selection.
    */
   status?: string;
   /**
@@ -557,11 +557,11 @@ export interface LegEvidence {
   doubt_since?: string;
   current_odds?: string;
   /**
-   * What was used in place of 1 ÷ `current_odds`, once the overround was removed.
+   * The chance of a win with the overround removed, used in place of 1 ÷ `current_odds`.
    */
   chance?: string;
   /**
-   * The overround could not be measured, so this leg paid the margin by itself.
+   * The overround could not be measured, so the margin was applied once for this leg.
    */
   unmeasured?: boolean;
   probabilities?: Probabilities;
@@ -596,7 +596,7 @@ export interface Result {
   dead_heat_factor?: string | number;
 }
 /**
- * A selection that the bet is on, as the decision found it.
+ * A selection that the bet is on, as it was when the cashout was decided.
  */
 export interface MarketEvidence {
   market_id: string;
@@ -607,7 +607,7 @@ export interface MarketEvidence {
   odds: string;
   deduction?: string;
   /**
-   * With `as_of`, the update that gave the price. Absent if the market had none.
+   * This and `as_of` identify the update that gave the price. Absent if there was no update.
    */
   sequence?: number;
   as_of?: string;
@@ -616,7 +616,7 @@ export interface MarketEvidence {
    */
   vouched_at?: string;
   /**
-   * The market's. For an open one it may also be `source_down`, or the selection's `inactive`.
+   * The market's status. An open market may show `source_down`, or `inactive` for a selection.
    */
   status?: string;
   /**
@@ -626,11 +626,11 @@ export interface MarketEvidence {
   doubt_since?: string;
   current_odds?: string;
   /**
-   * What was used in place of 1 ÷ `current_odds`, once the overround was removed.
+   * The chance of a win with the overround removed, used in place of 1 ÷ `current_odds`.
    */
   chance?: string;
   /**
-   * The overround could not be measured, so this leg paid the margin by itself.
+   * The overround could not be measured, so the margin was applied once for this leg.
    */
   unmeasured?: boolean;
   probabilities?: Probabilities;
@@ -646,7 +646,7 @@ export interface Reversal {
   actor?: string;
   note?: string;
   /**
-   * The second operator, if it needed one.
+   * The second operator, if the reversal needed one.
    */
   approved_by?: string;
 }
@@ -656,7 +656,7 @@ export interface Reversal {
 export interface StepAttempt {
   pricing?: Evidence;
   /**
-   * Why it has no `pricing`: it was `not_priced`, or is from an `earlier_release`.
+   * Why `pricing` is absent: `not_priced`, or `earlier_release` if version 0.1.0 decided it.
    */
   no_pricing?: string;
   reversal?: Reversal;
@@ -678,7 +678,7 @@ export interface ControlState {
   id: string;
   enabled: boolean;
   /**
-   * -1 for a reversal's hold, or a stop whose own could not be read. Any lift ends those.
+   * -1 for a reversal's hold, and for a stop with an unreadable sequence. Any lift ends them.
    */
   sequence: number;
   actor?: string;
@@ -689,7 +689,7 @@ export interface ControlState {
   note?: string;
   expires_at?: string;
   /**
-   * In the answer to a PUT: its fields that were not known.
+   * In the answer to a PUT, the request's fields that were not known.
    */
   ignored_fields?: string[];
 }
@@ -698,11 +698,11 @@ export interface ControlState {
  */
 export interface Coverage {
   /**
-   * Those that have not closed. Absent for a control that is not about markets.
+   * How many of its markets have not closed. Absent unless the scope is `market` or `group`.
    */
   markets?: number;
   /**
-   * Those that can still be cashed out. Absent until they have been counted.
+   * How many of its bets can still be cashed out. Absent until they have been counted.
    */
   bets?: number;
   /**
@@ -721,19 +721,19 @@ export interface DayTotal {
   currency: string;
   entries: number;
   /**
-   * After reversals.
+   * What cashouts paid, less what reversals took back.
    */
   cashouts: string;
   settlements: string;
   net: string;
   /**
-   * In UTC.
+   * The day in UTC.
    */
   day: string;
 }
 export interface Events {
   /**
-   * At most 20, each with a market that has not closed.
+   * At most 20 events. Each has a market that has not closed.
    */
   events: NamedEvent[];
 }
@@ -741,7 +741,7 @@ export interface NamedEvent {
   event_id: string;
   name: string;
   /**
-   * The id of the group control that stops it.
+   * The group id with which a control stops the event's markets.
    */
   group: string;
 }
@@ -751,13 +751,13 @@ export interface NamedEvent {
 export interface ExposurePage {
   exposure?: MarketExposure[];
   /**
-   * When the count began. Absent until the first has ended: ask again.
+   * When the count began. If it is absent, the first count has not ended yet, so ask again.
    */
   as_of?: string;
   next_cursor?: string;
 }
 /**
- * The live bets that have an open leg on a market. A multiple counts whole on each.
+ * The live bets that have an open leg on a market. A multiple counts in full on each one.
  */
 export interface MarketExposure {
   market_id: string;
@@ -768,7 +768,7 @@ export interface MarketExposure {
   open_stake: string;
   cashout_value: string;
   /**
-   * Those with no offer, which `cashout_value` leaves out.
+   * How many of the bets have no offer. `cashout_value` leaves them out.
    */
   unpriced_bets: number;
 }
@@ -778,7 +778,7 @@ export interface MarketExposure {
 export interface LedgerPage {
   entries: LedgerEntry[];
   /**
-   * For the whole period. Only on the first page.
+   * The totals of the whole period. Only the first page has them.
    */
   totals?: LedgerTotal[];
   next_cursor?: string;
@@ -807,7 +807,7 @@ export interface LedgerTotal {
   currency: string;
   entries: number;
   /**
-   * After reversals.
+   * What cashouts paid, less what reversals took back.
    */
   cashouts: string;
   settlements: string;
@@ -821,7 +821,7 @@ export interface Matches {
 }
 export interface Match {
   /**
-   * What the text is the id of: an `account`, a `bet`, a `key` or a `correlation_id`.
+   * What the id belongs to: an `account`, a `bet`, a `key` or a `correlation_id`.
    */
   kind: string;
   account_id: string;
@@ -861,7 +861,7 @@ export interface PaidCashouts {
   state: string;
   outcome?: string;
   /**
-   * The latest 200, oldest first.
+   * The latest 200 cashouts, oldest first.
    */
   cashouts: PaidCashout[];
 }
@@ -910,7 +910,7 @@ export interface PolicyState {
 export interface SignedIn {
   subject: string;
   /**
-   * Those of the token that count here.
+   * The staff scopes that the token grants.
    */
   scopes: string[];
 }
@@ -928,7 +928,7 @@ export interface SourceHealth {
    */
   status: string;
   /**
-   * Its last heartbeat, on the partition that is furthest behind.
+   * The time of the source's last heartbeat, on the partition that is furthest behind.
    */
   as_of: string;
 }
@@ -938,7 +938,7 @@ export interface SourceHealth {
 export interface UnconfirmedPage {
   transfers: UnconfirmedTransfer[];
   /**
-   * Only on the first page.
+   * The totals of the whole period. Only the first page has them.
    */
   totals?: UnconfirmedTotal[];
   next_cursor?: string;

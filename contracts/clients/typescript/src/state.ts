@@ -30,7 +30,7 @@ export interface Operation extends Command {
   phase: Phase;
   /** The engine's latest answer. */
   result?: CashoutResult;
-  /** Why it is `rejected` or `failed`. */
+  /** Why the cashout is `rejected` or `failed`. */
   reason?: string;
 }
 
@@ -40,7 +40,7 @@ export function isFinal({ phase }: Operation): boolean {
 
 /** A request to place or cancel an order. It is saved before it is sent. */
 export interface OrderCommand {
-  /** The key under which it is saved. */
+  /** The key under which the request is saved. */
   key: string;
   action: "place" | "cancel";
   betId: string;
@@ -69,16 +69,19 @@ export function isAnswered({ phase }: OrderRequest): boolean {
   return phase === "applied" || phase === "rejected" || phase === "failed";
 }
 
-/** `live` means subscribed, with a snapshot taken since. */
+/** `live` means that the socket is subscribed, and the bets have been read since it connected. */
 export type Connection = "stopped" | "connecting" | "live" | "reconnecting" | "unauthorized";
 
-/** Immutable: each change makes a new one, and what did not change keeps its identity. */
+/**
+ * The client's state. It is immutable: each change makes a new one, and what did not change keeps
+ * its identity.
+ */
 export interface State {
-  /** By bet id, newest first. */
+  /** The account's bets by id, newest first. */
   bets: ReadonlyMap<string, BetSnapshot>;
-  /** By bet id. A final one stays until it is dismissed or the next one starts. */
+  /** Each bet's cashout, by bet id. A final one stays until it is dismissed or another starts. */
   operations: ReadonlyMap<string, Operation>;
-  /** By order id. Each stays until its bet's `orders` show the outcome, or it is dismissed. */
+  /** Requests by order id. Each stays until its bet shows the outcome, or it is dismissed. */
   orderRequests: ReadonlyMap<string, OrderRequest>;
   connection: Connection;
   /** When every bet was last read from the server, on the client's clock. */

@@ -2,7 +2,7 @@ import { readObject } from "./platform.js";
 
 type MaybeAsync<T> = T | Promise<T>;
 
-/** React Native's AsyncStorage fits as it is. */
+/** Where requests are saved. React Native's AsyncStorage has this interface. */
 export interface KeyValueStorage {
   getAllKeys(): MaybeAsync<readonly string[]>;
   getItem(name: string): MaybeAsync<string | null>;
@@ -50,7 +50,7 @@ export class Journal<Command extends { key: string }> {
     await this.storage.removeItem(this.prefix + key);
   }
 
-  /** Skips unreadable items and other kinds of request, and leaves them in storage. */
+  /** Loads the requests of one kind. Unreadable items and other kinds stay in storage. */
   async load(): Promise<Command[]> {
     const names = (await this.storage.getAllKeys()).filter((name) => name.startsWith(this.prefix));
     const items = await Promise.all(names.map((name) => this.storage.getItem(name)));

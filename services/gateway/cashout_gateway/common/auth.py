@@ -1,4 +1,4 @@
-"""Verifying a bearer JWT, with the keys of the identity provider that issued it."""
+"""Verifies a bearer JWT with the keys of the identity provider that issued it."""
 
 import time
 from contextlib import suppress
@@ -20,7 +20,7 @@ class Caller(NamedTuple):
 
     @property
     def account_id(self) -> str:
-        """Refuses a subject of the staff's provider, which may equal some customer's id."""
+        """Return the account. A staff token has none, since its subject may equal a customer's."""
         if not self.provider.signs_in_customers:
             raise ProblemError(403, "forbidden", detail="A staff token opens no account")
         return self.subject
@@ -48,14 +48,14 @@ class TokenVerifier:
         raise ProblemError(401, "unauthorized", detail=detail)
 
     def _provider_of(self, token: str) -> Provider:
-        """The token's unverified `iss` and `aud` only choose whose keys must then verify it."""
+        """Choose a provider by the token's unverified `iss` and `aud`. Its keys then verify it."""
         if not self._others:
             return self._customers
         [staff], customers = self._others, self._customers
         claims = jwt.decode(token, options={"verify_signature": False})
         audiences = aud if isinstance(aud := claims.get("aud"), list) else [aud]
-        is_customers = staff.shares_issuer_with(customers) and customers.audience in audiences
-        return staff if claims.get("iss") == staff.issuer and not is_customers else customers
+        for_customers = staff.shares_issuer_with(customers) and customers.audience in audiences
+        return staff if claims.get("iss") == staff.issuer and not for_customers else customers
 
     def _verified_claims(self, provider: Provider, token: str) -> dict[str, Any]:
         if provider.key:
@@ -65,7 +65,7 @@ class TokenVerifier:
             raise ProblemError(503, "dependency_failed", detail="Tokens cannot be checked yet")
         key_id = jwt.get_unverified_header(token).get("kid")
         for key in key_set.keys:
-            # `kid` is optional in a token and in a key. Without it, only the signature can tell.
+            # `kid` is optional in a token and in a key. If either lacks it, try the key anyway.
             if key_id == key.key_id or None in (key_id, key.key_id):
                 with suppress(jwt.InvalidSignatureError, jwt.InvalidAlgorithmError):
                     return self._decode(provider, token, key.key, key.algorithm_name)
@@ -73,7 +73,7 @@ class TokenVerifier:
         raise jwt.InvalidSignatureError
 
     def _decode(self, provider: Provider, token: str, key: Any, algorithm: str) -> dict[str, Any]:
-        """The algorithm is the key's. The token cannot choose it."""
+        """Verify the token with the key's own algorithm, never one that the token names."""
         return jwt.decode(
             token,
             key,
@@ -84,19 +84,19 @@ class TokenVerifier:
             options={
                 "require": ["exp", "sub"],
                 "verify_aud": provider.audience is not None,
-                "verify_sub": False,  # An integer is an id too.
+                "verify_sub": False,  # PyJWT would refuse a subject that is an integer.
                 "verify_iat": False,  # It says when the token was made, not when it is valid.
             },
         )
 
     def _expires_at(self, claims: dict[str, Any]) -> float:
-        """When a socket must close: at `exp`, or at the end of the leeway if `exp` has passed."""
+        """Return when a socket must close: at `exp`, or after the leeway if `exp` has passed."""
         expires_at = float(claims["exp"])
         return expires_at if time.time() < expires_at else expires_at + self._leeway_seconds
 
 
 def _scopes(claims: dict[str, Any]) -> frozenset[str]:
-    """Providers use either claim, and either a list or text with spaces."""
+    """Read the scopes. Providers put them in `scope` or `scp`, as a list or as text."""
     scopes: list[str] = []
     for claim in (claims.get("scope"), claims.get("scp")):
         if isinstance(claim, str):

@@ -1,4 +1,4 @@
-"""Refusing a bet's requests while commit is so far behind that a tap would expire in the queue."""
+"""Refuses a bet's requests while commit is so far behind that a tap would expire in the queue."""
 
 import math
 import time
@@ -12,7 +12,7 @@ from cashout_gateway.settings import Settings
 from cashout_kafka.publisher import partition_of
 from cashout_kafka.readers import GroupOffsets
 
-_MAX_MARKS = 200
+_MAX_SAMPLES = 200
 _RETRY_SECONDS = 5
 
 _WAIT = Gauge("cashout_gateway_commit_wait_seconds", "How long the oldest command has waited")
@@ -23,7 +23,7 @@ _PARTITION_WAIT = Gauge(
 )
 
 
-class _Mark(NamedTuple):
+class _Sample(NamedTuple):
     at: float
     end: int
 
@@ -31,17 +31,18 @@ class _Mark(NamedTuple):
 class Backlog:
     """Measures, for each partition of `commands`, how long its oldest command has waited.
 
-    Each measurement marks the time and the partition's end. The wait is the age of the oldest mark
-    that commit has not yet reached. The end counts the records behind an open transaction.
+    Each sample records the time and the partition's end offset, which includes records that wait
+    behind an open transaction. The wait is the age of the oldest sample that commit has not
+    yet reached.
     """
 
     def __init__(self, settings: Settings) -> None:
         self._max_wait_seconds = settings.terms().max_queue.total_seconds()
-        self._marks: dict[int, list[_Mark]] = {}
+        self._samples: dict[int, list[_Sample]] = {}
         self._wait_seconds: dict[int, float] = {}
         self._offsets = GroupOffsets(settings, Topic.COMMANDS, "commit")
 
-    def admit(self, bet_id: str) -> None:
+    def check(self, bet_id: str) -> None:
         """Raise `overloaded` if the wait on the bet's partition is longer than a tap may wait."""
         if not self._wait_seconds:
             return
@@ -57,12 +58,15 @@ class Backlog:
             self._wait_seconds = {}  # The wait is not known, so let requests through.
             raise
         now = time.monotonic()
-        self._marks = {
-            partition: _unreached(self._marks.get(partition, []), _Mark(now, end), done[partition])
+        self._samples = {
+            partition: _unreached(
+                self._samples.get(partition, []), _Sample(now, end), done[partition]
+            )
             for partition, end in ends.items()
         }
         self._wait_seconds = {
-            partition: now - marks[0].at if marks else 0 for partition, marks in self._marks.items()
+            partition: now - samples[0].at if samples else 0
+            for partition, samples in self._samples.items()
         }
         _WAIT.set(max(self._wait_seconds.values()))
         _PARTITION_WAIT.clear()
@@ -73,10 +77,10 @@ class Backlog:
         await self._offsets.close()
 
 
-def _unreached(marks: list[_Mark], latest: _Mark, done: int) -> list[_Mark]:
-    """Add the latest mark, and keep those that commit has still to reach."""
-    # A mark beyond the end was made before the topic was deleted and made again.
-    marks = [mark for mark in marks if done < mark.end <= latest.end]
-    if latest.end > (marks[-1].end if marks else done):
-        marks.append(latest)
-    return marks[::2] if len(marks) > _MAX_MARKS else marks
+def _unreached(samples: list[_Sample], latest: _Sample, done: int) -> list[_Sample]:
+    """Add the latest sample, and keep only the samples that commit has not reached."""
+    # A sample beyond the end was taken before the topic was deleted and made again.
+    samples = [sample for sample in samples if done < sample.end <= latest.end]
+    if latest.end > (samples[-1].end if samples else done):
+        samples.append(latest)
+    return samples[::2] if len(samples) > _MAX_SAMPLES else samples

@@ -31,7 +31,7 @@ from cashout_store.database import Database
 class Gateway:
     database: Database
     staff_database: Database
-    """With a few connections of its own, so that no report can keep a tap waiting for one."""
+    """Staff have a few connections of their own, so that a slow report never delays a customer."""
     terms: Terms
     verifier: TokenVerifier
     rate_limit: RateLimit
@@ -56,11 +56,11 @@ async def send_request(
 ) -> base.Model | None:
     """Publish the message and return its reply, or None if no reply comes in time.
 
-    With `shed_load`, it is refused as `overloaded` while its bet's commands wait too long.
+    With `shed_load`, raise `overloaded` instead if commit is too far behind on the bet's partition.
     """
     gateway = gateway_of(request)
     if shed_load:
-        gateway.backlog.admit(message.bet_id)
+        gateway.backlog.check(message.bet_id)
     with Spans("ask", SpanKind.SERVER) as spans:
         traceparent = spans.start(trace_of(request), correlation_id=message.correlation_id)
         return await gateway.request_reply.request(
@@ -78,7 +78,7 @@ def bearer_token(connection: HTTPConnection) -> str | None:
 
 
 class _Bearer(HTTPBearer):
-    """Subclassed so that the OpenAPI document shows the scheme."""
+    """Authenticates the caller. It extends `HTTPBearer` so that OpenAPI shows the scheme."""
 
     async def __call__(self, request: HTTPConnection) -> Any:
         if not (token := bearer_token(request)):

@@ -1,4 +1,4 @@
-"""Fetching an identity provider's public keys, and keeping them current."""
+"""Fetches an identity provider's public keys, and keeps them current."""
 
 import time
 
@@ -19,14 +19,14 @@ _FAILURES = Counter("cashout_jwks_fetch_failures", "Fetches of a JWKS that faile
 
 
 class JwksError(CashoutError):
-    """Names the setting and the cause. It leaves out the URL, which may hold a secret."""
+    """No keys could be fetched. The message leaves out the URL, which may contain a secret."""
 
     def __init__(self, provider: Provider, cause: str) -> None:
         super().__init__(f"no keys at {provider.setting('JWKS_URL')}: {cause}")
 
 
 async def fetch_keys(provider: Provider) -> list[jwt.PyJWK]:
-    """The public signing keys at the provider's `jwks_url`. Raise `JwksError` if there are none."""
+    """Fetch the provider's public signing keys. Raise `JwksError` if there are none."""
     tls = client_context(provider.tls_strict)
     try:
         async with (
@@ -86,7 +86,7 @@ class KeySet:
         self._failures = _FAILURES.labels(provider.name)
 
     def problem(self) -> str | None:
-        """Why the last fetch failed, if it did."""
+        """Return why the last fetch failed, or None if it worked."""
         return self._problem
 
     def refresh_soon(self) -> None:
@@ -95,8 +95,8 @@ class KeySet:
     async def refresh(self) -> None:
         """Fetch the keys if they are due. A loop calls this, so no request waits.
 
-        It raises, and so fails readiness, only while no customer can sign in. All replicas lose a
-        provider together, and taking them all out of service would stop those who still can.
+        A failed fetch fails readiness only if there are no keys for customers at all. An outage of
+        the provider affects every replica at once, and they can go on with the keys they have.
         """
         if not self._problem and time.monotonic() < self._refresh_at:
             return

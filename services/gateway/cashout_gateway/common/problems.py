@@ -1,4 +1,4 @@
-"""Turning every error into an RFC 9457 problem response with a `reason`."""
+"""Turns every error into an RFC 9457 problem response with a `reason`."""
 
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -71,7 +71,7 @@ def json_response(model: Model, status: int = 200) -> Response:
 
 
 def problem_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    """The OpenAPI `responses` of a route that can return problems with these statuses."""
+    """Describe, for OpenAPI, the problem responses with these statuses."""
     content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
     return {s: {"description": _TITLES[s], "content": content} for s in statuses}
 
@@ -101,7 +101,7 @@ async def _respond(_: Request, error: Exception) -> Response:
             return _invalid(field, fault["msg"].removeprefix("Value error, "))
         case ClientDisconnect():
             return Response(status_code=400)  # Nobody is left to read it.
-        case HTTPException(__cause__=InvalidMessageError() as cause):  # FastAPI wraps it.
+        case HTTPException(__cause__=InvalidMessageError() as cause):  # From parsing the body.
             return _invalid(cause.field, cause.detail)
         case HTTPException():
             reason = HTTPStatus(error.status_code).name.lower()

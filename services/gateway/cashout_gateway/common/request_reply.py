@@ -1,4 +1,4 @@
-"""Request and reply over Kafka: publish a request, then wait a short while for its reply."""
+"""Publishes a request to Kafka, and waits a short while for its reply."""
 
 import asyncio
 import secrets
@@ -22,7 +22,7 @@ _MAX_IN_FLIGHT = 10_000
 
 
 def new_correlation_id() -> str:
-    """A random id. A caller who could choose it could receive somebody else's reply."""
+    """Make a random id. A caller who could choose the id could receive somebody else's reply."""
     return secrets.token_hex(16)
 
 
@@ -38,7 +38,7 @@ class RequestReply:
     async def request(
         self, topic: Topic, key: bytes, request: AnyRequest, traceparent: str
     ) -> Model | None:
-        """Return the reply, or None on a timeout. The request may then still be decided.
+        """Return the reply, or None on a timeout. A request that timed out may still be applied.
 
         Requests that are queued during one publish go out together in the next.
         """
@@ -71,6 +71,6 @@ class RequestReply:
                     future.set_result(record.value)
 
     async def _publish(self) -> None:
-        # Never retried here. The caller is told that the outcome is unknown, and sends it again.
+        # A failure is not retried. The caller learns that the outcome is unknown, and sends again.
         records, self._unsent = self._unsent, []
         await self._publisher.publish(records)

@@ -1,4 +1,4 @@
-"""Building the snapshot of a bet that its customer sees. There is no I/O here."""
+"""Builds the snapshot of a bet that its customer sees. There is no I/O here."""
 
 from collections.abc import Iterable, Sequence
 

@@ -1,4 +1,4 @@
-"""Pricing the live bets of every connected account, and pushing the amounts that changed."""
+"""Prices the live bets of every connected account, and pushes the amounts that changed."""
 
 import asyncio
 
@@ -17,7 +17,7 @@ from cashout_store.database import Connection, Database
 
 _ACCOUNTS_PER_BATCH = 250
 _LEGS_PER_PASS = 1000
-"""For one account. With more, its bets take turns, so that it slows no other."""
+"""The limit for one account. If it has more legs, its bets take turns, so others are not slowed."""
 
 
 async def push_indicative_amounts(hub: SocketHub, database: Database, terms: Terms) -> None:
@@ -33,7 +33,10 @@ async def push_indicative_amounts(hub: SocketHub, database: Database, terms: Ter
 async def _load(
     database: Database, accounts: dict[str, ConnectedAccount]
 ) -> tuple[list[list[Bet]], MarketSnapshot]:
-    """Each account's bets for this pass, and their markets. Bets are read again after an event."""
+    """Return the bets to price in this pass, for each account, and their markets.
+
+    An account's bets are kept in memory, and are read again only when they are `outdated`.
+    """
     outdated = {account_id: account for account_id, account in accounts.items() if account.outdated}
     try:
         for account in outdated.values():
@@ -51,6 +54,7 @@ async def _load(
 
 
 def _take_turn(account: ConnectedAccount) -> list[Bet]:
+    """Return as many of the account's bets as one pass may price, from where the last stopped."""
     bets, start = account.bets, account.next_bet
     turn: list[Bet] = []
     legs = 0
@@ -63,7 +67,7 @@ def _take_turn(account: ConnectedAccount) -> list[Bet]:
 
 
 async def _read_bets(connection: Connection, accounts: dict[str, ConnectedAccount]) -> list[Bet]:
-    """Each account's newest live bets, and the older ones of its own that its sockets watch."""
+    """Read each account's newest live bets, and any of its older bets that its sockets watch."""
     bets = await read_live_bets(connection, accounts)
     watched = {
         (account_id, bet_id)
@@ -93,7 +97,7 @@ def _push_changes(
 
 
 def _inputs(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> object:
-    """Everything that the bet's frame depends on, so that an unchanged bet is not priced again."""
+    """Collect all that the bet's frame depends on, so that an unchanged bet is not priced again."""
     inputs: list[object] = [
         bet.version,
         is_held(bet, snapshot),

@@ -12,14 +12,14 @@ from cashout_store.database import Connection
 from cashout_store.states import BET_IS_LIVE
 from cashout_store.views import BETS, read_unpublished
 
-MAX_LIVE_BETS = 200
+_MAX_LIVE_BETS = 200
 
 _LIVE_BETS = text(f"""
     SELECT CAST(coalesce(json_agg(bet), '[]') AS text)
     FROM unnest(CAST(:account_ids AS text[])) AS account (id), LATERAL (
         SELECT * FROM bet_view AS bet
         WHERE account_id = account.id AND {BET_IS_LIVE}
-        ORDER BY registered_at DESC, bet_id DESC LIMIT {MAX_LIVE_BETS}
+        ORDER BY registered_at DESC, bet_id DESC LIMIT {_MAX_LIVE_BETS}
     ) AS bet
 """)
 _RESULT = text("""
@@ -41,10 +41,10 @@ async def read_live_bets(connection: Connection, account_ids: Collection[str]) -
 
 
 async def read_cashout(connection: Connection, bet: Bet, key: str) -> StoredCashout | None:
-    """The cashout under this key, or else under another spelling of it.
+    """Return the cashout under this key, which version 0.1.0 may have stored with quotes.
 
-    It is `pending` until Kafka has its answer, because until then a restore could change that.
-    It takes the bet, not its id, so that ownership has been checked.
+    The result is `pending` until Kafka has it, because until then a restore could undo it.
+    The argument is a bet and not an id, so that the caller must have checked who owns it.
     """
     values = {"bet_id": bet.bet_id, "key": key, "keys": [key, *other_spellings(key)]}
     if not (row := (await connection.execute(_RESULT, values)).first()):

@@ -1,4 +1,4 @@
-"""The open sockets of each account, and the frames that are waiting to be sent to them."""
+"""Keeps each account's open sockets, and the frames that are waiting to be sent to them."""
 
 import asyncio
 from collections import deque
@@ -25,7 +25,7 @@ _SOCKETS = Gauge("cashout_gateway_sockets", "Open WebSocket connections")
 
 
 class SendQueue:
-    """One socket's unsent frames. It stays bounded, however slowly the client reads.
+    """Queues one socket's unsent frames, and stays small however slowly the client reads.
 
     Too many events are replaced by one resync, and only each bet's latest amount is kept.
     """
@@ -54,7 +54,7 @@ class SendQueue:
         self._amounts.pop(bet_id, None)
 
     async def next_frame(self) -> bytes:
-        """The next event, or else an amount, or else a heartbeat after an idle wait."""
+        """Return the next event, or else an amount, or a heartbeat if neither comes in time."""
         if not self:
             self._not_empty.clear()
             with suppress(TimeoutError):
@@ -74,9 +74,9 @@ class ConnectedAccount:
     outdated: bool = True
     """Whether `bets` must be read again."""
     next_bet: int = 0
-    """Where in `bets` the next pass starts, if they are too many legs for one."""
+    """The index in `bets` where the next pass starts, if one pass cannot price them all."""
     last_frames: dict[str, tuple[object, bytes]] = field(default_factory=dict)
-    """By bet id: the inputs of its last indicative frame, and that frame."""
+    """For each bet id, the inputs of its last indicative frame, and that frame."""
 
 
 class SocketHub:

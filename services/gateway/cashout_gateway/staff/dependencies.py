@@ -1,25 +1,27 @@
-"""What the staff's routes depend on: a scope in the token, and the page that was asked for."""
+"""What the staff's routes depend on: the token's scope, the page asked for, and a transaction."""
 
 import re
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from fastapi import Depends, Query
+from fastapi import Depends, Query, Request
 from pydantic import AfterValidator, BeforeValidator
 
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import Time, read_id
 from cashout_gateway.common.auth import Caller
-from cashout_gateway.common.dependencies import Authenticated
+from cashout_gateway.common.dependencies import Authenticated, gateway_of
 from cashout_gateway.common.problems import ProblemError
 from cashout_gateway.staff.reads.paging import PageQuery
+from cashout_store.database import Connection, require_standby
 
 QueryId = Annotated[str, Query(), AfterValidator(read_id)]
 
 
 def needs_scope(*scopes: str) -> Callable[[Caller], Coroutine[Any, Any, Caller]]:
-    """Any one of the scopes is enough."""
+    """Make a dependency that refuses a caller who has none of these scopes."""
 
     async def check(caller: Authenticated) -> Caller:
         if not caller.provider.grants_scopes:
@@ -38,7 +40,7 @@ Operator = Annotated[Caller, Depends(needs_scope("operator"))]
 
 _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9998, 1, 1, tzinfo=UTC)
 
-# The plus of an offset that was not percent-encoded arrives as a space.
+# If the + in a time's offset was not percent-encoded, it arrives as a space.
 _QueryTime = Annotated[Time, BeforeValidator(lambda t: re.sub(r"(:[\d.]+) (?=\d)", r"\1+", t))]
 
 
@@ -55,3 +57,14 @@ async def _page_query(
 
 
 Page = Annotated[PageQuery, Depends(_page_query)]
+
+
+@asynccontextmanager
+async def durable_read(request: Request, *, snapshot: bool = False) -> AsyncIterator[Connection]:
+    """Open a transaction that ends only once the standby has all that it read.
+
+    Use it to read payments, so that a failover cannot undo one that staff have seen.
+    """
+    async with gateway_of(request).staff_database.transaction(snapshot=snapshot) as connection:
+        yield connection
+        await require_standby(connection)

@@ -1,7 +1,7 @@
-"""Counting and pricing every live bet, for traders.
+"""Counts and prices every live bet, to show traders their exposure.
 
-Bets have no index by market, because it would slow every tap. So a count reads them all, a page at
-a time and with pauses. It runs only when someone asks, and its result is kept until the next ends.
+Bets have no index by market, because one would slow every cashout. So a count reads all bets, a
+page at a time and with pauses. It starts only when someone asks, and the last result is kept.
 """
 
 import asyncio
@@ -31,7 +31,7 @@ from cashout_store.states import BET_IS_LIVE
 
 _WAIT_SECONDS = 0.5
 _WORK_SECONDS = 0.005
-_PAUSE_FOR_EACH_SECOND = 3
+_PAUSE_PER_SECOND_OF_WORK = 3
 _LIVE_BETS_PER_PAGE = 200
 _BETS_PER_PAGE = 5000
 
@@ -48,7 +48,7 @@ _LIVE_BETS = json_array(_live, _live.c.bet_id)
 
 
 async def count_live_bets(connection: Connection, scope: Scope, id_: str) -> int:
-    """Count at once the live bets of one account, or with one bet id. Both have an index."""
+    """Count the live bets with this account id or bet id. Both have an index, so this is quick."""
     column = _bet.c.account_id if scope is Scope.ACCOUNT else _bet.c.bet_id
     return (
         await connection.scalar(select(func.count()).where(column == id_, text(BET_IS_LIVE))) or 0
@@ -71,9 +71,9 @@ class MarketTotal:
 class Count:
     started_at: datetime
     markets: dict[tuple[str, str], MarketTotal] = field(default_factory=dict)
-    """By market and currency. Once the count has ended, they are in the order shown."""
+    """The totals by market id and currency. They are sorted for display when the count ends."""
     covered: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """By a control's scope and id, the bets that it covers. It has no accounts and no bets."""
+    """How many bets each control would cover, by scope and id, except for accounts and bets."""
 
     def add(self, bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> None:
         controls = covering(bet, bet.priced_legs, snapshot)
@@ -103,7 +103,7 @@ class Exposure:
         self._ended = asyncio.Event()
 
     async def read(self) -> Count | None:
-        """Start a count. Return it if it ends at once, and otherwise the last one."""
+        """Start a count. Return it if it ends quickly, and otherwise return the previous one."""
         if self._running is None:
             self._running, self._after = Count(datetime.now(UTC)), ""
             self._ended.clear()
@@ -114,7 +114,7 @@ class Exposure:
         return self._last
 
     async def _run_pass(self) -> bool:
-        """A count that fails is dropped, so that it never makes the replica unready for taps."""
+        """Count one page. A failure drops the count, and does not make the replica unready."""
         try:
             return self._running is not None and await self._count_page(self._running)
         except Exception as error:
@@ -147,9 +147,12 @@ class Exposure:
 
 
 async def _pause_if_due(working_since: float) -> float:
-    """Leave most of the time to taps. Return when the present spell of work began."""
+    """Pause after a few milliseconds of work, so that customers' requests get most of the time.
+
+    Return the time from which to measure the next stretch of work.
+    """
     worked_seconds = time.monotonic() - working_since
     if worked_seconds < _WORK_SECONDS:
         return working_since
-    await asyncio.sleep(min(worked_seconds * _PAUSE_FOR_EACH_SECOND, 0.25))
+    await asyncio.sleep(min(worked_seconds * _PAUSE_PER_SECOND_OF_WORK, 0.25))
     return time.monotonic()

@@ -39,7 +39,7 @@ function Figures({ bet }: { bet: BetSnapshot }) {
   );
 }
 
-/** What a bet is and what it has paid, with nothing to press. */
+/** Shows a bet and what it has paid, with no buttons. */
 export function BetSummary({ bet, children }: { bet: BetSnapshot; children?: ComponentChildren }) {
   const headingId = useId();
   return (
@@ -64,7 +64,7 @@ interface Props extends PanelProps {
   orderRequests: State["orderRequests"];
 }
 
-/** It is drawn again only when one of its props changes, so a price redraws only its own bets. */
+/** A card is redrawn only when its props change, so a price redraws only its own bets. */
 export class BetCard extends Component<Props> {
   override shouldComponentUpdate(next: Props): boolean {
     return (Object.keys(next) as (keyof Props)[]).some((name) => next[name] !== this.props[name]);

@@ -2,7 +2,7 @@ import type { Ref } from "preact";
 
 export interface Action {
   label: string;
-  /** Without it the button is disabled, but keeps its place and the focus. */
+  /** If this is absent the button is disabled, but keeps its place and the focus. */
   run?: () => void;
   busy?: boolean;
 }

@@ -11,7 +11,7 @@ import { WHOLE_PERCENT } from "./stakes.js";
 import { ACCEPT_MEANINGS, type Choice, chosenStake, Terms } from "./Terms.js";
 import { Value } from "./Value.js";
 
-/** None of these is true of a bet that has a value. */
+/** The refusals that no longer apply once the bet has a value. */
 const ABOUT_THE_BETS_STATE = ["lock_conflict", "bet_settled", "already_cashed_out"];
 
 export interface PanelProps {
@@ -37,7 +37,7 @@ export function CashoutPanel({ client, bet, operation, live }: PanelProps) {
   const part = stake && compare(stake, bet.remaining_stake) < 0 ? stake : undefined;
   const unavailable = unavailableReason(bet, Boolean(part));
 
-  // An offer, a refusal or a typed stake is about the bet as it was.
+  // When the bet changes, an earlier offer, refusal or typed stake no longer applies.
   useChange(`${bet.state} ${bet.remaining_stake}`, () => {
     if (quote !== "calculating") setQuote(undefined);
     if (typeof choice.stake === "string") setChoice({ ...choice, stake: WHOLE_PERCENT });

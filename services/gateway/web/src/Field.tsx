@@ -24,7 +24,7 @@ export function Field({ label, value, onChange, input }: FieldProps) {
 interface SelectProps<Value> {
   label: string;
   value: Value;
-  /** By value, what each option is called. */
+  /** The label of each option, by its value. */
   options: Record<Value & string, string>;
   onChange: (value: Value) => void;
 }

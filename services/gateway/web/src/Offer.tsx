@@ -11,7 +11,7 @@ export function Countdown({ offer, remainingMs }: { offer: Offer; remainingMs: n
   );
 }
 
-/** It lists only what it can see. A price can also move while the odds stay the same. */
+/** Lists the changes that the legs show. A price can also move with no change in odds. */
 export function OddsChanges({ offer, bet }: { offer: Offer; bet: BetSnapshot }) {
   const moves = oddsChangesSince(offer, bet.legs);
   if (moves.length === 0) return null;

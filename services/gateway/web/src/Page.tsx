@@ -34,7 +34,7 @@ export function Page({ client, user }: Props) {
   const [state, setState] = useState(client.state);
   useLayoutEffect(() => client.subscribe(setState), [client]);
   const { bets, connection, lastReconciledAt } = state;
-  // Once the token is refused, only its acceptance shows the bets again.
+  // After the token is refused, the bets stay hidden until it is accepted again.
   const isRefused = useRef(false);
   if (connection === "unauthorized" || connection === "live") {
     isRefused.current = connection === "unauthorized";

@@ -22,7 +22,7 @@ const ACCEPT_LABELS: Record<Accept, string> = {
   any: "Accept any amount",
 };
 
-/** Undefined while the range is not known, when a part must not be taken for the whole. */
+/** Undefined while the range is not known, so that a part is not mistaken for the whole. */
 export function chosenStake({ stake }: Choice, bet: BetSnapshot): Reading | undefined {
   if (stake === WHOLE_PERCENT) return { amount: bet.remaining_stake };
   if (!bet.stake_range) return undefined;

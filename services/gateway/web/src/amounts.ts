@@ -8,7 +8,7 @@ const MARKS = /[.,]/g;
 const GROUPED = /^[1-9]\d{0,2}(?:_\d{2,3})*_\d{3}$/;
 const MAX_WHOLE_DIGITS = 15;
 
-/** The currency's symbol in this locale, and its shortest, which any keyboard may have. */
+/** The currency's symbol in this locale, and its narrow symbol, which is easier to type. */
 function symbolsOf(currency: string, locale?: string): string[] {
   if (!/^[A-Z]{3}$/.test(currency)) return [];
   const formats = [

@@ -53,9 +53,9 @@ export function stageOf(
   return { name: remainingMs > 0 ? "offered" : "expired", offer };
 }
 
-/** These are said of the whole stake, so a part of it may still get an offer. */
+/** These causes are about the whole stake, so a part of it may still get an offer. */
 const ABOUT_THE_STAKE = ["above_maximum", "stake_out_of_range"];
-/** These pass by themselves. */
+/** These causes are temporary. */
 const PAUSES = ["disabled", "market_suspended", "market_unknown", "price_missing", "price_stale"];
 
 /** Why the bet, or a part of its stake, cannot be quoted now. Undefined if it can. */
@@ -92,7 +92,7 @@ export function oddsChangesSince(offer: Offer, legs: readonly Leg[]): string[] {
   });
 }
 
-/** A pause is put in the past, and is no longer an alarm, once the bet has a value again. */
+/** Once the bet has a value again, a pause is told in the past tense, and not as a warning. */
 function refusal(title: string, rejection: Rejection, bet: BetSnapshot): Message {
   if (PAUSES.includes(rejection.cause ?? "") && bet.indicative.amount) {
     return { className: "notice", title, detail: "Cashout was paused at that moment. Try again." };

@@ -17,12 +17,14 @@ final class Bets {
   /// The bets being fetched, and whether each must be fetched again afterwards.
   final _fetching = <String, bool>{};
 
-  /// Numbers frames, to tell whether a price or a transfer came during a request.
+  /// Counts frames, to tell whether a price or a transfer arrived during a
+  /// request.
   var _frameCount = 0;
   final _lastPrice = <String, int>{};
   final _lastTransfer = <String, int>{};
 
-  /// Frames that wait for the list: each bet's last price, and its last other.
+  /// Frames kept until the list of bets arrives: each bet's last price and last
+  /// other frame.
   final _deferred = <(String, bool), Json>{};
 
   Map<String, Bet> get _current => _session.state.bets;
@@ -113,7 +115,8 @@ final class Bets {
       return snapshot;
     }
     if (isOutdated(known.betVersion, snapshot.betVersion)) return known;
-    // Neither a transfer nor a price changes the version or is pushed twice.
+    // Transfers and prices do not change the version and are pushed only once,
+    // so keep any that arrived during the request.
     final transferred = (_lastTransfer[known.betId] ?? 0) > framesBefore;
     final repriced =
         (_lastPrice[known.betId] ?? 0) > framesBefore &&
@@ -140,7 +143,8 @@ const _priceFields = ['indicative', 'legs'];
 Bet _withFields(Bet bet, Json source, List<String> names) =>
     Bet({...bet.json, for (final name in names) name: source[name]});
 
-/// An event clears what it may have outdated, until the bet is read again.
+/// Applies an event, and clears the values that it may have made stale until
+/// the bet is read again.
 Bet _afterEvent(Bet bet, Json event) => Bet({
   ...bet.json,
   ...?event.field<Json>('bet'),

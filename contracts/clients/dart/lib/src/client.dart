@@ -17,7 +17,8 @@ final class Offered implements Quote {
   final Duration _deadline;
   final Duration Function() _now;
 
-  /// Counted on a steady clock, so a wrong date on the device does not affect it.
+  /// The time left to take the offer. A wrong date on the device does not
+  /// affect it.
   Duration get remaining {
     final left = _deadline - _now();
     return left.isNegative ? Duration.zero : left;
@@ -34,7 +35,7 @@ final class Refused implements Quote {
 
 /// One account's bets, cashouts and orders.
 final class CashoutClient {
-  /// [account] is the token's `sub`. [now] is a steady clock.
+  /// [account] is the token's `sub`. [now] is a monotonic clock.
   CashoutClient(
     Transport transport, {
     required String account,
@@ -71,7 +72,7 @@ final class CashoutClient {
   /// Connects, and completes once saved requests are back in the state.
   Future<void> start() => _open.start();
 
-  /// Unfinished requests stay in storage for the next client.
+  /// Stops the client. Unfinished requests stay in storage for the next client.
   void close() => _sync.close();
 
   /// Fetches all the bets again now. Call it when the app is resumed.
@@ -136,7 +137,8 @@ final class CashoutClient {
     return _open.orders.place(OrderCommand(betId, _newKey(), terms));
   }
 
-  /// Check the result's order: a step in its delay may still fill.
+  /// Cancels an order. Check the result's order: a step in its delay may still
+  /// fill.
   Future<OrderRequest> cancelOrder(String betId, String orderId) =>
       _open.orders.cancel(OrderCommand(betId, orderId));
 

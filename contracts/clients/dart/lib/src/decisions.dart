@@ -20,7 +20,7 @@ final class RetryPolicy {
   final Duration base;
   final Duration cap;
 
-  /// A longer Retry-After makes the outcome unknown at once.
+  /// If Retry-After is longer than this, the outcome is unknown at once.
   final Duration maxRetryAfter;
 
   Duration backoff(int failures, double random, Duration retryAfter) {
@@ -42,7 +42,8 @@ enum Action { committed, rejected, failed, poll, wait, retry, check, send }
 
 enum PushAction { drop, apply, snapshot }
 
-/// The engine's result, if the response has one whose [idField] is [id].
+/// Returns the engine's result, if the response has one whose [idField] is
+/// [id].
 Json? resultOf(Answer answer, String idField, String id) {
   final result = switch (answer.status) {
     200 || 202 => answer.body,
@@ -52,15 +53,15 @@ Json? resultOf(Answer answer, String idField, String id) {
   return result?[idField] == id ? result : null;
 }
 
-/// An error with no reason may come from a proxy, and an earlier request may
-/// have arrived.
+/// Whether the gateway rejected the only request that was sent. An error with
+/// no reason may come from a proxy, and an earlier request may have arrived.
 bool _neverReachedEngine(Answer answer, bool sentBefore) =>
     !sentBefore &&
     const {400, 401, 403, 404, 413}.contains(answer.status) &&
     answer.body['reason'] is String;
 
-/// What follows a response. [sentBefore] is true if an earlier send of the key
-/// may have arrived.
+/// Decides what follows a response. [sentBefore] is true if an earlier request
+/// with this key may have arrived.
 Action decide(
   Step step,
   Answer answer,
@@ -92,7 +93,8 @@ Action decide(
   };
 }
 
-/// The phase that ends a placement or a cancel, or null if it must be sent again.
+/// Returns the final phase of a placement or a cancel, or null if it must be
+/// sent again.
 OrderPhase? decideOrder(
   Answer answer,
   String orderId, {
@@ -114,7 +116,7 @@ bool isPrice(Json frame) => frame['type'] == 'bet.indicative';
 PushAction decidePush(int? known, Json frame) {
   final version = frame['bet_version'];
   if (version is! int || frame['bet_id'] is! String) return PushAction.drop;
-  // A transfer's version is that of the event that it pays, which may be old.
+  // A transfer has the version of the event that it pays, which may be old.
   if (isTransfer(frame)) return PushAction.snapshot;
   if (frame[isPrice(frame) ? 'indicative' : 'bet'] is! Json) {
     return PushAction.drop;

@@ -3,8 +3,8 @@ import 'dart:io';
 
 import 'platform.dart';
 
-/// One file for each request. In Flutter, give it a folder in the application's
-/// support directory.
+/// Stores one file for each request. In Flutter, give it a folder in the
+/// application's support directory.
 final class FileStorage implements Storage {
   FileStorage(this._directory);
 
@@ -44,8 +44,8 @@ final class FileStorage implements Storage {
       File('${_folderOf(account).path}/${_nameOf(key)}.json');
 }
 
-/// Hexadecimal is safe on a disk that ignores case. A long id goes on in
-/// subfolders, because a name has at most 255 bytes.
+/// Encodes an id as hexadecimal, which is safe on a disk that ignores case. A
+/// long id is split into subfolders, because a name has at most 255 bytes.
 String _nameOf(String id) {
   final digits = utf8
       .encode(id)

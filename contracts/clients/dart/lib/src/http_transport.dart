@@ -7,7 +7,8 @@ import 'platform.dart';
 
 const _unauthorizedCloseCode = 4401;
 
-/// Three missed heartbeats. A change of network sends no close frame.
+/// A socket is dropped after three missed heartbeats, because a change of
+/// network sends no close frame.
 const _silence = Duration(seconds: 15);
 
 final class HttpTransport implements Transport {
@@ -26,7 +27,7 @@ final class HttpTransport implements Transport {
   final String _baseUrl;
   final HttpClient _http;
 
-  /// Closes the connections, also those of a given `http`.
+  /// Closes the connections, even if the app supplied the `http` client.
   void close() => _http.close(force: true);
 
   @override
@@ -58,7 +59,8 @@ final class HttpTransport implements Transport {
           ..add(bytes);
       }
       final response = await request.close();
-      // Aborting does not end a body that has begun. Its own timeout does.
+      // Aborting does not stop a response body that has begun, so reading the
+      // body has its own timeout.
       final text = await const Utf8Codec(
         allowMalformed: true,
       ).decodeStream(response.timeout(timeout));
@@ -115,7 +117,8 @@ final class HttpTransport implements Transport {
 Duration _retryAfter(HttpHeaders headers) {
   final value = headers['Retry-After']?.first ?? '0';
   try {
-    // A date is compared with the server's, because the device's may be wrong.
+    // Compare with the server's Date header, because the device's clock may be
+    // wrong.
     final wait = switch (int.tryParse(value)) {
       final seconds? => Duration(seconds: seconds),
       null => HttpDate.parse(

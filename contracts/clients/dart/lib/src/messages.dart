@@ -5,7 +5,7 @@ import 'dart:convert';
 
 typedef Json = Map<String, Object?>;
 
-/// Empty unless the text is a JSON object.
+/// Parses a JSON object. Any other text gives an empty one.
 Json parseObject(String text) {
   try {
     if (jsonDecode(text) case final Json object) return object;
@@ -129,7 +129,7 @@ extension type Order(Json json) {
 }
 
 extension type Bet(Json json) {
-  /// Whether it has the fields that the client's own decisions read.
+  /// Whether the bet has the fields that the client's own decisions read.
   static bool isValid(Json json) =>
       json['bet_id'] is String &&
       json['bet_version'] is int &&
@@ -182,7 +182,7 @@ extension type Offer(Json json) {
   ).difference(DateTime.parse(json.text('issued_at')!));
 }
 
-/// What the engine said of a cashout, in an answer or in an event.
+/// A cashout's result, from a response or from an event.
 extension type CashoutResult(Json json) {
   Cashout? get cashout => json.part('cashout', Cashout.new);
   String? get reason => json.text('reason');

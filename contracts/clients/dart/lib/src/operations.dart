@@ -6,7 +6,8 @@ import 'platform.dart';
 import 'session.dart';
 import 'state.dart';
 
-/// Polls after the in-play delay, while the engine may wait for a fresh price.
+/// How many extra polls follow the in-play delay, while the engine may wait for
+/// a fresh price.
 const _pollsPastDelay = 30;
 const _finalPhases = {
   Action.committed: Phase.committed,
@@ -25,10 +26,10 @@ final class Operations {
   final Session _session;
   final void Function(String betId) _onFinal;
 
-  /// By bet id.
+  /// The cashouts that are being sent, by bet id.
   final _running = <String, Future<Operation>>{};
 
-  /// By key.
+  /// The cashouts that have ended, by idempotency key.
   final _finished = <String, Operation>{};
 
   Map<String, Operation> get _current => _session.state.operations;
@@ -77,8 +78,9 @@ final class Operations {
     }
   }
 
-  /// An event with the cashout's key gives its outcome, even if the response
-  /// was lost. One with an order id is about a standing order's step.
+  /// Finishes the bet's cashout if this event is its outcome, even if the
+  /// response was lost. An event with an order id is about a standing order's
+  /// step.
   void onFrame(Json frame) {
     final (command, phase) = (
       _current[frame['bet_id']]?.command,
@@ -202,7 +204,8 @@ final class Operations {
     );
   }
 
-  /// It is forgotten before it is called failed, because a restart would send it.
+  /// Removes the saved request before reporting it as failed. Otherwise a
+  /// restart would send it.
   Future<Operation> _fail(Command command, String? reason) async {
     await _session.remove(command.key);
     return _finish(Operation(command, Phase.failed, reason: reason));

@@ -23,13 +23,13 @@ final class Orders {
   final Session _session;
   final void Function(String betId) _onAnswered;
 
-  // Both are by the command's key.
+  // Both maps are keyed by the command's key.
   final _running = <String, Future<OrderRequest>>{};
   final _finished = <String, OrderRequest>{};
 
   Map<String, OrderRequest> get _current => _session.state.orderRequests;
 
-  /// Sends nothing new while the bet has an unanswered placement.
+  /// Places an order, unless the bet has an unanswered placement.
   Future<OrderRequest> place(OrderCommand command) {
     final earlier = _current.values.where(
       (each) => each.command.placesOn(command.betId) && !each.phase.isAnswered,
@@ -39,14 +39,16 @@ final class Orders {
         : _outcome(earlier.first);
   }
 
-  /// A cancel replaces an unanswered placement: the engine ignores a late one.
+  /// Cancels an order, even an unanswered one. The engine ignores a placement
+  /// that is late.
   Future<OrderRequest> cancel(OrderCommand command) {
     final earlier = _current[command.orderId];
     final mayHaveArrived = earlier != null && !earlier.phase.isAnswered;
     if (mayHaveArrived && earlier.command.isCancel) return retry(earlier);
     _finished.remove(command.key);
     return _run(command, () async {
-      // A full disk must not stop a customer from cancelling, so it goes anyway.
+      // Send it even if saving fails: a full disk must not stop a customer from
+      // cancelling.
       await _session.save(command.key, command.json);
       return _sendWithRetries(command, sentBefore: mayHaveArrived);
     });
@@ -115,7 +117,7 @@ final class Orders {
   Future<OrderRequest> _resume(OrderCommand command) =>
       _run(command, () => _sendWithRetries(command, sentBefore: true));
 
-  /// Without the placements that have been cancelled.
+  /// Loads the saved requests, except placements that have been cancelled.
   Future<Iterable<OrderCommand>?> _loadUnfinished() async {
     final items = await _session.load();
     if (items == null) return null;
@@ -138,7 +140,8 @@ final class Orders {
 
   Future<OrderRequest> _saveAndPlace(OrderCommand command) async {
     final saved = await _loadUnfinished();
-    // It may be another process's, or one restored while this was loading.
+    // Another process may have saved a placement, or `restore` may have just
+    // found one.
     final others = saved?.where((each) => each.placesOn(command.betId));
     if (others?.firstOrNull case final earlier?) {
       _finish(OrderRequest(command, OrderPhase.failed));
@@ -174,7 +177,8 @@ final class Orders {
         sentBefore: sentBefore || failures > 0,
       );
       if (phase != null) {
-        // A failed request is forgotten first, because a restart would send it.
+        // Remove a failed request from storage first. Otherwise a restart would
+        // send it.
         if (phase == OrderPhase.failed) await _session.remove(command.key);
         final order = resultOf(
           answer,
@@ -211,7 +215,7 @@ final class Orders {
         return _isAwaited(request.command) ? _show(request) : request;
       });
 
-  /// The placement goes first. If it outlived its cancel, a restart would
+  /// Removes the placement first. If it outlived its cancel, a restart would
   /// resend it.
   Future<void> _forget(OrderRequest request) async {
     final OrderRequest(:command, :order) = request;

@@ -1,4 +1,4 @@
-// What an app gives the client: a way to the gateway, and a place to save.
+// What an app gives the client: a transport to the gateway, and a storage.
 
 import 'messages.dart';
 
@@ -19,7 +19,7 @@ final class Answer {
 }
 
 abstract interface class Transport {
-  /// Never throws, and has a time limit.
+  /// Sends a request, with a time limit. It never throws.
   Future<Answer> request(
     String method,
     String path, {
@@ -27,8 +27,9 @@ abstract interface class Transport {
     String? idempotencyKey,
   });
 
-  /// The frames of one new socket. It ends when the socket closes or is silent
-  /// for 15 seconds, and with [Unauthorized] if the token is refused.
+  /// Opens a socket and streams its frames. The stream ends when the socket
+  /// closes or is silent for 15 seconds, and with [Unauthorized] if the token
+  /// is refused.
   Stream<Json> listen();
 }
 
@@ -41,7 +42,7 @@ abstract interface class Storage {
 
   Future<List<String>> load(String account);
 
-  /// It is no error if the item is missing.
+  /// Removes the item. It is not an error if it is missing.
   Future<void> remove(String account, String key);
 }
 

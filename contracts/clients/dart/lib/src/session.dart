@@ -58,7 +58,8 @@ final class Session {
     [..._sleepers].forEach(wake);
   }
 
-  /// Ends early if the client closes, or if [wake] is called on [sleeper].
+  /// Waits, but ends early if the client closes, or if [wake] is called on
+  /// [sleeper].
   Future<void> sleep(Duration duration, [Completer<void>? sleeper]) async {
     if (isClosed) return;
     final done = sleeper ?? Completer<void>();
@@ -76,19 +77,20 @@ final class Session {
   Future<void> backOff(int failures, [Duration retryAfter = Duration.zero]) =>
       sleep(retry.backoff(failures, _random.nextDouble(), retryAfter));
 
-  /// The saved items, or null if the storage failed.
+  /// Returns the saved items, or null if the storage failed.
   Future<List<Json>?> load() => _useStorage(
     () async => [...(await _storage.load(_account)).map(parseObject)],
   );
 
-  /// Returns whether it was saved.
+  /// Saves a request, and returns whether that worked.
   Future<bool> save(String key, Json item) async =>
       await _useStorage(
         () => _storage.save(_account, key, jsonEncode(item)).then((_) => true),
       ) ??
       false;
 
-  /// If it fails, the next run asks again and gets the same answer.
+  /// Removes a saved request. If this fails, the next run asks again and gets
+  /// the same answer.
   Future<bool> remove(String key) async =>
       await _useStorage(
         () => _storage.remove(_account, key).then((_) => true),

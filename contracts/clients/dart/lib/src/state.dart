@@ -1,6 +1,6 @@
 import 'messages.dart';
 
-/// Immutable: each change makes a new one.
+/// The client's state. It is immutable: each change makes a new one.
 final class CashoutState {
   const CashoutState({
     this.bets = const {},
@@ -10,13 +10,14 @@ final class CashoutState {
     this.lastReconciledAt,
   });
 
-  /// By bet id, newest first.
+  /// The account's bets by id, newest first.
   final Map<String, Bet> bets;
 
-  /// By bet id. A final one stays until it is dismissed or the next one starts.
+  /// Each bet's cashout, by bet id. A final one stays until it is dismissed or
+  /// another starts.
   final Map<String, Operation> operations;
 
-  /// By order id. Each stays until its bet's orders show the outcome, or it is
+  /// Requests by order id. Each stays until its bet shows the outcome, or it is
   /// dismissed.
   final Map<String, OrderRequest> orderRequests;
   final Connection connection;
@@ -25,7 +26,8 @@ final class CashoutState {
   final Duration? lastReconciledAt;
 }
 
-/// `live` means subscribed, with a snapshot taken since.
+/// `live` means that the socket is subscribed, and the bets have been read
+/// since it connected.
 enum Connection { stopped, connecting, live, reconnecting, unauthorized }
 
 /// A cashout request. It is saved before it is sent, so that every resend is
@@ -33,21 +35,21 @@ enum Connection { stopped, connecting, live, reconnecting, unauthorized }
 typedef Command = ({String key, Offer offer, Json body});
 
 enum Phase {
-  /// On its way, or the engine has not answered yet.
+  /// The request is on its way, or the engine has not answered yet.
   confirming,
 
-  /// Accepted, and in the in-play delay.
+  /// The cashout was accepted, and is in its in-play delay.
   delayed,
 
   /// An answer was lost, and the client is finding out what happened.
   checking,
 
-  /// The retries ran out. It may have been paid.
+  /// The retries ran out. The cashout may have been paid.
   unknown,
   committed,
   rejected,
 
-  /// The engine never started it, so nothing was paid.
+  /// The engine never started the cashout, so nothing was paid.
   failed;
 
   bool get isFinal => this == committed || this == rejected || this == failed;
@@ -60,11 +62,12 @@ final class Operation {
   final Phase phase;
   final CashoutResult? result;
 
-  /// Why it is rejected or failed.
+  /// Why the cashout is rejected or failed.
   final String? reason;
 }
 
-/// A placement, or with no [terms] a cancel. It is saved before it is sent.
+/// A request to place an order, or to cancel one if it has no [terms]. It is
+/// saved before it is sent.
 final class OrderCommand {
   const OrderCommand(this.betId, this.orderId, [this.terms]);
 
@@ -79,12 +82,12 @@ enum OrderPhase {
   pendingNew,
   pendingCancel,
 
-  /// The retries ran out. It may have been applied.
+  /// The retries ran out. The request may have been applied.
   unknown,
   applied,
   rejected,
 
-  /// It never reached the engine.
+  /// The request never reached the engine.
   failed;
 
   bool get isAnswered => this == applied || this == rejected || this == failed;

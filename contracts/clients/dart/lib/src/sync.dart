@@ -22,7 +22,8 @@ final class Sync {
   late final operations = Operations(_session, _bets.refresh);
   late final orders = Orders(_session, _bets.refresh);
 
-  /// Complete if an update may have been missed since the last snapshot started.
+  /// This is completed when an update may have been missed since the last
+  /// snapshot started.
   var _gap = Completer<void>();
   var _isSubscribed = false;
   StreamIterator<Json>? _frames;

@@ -1,4 +1,4 @@
-"""Snapshots of the caller's bets."""
+"""The routes that return snapshots of the caller's bets."""
 
 from fastapi import APIRouter, Request, Response
 
@@ -12,7 +12,7 @@ router = APIRouter(tags=["bets"])
 
 @router.get("/bets", response_model=BetPage)
 async def list_bets(request: Request, caller: Authenticated, query: BetQuery) -> Response:
-    """The account's bets, newest first."""
+    """List the account's bets, newest first."""
     gateway = gateway_of(request)
     gateway.pricing_limit.check(caller.account_id)
     return json_response(await read_bet_page(gateway, caller.account_id, query))

@@ -1,4 +1,4 @@
-"""Requesting a quote, committing a cashout, and looking up its result."""
+"""The routes that request a quote, commit a cashout and look up its result."""
 
 import asyncio
 from contextlib import suppress
@@ -54,7 +54,7 @@ _Key = Annotated[str, Header(alias="Idempotency-Key"), AfterValidator(_read_key_
 async def request_quote(
     request: Request, caller: Authenticated, bet_id: PathId, body: QuoteBody | None = None
 ) -> Response:
-    """A signed offer. It moves no money, so it is always safe to ask again."""
+    """Ask for a signed offer. This moves no money, so it is always safe to ask again."""
     message = RequestQuote(
         bet_id=bet_id,
         account_id=caller.account_id,
@@ -80,7 +80,7 @@ async def request_quote(
 async def commit_cashout(
     request: Request, caller: Authenticated, bet_id: PathId, key: _Key, body: CashoutBody
 ) -> Response:
-    """Take an offer. After silence, a 429 or a 5xx, send it again with the same key."""
+    """Take an offer. After no response, a 429 or a 5xx, send the request again with its key."""
     command = CommitCashout(
         bet_id=bet_id,
         account_id=caller.account_id,
@@ -102,7 +102,7 @@ async def commit_cashout(
 async def get_cashout(
     request: Request, caller: Authenticated, bet_id: PathId, key: PathId
 ) -> Response:
-    """The stored answer. 404 means "not seen yet", never "failed"."""
+    """Return the stored result. A 404 means that it has not arrived yet, not that it failed."""
     stored = await _stored_cashout(gateway_of(request), caller.account_id, bet_id, key)
     if stored is None:
         detail = "Not seen yet. It may still arrive: send it again with the same key"
@@ -121,7 +121,7 @@ async def _stored_cashout(
 
 
 async def _result_after_timeout(gateway: Gateway, command: CommitCashout) -> CashoutResult:
-    """The result that is stored under the command's key, or `pending` if there is none."""
+    """Return the result that is stored under the command's key, or `pending` if there is none."""
     stored = None
     with suppress(CashoutError, ProblemError, TimeoutError):
         async with asyncio.timeout(_FALLBACK_SECONDS):

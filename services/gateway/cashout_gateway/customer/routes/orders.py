@@ -1,4 +1,4 @@
-"""Placing and cancelling standing orders. Repeating either returns the order's current state."""
+"""The routes that place and cancel standing orders. A repeat returns the order's current state."""
 
 from typing import Any
 
@@ -33,7 +33,7 @@ async def place_order(
 async def cancel_order(
     request: Request, caller: Authenticated, bet_id: PathId, order_id: PathId
 ) -> Response:
-    """A step that is in its in-play delay may still fill."""
+    """Cancel an order. A step that is in its in-play delay may still fill."""
     return await _send_command(
         request, CancelOrder(**_command_ids(caller.account_id, bet_id, order_id))
     )
@@ -45,7 +45,7 @@ def _command_ids(account_id: str, bet_id: str, order_id: str) -> dict[str, Any]:
 
 
 async def _send_command(request: Request, command: PlaceOrder | CancelOrder) -> Response:
-    # A cancel is never shed: it has no quote to expire, and the order would stay working.
+    # A cancel is sent even during a backlog. It cannot expire, and without it the order may fill.
     answer = await send_request(
         request, Topic.COMMANDS, command, shed_load=isinstance(command, PlaceOrder)
     )

@@ -1,4 +1,4 @@
-"""`WS /v1/stream`: the account's events and indicative amounts."""
+"""`WS /v1/stream` pushes the account's events and indicative amounts."""
 
 import asyncio
 import time
@@ -57,7 +57,7 @@ async def _serve(socket: WebSocket) -> int:
 
 
 async def _token_from_first_frame(socket: WebSocket) -> str:
-    """A browser cannot set a header, and a token in the URL would end up in logs."""
+    """Read a browser's token. A browser cannot set the header, and a URL would end up in logs."""
     try:
         async with asyncio.timeout(_AUTH_SECONDS):
             return Authenticate.model_validate_json(await socket.receive_text()).token

@@ -1,4 +1,4 @@
-"""Finding events and counting markets, and the health of their sources, for traders."""
+"""Finds events by name, counts markets, and reads the health of their sources."""
 
 from sqlalchemy import text
 
@@ -9,10 +9,10 @@ from cashout_store import views
 from cashout_store.database import SERVICE_SETTINGS, Connection
 
 SEARCH_SETTINGS = {**SERVICE_SETTINGS, "enable_bitmapscan": "on"}
-"""The indexes of names and groups can be read in no other way."""
+"""PostgreSQL can read the indexes of names and groups only with a bitmap scan."""
 
-# Each word that is typed must start a word of the name. The `|| ''` hides the index of event
-# ids from the planner, so that it uses that of names.
+# Each word of the search must be the start of a word in the event's name. The `|| ''` hides the
+# index of event ids from the planner, so that it uses the index of names.
 _EVENTS = text("""
     SELECT DISTINCT ON (event_id || '') event_id, names ->> 'event' FROM market_view
     WHERE status <> 'closed' AND event_id IS NOT NULL AND to_tsvector('simple', names ->> 'event')

@@ -1,4 +1,4 @@
-"""Finding the account and the bet that an id belongs to, for support."""
+"""Finds the account and the bet that an id belongs to."""
 
 from sqlalchemy import text
 

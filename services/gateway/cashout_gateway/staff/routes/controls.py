@@ -1,4 +1,4 @@
-"""Stops, lifts and policies, for operators. All go on the controls topic."""
+"""The routes with which operators send stops, lifts and policies to the controls topic."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -112,8 +112,8 @@ async def _replace_policy(
         read = await _sequence_in_force(request, policy)
         tags = [tag.strip().strip('"') for tag in if_match.split(",")]
         if read is None or not {"*", str(read)}.intersection(tags):
-            raise _changed()
-        # The very next sequence loses to any policy that is on its way.
+            raise _policy_changed()
+        # With the very next sequence, this change loses to any other that is already on its way.
         sequence = min(read + 1, MAX_COUNTER)
     elif sequence is None:
         sequence = await _winning_sequence(request, read_policy_sequence, policy)
@@ -122,7 +122,7 @@ async def _replace_policy(
     )
     answer = await _send(request, "policy:", policy)
     if if_match is not None and answer and answer.status is SetStatus.REJECTED:
-        raise _changed()
+        raise _policy_changed()
     if answer and answer.replayed:
         async with gateway_of(request).database.transaction() as connection:
             latest = await read_policy_sequence(connection, policy.scope, str(policy.id))
@@ -145,7 +145,10 @@ async def _winning_sequence(
     read: Callable[[Connection, str, str], Awaitable[int | None]],
     sent: SetControl | SetPolicy,
 ) -> int:
-    """The time in milliseconds, or more than any stored one. It is sent even with no database."""
+    """Choose the time in milliseconds, or one more than the stored sequence if that is higher.
+
+    If the database is down the time is used, so that a stop can still be sent.
+    """
     stored = None
     with suppress(CashoutError):
         async with gateway_of(request).database.transaction() as connection:
@@ -156,7 +159,7 @@ async def _winning_sequence(
 async def _send(
     request: Request, key_prefix: str, message: SetControl | SetPolicy
 ) -> SetResult | None:
-    """It is never shed: an operator needs a stop most during a backlog."""
+    """Publish the message and return its answer. This is never refused because of a backlog."""
     key = f"{key_prefix}{message.scope}:{message.id}".encode()
     traceparent = trace_of(request) or new_traceparent()
     ask = gateway_of(request).request_reply.request
@@ -164,12 +167,12 @@ async def _send(
 
 
 def _set_at(answer: SetResult | None) -> datetime | None:
-    """When it took effect, or None if no answer came. A refusal is raised."""
+    """Return when the message took effect, or None if no answer came. Raise if it was refused."""
     if answer and answer.status is not SetStatus.APPLIED:
         status = 400 if answer.status is SetStatus.INVALID else 409
         raise ProblemError(status, str(answer.reason), field=answer.field, detail=answer.detail)
     return answer.set_at if answer else None
 
 
-def _changed() -> ProblemError:
+def _policy_changed() -> ProblemError:
     return ProblemError(412, "policy_changed", detail="The policy has changed since it was read")

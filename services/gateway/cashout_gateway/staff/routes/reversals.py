@@ -1,4 +1,4 @@
-"""Reversing a cashout, for operators."""
+"""The routes with which operators list a bet's cashouts and reverse one."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ from cashout_gateway.common.problems import (
     problem_responses,
 )
 from cashout_gateway.common.request_reply import new_correlation_id
-from cashout_gateway.staff.dependencies import Operator
+from cashout_gateway.staff.dependencies import Operator, durable_read
 from cashout_gateway.staff.reads.cashouts import (
     read_bet_of_cashout,
     read_cashout_ids,
@@ -40,13 +40,11 @@ _RESPONSES: dict[int | str, dict[str, Any]] = {
     "/bets/{bet_id}/cashouts", response_model=PaidCashouts, responses=problem_responses(404)
 )
 async def list_paid_cashouts(request: Request, _: Operator, bet_id: PathId) -> Response:
-    """The cashouts that any account's bet has paid, and which of them have been reversed."""
-    async with gateway_of(request).staff_database.transaction(snapshot=True) as connection:
+    """List the cashouts that a bet of any account has paid, with their reversals."""
+    async with durable_read(request, snapshot=True) as connection:
         if not (bet := (await views.read_bets(connection, [bet_id])).get(bet_id)):
             raise ProblemError(404, Reason.BET_NOT_FOUND)
-        paid = await read_paid_cashouts(connection, bet)
-        await require_standby(connection)
-    return json_response(paid)
+        return json_response(await read_paid_cashouts(connection, bet))
 
 
 @router.post("/cashouts/{cashout_id}/reversal", response_model=BetResult, responses=_RESPONSES)
@@ -71,10 +69,11 @@ async def reverse_cashout(
     key: PathId,
     body: ReversalBody | None = None,
 ) -> Response:
-    """The same, for the one cashout that was paid under this key."""
+    """Undo the cashout that was paid under this key, and hold its bet."""
     async with gateway_of(request).database.transaction() as connection:
         cashout_ids = await read_cashout_ids(connection, bet_id, key)
-        await require_standby(connection)  # After a failover, the id could be another event's.
+        # If a failover lost this cashout, its id would go to the bet's next event.
+        await require_standby(connection)
     if not cashout_ids:
         raise ProblemError(404, Reason.CASHOUT_NOT_FOUND)
     if len(cashout_ids) > 1:

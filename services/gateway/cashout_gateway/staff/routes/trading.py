@@ -21,21 +21,21 @@ router = APIRouter(tags=["trading"], dependencies=[Depends(needs_scope("operator
 
 @router.get("/controls", response_model=ControlPage)
 async def list_controls(request: Request, page: Page, history: bool = False) -> Response:
-    """What is switched off. With `history`, every control that has been in force."""
+    """List the holds that keep cashout off now. With `history`, list every stop and lift."""
     async with gateway_of(request).staff_database.transaction() as connection:
         return json_response(await controls.read_controls(connection, page, history=history))
 
 
 @router.get("/policies", response_model=PolicyPage)
 async def list_policies(request: Request, page: Page, history: bool = False) -> Response:
-    """The policies in force. With `history`, every version that has been."""
+    """List the policies in force. With `history`, list every version of every policy."""
     async with gateway_of(request).staff_database.transaction() as connection:
         return json_response(await controls.read_policies(connection, page, history=history))
 
 
 @router.get("/controls/{scope}/{id}/coverage", response_model=Coverage)
 async def get_coverage(request: Request, scope: Annotated[Scope, AnyCase], id: PathId) -> Response:
-    """How many markets and live bets this control covers, whether or not it is set."""
+    """Count the markets and live bets that this control covers, whether or not it is set."""
     gateway, id_ = gateway_of(request), EVERYTHING if scope is Scope.ALL else id
     async with gateway.staff_database.transaction(markets.SEARCH_SETTINGS) as connection:
         off = await controls.read_longest_hold(connection, scope, id_)
@@ -50,7 +50,7 @@ async def get_coverage(request: Request, scope: Annotated[Scope, AnyCase], id: P
 
 @router.get("/events", response_model=Events)
 async def find_events(request: Request, name: QueryId) -> Response:
-    """The events in whose name each of these words starts a word."""
+    """Find events by name. Each word given must be the start of a word in the name."""
     database = gateway_of(request).staff_database
     async with database.transaction(markets.SEARCH_SETTINGS) as connection:
         return json_response(await markets.find_events(connection, name))
@@ -62,7 +62,7 @@ async def get_exposure(
     limit: Annotated[int, Query(ge=1, le=1000)] = 200,
     cursor: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> Response:
-    """Open stake and cashout value, by market and currency."""
+    """Show the open stake and the cashout value, by market and currency."""
     if (count := await _exposure(request).read()) is None:
         return json_response(ExposurePage())
     end = cursor + limit

@@ -17,7 +17,7 @@ function chanceOf({ chance, unmeasured }: schemas.MarketEvidence): string | unde
   return unmeasured ? "unmeasured" : chance && percent(chance);
 }
 
-/** What priced a cashout. */
+/** Shows the prices and terms that decided a cashout. */
 export function Evidence(evidence: schemas.Evidence) {
   const { currency, current_amount, legs, margin, policies } = evidence;
   const policy = policies?.margin;

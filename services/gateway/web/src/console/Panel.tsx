@@ -15,7 +15,7 @@ export function Panel({ title, children }: { title: string; children: ComponentC
   );
 }
 
-/** What came of the last change that was sent. */
+/** Shows the outcome of the last change that was sent. */
 export function Outcome({
   busy,
   problem,

@@ -12,7 +12,7 @@ import { Panel, Result } from "./Panel.js";
 const LIMIT = 200;
 const DAY_MS = 86_400_000;
 
-/** As a `datetime-local` field writes it. */
+/** The time in the format of a `datetime-local` field. */
 function localTime(ms: number): string {
   return new Date(ms - new Date(ms).getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
 }
@@ -47,7 +47,7 @@ export function Timeline({ match: { account_id, bet_id } }: { match: schemas.Mat
   );
 
   const show = (logged: schemas.OfferPage, tried: schemas.AttemptPage) => {
-    // Past the end of a list that has more, the other list alone would be a false picture.
+    // If one list has more pages, stop where it ends: the other list alone would mislead.
     const ends = [
       logged.next_cursor && logged.offers.at(-1),
       tried.next_cursor && tried.attempts.at(-1),

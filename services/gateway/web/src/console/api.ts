@@ -123,7 +123,7 @@ export function usePages<Body extends { next_cursor?: string }>(
   };
 }
 
-/** Sends one change at a time, and keeps what came of the last. `done` is in the past tense. */
+/** Sends one change at a time, and keeps the last outcome. `done` is in the past tense. */
 export function useSender(onEnd: (isDone: boolean) => void) {
   const api = useApi();
   const [outcome, setOutcome] = useState<{ busy?: boolean; problem?: string; done?: string }>({});

@@ -24,7 +24,7 @@ export function ledgerCsv(entries: readonly schemas.LedgerEntry[]): string {
   return `\uFEFF${[HEADINGS, ...rows].join("\r\n")}\r\n`;
 }
 
-/** Saves the period's entries. Returns a sentence if it cannot: a part is never saved. */
+/** Saves the period's entries. If any are missing, saves nothing and returns an error. */
 export async function saveLedger(
   api: Api,
   from: string,

@@ -9,7 +9,7 @@ export interface TypedTerms {
   price_tolerance: string;
   /** A currency and an amount, or several with semicolons. */
   max_amount: string;
-  /** Empty if the policy does not set it. */
+  /** Empty if the policy does not set the term. */
   overround: string;
 }
 

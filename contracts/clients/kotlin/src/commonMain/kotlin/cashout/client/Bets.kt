@@ -16,12 +16,12 @@ internal class Bets(
     /** The bets being fetched, and whether each must be fetched again afterwards. */
     private val fetching = mutableMapOf<String, Boolean>()
 
-    /** Numbers the frames, to tell whether a price or a transfer came during a request. */
+    /** Counts frames, to tell whether a price or a transfer arrived during a request. */
     private var frameCount = 0L
     private val lastPrice = mutableMapOf<String, Long>()
     private val lastTransfer = mutableMapOf<String, Long>()
 
-    /** Frames that wait for the list of bets: each bet's last price, and its last other frame. */
+    /** Frames kept until the list of bets arrives: each bet's last price and last other frame. */
     private val deferred = mutableMapOf<Pair<String, Boolean>, JsonObject>()
     private val current get() = session.state.value.bets
 
@@ -86,7 +86,8 @@ internal class Bets(
         val known = current[snapshot.betId]
         if (known == null || known.betVersion < snapshot.betVersion) return snapshot
         if (isOutdated(known.betVersion, snapshot.betVersion)) return known
-        // Neither a transfer nor a price changes the version, and neither is pushed twice.
+        // Transfers and prices do not change the version and are pushed only once, so keep any that
+        // arrived during the request.
         val transferred = (lastTransfer[known.betId] ?: 0) > framesBefore
         val repriced = (lastPrice[known.betId] ?: 0) > framesBefore && known.indicative != Indicative()
         val next = if (transferred) snapshot.copy(wallet = known.wallet) else snapshot
@@ -100,7 +101,9 @@ internal class Bets(
     }
 }
 
-/** An event clears what it may have outdated, until the bet is read again. */
+/**
+ * Applies an event, and clears the values that it may have made stale until the bet is read again.
+ */
 private fun Bet.after(frame: JsonObject): Bet? {
     val before = json.encodeToJsonElement(this).jsonObject
     if (frame.isPrice) return JsonObject(before + frame.filterKeys { it == "indicative" || it == "legs" }).read()

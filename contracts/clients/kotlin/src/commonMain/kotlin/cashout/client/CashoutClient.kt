@@ -19,7 +19,7 @@ import kotlin.uuid.Uuid
 
 sealed interface Quote {
     class Offered internal constructor(val offer: Offer, private val deadline: TimeMark) : Quote {
-        /** Counted on a steady clock, so a wrong date on the device does not affect it. */
+        /** The time left to take the offer. A wrong date on the device does not affect it. */
         fun remaining(): Duration = maxOf(Duration.ZERO, -deadline.elapsedNow())
     }
 
@@ -49,7 +49,10 @@ class CashoutClient(
     /** Connects, and returns once saved cashouts and order requests are back in the state. */
     suspend fun start() = confined { sync.start() }
 
-    /** Unfinished requests stay in storage for the next client. Their callers are cancelled. */
+    /**
+     * Stops the client, and cancels the callers that wait for a request. Unfinished requests stay
+     * in storage for the next client.
+     */
     override fun close() {
         session.scope.cancel()
         session.state.update { it.copy(connection = Connection.STOPPED) }
@@ -97,7 +100,7 @@ class CashoutClient(
         return confined { sync.orders.place(OrderCommand(betId, newKey(), terms)) }
     }
 
-    /** Check the result's order: a step in its delay may still fill. */
+    /** Cancels an order. Check the result's order: a step in its delay may still fill. */
     suspend fun cancelOrder(betId: String, orderId: String): OrderRequest =
         confined { sync.orders.cancel(OrderCommand(betId, orderId)) }
 

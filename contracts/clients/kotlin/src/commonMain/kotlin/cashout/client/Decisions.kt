@@ -15,7 +15,7 @@ data class RetryPolicy(
     val attempts: Int = 8,
     val base: Duration = 500.milliseconds,
     val cap: Duration = 8.seconds,
-    /** A longer Retry-After makes the outcome unknown at once. */
+    /** If Retry-After is longer than this, the outcome is unknown at once. */
     val maxRetryAfter: Duration = 1.minutes,
 ) {
     internal fun backoff(failures: Int, random: Double, retryAfter: Duration = Duration.ZERO): Duration =
@@ -41,18 +41,24 @@ internal val JsonObject.isTransfer get() = text("type").orEmpty().startsWith("tr
 
 internal val JsonObject.isPrice get() = text("type") == "bet.indicative"
 
-/** The engine's result, if the response has one whose [idField] is [id]. */
+/** Returns the engine's result, if the response has one whose [idField] is [id]. */
 internal fun Answer.resultFor(idField: String, id: String): JsonObject? = when (status) {
     200, 202 -> body
     409 -> body.part("result")
     else -> null
 }?.takeIf { it.text(idField) == id }
 
-/** An error with no reason may come from a proxy, and an earlier request may have arrived. */
+/**
+ * Whether the gateway rejected the only request that was sent. An error with no reason may come
+ * from a proxy, and an earlier request may have arrived.
+ */
 private fun Answer.neverReachedEngine(sentBefore: Boolean) =
     !sentBefore && status in setOf(400, 401, 403, 404, 413) && body.text("reason") != null
 
-/** What follows a response. [sentBefore] is true if an earlier send of the key may have arrived. */
+/**
+ * Decides what follows a response. [sentBefore] is true if an earlier request with this key may
+ * have arrived.
+ */
 internal fun decide(step: Step, answer: Answer, key: String, sentBefore: Boolean): Action {
     val (status, body) = answer
     if (step == Step.CHECK) {
@@ -75,7 +81,7 @@ internal fun decide(step: Step, answer: Answer, key: String, sentBefore: Boolean
     }
 }
 
-/** The phase that ends a placement or a cancel, or null if it must be sent again. */
+/** Returns the final phase of a placement or a cancel, or null if it must be sent again. */
 internal fun decideOrder(answer: Answer, orderId: String, sentBefore: Boolean): OrderPhase? {
     val result = answer.resultFor("order_id", orderId)
     return when {
@@ -92,7 +98,7 @@ internal fun endsRequest(isCancel: Boolean, state: String) = !isCancel || state 
 internal fun decidePush(known: Long?, frame: JsonObject): PushAction {
     val version = frame.betVersion
     if (version == null || frame.text("bet_id") == null) return PushAction.DROP
-    // A transfer's version is that of the event that it pays, which may be old.
+    // A transfer has the version of the event that it pays, which may be old.
     if (frame.isTransfer) return PushAction.SNAPSHOT
     if (frame.part(if (frame.isPrice) "indicative" else "bet") == null) return PushAction.DROP
     val expected = (known ?: return PushAction.SNAPSHOT) + if (frame.isPrice) 0 else 1

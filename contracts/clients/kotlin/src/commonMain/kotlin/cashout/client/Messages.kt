@@ -148,7 +148,7 @@ data class Offer(
     val legs: List<Leg>,
 )
 
-/** What the engine said of a cashout, in an answer or in an event. */
+/** A cashout's result, from a response or from an event. */
 @Serializable
 data class CashoutResult(
     val cashout: Cashout? = null,
@@ -166,13 +166,13 @@ internal val json =
         explicitNulls = false
     }
 
-/** Null if the JSON is not a [T]. */
+/** Decodes the JSON, or returns null if it is not a [T]. */
 internal inline fun <reified T> JsonElement.read(): T? = try {
     json.decodeFromJsonElement<T>(this)
 } catch (_: IllegalArgumentException) {
     null
 }
 
-/** Empty unless the text is a JSON object. */
+/** Parses a JSON object. Any other text gives an empty one. */
 internal fun parseObject(text: String): JsonObject =
     runCatching { json.parseToJsonElement(text) as JsonObject }.getOrDefault(JsonObject(emptyMap()))

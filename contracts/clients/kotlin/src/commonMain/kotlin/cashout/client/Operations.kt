@@ -9,7 +9,9 @@ import kotlinx.serialization.Serializable
 import kotlinx.serialization.json.JsonObject
 import kotlin.time.Duration.Companion.seconds
 
-/** Polls after the in-play delay, while the engine may be waiting for a fresh price. */
+/**
+ * How many extra polls follow the in-play delay, while the engine may be waiting for a fresh price.
+ */
 private const val POLLS_PAST_DELAY = 30
 
 private val FINAL_PHASES = mapOf(Action.COMMITTED to Phase.COMMITTED, Action.REJECTED to Phase.REJECTED)
@@ -20,10 +22,10 @@ private class CashoutBody(val offerToken: String, val accept: Accept, val minAmo
 
 /** Sends each cashout and retries until it has a result. A bet has one cashout at a time. */
 internal class Operations(private val session: Session, private val onFinal: (betId: String) -> Unit) {
-    /** By bet id. */
+    /** The cashouts that are being sent, by bet id. */
     private val running = mutableMapOf<String, Deferred<Operation>>()
 
-    /** By key. */
+    /** The cashouts that have ended, by idempotency key. */
     private val finished = mutableMapOf<String, Operation>()
     private val current get() = session.state.value.operations
 
@@ -56,7 +58,7 @@ internal class Operations(private val session: Session, private val onFinal: (be
         }
     }
 
-    /** An event with the cashout's key gives its outcome, even if the response was lost. */
+    /** Finishes the bet's cashout if this event is its outcome, even if the response was lost. */
     fun onFrame(frame: JsonObject) {
         val phase = FINAL_EVENTS[frame.text("type")] ?: return
         val command = current[frame.text("bet_id")]?.command ?: return
@@ -143,7 +145,9 @@ internal class Operations(private val session: Session, private val onFinal: (be
     private fun finish(command: Command, phase: Phase, answer: Answer) =
         finish(Operation(command, phase, resultIn(answer, command), answer.body.text("reason")))
 
-    /** It is forgotten before it is called failed, because a restart would send it. */
+    /**
+     * Removes the saved request before reporting it as failed. Otherwise a restart would send it.
+     */
     private suspend fun fail(command: Command, reason: String?): Operation {
         session.remove(command.key)
         return finish(Operation(command, Phase.FAILED, reason = reason))

@@ -7,18 +7,18 @@ import kotlinx.coroutines.launch
 
 /** Places and cancels standing orders, and resends each request until it is answered. */
 internal class Orders(private val session: Session, private val onAnswered: (betId: String) -> Unit) {
-    // Both are by the command's key.
+    // Both maps are keyed by the command's key.
     private val running = mutableMapOf<String, Deferred<OrderRequest>>()
     private val finished = mutableMapOf<String, OrderRequest>()
     private val current get() = session.state.value.orderRequests
 
-    /** Sends nothing new while the bet has an unanswered placement. */
+    /** Places an order, unless the bet has an unanswered placement. */
     suspend fun place(command: OrderCommand): OrderRequest {
         val earlier = current.values.find { it.command.placesOn(command.betId) && !it.phase.isAnswered }
         return outcome(earlier ?: run(command) { saveAndPlace(command) })
     }
 
-    /** A cancel replaces an unanswered placement: the engine ignores a late placement. */
+    /** Cancels an order, even an unanswered one. The engine ignores a placement that is late. */
     suspend fun cancel(command: OrderCommand): OrderRequest {
         val earlier = current[command.orderId]?.takeUnless { it.phase.isAnswered }
         if (earlier?.command == command) return outcome(retry(earlier))
@@ -71,7 +71,7 @@ internal class Orders(private val session: Session, private val onAnswered: (bet
 
     private fun resume(command: OrderCommand) = run(command) { sendWithRetries(command, sentBefore = true) }
 
-    /** Without the placements that have been cancelled. */
+    /** Loads the saved requests, except placements that have been cancelled. */
     private suspend fun loadUnfinished(): List<OrderCommand>? {
         val saved = session.load<OrderCommand>()
         return saved?.filter { it.key !in finished && (it.isCancel || !isCancelled(it, saved)) }
@@ -82,7 +82,7 @@ internal class Orders(private val session: Session, private val onAnswered: (bet
 
     private suspend fun saveAndPlace(command: OrderCommand): OrderRequest {
         val saved = loadUnfinished()
-        // It may be another process's, or one that was restored while this was loading.
+        // Another process may have saved a placement, or `restore` may have just found one.
         saved?.find { it.placesOn(command.betId) }?.let { earlier ->
             finish(OrderRequest(command, OrderPhase.FAILED))
             dismiss(command.orderId)
@@ -103,7 +103,7 @@ internal class Orders(private val session: Session, private val onAnswered: (bet
         while (isAwaited(command)) {
             val answer = session.transport.request(method, betPath(betId, "orders", orderId), body)
             decideOrder(answer, orderId, sentBefore || failures > 0)?.let { phase ->
-                if (phase == OrderPhase.FAILED) session.remove(command.key) // Or a restart would send it.
+                if (phase == OrderPhase.FAILED) session.remove(command.key) // Otherwise a restart would send it.
                 val order = answer.resultFor("order_id", orderId)?.part("order")?.read<Order>()
                 return finish(
                     OrderRequest(command, phase, order, answer.body.text("reason"), answer.body.text("cause")),
@@ -122,7 +122,7 @@ internal class Orders(private val session: Session, private val onAnswered: (bet
     private fun finish(request: OrderRequest): OrderRequest = finished.getOrPut(request.command.key) {
         val command = request.command
         session.scope.launch {
-            // The placement goes first. If it outlived its cancel, a restart would resend it.
+            // Remove the placement first. If it outlived its cancel, a restart would resend it.
             val endsPlacement = command.isCancel && request.order != null
             if (!endsPlacement || session.remove(placementKey(command.orderId))) session.remove(command.key)
         }

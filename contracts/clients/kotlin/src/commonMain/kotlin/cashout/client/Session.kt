@@ -31,15 +31,18 @@ internal class Session(
     suspend fun backOff(failures: Int, retryAfter: Duration = Duration.ZERO) =
         delay(retry.backoff(failures, Random.nextDouble(), retryAfter))
 
-    /** The saved requests of one kind, or null if the storage failed. Other items are left alone. */
+    /**
+     * Returns the saved requests of one kind, or null if the storage failed. Other items are left
+     * alone.
+     */
     suspend inline fun <reified T> load(): List<T>? = loadItems()?.mapNotNull { parseObject(it).read<T>() }
 
     suspend fun loadItems() = useStorage { storage.load(account) }
 
-    /** Returns whether it was saved. */
+    /** Saves a request, and returns whether that worked. */
     suspend fun save(key: String, item: String) = useStorage { storage.save(account, key, item) } != null
 
-    /** If it fails, the next run asks again and gets the same answer. */
+    /** Removes a saved request. If this fails, the next run asks again and gets the same answer. */
     suspend fun remove(key: String) = useStorage { storage.remove(account, key) } != null
 
     private suspend fun <T> useStorage(block: suspend () -> T): T? = attempt {

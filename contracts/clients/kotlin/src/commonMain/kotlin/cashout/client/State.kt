@@ -4,18 +4,18 @@ import kotlinx.serialization.Serializable
 import kotlin.time.TimeMark
 
 data class State(
-    /** By bet id, newest first. */
+    /** The account's bets by id, newest first. */
     val bets: Map<String, Bet> = emptyMap(),
-    /** By bet id. A final one stays until it is dismissed or the next one starts. */
+    /** Each bet's cashout, by bet id. A final one stays until it is dismissed or another starts. */
     val operations: Map<String, Operation> = emptyMap(),
-    /** By order id. Each stays until its bet's orders show the outcome, or it is dismissed. */
+    /** Requests by order id. Each stays until its bet shows the outcome, or it is dismissed. */
     val orderRequests: Map<String, OrderRequest> = emptyMap(),
     val connection: Connection = Connection.STOPPED,
     /** When the last complete reading of the bets started. */
     val lastReconciledAt: TimeMark? = null,
 )
 
-/** LIVE means subscribed, with a snapshot taken since. */
+/** LIVE means that the socket is subscribed, and the bets have been read since it connected. */
 enum class Connection { STOPPED, CONNECTING, LIVE, RECONNECTING, UNAUTHORIZED }
 
 /** A cashout request. It is saved before it is sent, so that every resend is identical. */
@@ -23,21 +23,21 @@ enum class Connection { STOPPED, CONNECTING, LIVE, RECONNECTING, UNAUTHORIZED }
 data class Command(val key: String, val offer: Offer, val accept: Accept, val minAmount: Amount? = null)
 
 enum class Phase(val isFinal: Boolean = false) {
-    /** On its way, or the engine has not answered yet. */
+    /** The request is on its way, or the engine has not answered yet. */
     CONFIRMING,
 
-    /** Accepted, and in the in-play delay. */
+    /** The cashout was accepted, and is in its in-play delay. */
     DELAYED,
 
     /** An answer was lost, and the client is finding out what happened. */
     CHECKING,
 
-    /** The retries ran out. It may have been paid. */
+    /** The retries ran out. The cashout may have been paid. */
     UNKNOWN,
     COMMITTED(isFinal = true),
     REJECTED(isFinal = true),
 
-    /** The engine never started it, so nothing was paid. */
+    /** The engine never started the cashout, so nothing was paid. */
     FAILED(isFinal = true),
 }
 
@@ -45,11 +45,14 @@ data class Operation(
     val command: Command,
     val phase: Phase,
     val result: CashoutResult? = null,
-    /** Why it is rejected or failed. */
+    /** Why the cashout is rejected or failed. */
     val reason: String? = null,
 )
 
-/** A placement, or with no [terms] a cancel. It is saved before it is sent. */
+/**
+ * A request to place an order, or to cancel one if it has no [terms]. It is saved before it is
+ * sent.
+ */
 @Serializable
 data class OrderCommand(val betId: String, val orderId: String, val terms: OrderTerms? = null) {
     val isCancel get() = terms == null
@@ -63,12 +66,12 @@ enum class OrderPhase(val isAnswered: Boolean = false) {
     PENDING_NEW,
     PENDING_CANCEL,
 
-    /** The retries ran out. It may have been applied. */
+    /** The retries ran out. The request may have been applied. */
     UNKNOWN,
     APPLIED(isAnswered = true),
     REJECTED(isAnswered = true),
 
-    /** It never reached the engine. */
+    /** The request never reached the engine. */
     FAILED(isAnswered = true),
 }
 

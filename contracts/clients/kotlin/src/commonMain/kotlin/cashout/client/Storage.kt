@@ -7,6 +7,6 @@ interface Storage {
 
     suspend fun load(account: String): List<String>
 
-    /** It is no error if the item is missing. */
+    /** Removes the item. It is not an error if it is missing. */
     suspend fun remove(account: String, key: String)
 }

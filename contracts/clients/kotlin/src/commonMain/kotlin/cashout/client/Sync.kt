@@ -17,7 +17,10 @@ internal class Sync(private val session: Session, private val reconcileEvery: Du
     val operations = Operations(session, bets::refresh)
     val orders = Orders(session, bets::refresh)
 
-    /** Holds an item while an update may have been missed since the last snapshot started. */
+    /**
+     * This channel has an item while an update may have been missed since the last snapshot
+     * started.
+     */
     private val gap = Channel<Unit>(Channel.CONFLATED)
     private var isSubscribed = false
     private val connection get() = session.state.value.connection
@@ -62,9 +65,10 @@ internal class Sync(private val session: Session, private val reconcileEvery: Du
         var failures = 0
         while (true) {
             val openedAt = session.clock.markNow()
-            // A transport may call from any thread, so each frame is handed to ours.
+            // A transport may call from any thread, so each frame is passed to the client's
+            // dispatcher.
             val code = session.transport.listen { session.scope.launch { onFrame(it) } }
-            yield() // The last frames go before the end of their socket.
+            yield() // Handle the socket's last frames before its closing.
             // A socket that is accepted and dropped at once must not reset the backoff.
             failures = if (isSubscribed && openedAt.elapsedNow() > session.retry.cap) 1 else failures + 1
             isSubscribed = false

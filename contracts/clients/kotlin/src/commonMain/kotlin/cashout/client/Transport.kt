@@ -35,7 +35,10 @@ data class Answer(
     val retryAfter: Duration = Duration.ZERO,
 )
 
-/** The way to the gateway. Neither function throws, unless it is cancelled. */
+/**
+ * Sends requests to the gateway, and opens its socket. Neither function throws, unless it is
+ * cancelled.
+ */
 interface Transport {
     suspend fun request(method: String, path: String, body: String? = null, idempotencyKey: String? = null): Answer
 
@@ -96,14 +99,17 @@ class KtorTransport(
         val value = headers["Retry-After"] ?: return Duration.ZERO
 
         fun millis(date: String?) = runCatching { date?.fromHttpToGmtDate()?.timestamp }.getOrNull()
-        // A date is compared with the server's, because the device's clock may be wrong.
+        // Compare with the server's Date header, because the device's clock may be wrong.
         val wait =
             value.toLongOrNull()?.seconds ?: millis(headers["Date"])?.let { millis(value)?.minus(it) }?.milliseconds
         return maxOf(wait ?: Duration.ZERO, Duration.ZERO)
     }
 
     private companion object {
-        /** Three missed heartbeats. A change of network sends no close frame. */
+        /**
+         * A socket is dropped after three missed heartbeats, because a change of network sends no
+         * close frame.
+         */
         val SILENCE = 15.seconds
     }
 }

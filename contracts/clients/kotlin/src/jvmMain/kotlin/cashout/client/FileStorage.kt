@@ -8,7 +8,7 @@ import java.io.FileOutputStream
 import java.io.IOException
 import java.security.MessageDigest
 
-/** One file for each request. On Android, give it a folder in `noBackupFilesDir`. */
+/** Stores one file for each request. On Android, give it a folder in `noBackupFilesDir`. */
 class FileStorage(private val directory: File) : Storage {
     override suspend fun save(account: String, key: String, item: String) = withContext(Dispatchers.IO) {
         directory.mkdirs()
