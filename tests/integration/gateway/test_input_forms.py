@@ -25,7 +25,7 @@ def test_a_repeat_that_adds_a_minimum_in_camel_case_is_not_paid_again(customer, 
     refused(customer.take(offer, minAmount="5.00"), 422, "idempotency_key_reused")
     answered(customer.operation(bet), cashout=paid)
     on_kafka = cashout(offer, idempotency_key="k1", minAmount="5.00")
-    expect(client.ask(on_kafka), replayed=True, cashout=paid)
+    expect(client.ask(on_kafka), status="invalid", reason="idempotency_key_reused")
     assert payments(bet) == [760]
 
 
