@@ -1,4 +1,4 @@
-"""Reads what an account was offered, and the cashouts and orders that it tried."""
+"""Finds an account, and reads what it was offered and which cashouts and orders it tried."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -13,6 +13,7 @@ from cashout_contracts.back_office import (
     OfferPage,
     StepAttempt,
 )
+from cashout_contracts.console import Match, Matches
 from cashout_contracts.reasons import PRICED_REASONS
 from cashout_domain.events import CashoutCommitted, CashoutRejected, event_id
 from cashout_domain.paid_cashouts import paid_cashouts
@@ -60,10 +61,35 @@ _ATTEMPTS = text("""
     LEFT JOIN transfer_view AS transfer
         ON transfer.event_id = cashout->>'cashout_id' AND found.status = 'committed'
 """)
+_SEARCH = text("""
+    (SELECT 'account' AS kind, account_id, NULL AS bet_id FROM bet_view
+        WHERE account_id = :id LIMIT 1)
+    UNION (SELECT 'account', account_id, NULL FROM offer_view WHERE account_id = :id LIMIT 1)
+    UNION (SELECT 'account', account_id, NULL FROM attempt_view WHERE account_id = :id LIMIT 1)
+    UNION (SELECT 'bet', account_id, bet_id FROM bet_view WHERE bet_id = :id)
+    UNION (SELECT 'key', account_id, bet_id FROM operation_view JOIN bet_view USING (bet_id)
+        WHERE kind IN ('cashout', 'place') AND key = :id LIMIT 20)
+    UNION (SELECT 'correlation_id', * FROM (
+        SELECT account_id, bet_id FROM operation_view JOIN bet_view USING (bet_id)
+        WHERE kind IN ('cashout', 'place') AND correlation_id = :id
+        UNION ALL
+        SELECT account_id, bet_id FROM attempt_view
+        WHERE correlation_id = :id AND account_id IS NOT NULL
+        UNION ALL
+        SELECT account_id, bet_id FROM offer_view WHERE correlation_id = :id
+    ) AS request LIMIT 20)
+    ORDER BY kind, account_id, bet_id
+""")
 
 _Fields = dict[str, Any]
 _Decisions = dict[tuple[str, str | None], list[_Fields]]
 """How each cashout was decided, by bet id and order id. The order id is None for a tap."""
+
+
+async def search(connection: Connection, id_: str) -> Matches:
+    """Find the account and the bet that an id belongs to."""
+    rows = (await connection.execute(_SEARCH, {"id": id_})).mappings()
+    return Matches(matches=tuple(Match.model_validate(dict(row)) for row in rows))
 
 
 async def read_offers(

@@ -9,8 +9,7 @@ from cashout_gateway.common.bets import BetQuery, read_bet_page
 from cashout_gateway.common.dependencies import PathId, gateway_of
 from cashout_gateway.common.problems import json_response
 from cashout_gateway.staff.dependencies import Page, QueryId, durable_read, needs_scope
-from cashout_gateway.staff.reads.search import search
-from cashout_gateway.staff.reads.support import read_attempts, read_offers
+from cashout_gateway.staff.reads.support import read_attempts, read_offers, search
 
 router = APIRouter(tags=["support"], dependencies=[Depends(needs_scope("support"))])
 
