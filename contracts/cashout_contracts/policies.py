@@ -10,6 +10,8 @@ from cashout_contracts.base import Incoming
 from cashout_contracts.controls import ScopedId, SetResult
 from cashout_contracts.fields import Amount, AnyCase, Counter, Currency, Id, Margin, Proportion
 
+POLICY_KEY_PREFIX = "policy:"
+
 
 class PolicyScope(StrEnum):
     """For each term, the first scope in this order that sets it wins."""

@@ -37,10 +37,10 @@ def waiting(client, state):
 
     def place(bet):
         placed, market_id = order(bet, ("10.00", "19.00")), client.open_market("3.00")
-        witness = order(client.place(market_id), ("10.00", "19.00"))
-        client.ask(placed), client.ask(witness)
+        other = order(client.place(market_id), ("10.00", "19.00"))
+        client.ask(placed), client.ask(other)
         client.publish(market(market_id))
-        eventually(lambda: state(witness) == "filled")
+        eventually(lambda: state(other) == "filled")
         assert state(placed) == "working"
         return lambda: eventually(lambda: state(placed) == "filled", "the order to fill")
 

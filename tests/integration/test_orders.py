@@ -148,8 +148,8 @@ def test_a_step_that_fails_its_second_check_stays_working(client):
 
 def test_no_order_fills_on_a_wildly_wrong_price(client):
     market_id = client.open_market("30.00")
-    bet, witness = client.place(market_id), client.place(market_id, odds="40.00")
-    placed, sign = order(bet, ("10.00", "5.00")), order(witness, ("10.00", "15.00"))
+    bet, other = client.place(market_id), client.place(market_id, odds="40.00")
+    placed, sign = order(bet, ("10.00", "5.00")), order(other, ("10.00", "15.00"))
     client.ask(placed), client.ask(sign)
     client.publish(market(market_id, "1.01"))
     expect(client.quote(bet), reason="offer_unavailable", cause="price_missing")

@@ -124,12 +124,12 @@ def test_a_stalled_partition_delays_the_timers_of_its_own_bets_only(engine, clie
 def test_an_order_waits_for_the_partition_of_its_registration_too(engine, client):
     bet = place_on(client, 0, market_id := client.open_market("4.00"), odds="40")
     client.ask(order(bet, ("10.00", "150.00")), partition=1)
-    witness = place_on(client, 1, market_id)
-    client.ask(order(witness, ("10.00", "15.00")), partition=1)
+    other = place_on(client, 1, market_id)
+    client.ask(order(other, ("10.00", "15.00")), partition=1)
     with open_transaction(engine, "commands", 0):
         amended = client.send(amendment(bet, leg(market_id)), partition=0)
         client.publish(market(market_id, "2.00"))
-        client.wait_for("events", bet_id=witness["bet_id"], type="cashout.committed")
+        client.wait_for("events", bet_id=other["bet_id"], type="cashout.committed")
     expect(client.answer(amended), status="applied")
     expect(client.events(bet, 4)[-1]["order"], state="canceled", cause="above_best_return")
 

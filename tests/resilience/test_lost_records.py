@@ -14,7 +14,7 @@ from cashout_kafka.readers import Tail
 from cashout_recovery.offsets import StoredOffsets
 from cashout_recovery.store_check import CheckedDatabase
 from cashout_runtime.settings import Settings
-from cashout_store.schema import commit_offsets
+from cashout_store.schema.offsets import commit_offsets
 from tests.support import topics
 from tests.support.waiting import eventually
 

@@ -23,13 +23,10 @@ async def upgrade(url: str) -> str:
     It can lose a deadlock to a service that is still running.
     """
     database = Database(url, timeout_seconds=None)
-    try:
-        async with database.transaction(MAINTENANCE_SETTINGS) as connection:
-            await lock(connection, LockSpace.MIGRATION, ["schema"])
-            await connection.run_sync(_upgrade)
-            return str(await connection.scalar(_REVISION))
-    finally:
-        await database.close()
+    async with database, database.transaction(MAINTENANCE_SETTINGS) as connection:
+        await lock(connection, LockSpace.MIGRATION, ["schema"])
+        await connection.run_sync(_upgrade)
+        return str(await connection.scalar(_REVISION))
 
 
 async def check_schema(database: Database) -> None:
@@ -42,12 +39,8 @@ async def check_schema(database: Database) -> None:
 
 async def draft(url: str, message: str) -> str:
     """Write a migration from this database's schema to the declared one, and return its path."""
-    database = Database(url)
-    try:
-        async with database.transaction(MAINTENANCE_SETTINGS) as connection:
-            return await connection.run_sync(_draft, message)
-    finally:
-        await database.close()
+    async with Database(url) as database, database.transaction(MAINTENANCE_SETTINGS) as connection:
+        return await connection.run_sync(_draft, message)
 
 
 def _config(connection: sqlalchemy.Connection | None = None) -> Config:

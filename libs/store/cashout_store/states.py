@@ -5,10 +5,10 @@ from sqlalchemy import case
 from cashout_contracts.bets import BetState
 from cashout_contracts.orders import OrderState
 from cashout_domain.bets import state_conditions
-from cashout_store import schema
+from cashout_store.schema import commit as tables
 from cashout_store.schema.base import sql_list
 
-_bet = schema.bet_view.alias("bet")
+_bet = tables.bet_view.alias("bet")
 _state = case(
     *((condition, state.value) for condition, state in state_conditions(_bet.c)),
     else_=BetState.OPEN.value,

@@ -23,7 +23,7 @@ from cashout_recovery.offsets import StoredOffsets
 from cashout_recovery.store_check import CheckedDatabase
 from cashout_runtime.loops import Loop
 from cashout_runtime.service import create_app
-from cashout_store.schema import commit_offsets
+from cashout_store.schema.offsets import commit_offsets
 
 
 def build() -> FastStream:

@@ -8,9 +8,9 @@ from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import read_id
 from cashout_contracts.quotes import QuoteOffered, QuoteUnavailable
 from cashout_kafka.records import Record, record_id, record_time
-from cashout_store import schema
 from cashout_store.bulk import insert_rows
 from cashout_store.database import Database, retry_races
+from cashout_store.schema import notifier as tables
 
 
 class OfferRow(NamedTuple):
@@ -40,4 +40,4 @@ class OfferRow(NamedTuple):
 @retry_races
 async def store(database: Database, rows: Sequence[OfferRow]) -> None:
     async with database.transaction() as connection:
-        await insert_rows(connection, schema.offers, rows, "ON CONFLICT DO NOTHING")
+        await insert_rows(connection, tables.offers, rows, "ON CONFLICT DO NOTHING")

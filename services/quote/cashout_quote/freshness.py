@@ -11,7 +11,7 @@ from cashout_kafka.cluster import Cluster
 from cashout_kafka.offsets import Assignment, Sample
 from cashout_recovery.caught_up import CaughtUpOffsets
 from cashout_store.database import Database
-from cashout_store.schema import quote_offsets
+from cashout_store.schema.offsets import quote_offsets
 
 _LAGS = text("""
     SELECT partition, next_offset, clock_timestamp() - caught_up_at

@@ -143,7 +143,7 @@ ledger_queue = Table(
     },
 )
 
-# A trigger, so that every writer of the ledger feeds the queue, whichever release it is from.
+# A trigger, so that commit need not know of the queue, and no entry can miss it.
 create_after_tables("""
 CREATE FUNCTION queue_ledger_entries() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
@@ -172,7 +172,7 @@ awaiting_transfer_view = read_only_view(
         .scalar_subquery()
         .label("correlation_id"),
     ).where(
-        # IS TRUE hides the index on `posted_at`, so that a bet's entries are found by its key.
+        # IS TRUE keeps PostgreSQL from using the index on `posted_at`, so it looks up by bet.
         (ledger.c.posted_at >= _PAY_FROM).is_(True),
         ~exists(select(transfers.c.event_id).where(transfers.c.event_id == ledger.c.event_id)),
     ),

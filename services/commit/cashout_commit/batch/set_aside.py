@@ -13,9 +13,9 @@ from sqlalchemy import text
 from cashout_commit.rules.commands import AnyCommand, stored_command
 from cashout_commit.rules.operations import Origin
 from cashout_commit.rules.received import Received
-from cashout_store import schema
 from cashout_store.bulk import insert_rows
 from cashout_store.database import Connection
+from cashout_store.schema import commit as tables
 
 _SET_ASIDE = text("""
     INSERT INTO set_aside_bets (bet_id, error) VALUES (:bet_id, :error)
@@ -73,7 +73,7 @@ async def find(connection: Connection, bet_ids: Collection[str]) -> set[str]:
 
 
 async def store_commands(connection: Connection, commands: Sequence[AnyCommand]) -> None:
-    await insert_rows(connection, schema.held_commands, list(map(_StoredCommand.of, commands)))
+    await insert_rows(connection, tables.held_commands, list(map(_StoredCommand.of, commands)))
 
 
 async def take_commands(connection: Connection, bet_id: str, limit: int) -> list[AnyCommand]:

@@ -13,10 +13,10 @@ from cashout_commit.rules.triggers import triggers
 from cashout_domain.bets import Bet
 from cashout_domain.operations import Operation
 from cashout_domain.orders import Order, OrderId
-from cashout_store import schema
 from cashout_store.bulk import insert_rows, unnest, values_of
 from cashout_store.database import Connection
 from cashout_store.errors import RaceLostError
+from cashout_store.schema import commit as tables
 from cashout_store.states import LIVE_ORDER_STATES
 from cashout_store.views import BETS, ORDERS
 
@@ -39,7 +39,7 @@ _UPDATE_OPERATIONS = text(f"""
     SET input_hash = new.input_hash, status = new.status, result = new.result,
         parked = new.parked, correlation_id = new.correlation_id, decided_at = new.decided_at,
         evidence = new.evidence
-    FROM ({unnest(schema.operations, Operation._fields)}) AS new
+    FROM ({unnest(tables.operations, Operation._fields)}) AS new
     WHERE (old.bet_id, old.kind, old.key) = (new.bet_id, new.kind, new.key)
         AND old.status IN ('pending', 'invalid')
 """)
@@ -66,13 +66,13 @@ async def write(
     await _write_waiting_repeats(connection, loaded, decisions)
     await _write_orders(connection, decisions)
     await _write_triggers(connection, loaded, decisions)
-    await insert_rows(connection, schema.bet_events, events)
-    await insert_rows(connection, schema.ledger, ledger)
-    await insert_rows(connection, schema.attempts, decisions.attempts)
-    await insert_rows(connection, schema.refusals, decisions.refusals, _IF_NEW)
-    await insert_rows(connection, schema.bet_partitions, list(decisions.partitions), _IF_NEW)
-    await insert_rows(connection, schema.ready_timers, decisions.ready_timers, _IF_NEW)
-    await insert_rows(connection, schema.outbox, outbox)
+    await insert_rows(connection, tables.bet_events, events)
+    await insert_rows(connection, tables.ledger, ledger)
+    await insert_rows(connection, tables.attempts, decisions.attempts)
+    await insert_rows(connection, tables.refusals, decisions.refusals, _IF_NEW)
+    await insert_rows(connection, tables.bet_partitions, list(decisions.partitions), _IF_NEW)
+    await insert_rows(connection, tables.ready_timers, decisions.ready_timers, _IF_NEW)
+    await insert_rows(connection, tables.outbox, outbox)
 
 
 async def _write_bets(connection: Connection, loaded: Loaded, decisions: Decisions) -> None:
@@ -86,9 +86,9 @@ async def _write_bets(connection: Connection, loaded: Loaded, decisions: Decisio
 
 async def _write_operations(connection: Connection, loaded: Loaded, decisions: Decisions) -> None:
     new = [op for id_, op in decisions.operations.items() if id_ not in loaded.operations]
-    await insert_rows(connection, schema.operations, new)
+    await insert_rows(connection, tables.operations, new)
     if changed := [op for id_, op in decisions.operations.items() if id_ in loaded.operations]:
-        values = values_of(schema.operations, changed)
+        values = values_of(tables.operations, changed)
         await _execute_expecting(connection, _UPDATE_OPERATIONS, values, len(changed))
 
 
@@ -98,7 +98,7 @@ async def _write_waiting_repeats(
     waiting = [repeat for repeats in decisions.waiting_repeats.values() for repeat in repeats]
     if set(waiting) != set(loaded.waiting_repeats):
         await connection.execute(_DELETE_REPEATS, {"bet_ids": list(decisions.waiting_repeats)})
-        await insert_rows(connection, schema.waiting_repeats, waiting)
+        await insert_rows(connection, tables.waiting_repeats, waiting)
 
 
 async def _write_orders(connection: Connection, decisions: Decisions) -> None:
@@ -119,7 +119,7 @@ async def _write_triggers(connection: Connection, loaded: Loaded, decisions: Dec
             for trigger in triggers(bet, [orders[OrderId(bet.bet_id, o)] for o in bet.live_orders])
         ]
         await connection.execute(_DELETE_TRIGGERS, {"bet_ids": [bet.bet_id for bet in bets]})
-        await insert_rows(connection, schema.order_triggers, new)
+        await insert_rows(connection, tables.order_triggers, new)
 
 
 async def _execute_expecting(

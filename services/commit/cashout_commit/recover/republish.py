@@ -11,9 +11,9 @@ from cashout_commit.rules.state import Change
 from cashout_domain.events import STORED_EVENT, evolve
 from cashout_runtime.settings import Settings
 from cashout_runtime.tracing import new_traceparent
-from cashout_store import schema
 from cashout_store.bulk import insert_rows
 from cashout_store.database import MAINTENANCE_SETTINGS, Database, LockSpace, lock
+from cashout_store.schema import commit as tables
 
 _ROWS_PER_PAGE = 500
 
@@ -35,7 +35,7 @@ async def run_republish(settings: Settings, since: datetime, until: datetime) ->
         async for rows in _pages(database, since, until):
             async with database.transaction(MAINTENANCE_SETTINGS) as connection:
                 await lock(connection, LockSpace.BETS, [])  # The relay relies on this.
-                await insert_rows(connection, schema.outbox, rows)
+                await insert_rows(connection, tables.outbox, rows)
             count += len(rows)
     return count
 

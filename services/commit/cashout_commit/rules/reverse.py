@@ -13,12 +13,13 @@ from cashout_commit.rules.cash_out import Rejection, end_delay
 from cashout_commit.rules.operations import Reply
 from cashout_commit.rules.state import BatchState
 from cashout_contracts.bets import Outcome
-from cashout_contracts.cashouts import Cashout, ReverseCashout
+from cashout_contracts.cashouts import ReverseCashout
 from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet
 from cashout_domain.events import BetSettled, CashoutCommitted, CashoutReversed, PastEvent
 from cashout_domain.hashes import digest
 from cashout_domain.markets import MarketSnapshot, Result
+from cashout_domain.paid_cashouts import paid_cashouts
 from cashout_pricing.legs import deduction, leg_state
 from cashout_pricing.price import awaits_starting_price, lacks_a_place
 from cashout_pricing.value import amount_for, valuation_at_best
@@ -37,7 +38,9 @@ class Reverse(Command[ReverseCashout]):
 
     def decide(self, batch: BatchState) -> Reply:
         bet, history = batch.bets[self.bet_id], batch.history(self.bet_id)
-        cashouts, first = _cashouts_not_reversed(bet, history), self._first_request(batch)
+        ever_paid = paid_cashouts(bet.bet_id, history)
+        cashouts = {id_: each for id_, each in ever_paid.items() if not each.reversal}
+        first = self._first_request(batch)
         # These refusals are `invalid`, which leaves the key free for another try.
         if self.key() not in cashouts:
             return self._refuse(Reason.CASHOUT_NOT_FOUND, first)
@@ -45,7 +48,8 @@ class Reverse(Command[ReverseCashout]):
             return self._refuse(Reason.OWN_ACCOUNT, first)
         if (full_return_minor := _full_return_minor(bet, history)) is None:
             return self._refuse(Reason.RETURN_UNKNOWN, first)
-        paid, _ = cashouts.pop(self.key())
+        paid = cashouts.pop(self.key()).event
+        last = next(reversed(cashouts.values()), None)
         remaining_minor = bet.remaining_minor + paid.stake_minor
         payout_minor = full_return_minor * remaining_minor // bet.stake_minor
         is_settled = bet.outcome not in (None, Outcome.REOPENED)
@@ -68,7 +72,7 @@ class Reverse(Command[ReverseCashout]):
             stake_minor=paid.stake_minor,
             amount_minor=paid.amount_minor,
             payout_minor=payout_minor,
-            last_cashout=next((cashout for _, cashout in reversed(cashouts.values())), None),
+            last_cashout=last.event.cashout(bet, last.version, last.paid_at) if last else None,
             actor=request.actor,
             note=request.note or self.message.note,
             approved_by=approved_by,
@@ -103,20 +107,6 @@ def _may_have_won_more(bet: Bet, paid: CashoutCommitted, snapshot: MarketSnapsho
     deductions = [deduction(bet, leg, snapshot) for leg in bet.priced_legs]
     won = valuation_at_best(bet, states, deductions).decided_part
     return amount_for(paid.stake_minor, won) > paid.amount_minor
-
-
-def _cashouts_not_reversed(
-    bet: Bet, history: Sequence[PastEvent]
-) -> dict[str, tuple[CashoutCommitted, Cashout]]:
-    """By id, oldest first."""
-    cashouts = {}
-    for event, version, at in history:
-        if isinstance(event, CashoutCommitted):
-            cashout = event.cashout(bet, version, at)
-            cashouts[cashout.cashout_id] = event, cashout
-        elif isinstance(event, CashoutReversed):
-            del cashouts[event.cashout_id]
-    return cashouts
 
 
 def _full_return_minor(bet: Bet, history: Sequence[PastEvent]) -> int | None:

@@ -27,7 +27,7 @@ from cashout_domain.bets import Bet
 from cashout_domain.events import STORED_EVENT, BetSettled, CashoutReversed
 from cashout_domain.orders import Order
 from cashout_store.database import Connection
-from cashout_store.schema import bet_view
+from cashout_store.schema.commit import bet_view
 from cashout_store.states import BET_STATE, LIVE_ORDER_STATES
 from cashout_store.views import BETS, ORDERS
 

@@ -26,7 +26,7 @@ from cashout_runtime.logs import describe, log
 from cashout_runtime.loops import Loop
 from cashout_store import views
 from cashout_store.database import Connection, Database
-from cashout_store.schema import bet_view
+from cashout_store.schema.commit import bet_view
 from cashout_store.states import BET_IS_LIVE
 
 _WAIT_SECONDS = 0.5

@@ -18,6 +18,7 @@ from cashout_notifier.wallet.transfers import Transfer
 from cashout_runtime.tracing import new_traceparent
 from cashout_store.database import Database
 from cashout_store.errors import RaceLostError
+from cashout_store.states import outbox_row_is_ready
 
 _BATCH_SIZE = 1000
 
@@ -52,14 +53,10 @@ _MARK_SEEN = text("""
 # Take the entries whose events are published. Every outbox row before `next_to_publish` is, unless
 # Kafka has refused a row of the same bet. A bet's earlier entries are returned too, so that its
 # transfers are made in order. An entry from before the start is not in the view, and is dropped.
-_TAKE_PUBLISHED = text("""
+_TAKE_PUBLISHED = text(f"""
     WITH next_to_publish AS (
         SELECT id FROM outbox_view AS row
-        WHERE retry_at IS NULL AND NOT EXISTS (
-            SELECT FROM outbox_view AS refused
-            WHERE refused.retry_at IS NOT NULL AND refused.key = row.key
-                AND refused.topic = row.topic AND refused.id < row.id
-        )
+        WHERE {outbox_row_is_ready("outbox_view", "retry_at IS NOT NULL")}
         ORDER BY id LIMIT 1
     ), taken AS (
         DELETE FROM ledger_queue WHERE id = ANY(ARRAY(

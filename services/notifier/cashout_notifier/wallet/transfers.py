@@ -7,8 +7,8 @@ from prometheus_client import Counter, Gauge
 from sqlalchemy import text
 
 from cashout_notifier.jobs import JobQueue
-from cashout_store import schema
 from cashout_store.database import Database
+from cashout_store.schema import notifier as tables
 
 _MEASURE = text("""
     SELECT count(*) FILTER (WHERE state = 'refused'), count(difference),
@@ -36,7 +36,7 @@ class Transfer(NamedTuple):
 
 
 QUEUE = JobQueue(
-    schema.transfers,
+    tables.transfers,
     Transfer,
     _TRIES,
     is_unfinished="job.ended_at IS NULL",

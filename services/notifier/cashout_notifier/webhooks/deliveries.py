@@ -8,8 +8,8 @@ from prometheus_client import Counter, Gauge
 from sqlalchemy import text
 
 from cashout_notifier.jobs import JobQueue
-from cashout_store import schema
 from cashout_store.database import Database
+from cashout_store.schema import notifier as tables
 
 _MEASURE = text("""
     SELECT (SELECT count(*) FROM deliveries WHERE state = 'given_up'),
@@ -29,7 +29,7 @@ class Delivery(NamedTuple):
     tries: int = 0
 
 
-QUEUE = JobQueue(schema.deliveries, Delivery, _TRIES, is_unfinished="job.state = 'waiting'")
+QUEUE = JobQueue(tables.deliveries, Delivery, _TRIES, is_unfinished="job.state = 'waiting'")
 
 
 def queue_for(url: str) -> JobQueue[Delivery]:

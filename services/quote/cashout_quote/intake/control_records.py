@@ -18,13 +18,12 @@ from cashout_contracts.fields import MAX_COUNTER, Counter, Id, Remark, Time, rea
 from cashout_contracts.keys import folded, unknown_fields
 from cashout_contracts.money import exponent_of
 from cashout_contracts.parsing import parse, readable_fields
-from cashout_contracts.policies import SetPolicy
+from cashout_contracts.policies import POLICY_KEY_PREFIX, SetPolicy
 from cashout_contracts.topics import Topic
 from cashout_domain.controls import NO_SEQUENCE, Control
 from cashout_domain.hashes import digest
 from cashout_kafka.records import Outgoing, Record, append_time
 
-_POLICY_KEY_PREFIX = "policy:"
 _COPY_KEY_PREFIX = "applied:"
 
 _COPY: TypeAdapter[Control | SetPolicy] = TypeAdapter(Control | SetPolicy)
@@ -68,7 +67,7 @@ def read_record(record: Record, currencies: Mapping[str, int], now: datetime) ->
     except InvalidMessageError as fault:
         fields = dict(readable_fields(record.value))
         kind = str(fields.get("type")).strip().lower()
-        is_policy = kind.startswith("policy") or key.startswith(_POLICY_KEY_PREFIX)
+        is_policy = kind.startswith("policy") or key.startswith(POLICY_KEY_PREFIX)
         is_policy &= not kind.startswith("control")
         stop = None if is_policy or record.value is None else _readable_stop(fields, key)
         content = Control(**stop, **place) if stop else None

@@ -13,9 +13,9 @@ from cashout_contracts.policies import SetPolicy
 from cashout_contracts.reasons import Reason
 from cashout_quote.intake.changes import OfferChange, note_changes
 from cashout_quote.intake.control_answers import Outcome
-from cashout_store import schema
 from cashout_store.bulk import unnest, values_of
 from cashout_store.database import Connection
+from cashout_store.schema import controls as tables
 
 
 class _PolicyRow(NamedTuple):
@@ -39,7 +39,7 @@ class _PolicyRow(NamedTuple):
 _COLUMNS = ", ".join(_PolicyRow._fields)
 _WITH_SENT = f"""
     WITH sent ({_COLUMNS}, number) AS (
-        SELECT *, row_number() OVER () FROM ({unnest(schema.policies, _PolicyRow._fields)}) AS rows
+        SELECT *, row_number() OVER () FROM ({unnest(tables.policies, _PolicyRow._fields)}) AS rows
     )
 """
 # A policy applies only if its sequence is above every earlier one. Only those are kept.
@@ -85,7 +85,7 @@ async def store_policies(connection: Connection, sent: Sequence[SetPolicy]) -> l
     if not sent:
         return []
     rows = list(map(_PolicyRow.of, sent))
-    values = values_of(schema.policies, rows)
+    values = values_of(tables.policies, rows)
     new = set(map(tuple, await connection.execute(_SAVE_HISTORY, values)))
     await connection.execute(_SAVE_WINNERS, values)
     await note_changes(connection, [OfferChange(scope, id_) for scope, id_, _ in new])

@@ -20,13 +20,13 @@ from cashout_quote.intake.changes import OfferChange, market_changes, note_chang
 from cashout_quote.intake.jumps import JumpGuard
 from cashout_quote.intake.stored import StoredMarket
 from cashout_runtime.logs import log
-from cashout_store import schema
 from cashout_store.bulk import insert_rows
 from cashout_store.database import Database, LockSpace, lock, require_standby, retry_races
+from cashout_store.schema import quote as tables
 from cashout_store.schema.quote import STUCK_AFTER_UPDATES
 
 _MARKETS = TypeAdapter(list[StoredMarket])
-_MARKET_COLUMNS = [column.name for column in schema.markets.c if not column.primary_key]
+_MARKET_COLUMNS = [column.name for column in tables.markets.c if not column.primary_key]
 
 # A row's version is its `xmin`, which changes whichever program writes the row.
 _READ = text("""
@@ -85,7 +85,7 @@ async def _try_to_store(
             for market_id, content, record in changes
             if isinstance(content, ResetMarket)
         ]
-        await insert_rows(connection, schema.market_resets, resets, "ON CONFLICT DO NOTHING")
+        await insert_rows(connection, tables.market_resets, resets, "ON CONFLICT DO NOTHING")
         if not saved:  # An earlier try may have saved them, and the standby may lack that.
             await require_standby(connection)
     return changed.keys() - saved

@@ -21,7 +21,9 @@ from cashout_domain.bets import Bet
 from cashout_domain.markets import UNTIL_LIFTED, Market, MarketSnapshot
 from cashout_domain.operations import Operation
 from cashout_runtime.tracing import new_traceparent
-from cashout_store import schema
+from cashout_store.schema import commit as commit_tables
+from cashout_store.schema import controls as controls_tables
+from cashout_store.schema import quote as quote_tables
 
 SETTINGS = Settings.load()
 ENGINE_OPTIONS = {
@@ -38,36 +40,36 @@ class Base(DeclarativeBase):
 
 
 class BetRow(Base):
-    __table__ = schema.bets
+    __table__ = commit_tables.bets
 
 
 class OperationRow(Base):
-    __table__ = schema.operations
+    __table__ = commit_tables.operations
 
 
 class EventRow(Base):
-    __table__ = schema.bet_events
+    __table__ = commit_tables.bet_events
 
 
 class LedgerRow(Base):
-    __table__ = schema.ledger
+    __table__ = commit_tables.ledger
 
 
 class AttemptRow(Base):
-    __table__ = schema.attempts
+    __table__ = commit_tables.attempts
 
 
 class OutboxRow(Base):
-    __table__ = schema.outbox
+    __table__ = commit_tables.outbox
     __mapper_args__ = {"exclude_properties": ["created_at"]}  # noqa: RUF012
 
 
 class MarketRow(Base):
-    __table__ = schema.markets
+    __table__ = quote_tables.markets
 
 
 class HoldRow(Base):
-    __table__ = schema.holds
+    __table__ = controls_tables.holds
 
 
 def database_url(driver):

@@ -14,9 +14,9 @@ from cashout_kafka.publisher import Publisher
 from cashout_operator.redrive.letters import Letter, read_letters
 from cashout_operator.redrive.model import Item, RedriveOptions
 from cashout_runtime.settings import KafkaSettings
-from cashout_store import schema
 from cashout_store.bulk import insert_rows
 from cashout_store.database import Database
+from cashout_store.schema import redrive as tables
 
 _SENT_BEFORE = "it was sent by an earlier run"
 _FAILED_AGAIN = "it was sent before and died again; remove the cause, then use --again"
@@ -71,4 +71,4 @@ async def _earlier(database: Database, letters: list[Letter]) -> tuple[set[str],
 async def _record(database: Database, letters: list[Letter]) -> None:
     rows = [_Redriven(letter.id, letter.fingerprint) for letter in letters]
     async with database.transaction() as connection:
-        await insert_rows(connection, schema.redriven, rows, "ON CONFLICT DO NOTHING")
+        await insert_rows(connection, tables.redriven, rows, "ON CONFLICT DO NOTHING")

@@ -7,8 +7,12 @@ from cashout_contracts.fields import MAX_COUNTER
 from cashout_contracts.policies import PolicyTerms
 from cashout_gateway.staff.reads.paging import PageQuery, sortable_text
 from cashout_store.database import Connection
-from cashout_store.schema import policy_history_view, policy_view
-from cashout_store.schema.controls import control_history_view, hold_view
+from cashout_store.schema.controls import (
+    control_history_view,
+    hold_view,
+    policy_history_view,
+    policy_view,
+)
 
 # A policy that has been removed keeps its row, with no terms.
 _HAS_TERMS = func.num_nonnulls(*policy_view.c[*PolicyTerms.model_fields]) > 0

@@ -27,7 +27,7 @@ from cashout_contracts.money import from_minor
 from cashout_domain.events import HOUSE_CASHOUTS
 from cashout_gateway.staff.reads.paging import PageQuery, sortable_text
 from cashout_store.database import Connection
-from cashout_store.schema import ledger_view
+from cashout_store.schema.commit import ledger_view
 from cashout_store.schema.notifier import unconfirmed_transfer_view
 
 _entry = ledger_view.c

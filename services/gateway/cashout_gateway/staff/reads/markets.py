@@ -4,6 +4,7 @@ from sqlalchemy import text
 
 from cashout_contracts.console import Events, NamedEvent, SourceHealth, Sources
 from cashout_contracts.controls import EVENT_GROUP_PREFIX, Scope
+from cashout_pricing.doubt import is_intake_behind, is_silent
 from cashout_pricing.terms import Terms
 from cashout_store import views
 from cashout_store.database import SERVICE_SETTINGS, Connection
@@ -31,7 +32,7 @@ _COUNT_BY_SCOPE = {
     """),
 }
 _SOURCES = text("""
-    SELECT source, min(as_of), coalesce(min(as_of) <= max(down_as_of), false)
+    SELECT source, min(as_of), bool_or(is_down)
     FROM source_view GROUP BY source ORDER BY source LIMIT 200
 """)
 
@@ -54,8 +55,6 @@ async def read_sources(connection: Connection, terms: Terms) -> Sources:
     snapshot = await views.read_market_snapshot(connection, ())
     sources = []
     for source, as_of, is_down in await connection.execute(_SOURCES):
-        is_silent = snapshot.now - as_of > terms.max_source_silence
-        status = "down" if is_down else "silent" if is_silent else "up"
+        status = "down" if is_down else "silent" if is_silent(as_of, snapshot.now, terms) else "up"
         sources.append(SourceHealth(source=source, status=status, as_of=as_of))
-    lag = snapshot.now - (snapshot.caught_up_at or snapshot.now)
-    return Sources(sources=tuple(sources), intake_is_stale=lag > terms.max_intake_lag)
+    return Sources(sources=tuple(sources), intake_is_stale=is_intake_behind(snapshot, terms))

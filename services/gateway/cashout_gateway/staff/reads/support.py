@@ -20,8 +20,8 @@ from cashout_domain.paid_cashouts import paid_cashouts
 from cashout_gateway.staff.reads.cashouts import read_cashout_events, reversal_of
 from cashout_gateway.staff.reads.paging import PageQuery
 from cashout_store.database import Connection
-from cashout_store.schema import offer_view
 from cashout_store.schema.base import Timestamp
+from cashout_store.schema.notifier import offer_view
 
 # The three parts are the first request with each key, the requests that stored nothing under their
 # key (such as repeats), and, if `:steps` is true, the decided steps of standing orders.

@@ -14,7 +14,7 @@ from cashout_contracts.errors import CashoutError, InvalidMessageError
 from cashout_contracts.fields import MAX_COUNTER, AnyCase
 from cashout_contracts.http import ControlBody, PolicyBody
 from cashout_contracts.keys import unknown_fields
-from cashout_contracts.policies import PolicyScope, PolicyTerms, SetPolicy
+from cashout_contracts.policies import POLICY_KEY_PREFIX, PolicyScope, PolicyTerms, SetPolicy
 from cashout_contracts.reasons import Reason
 from cashout_contracts.topics import Topic
 from cashout_gateway.common.dependencies import DecimalRoute, PathId, gateway_of, trace_of
@@ -120,7 +120,7 @@ async def _replace_policy(
     policy = policy.model_copy(
         update={"sequence": sequence, "correlation_id": new_correlation_id()}
     )
-    answer = await _send(request, "policy:", policy)
+    answer = await _send(request, POLICY_KEY_PREFIX, policy)
     if if_match is not None and answer and answer.status is SetStatus.REJECTED:
         raise _policy_changed()
     if answer and answer.replayed:
