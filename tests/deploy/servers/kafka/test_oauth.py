@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime
 from decimal import Decimal
 
+import psutil
 import pytest
 
 from cashout_kafka.admin import create_topics
@@ -36,8 +37,15 @@ async def sign_in(settings):
 
 
 async def why_refused(settings):
+    def connections():
+        port = int(settings["kafka_bootstrap"].rpartition(":")[2])
+        return {c.laddr for c in psutil.Process().net_connections() if c.raddr[1:] == (port,)}
+
+    before = connections()
     with pytest.raises(KafkaDownError) as refused:
         await create_topics(KafkaSettings(**settings))
+    # Closing a TLS connection takes a round trip, and the test's event loop must outlast it.
+    await eventually_async(lambda: connections() <= before, "the refused connections to close")
     assert "s3cret" not in str(refused.value)
     return str(refused.value)
 
