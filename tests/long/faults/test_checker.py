@@ -323,7 +323,7 @@ def test_the_recording_drops_exact_copies_and_nothing_else():
     ],
 )
 def test_the_checker_imports_nothing_of_the_product(name):
-    nodes = ast.walk(ast.parse((Path(__file__).parents[1] / "long/faults" / name).read_text()))
+    nodes = ast.walk(ast.parse((Path(__file__).parent / name).read_text()))
     imports = [ast.unparse(n) for n in nodes if isinstance(n, ast.Import | ast.ImportFrom)]
     assert imports
     assert not [line for line in imports if "cashout_" in line]
