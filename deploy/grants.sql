@@ -40,7 +40,7 @@ GRANT SELECT ON
     cashout_schema_version, attempt_view, awaiting_transfer_view, bet_view, control_view,
     event_view, history_view, intake_view, ledger_view, market_view, off_until_view, offer_view,
     operation_view, order_view, outbox_view, policy_history_view, policy_view,
-    published_offset_view, recovery_view, set_aside_view, switched_off_view, transfer_view,
+    published_offset_view, recovery_view, set_aside_view, transfer_view,
     control_history_view, ledger_queue_view, offer_change_view, source_view,
     unconfirmed_transfer_view, hold_view, reversal_request_view, unpublished_view
 TO cashout_quote, cashout_commit, cashout_notifier, cashout_gateway, cashout_feed;

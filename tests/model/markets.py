@@ -77,8 +77,10 @@ class Markets:
                 if due_at and current_at >= due_at and since - current_at <= _LIVE_SECONDS:
                     yield state
             elif since < (seconds(update.get("starts_at")) or math.inf):
-                is_dated = "starts_at" in update or vouched_at
-                if since - current_at <= (_PRE_MATCH_SECONDS if is_dated else _UNDATED_SECONDS):
+                can_detect_start = "starts_at" in update or vouched_at
+                if since - current_at <= (
+                    _PRE_MATCH_SECONDS if can_detect_start else _UNDATED_SECONDS
+                ):
                     yield state
 
     def was_halted(self, market_id, name, since, known_at):

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from types import SimpleNamespace
 
-from cashout_commit.rules.operations import ReadyTimer
 from cashout_commit.rules.received import receive
+from cashout_commit.rules.replies import ReadyTimer
 from cashout_contracts.policies import SetPolicy
 from cashout_contracts.quotes import RequestQuote
 from cashout_contracts.topics import Topic

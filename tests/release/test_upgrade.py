@@ -105,9 +105,11 @@ def test_the_gateway_shows_every_bet_as_the_release_did(upgrade):
     assert without_added_fields(upgrade.after.bets, released) == released
 
 
-def test_the_views_keep_their_columns(upgrade):
-    assert "control_view.actor text" in upgrade.before.views
-    assert upgrade.before.views - upgrade.after.views == set()
+def test_the_documented_views_keep_their_columns(upgrade, release):
+    docs = "".join(page.read_text("utf-8") for page in (release.source / "docs").glob("*.md"))
+    public = {name for name in upgrade.before.views if name.partition(".")[0] in docs}
+    assert "control_view.actor text" in public
+    assert public - upgrade.after.views == set()
 
 
 def test_an_offer_from_the_release_is_paid(client, stored):

@@ -9,8 +9,8 @@ from cashout_commit.batch.messages import event_message
 from cashout_commit.batch.rows import history_rows
 from cashout_commit.rules.commands import command_for
 from cashout_commit.rules.decide import decide
-from cashout_commit.rules.operations import Origin, ReadyTimer
 from cashout_commit.rules.received import receive
+from cashout_commit.rules.replies import Origin, ReadyTimer
 from cashout_commit.rules.state import BatchState, Change, Loaded, QueuedReply
 from cashout_contracts.topics import Topic
 from cashout_domain.events import STORED_EVENT, PastEvent, evolve

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from cashout_commit.rules import amend, cash_out, decide
-from cashout_commit.rules.operations import ReadyTimer
 from cashout_commit.rules.received import Received
+from cashout_commit.rules.replies import ReadyTimer
 from cashout_commit.rules.state import BatchState
 from cashout_domain.controls import Control, ControlHistory
 from cashout_domain.events import CashoutReversed
@@ -72,7 +72,7 @@ def a_timer_waits_for_no_command(patch):
 
 
 def a_tap_misses_a_halt_while_it_waited(patch):
-    patch(cash_out, "was_halted_after", lambda *_: False)
+    patch(cash_out, "was_halted_in_queue", lambda *_: False)
 
 
 def a_command_counts_from_when_it_is_decided(patch):
@@ -85,11 +85,11 @@ def an_amendment_has_one_revision(patch):
 
 
 def a_refused_record_is_decided_again(patch):
-    patch(decide, "_store_if_refusal", lambda *_: None)
+    patch(decide, "_store_if_invalid", lambda *_: None)
 
 
 def an_update_that_loses_raises_no_doubt(patch):
-    patch(markets, "note_lost_update", lambda stored, _: stored)
+    patch(markets, "note_ignored_update", lambda stored, _: stored)
 
 
 def an_unreadable_update_raises_no_doubt(patch):
@@ -99,7 +99,7 @@ def an_unreadable_update_raises_no_doubt(patch):
 def a_source_that_is_down_raises_no_doubt(patch):
     find = doubt._market_doubt
     patch(doubt, "_market_doubt", lambda m, *a: find(replace(m, source_is_down=False), *a))
-    patch(cash_out, "was_halted_after", lambda market, at: (market.last_halt_at or at) > at)
+    patch(cash_out, "was_halted_in_queue", lambda market, at: (market.last_halt_at or at) > at)
 
 
 @pytest.mark.parametrize(

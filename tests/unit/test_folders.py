@@ -1,18 +1,23 @@
-"""Each folder of tests can be run, changed or deleted by itself."""
+"""import-linter orders a folder's children. This also covers a folder and its parent."""
 
-import re
+import tomllib
+
+import grimp
 
 from tests.support.documented import ROOT
 
-SHARED = {"support", "model"}
 
+def test_no_folder_imports_one_that_imports_it():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
+    graph = grimp.build_graph(*project["tool"]["importlinter"]["root_packages"], cache_dir=None)
 
-def test_a_folder_of_tests_imports_only_itself_and_the_shared_helpers():
+    def folder(module):
+        return module if graph.find_children(module) else module.rpartition(".")[0]
+
     imports = {
-        (path.relative_to(ROOT / "tests"), imported)
-        for path in (ROOT / "tests").rglob("*.py")
-        for imported in re.findall(r"^ *(?:from|import) tests\.(\w+)", path.read_text(), re.M)
+        (folder(module), folder(imported))
+        for module in graph.modules
+        for imported in graph.find_modules_directly_imported_by(module)
     }
-
-    assert {imported for _, imported in imports} >= SHARED
-    assert [(path, name) for path, name in imports if name not in {path.parts[0], *SHARED}] == []
+    assert ("cashout_commit.batch", "cashout_commit.rules") in imports
+    assert [(one, other) for one, other in imports if one < other and (other, one) in imports] == []

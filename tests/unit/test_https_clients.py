@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from cashout_gateway.common.jwks import JwksError, fetch_keys
-from cashout_gateway.settings import SignInSettings
-from cashout_notifier.settings import Settings, WalletSettings
+from cashout_gateway.common.settings import SignInSettings
+from cashout_notifier.common.settings import Settings, WalletSettings
 from cashout_notifier.wallet.client import WalletClient
 from cashout_notifier.webhooks.sender import WebhookSender
 from tests.support.authority import Authority

@@ -142,6 +142,10 @@ class Bet:
         changes["version"] = self.version + 1
         return Bet(**vars(self) | changes)
 
+    def share_of_return(self, full_return_minor: int, stake_minor: int) -> int:
+        """What a settlement pays on this much of the stake, rounded down."""
+        return full_return_minor * stake_minor // self.stake_minor
+
     def money(self, minor: int) -> Decimal:
         return from_minor(minor, self.exponent)
 

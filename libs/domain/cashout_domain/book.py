@@ -15,14 +15,14 @@ from cashout_domain.markets import Book, Market, Selection
 
 CHANCE_PLACES = 12
 
-_LEAST_WHOLE_BOOK = 0.98
-"""Per winner. An exchange's whole market adds up to a little under 1."""
+_MIN_WHOLE_BOOK = 0.98
+"""Per winner, the lowest book of a complete market. An exchange's can be a little under 1."""
 _IMPOSSIBLE_BOOK = 2
 """Per winner."""
 _ALL_BUT_CERTAIN = 0.9
-"""Two selections never add up to 2, so a book is also impossible this close to its maximum."""
+"""A book is also impossible this far from fair towards its maximum, where all odds are 1."""
 _MAX_STEPS = 200
-_NEAR_ENOUGH = 1e-14
+_EPSILON = 1e-14
 _positional_fields = attrgetter(*(each.name for each in fields(Selection) if not each.kw_only))
 
 
@@ -52,7 +52,7 @@ def remove_overround(implied: Sequence[float], winners: int) -> list[Decimal]:
     logs, chances, power = [log(each) for each in implied], implied, 1.0
     for _ in range(_MAX_STEPS):
         total = fsum(chances)
-        if total <= winners + _NEAR_ENOUGH:
+        if total <= winners + _EPSILON:
             break
         power -= log(total / winners) * total / sum(map(mul, chances, logs))
         chances = [each**power for each in implied]
@@ -68,23 +68,23 @@ def _classify(market: Market, implied: list[float]) -> tuple[Book, int | None, i
         return _book_of(implied, total, winners - won), winners, winners - won
     undecided = [each for each in selections if not each.result]
     uses_odds = any(each.odds and each.probability is None for each in undecided)
-    if not (uses_odds and _LEAST_WHOLE_BOOK <= total < _IMPOSSIBLE_BOOK):
+    if not (uses_odds and _MIN_WHOLE_BOOK <= total < _IMPOSSIBLE_BOOK):
         return Book.UNMEASURED, None, 0
     # We infer one winner. Remember that only if the book is possible and has every price in it.
     book = _book_of(implied, total, 1)
-    is_proof = book is not Book.IMPOSSIBLE and not won and len(implied) == len(undecided)
-    return book, 1 if is_proof else None, 1
+    can_remember = book is not Book.IMPOSSIBLE and not won and len(implied) == len(undecided)
+    return book, 1 if can_remember else None, 1
 
 
 def _book_of(implied: list[float], total: float, winners: int) -> Book:
     if winners <= 0:
         return Book.NO_WINNER_LEFT
-    if total < round(_LEAST_WHOLE_BOOK * winners, CHANCE_PLACES):
+    if total < round(_MIN_WHOLE_BOOK * winners, CHANCE_PLACES):
         return Book.UNMEASURED
     if total <= winners:
         return Book.FAIR
     limit = min(_IMPOSSIBLE_BOOK * winners, winners + _ALL_BUT_CERTAIN * (len(implied) - winners))
-    # No power makes odds of 1 any less certain.
+    # Odds of 1 stay at a chance of 1 whatever the power, so no overround can be removed from them.
     return Book.IMPOSSIBLE if total >= limit or implied.count(1) >= winners else Book.OVERROUND
 
 

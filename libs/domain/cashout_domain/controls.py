@@ -1,6 +1,5 @@
 """Stops and lifts. Each stop is a hold of its own, which ends by its expiry or by a lift."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -29,7 +28,7 @@ class Control:
     off_until: datetime | None = None
     """When a stop's hold ends."""
 
-    def is_copy_of(self, other: "Control") -> bool:
+    def is_repeat_of(self, other: "Control") -> bool:
         """Two stops with no sequence are the same only if they are the same Kafka record."""
         is_another_stop = self.sequence == NO_SEQUENCE and not self.is_same_record(other)
         return self._content == other._content and not is_another_stop
@@ -62,12 +61,12 @@ class ControlHistory:
     So partitions, replicas and restores cannot change the outcome.
     """
 
-    def __init__(self, stored: Iterable[Control] = ()) -> None:
-        self.controls = list(stored)
+    def __init__(self) -> None:
+        self.controls: list[Control] = []
 
     def apply(self, sent: Control, now: datetime) -> tuple[Control, bool]:
         """Return the control as it is stored, and whether it was there already."""
-        if original := next((each for each in self.controls if sent.is_copy_of(each)), None):
+        if original := next((each for each in self.controls if sent.is_repeat_of(each)), None):
             return original, True
         new = replace(sent, set_at=now)
         if not new.enabled:
@@ -75,7 +74,7 @@ class ControlHistory:
         stops = [each for each in self.controls if each.holds_at(now)] if new.enabled else [new]
         lifts = [new] if new.enabled else self.controls
         for stop in stops:
-            # The hold ends now, and not before, so that a cashout in its delay still sees it.
+            # End it now, not at the lift's time, so that a cashout in its delay still sees it.
             if stop.holds_at(now) and any(lift.lifts(stop) for lift in lifts):
                 stop.off_until = now
         self.controls.append(new)

@@ -43,7 +43,7 @@ class Selection:
     trusted_chance: Fraction | None = None
     """The last chance that the jump guard trusted, kept while the price is blocked or missing."""
     half_win: Decimal | None = None
-    """This and the next two are probabilities, beside `probability`, which is that of a win."""
+    """The chance of a half win. `refund` and `half_lose` are chances too."""
     refund: Decimal | None = None
     """None unless the feed gave `probabilities`."""
     half_lose: Decimal | None = None
@@ -83,7 +83,7 @@ class Book(StrEnum):
     IMPOSSIBLE = "impossible"
     """No real market has such odds."""
     NO_WINNER_LEFT = "no_winner_left"
-    """As many selections have won as can, so the others' prices are out of date."""
+    """All the winners are known, so the other selections' prices are out of date."""
 
 
 class DoubtReason(StrEnum):
@@ -162,7 +162,7 @@ class Market:
     source_down_until: datetime | None = None
     """When its source was last known to be down on any partition, by the database's clock."""
     winners: int | None = None
-    """As the feed gave it, or else as its odds first showed it. 0 means any number."""
+    """How many selections win: from the feed, or inferred from the odds. 0 means any number."""
     starts_at: datetime | None = None
     can_refund: bool | None = None
     book: Book | None = None
@@ -220,7 +220,7 @@ class MarketSnapshot:
     """The time of the read, by the database's clock."""
     markets: Mapping[str, Market]
     held_until: Mapping[tuple[str, str], datetime] = field(default_factory=dict)
-    """By scope and id, when its last hold ends. That may be in the past, for a waiting cashout."""
+    """When the last hold ends, by scope and id. With `holds_since`, that may be in the past."""
     caught_up_at: datetime | None = field(default=None, kw_only=True)
     """Every update and control that Kafka had by then is in the snapshot. None counts as `now`."""
     policies: Mapping[tuple[str, str], Policy] = field(default_factory=dict, kw_only=True)

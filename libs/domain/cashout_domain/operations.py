@@ -51,4 +51,4 @@ class BetPartition(NamedTuple):
     bet_id: str
     partition: int
     from_sportsbook: bool
-    """Whether the command registers, amends or settles. Customers' may use another partition."""
+    """True for a registration, amendment or settlement. Customers may use another partition."""

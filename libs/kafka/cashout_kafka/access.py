@@ -50,5 +50,5 @@ async def _missing(cluster: Cluster, rights: list[Right]) -> list[Right]:
 def _lacks(allowed: int | None, right: Right) -> bool:
     if allowed is None:
         return True
-    # We have just described it. If Describe is not listed, this broker lists no operations.
+    # Describing it succeeded, so that bit must be set. If it is not, this broker reports no bits.
     return bool(allowed >> _CODES["Describe"] & 1 and not allowed >> _CODES[right.operation] & 1)

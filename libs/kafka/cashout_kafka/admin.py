@@ -85,19 +85,19 @@ async def _choose_replicas(admin: AIOKafkaAdminClient, new_name: str) -> int:
     running = len(brokers)
     if running >= _MAX_REPLICAS:
         return _MAX_REPLICAS
-    evidence = await _more_registered(admin, running, new_name) or await _more_configured(
+    sign = await _more_registered(admin, running, new_name) or await _more_configured(
         admin, running, brokers[0]
     )
-    if evidence:
+    if sign:
         raise CashoutError(
-            f"a Kafka broker seems to be down: {running} running, but {evidence}. New topics would "
+            f"a Kafka broker seems to be down: {running} running, but {sign}. New topics would "
             "keep too few replicas, so none was created. Start it, or set CASHOUT_TOPIC_REPLICATION"
         )
     return running
 
 
 async def _more_registered(admin: AIOKafkaAdminClient, running: int, new_name: str) -> str | None:
-    """KRaft places replicas on registered brokers that are down too, so a dry run counts them."""
+    """Detect a broker that is down. KRaft accepts a dry run with a replica on such a broker."""
     for replicas in range(_MAX_REPLICAS, running, -1):
         reply = await admin.create_topics([NewTopic(new_name, 1, replicas)], validate_only=True)
         [(_, code, _)] = reply.topic_errors
@@ -107,7 +107,7 @@ async def _more_registered(admin: AIOKafkaAdminClient, running: int, new_name: s
 
 
 async def _more_configured(admin: AIOKafkaAdminClient, running: int, broker: int) -> str | None:
-    """This finds a broker that has never started, or that ZooKeeper has forgotten."""
+    """Detect a missing broker from replication settings that need more brokers than are running."""
     asked = dict.fromkeys(_REPLICATION_SETTINGS)
     [reply] = await admin.describe_configs(
         [ConfigResource(ConfigResourceType.BROKER, str(broker), asked)]
@@ -131,7 +131,8 @@ def _new_topic(settings: KafkaSettings, topic: Topic, replicas: int) -> NewTopic
     }
     if topic in MAX_RECORD_BYTES:
         config["max.message.bytes"] = str(MAX_RECORD_BYTES[topic])
-    # Delay compaction, since a later record does not replace a stop, or a field that it leaves out.
+    # Delay compaction. It keeps only a key's last record, but an earlier one may hold a stop that
+    # is still in force, or a field that later updates leave out.
     if topic.compacted:
         config["min.compaction.lag.ms"] = str(_WEEK_MS)
     partitions = 1 if topic is Topic.JOURNAL else settings.topic_partitions

@@ -26,7 +26,7 @@ _DROPPED = Counter("cashout_dead_letters_dropped", "Dead letters that Kafka woul
 def answer_record(
     source: str, topic: Topic, answer: Answer, traceparent: str, key: bytes | None = None
 ) -> Outgoing:
-    """An answer about a bet has that as its key."""
+    """Build an answer's record. Its key is the bet id if it has one, and otherwise `key`."""
     key = answer.bet_id.encode() if answer.bet_id else key
     headers = cloud_event(source, answer.type, new_message_id(), traceparent)
     return Outgoing(topic, key, answer.to_json(), headers)

@@ -19,7 +19,7 @@ from cashout_runtime.halving import run_in_halves
 from cashout_runtime.health import Check
 from cashout_runtime.logs import log
 from cashout_runtime.loops import Loop, Progress
-from cashout_runtime.outcomes import expect_dead_letters
+from cashout_runtime.outcomes import start_dead_letter_counter
 from cashout_runtime.service import GRACE_SECONDS
 from cashout_runtime.settings import Settings
 from cashout_store.errors import TooSlowError
@@ -61,7 +61,7 @@ class Broker(KafkaBroker):
         """
         topic_name, group_id = self.settings.topic(topic), self.settings.group(group)
         consumer = self.consumers[group_id] = GroupConsumer(self.settings, topic, group_id, stored)
-        expect_dead_letters(topic_name)
+        start_dead_letter_counter(topic_name)
 
         # FastStream's own parser and decoder fail a whole batch for one bad header or value.
         # These pass the records through, and the handler validates each one.

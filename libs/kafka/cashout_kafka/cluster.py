@@ -44,7 +44,7 @@ class TopicState(NamedTuple):
     """It changes when the topic is deleted and made again. Empty before Kafka 2.8."""
     starts: Offsets
     ends: Offsets
-    """The true ends, which count the records of a transaction that is still open."""
+    """The end offsets, including the records of open Kafka transactions."""
 
 
 class Layout(NamedTuple):
@@ -57,7 +57,7 @@ class Cluster:
     """Connects when first used, and again after an error."""
 
     def __init__(self, settings: KafkaSettings, needs: Operation = "Read") -> None:
-        """`needs` is the right that an error asks for, if we may not see a topic or a group."""
+        """`needs` is the right to name in the error if Kafka denies us a topic or a group."""
         self._needs: Operation = needs
         self._settings = settings
         self._admin: AIOKafkaAdminClient | None = None
@@ -101,7 +101,7 @@ class Cluster:
         return {place.partition: saved for place, saved in found.items() if saved.offset >= 0}
 
     async def topic_operations(self, name: str) -> int | None:
-        """A bit for each operation that we may do on the topic, or None if we may not see it."""
+        """Return a bit mask of what we may do to the topic, or None if we may not see it."""
         async with self._connected() as client:
             topic = await _topic_metadata(client, name, with_operations=True)
         if topic["error_code"] == TopicAuthorizationFailedError.errno:
@@ -109,7 +109,7 @@ class Cluster:
         return int(topic.get("authorized_operations", 0))
 
     async def group_operations(self, name: str) -> int | None:
-        """The same for a consumer group."""
+        """Return a bit mask of what we may do to the group, or None if we may not see it."""
         async with self._connected() as client:
             try:
                 coordinator = await client.coordinator_lookup(CoordinationType.GROUP, name)
@@ -150,7 +150,7 @@ async def _topic_metadata(client: AIOKafkaClient, name: str, with_operations: bo
 
 
 async def read_layout(client: AIOKafkaClient, name: str, needs: Operation) -> Layout:
-    """If we may not see the topic, the error asks for the right `needs`."""
+    """Read the topic's id and leaders. If access is denied, the error names the right `needs`."""
     topic = await _topic_metadata(client, name)
     if topic["error_code"] == UnknownTopicOrPartitionError.errno:
         raise MissingTopicError(name)

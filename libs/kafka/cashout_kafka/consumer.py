@@ -27,7 +27,7 @@ from prometheus_client import Gauge
 from cashout_contracts.topics import Topic
 from cashout_kafka.cluster import Cluster, TopicState
 from cashout_kafka.errors import KafkaDownError, deadline, diagnose_connection
-from cashout_kafka.losses import expect_losses, report_recreated
+from cashout_kafka.losses import report_recreated, start_loss_counters
 from cashout_kafka.offsets import (
     UNKNOWN_STORE,
     Assignment,
@@ -45,7 +45,7 @@ from cashout_runtime.settings import KafkaSettings
 from cashout_store.errors import StoreDownError
 
 _WATCH_SECONDS = 0.5
-_REST_SECONDS = 2
+_QUIET_SECONDS = 2
 _REBALANCING = (CommitFailedError, IllegalStateError, RebalanceInProgressError)
 
 _LAG = Gauge("cashout_consumer_lag", "Records not yet handled, on our partitions", ["topic"])
@@ -57,18 +57,19 @@ class GroupConsumer:
     ) -> None:
         self.topic = topic
         self.progress = Progress(str(topic))
-        rest_seconds = _WATCH_SECONDS if stored and stored.must_stay_fresh else _REST_SECONDS
+        quiet_seconds = _WATCH_SECONDS if stored and stored.saves_when_idle else _QUIET_SECONDS
         self.watcher = Loop(
-            f"{topic} topic", self._watch, idle_seconds=_WATCH_SECONDS, rest_seconds=rest_seconds
+            f"{topic} topic", self._watch, idle_seconds=_WATCH_SECONDS, quiet_seconds=quiet_seconds
         )
-        """Each pass samples the topic's ends, and stores how far they have been handled."""
+        """Each pass reads the topic's end offsets, and saves our progress in the store."""
         sender = Loop(
-            f"{topic} offsets", self._send_offsets, idle_seconds=0.2, rest_seconds=_REST_SECONDS
+            f"{topic} offsets", self._send_offsets, idle_seconds=0.2, quiet_seconds=_QUIET_SECONDS
         )
         self.loops = sender, self.watcher
         self._settings = settings
         self._topic_name = settings.topic(topic)
         self._group_id = group_id
+        self._group_timeout_seconds = settings.kafka_session_timeout_seconds + 10
         self._stored = stored
         self._cluster = Cluster(settings)
         self._client: AIOKafkaConsumer | None = None
@@ -80,13 +81,13 @@ class GroupConsumer:
         self._joined = asyncio.Event()
         """Replaced at each rebalance, and set when the rebalance is over."""
         self._sending = asyncio.Lock()
-        self._unsent_since: float | None = None
-        """When we first sent an acknowledgement that the group has not answered."""
+        self._unanswered_since: float | None = None
+        """When we sent the oldest acknowledgement that is still unanswered."""
         self._topic_id: str | None = None
         self._topic_checked_at = 0.0
         self.batch_store_id: str | None = None
-        """The id of the store that our positions came from. The batch may run on no other."""
-        expect_losses(topic)
+        """The store id when our offsets were loaded. The batch must run on that same store."""
+        start_loss_counters(topic)
 
     def stalled_partitions(self) -> str | None:
         return self._poller.stalled_partitions() if self._poller else None
@@ -121,7 +122,7 @@ class GroupConsumer:
         self._batch = []
 
     def seek(self, partition: TopicPartition, offset: int) -> None:
-        """Do nothing. FastStream rewinds to get a failed batch again, and we still hold it."""
+        """Do nothing. FastStream calls this to retry a failed batch, which is still in memory."""
 
     async def stop(self) -> None:
         for loop in self.loops:
@@ -135,10 +136,10 @@ class GroupConsumer:
     # Fetching.
 
     async def _fill_batch(self, max_records: int) -> None:
-        waited_seconds = time.monotonic() - (self._unsent_since or time.monotonic())
-        if waited_seconds > self._settings.kafka_session_timeout_seconds + 10:
-            # A broker that was the group's coordinator for a moment can keep a client waiting for
-            # ever. Only a new client asks again which broker it is.
+        waited_seconds = time.monotonic() - (self._unanswered_since or time.monotonic())
+        if waited_seconds > self._group_timeout_seconds:
+            # A client can wait for ever on a broker that is no longer the group's coordinator. Only
+            # a new client looks the coordinator up again.
             await self._drop_client()
         poller = self._poller or await self._join_group()
         client = self._client
@@ -147,7 +148,7 @@ class GroupConsumer:
         if assignment is None or assignment.outdated:
             assignment = await self._take_assignment(client)
         # A poll blocks for as long as the group has no coordinator.
-        async with deadline(self._settings.kafka_session_timeout_seconds + 10):
+        async with deadline(self._group_timeout_seconds):
             try:
                 await poller.fill(self._batch, max_records)
                 if not assignment.outdated:
@@ -171,7 +172,7 @@ class GroupConsumer:
 
     async def _drop_client(self) -> None:
         await self._give_up_assignment()
-        client, self._client, self._poller, self._unsent_since = self._client, None, None, None
+        client, self._client, self._poller, self._unanswered_since = self._client, None, None, None
         await stop_client(client)
 
     async def _join_group(self) -> Poller:
@@ -191,7 +192,7 @@ class GroupConsumer:
             max_partition_fetch_bytes=512 * 1024,
         )
         try:
-            async with deadline(session_ms / 1000 + 10), diagnose_connection(self._settings):
+            async with deadline(self._group_timeout_seconds), diagnose_connection(self._settings):
                 await client.start()
                 listener = _RebalanceListener(self._on_revoked, self._on_assigned)
                 self._joined = asyncio.Event()
@@ -231,14 +232,15 @@ class GroupConsumer:
         while True:
             joined = self._joined
             try:
-                async with deadline(self._settings.kafka_session_timeout_seconds + 10):
+                async with deadline(self._group_timeout_seconds):
                     await _wait_to_join(client, joined)
             except KafkaDownError:
                 await self._drop_client()
                 raise
             assignment = await self._find_positions(client)
             async with self._sending, deadline(5):
-                # If we rewound, the group must know before the store records its new id.
+                # After a rewind, commit to the group first. Once the store saves offsets under its
+                # new id, the group's offsets are trusted again.
                 accepted = joined is self._joined and await self._acknowledge(client, assignment)
             if joined is not self._joined:
                 continue
@@ -261,7 +263,8 @@ class GroupConsumer:
         in_store: dict[int, SavedOffset] = {}
         store_id = UNKNOWN_STORE
         if self._stored:
-            # In an outage the handler still has to answer. `_watch` sees the store come back.
+            # Carry on if the store is down, so that the handler can answer `pending`. `_watch`
+            # reloads the offsets when it is back.
             with suppress(StoreDownError):
                 in_store, store_id = await self._stored.load(state, in_group)
 
@@ -283,9 +286,9 @@ class GroupConsumer:
     async def _send_offsets(self) -> None:
         async with self._sending, deadline(2):
             if self._client and self._assignment:
-                self._unsent_since = self._unsent_since or time.monotonic()
+                self._unanswered_since = self._unanswered_since or time.monotonic()
                 await self._acknowledge(self._client, self._assignment)
-            self._unsent_since = None
+            self._unanswered_since = None
 
     async def _acknowledge(self, client: AIOKafkaConsumer, assignment: Assignment) -> bool:
         """Send the handled offsets to the group. Return False if it is rebalancing."""
@@ -321,7 +324,7 @@ class GroupConsumer:
         await self._stored.save(assignment, Sample(now, state))
 
     async def _watch_topic(self) -> TopicState:
-        """This also detects a dead broker, which a poll cannot tell from a quiet topic."""
+        """Read the topic's state. Unlike a poll, this fails if the broker is down."""
         state = await self._cluster.describe(self.topic)
         self._check_topic_id(state.topic_id)
         client = self._client

@@ -52,7 +52,7 @@ async def deadline(seconds: float) -> AsyncIterator[None]:
 
 
 def _denied_reads(error: Exception) -> list[Right]:
-    """A consumer's error holds a name or a set of names. Other callers name their own rights."""
+    """Return the Read rights that a consumer's authorization error says are missing."""
     names = [n for arg in error.args for n in (sorted(arg) if isinstance(arg, set) else [arg])]
     if isinstance(error, TopicAuthorizationFailedError):
         return [Right("Read", "topic", name) for name in names]

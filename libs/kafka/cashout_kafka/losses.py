@@ -12,7 +12,7 @@ _RESETS = Counter(
 )
 
 
-def expect_losses(topic: Topic) -> None:
+def start_loss_counters(topic: Topic) -> None:
     """Export the topic's counters at zero, so that an alert sees the first loss as a rise."""
     _EXPIRED.labels(topic)
     _RESETS.labels(topic)

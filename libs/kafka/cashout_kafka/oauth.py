@@ -90,7 +90,7 @@ class TokenEndpoint(TokenSource):
         if self._refresher is None or self._refresher.done():  # It ends with its event loop.
             self._has_tried = asyncio.Event()
             self._refresher = asyncio.create_task(self._keep_fresh())
-        # Nobody waits for a later try, or a caller's deadline would hide the cause.
+        # Wait only for the first fetch. A caller that timed out on a retry would not see the cause.
         await self._has_tried.wait()
         if time.monotonic() >= self._expires_at:
             raise NoTokenError(self._failure or "the token has expired")

@@ -23,7 +23,7 @@ class SavedOffset(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """Every record that the topic had at `taken_at`, by the database's clock, is in `state`."""
+    """A topic's offsets, read just after `taken_at` by the database's clock."""
 
     taken_at: datetime
     state: TopicState
@@ -37,7 +37,7 @@ class Assignment:
     store_id: str
     fetched: Offsets
     handled: Offsets
-    """Like `fetched`, it moves past transaction markers, which have offsets too."""
+    """The next offset to handle. Like `fetched`, it skips Kafka's transaction markers."""
     acknowledged: Offsets
     stored: Offsets = field(default_factory=dict)
     outdated: bool = False
@@ -68,7 +68,7 @@ def starting_offset(
 class OffsetStore(Protocol):
     """Keeps a topic's offsets beside the data that its handler writes. See `cashout_recovery`."""
 
-    must_stay_fresh: bool
+    saves_when_idle: bool
     """Whether `save` must be called twice a second even while the topic is quiet."""
 
     async def read_clock(self) -> tuple[datetime, str]:

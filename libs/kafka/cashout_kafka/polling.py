@@ -20,7 +20,7 @@ MAX_BATCH_BYTES = 2 * 1024 * 1024
 """A batch takes no more records once it holds this much."""
 
 _MAX_PARTLY_READ = 3
-"""A response that is partly read holds a decompressor's buffers, so only a few may be."""
+"""Each partly read response keeps a decompressor's buffers in memory, so limit their number."""
 _LARGE_RECORD_BYTES = 8 * 1024
 _UNDECODABLE = (CorruptRecordException, UnsupportedCodecError)
 _IDLE_WAIT_MS = 500
@@ -116,8 +116,9 @@ class Poller:
             self._partly_read.add(partition)
         else:
             self._partly_read.discard(partition)
-        # A handled record can be kept alive by a reference cycle, such as an error's traceback.
-        # Python collects those by the count of objects, which a few large records never reach.
+        # A reference cycle, such as a traceback, can keep a handled record in memory. Python's
+        # collector runs after a number of allocations, which a few large records never reach. So
+        # run it here.
         if size_bytes > len(records) * _LARGE_RECORD_BYTES:
             self._uncollected_bytes += size_bytes
             if self._uncollected_bytes > 4 * MAX_BATCH_BYTES:

@@ -39,13 +39,16 @@ _RECORD_ERROR_CODES = {2, 10, 18, 87}
 
 
 def partition_of(key: bytes, partitions: int) -> int:
-    """This is librdkafka's hash. Java's, written in Python, costs more than the send."""
+    """Choose a partition as librdkafka does. Java's murmur2 hash would be too slow in Python."""
     return zlib.crc32(key) % partitions
 
 
 @dataclass
 class Receipt:
-    """The indexes of the records that Kafka stored or refused. Any other may have been stored."""
+    """The indexes of the records that Kafka acknowledged or refused.
+
+    The fate of the rest is unknown.
+    """
 
     acknowledged: list[int] = field(default_factory=list)
     refused: dict[int, str] = field(default_factory=dict)
@@ -119,7 +122,10 @@ class Publisher:
         return receipt
 
     async def count_partitions(self, topic: str, *, fresh: bool = False) -> int:
-        """The topic's partitions, or 0 if it is missing. Unless `fresh`, it may be a second old."""
+        """Count the topic's partitions: 0 if it is missing.
+
+        Without `fresh`, a cached count may be used.
+        """
         async with self._exclusive([topic]):
             return await (self._look_up(topic) if fresh else self._count(topic))
 
@@ -182,10 +188,12 @@ class Publisher:
         self, records: Sequence[Outgoing], counts: Mapping[str, int], receipt: Receipt
     ) -> list[_PartitionQueue]:
         indexes_by_partition: dict[tuple[str, int], list[int]] = {}
-        if_no_key = random.randbytes(4)
+        fallback_key = random.randbytes(4)
         for index, (topic, key, _, _, chosen) in enumerate(records):
             if partitions := counts[topic]:
-                partition = partition_of(key or if_no_key, partitions) if chosen is None else chosen
+                partition = (
+                    partition_of(key or fallback_key, partitions) if chosen is None else chosen
+                )
                 indexes_by_partition.setdefault((topic, partition), []).append(index)
             else:
                 receipt.refused[index] = self._why_unusable.get(

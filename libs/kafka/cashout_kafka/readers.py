@@ -8,7 +8,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from cashout_contracts.topics import Topic
 from cashout_kafka.cluster import Cluster, Offsets, TopicState
 from cashout_kafka.errors import deadline
-from cashout_kafka.losses import expect_losses, offset_in_range, report_recreated
+from cashout_kafka.losses import offset_in_range, report_recreated, start_loss_counters
 from cashout_kafka.options import client_options
 from cashout_kafka.polling import Poller, stop_client
 from cashout_kafka.records import Record
@@ -22,8 +22,8 @@ _MAX_RESUME_SECONDS = 30
 class Tail:
     """Follows topics from their ends, and passes each new record to its topic's handler.
 
-    The first `read` connects, and so does the one after an error. It carries on from where it
-    was, unless that is long ago. Records may thus be missed, so `on_connect` is called each time.
+    `read` connects when needed. After a short break it resumes where it stopped, and after a long
+    one it skips to the end. So records can be missed, and `on_connect` lets the caller catch up.
     """
 
     def __init__(
@@ -43,7 +43,7 @@ class Tail:
         self._read_at = 0.0
         self._outdated = False
         for topic in handlers:
-            expect_losses(topic)
+            start_loss_counters(topic)
         self._client: AIOKafkaConsumer | None = None
         self._poller: Poller | None = None
 

@@ -17,7 +17,7 @@ DEAD_LETTER_TYPE = "dead-letter"
 _SOURCE_PREFIX = b"/cashout/"
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MAX_TIMESTAMP_MS = 10**14
-_LOG_APPEND_TIME = 1
+LOG_APPEND_TIME = 1
 
 
 class Record(Protocol):
@@ -73,23 +73,23 @@ def new_message_id() -> str:
 
 
 def record_time(record: Record) -> datetime:
-    """The record's timestamp. A producer may set any, so it is kept within the years of a date."""
+    """The record's timestamp, clamped to a valid date, because a producer can set any number."""
     return _EPOCH + timedelta(milliseconds=min(max(record.timestamp, 0), _MAX_TIMESTAMP_MS))
 
 
 def append_time(record: Record) -> datetime | None:
     """When Kafka received the record, or None if its topic keeps the producer's timestamps."""
-    return record_time(record) if record.timestamp_type == _LOG_APPEND_TIME else None
-
-
-def place_of(record: Record) -> str:
-    """Identifies a record. Its timestamp tells it from one in an earlier topic of the same name."""
-    return f"{record.topic}/{record.partition}/{record.offset}/{record.timestamp}"
+    return record_time(record) if record.timestamp_type == LOG_APPEND_TIME else None
 
 
 def record_id(record: Record) -> str:
+    """A unique id for a record. The timestamp keeps it unique if the topic is recreated."""
+    return f"{record.topic}/{record.partition}/{record.offset}/{record.timestamp}"
+
+
+def record_uuid(record: Record) -> str:
     """The record's place as a UUID, for use in a message."""
-    return str(uuid.uuid5(uuid.NAMESPACE_URL, place_of(record)))
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, record_id(record)))
 
 
 class DeadLetter(NamedTuple):
@@ -112,7 +112,7 @@ class DeadLetter(NamedTuple):
         value = record.value and record.value[:MAX_VALUE_BYTES]
         if (key, value) != (record.key, record.value):
             headers["dead_letter_truncated"] = "true"
-        return cls(key, value, record_id(record), headers)
+        return cls(key, value, record_uuid(record), headers)
 
     def cause(self) -> list[str]:
         """The original topic, the field that is at fault, and what is wrong with it."""

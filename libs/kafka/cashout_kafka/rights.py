@@ -30,7 +30,7 @@ def _groups(operation: Operation, *groups: str) -> list[Right]:
     return [Right(operation, "group", group) for group in groups]
 
 
-# Every service compares the store with what was published, and so does `cashout recover`.
+# Needed for the store check and for `cashout recover`.
 _READ_HISTORY = _topics("Read", Topic.EVENTS)
 
 _RIGHTS = {

@@ -21,7 +21,7 @@ def payable_amount(request: CashoutRequest, value: Valuation, tolerance: Decimal
 def accepted_amount(
     request: CashoutRequest, current_minor: int, decided_minor: int, tolerance: Decimal
 ) -> int | None:
-    """The tolerance is a share of the open lines alone. Decided ones have no price to move."""
+    """Apply `accept`. The tolerance covers only open lines, since decided ones cannot change."""
     tolerance_n, tolerance_d = tolerance.as_integer_ratio()
     open_now, open_quoted = current_minor - decided_minor, request.quoted_minor - decided_minor
     fell_too_far = open_now * tolerance_d < open_quoted * (tolerance_d - tolerance_n)

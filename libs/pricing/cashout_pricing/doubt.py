@@ -19,14 +19,14 @@ _CAUSES: Mapping[DoubtReason, Cause] = {
     DoubtReason.STARTED: Cause.PRICE_STALE,
     DoubtReason.TOO_OLD: Cause.PRICE_STALE,
 }
-_ONLY_OF_PRICES = (DoubtReason.STARTED, DoubtReason.TOO_OLD)
+_PRICE_ONLY_REASONS = (DoubtReason.STARTED, DoubtReason.TOO_OLD)
 """These two do not apply to a result. Every other doubt does."""
 
 
 class Doubt(NamedTuple):
     reason: DoubtReason
     since: datetime
-    """It has lasted at least this long."""
+    """The doubt began no later than this."""
 
 
 def doubt_about(
@@ -34,7 +34,7 @@ def doubt_about(
 ) -> Doubt | None:
     """Why, and since when, the selection's price or result cannot be trusted."""
     doubt = _market_doubt(market, snapshot, terms)
-    if doubt and doubt.reason in _ONLY_OF_PRICES:
+    if doubt and doubt.reason in _PRICE_ONLY_REASONS:
         selection = market.selections.get(selection_id)
         return None if selection and selection.result else doubt
     return doubt
@@ -43,7 +43,7 @@ def doubt_about(
 def cause_for_selection(
     market: Market, selection_id: str, snapshot: MarketSnapshot, terms: Terms
 ) -> Cause | None:
-    """Why a leg on the selection gives no offer. If several causes apply, the first in `Cause`."""
+    """Why a leg on this selection gets no offer. If several causes apply, the first in `Cause`."""
     selection = market.selections.get(selection_id)
     doubt = doubt_about(market, selection_id, snapshot, terms)
     cause = _CAUSES[doubt.reason] if doubt else None
@@ -58,7 +58,7 @@ def cause_for_selection(
     return Cause.PRICE_MISSING
 
 
-def was_halted_since(
+def was_halted_in_delay(
     market: Market, selection_id: str, start: Position, started_at: datetime | None
 ) -> bool:
     """Whether the selection was suspended, or its feed was at fault, at any time in a delay."""
@@ -71,21 +71,23 @@ def was_halted_since(
     )
 
 
-def was_halted_after(market: Market, tapped_at: datetime) -> bool:
+def was_halted_in_queue(market: Market, tapped_at: datetime) -> bool:
     """Whether a halt or a fault of its feed began or ended while a tap waited in Kafka."""
     return any(at and at > tapped_at for at in (market.last_halt_at, market.source_down_until))
 
 
-def max_price_age(terms: Terms, *, in_play: bool, is_dated: bool) -> timedelta:
-    """A price `is_dated` if `starts_at` or a source's heartbeats would show that play has begun."""
+def max_price_age(terms: Terms, *, in_play: bool, can_detect_start: bool) -> timedelta:
+    """How old a price may be. `can_detect_start` means that we would notice if play began."""
     if in_play:
         return terms.max_live_price_age
-    return terms.max_price_age if is_dated else terms.max_undated_price_age
+    return terms.max_price_age if can_detect_start else terms.max_undated_price_age
 
 
-def trusted_for(terms: Terms, *, in_play: bool, is_dated: bool, has_source: bool) -> timedelta:
-    """How long a price lasts with no update and no heartbeat, whichever doubt then comes first."""
-    max_age = max_price_age(terms, in_play=in_play, is_dated=is_dated)
+def price_lifetime(
+    terms: Terms, *, in_play: bool, can_detect_start: bool, has_source: bool
+) -> timedelta:
+    """How long a price stays usable with no update or heartbeat."""
+    max_age = max_price_age(terms, in_play=in_play, can_detect_start=can_detect_start)
     return min(max_age, terms.max_source_silence) if has_source else max_age
 
 
@@ -111,8 +113,10 @@ def _market_doubt(market: Market, snapshot: MarketSnapshot, terms: Terms) -> Dou
         return Doubt(DoubtReason.INTAKE_BEHIND, snapshot.caught_up_at + terms.max_intake_lag)
     if market.starts_at and now >= market.starts_at and not market.delay_seconds:
         return Doubt(DoubtReason.STARTED, market.starts_at)
-    is_dated = bool(market.starts_at or market.vouched_at)
-    max_age = max_price_age(terms, in_play=bool(market.delay_seconds), is_dated=is_dated)
+    can_detect_start = bool(market.starts_at or market.vouched_at)
+    max_age = max_price_age(
+        terms, in_play=bool(market.delay_seconds), can_detect_start=can_detect_start
+    )
     if now - current_at > max_age:
         return Doubt(DoubtReason.TOO_OLD, current_at + max_age)
     return None

@@ -21,7 +21,7 @@ from cashout_pricing.terms import Terms
 from cashout_pricing.value import LegState, Valuation, amount_for, valuation
 
 FORMULA = 2
-"""Raise it when the same evidence would give another amount, and keep the old rule below."""
+"""The formula's version. Increase it when amounts change, and keep the old one for old evidence."""
 
 
 def evidence_of(
@@ -144,28 +144,28 @@ def price_again(evidence: Evidence) -> Repricing:
     )
     legs = priced_legs(evidence)
     deductions = [leg.deduction or Decimal(0) for leg in legs]
-    steps = valuation(bet, list(map(_leg_state, legs)), evidence.margin, deductions)
+    value = valuation(bet, list(map(_leg_state, legs)), evidence.margin, deductions)
     stake_minor, quoted_minor = minor(evidence.cashout_stake), minor(evidence.quoted_amount)
     request = CashoutRequest(
         "", stake_minor, quoted_minor, evidence.accept, minor(evidence.min_amount)
     )
     if evidence.formula == 1:
-        return _by_first_formula(request, steps, evidence.price_tolerance)
-    accepted_minor = payable_amount(request, steps, evidence.price_tolerance)
-    return Repricing(bet, steps, amount_for(stake_minor, steps.total), accepted_minor)
+        return _by_first_formula(request, value, evidence.price_tolerance)
+    accepted_minor = payable_amount(request, value, evidence.price_tolerance)
+    return Repricing(bet, value, amount_for(stake_minor, value.total), accepted_minor)
 
 
-def _by_first_formula(request: CashoutRequest, steps: Valuation, tolerance: Decimal) -> Repricing:
-    """A free bet gave up all its stake, and the tolerance was a share of the whole quote."""
-    bet = steps.bet
-    decided = steps.decided_lines
+def _by_first_formula(request: CashoutRequest, value: Valuation, tolerance: Decimal) -> Repricing:
+    """In formula 1, a free bet lost its whole stake, and the tolerance covered every line."""
+    bet = value.bet
+    decided = value.decided_lines
     if bet.max_payout_minor is not None:
         decided = least(decided, (bet.max_payout_minor, bet.stake_minor))
-    total = plus(decided, times(steps.after_margin, steps.capped_share))
-    steps = steps._replace(total=minus(total, ONE if bet.free_bet else ZERO))
-    current_minor = amount_for(request.stake_minor, steps.total)
+    total = plus(decided, times(value.after_margin, value.capped_share))
+    value = value._replace(total=minus(total, ONE if bet.free_bet else ZERO))
+    current_minor = amount_for(request.stake_minor, value.total)
     return Repricing(
-        bet, steps, current_minor, accepted_amount(request, current_minor, 0, tolerance)
+        bet, value, current_minor, accepted_amount(request, current_minor, 0, tolerance)
     )
 
 

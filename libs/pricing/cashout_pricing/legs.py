@@ -37,11 +37,11 @@ def deduction(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> Decimal:
 
 
 def _odds_fixed_at(bet: Bet, leg: Leg, market: Market) -> datetime | None:
-    """A starting price is fixed when the race starts, or at the latest when we were sent it."""
+    """A starting price is fixed when the race starts, or when it was sent if that is earlier."""
     if leg.odds_fixed_at is None:
         return bet.placed_at
-    off = min(leg.odds_fixed_at, market.starts_at or leg.odds_fixed_at)
-    return max(off, bet.placed_at or off)
+    start = min(leg.odds_fixed_at, market.starts_at or leg.odds_fixed_at)
+    return max(start, bet.placed_at or start)
 
 
 def open_market(leg: Leg, snapshot: MarketSnapshot) -> Market | None:
@@ -54,10 +54,10 @@ def has_related_legs(bet: Bet, snapshot: MarketSnapshot) -> bool:
     """Whether two open legs are on one event. A leg is not related to its own place."""
     first_leg_on: dict[str, int] = {}
     for number, leg in enumerate(bet.priced_legs):
-        market, owner = open_market(leg, snapshot), number % len(bet.legs)
+        market, leg_number = open_market(leg, snapshot), number % len(bet.legs)
         for group in market.all_groups if market else ():
             is_event = group.startswith(EVENT_GROUP_PREFIX)
-            if is_event and first_leg_on.setdefault(group, owner) != owner:
+            if is_event and first_leg_on.setdefault(group, leg_number) != leg_number:
                 return True
     return False
 

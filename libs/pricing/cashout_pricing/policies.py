@@ -26,11 +26,11 @@ class BetTerms(NamedTuple):
 
 
 def terms_for(bet: Bet, snapshot: MarketSnapshot, settings: Terms) -> BetTerms:
-    """Each term comes from the narrowest scope that sets it. If several do, the safest wins."""
+    """Take each term from the narrowest scope that sets it. In a tie, favour the house."""
     if not snapshot.policies:
         return BetTerms(settings.margin, settings.tolerance)
     by_scope = _policies_by_scope(bet, snapshot)
-    sources: dict[str, Policy] = {}
+    policy_by_term: dict[str, Policy] = {}
 
     def term(
         name: str, value_in: Callable[[Policy], Term | None], *, safest_is_highest: bool = False
@@ -38,7 +38,7 @@ def terms_for(bet: Bet, snapshot: MarketSnapshot, settings: Terms) -> BetTerms:
         for policies in by_scope:
             if found := [(value, p) for p in policies if (value := value_in(p)) is not None]:
                 safest = max if safest_is_highest else min
-                value, sources[name] = safest(found, key=lambda pair: pair[0])
+                value, policy_by_term[name] = safest(found, key=lambda pair: pair[0])
                 return value
         return None
 
@@ -51,7 +51,7 @@ def terms_for(bet: Bet, snapshot: MarketSnapshot, settings: Terms) -> BetTerms:
         settings.tolerance if tolerance is None else tolerance,
         term("max_amount", lambda policy: (policy.max_amount or {}).get(bet.currency)),
         overround or Overround.REMOVE,
-        sources,
+        policy_by_term,
     )
 
 

@@ -1,4 +1,4 @@
-"""What a cashout pays. Quote calls `price` to make an offer, and commit to check one."""
+"""What a cashout pays. Quote, commit and the gateway all price a bet here."""
 
 from collections.abc import Mapping
 from decimal import Decimal
@@ -118,7 +118,7 @@ def cause_for_leg(leg: Leg, snapshot: MarketSnapshot, terms: Terms) -> Cause | N
 
 
 def best_outcome(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> Valuation:
-    """The bet's valuation if every leg wins that is open, or whose result is in doubt."""
+    """The bet's valuation if every open or doubtful leg wins."""
     legs = bet.priced_legs
     states = [
         None if cause_for_leg(leg, snapshot, terms) else leg_state(leg, snapshot) for leg in legs
@@ -139,7 +139,7 @@ def awaits_starting_price(bet: Bet) -> bool:
 
 
 def is_above_maximum(bet: Bet, amount_minor: int, terms: BetTerms) -> bool:
-    """The limit is on all that the bet's cashouts have paid."""
+    """Whether this amount, plus the bet's earlier cashouts, is above the policy's maximum."""
     most = terms.max_amount
     return most is not None and bet.money(bet.cashout_paid_minor + amount_minor) > most
 

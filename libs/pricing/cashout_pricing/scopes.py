@@ -1,4 +1,4 @@
-"""What covers a bet. Controls and policies both ask here."""
+"""The scopes that apply to a bet, for both controls and policies."""
 
 from collections.abc import Iterable
 from datetime import datetime

@@ -15,7 +15,7 @@ class Terms:
     quote_ttl: timedelta = timedelta(seconds=10)
     max_price_age: timedelta = timedelta(seconds=600)
     max_undated_price_age: timedelta = timedelta(seconds=60)
-    """For a price with no delay, when neither `starts_at` nor a source shows if play has begun."""
+    """For a pre-match price with no `starts_at` and no source, which may be in play already."""
     max_live_price_age: timedelta = timedelta(seconds=20)
     min_stake: Mapping[str, Decimal] = field(default_factory=dict)
     min_amount: Mapping[str, Decimal] = field(default_factory=dict)

@@ -32,7 +32,7 @@ _CERTAIN = Chance(ONE)
 
 
 class Valuation(NamedTuple):
-    """Each step of the sum, for one unit of stake."""
+    """A bet's value for one unit of stake, with the intermediate results."""
 
     bet: Bet
     leg_states: Sequence[LegState]
@@ -45,7 +45,7 @@ class Valuation(NamedTuple):
     capped_share: Ratio
     """How much of the open lines' value the cap leaves."""
     free_stakes: tuple[Ratio, Ratio]
-    """What a free bet does not return, of its decided lines and of its open ones."""
+    """The stake that a free bet does not return: for its decided lines, and for its open lines."""
     decided_part: Ratio
     """How much of the total the decided lines make up."""
     total: Ratio
@@ -60,12 +60,12 @@ def valuation(
     odds = _odds_after(bet, deductions)
     legs = [_leg_value(each, state) for each, state in zip(odds, leg_states, strict=True)]
     decided, open_lines = _decided_and_open(bet, legs, leg_states)
-    kept = minus(ONE, margin.as_integer_ratio())
+    share_paid = minus(ONE, margin.as_integer_ratio())
     unmeasured = [isinstance(state, Chance) and state.unmeasured for state in leg_states]
     if sum(unmeasured) > 1:
-        after_margin = _after_margin_by_leg(bet, legs, unmeasured, decided, kept)
+        after_margin = _after_margin_by_leg(bet, legs, unmeasured, decided, share_paid)
     else:
-        after_margin = times(open_lines, kept)
+        after_margin = times(open_lines, share_paid)
 
     decided_part, open_part, share, free_stakes = decided, after_margin, ONE, (ZERO, ZERO)
     if bet.max_payout_minor is not None:
@@ -107,7 +107,7 @@ def best_return(
 
 
 def amount_for(stake_minor: int, unit: Ratio) -> int:
-    """What this stake is worth. This is the only rounding of money."""
+    """What this stake is worth. This is the only rounding in a price."""
     return stake_minor * unit[0] // unit[1]
 
 
@@ -125,15 +125,18 @@ def _decided_and_open(
 
 
 def _after_margin_by_leg(
-    bet: Bet, legs: list[Ratio], unmeasured: list[bool], decided: Ratio, kept: Ratio
+    bet: Bet, legs: list[Ratio], unmeasured: list[bool], decided: Ratio, share_paid: Ratio
 ) -> Ratio:
-    """The open lines, when each pays the margin for each unmeasured leg, and at least once."""
+    """Value the open lines. Each pays the margin for every unmeasured leg, and at least once."""
     pairs = list(zip(legs, unmeasured, strict=True))
     charged = _mean_of_lines(
-        bet, [times(value, kept) if is_one else value for value, is_one in pairs]
+        bet,
+        [times(value, share_paid) if is_unmeasured else value for value, is_unmeasured in pairs],
     )
-    with_none = _mean_of_lines(bet, [ZERO if is_one else value for value, is_one in pairs])
-    return plus(minus(charged, with_none), times(minus(with_none, decided), kept))
+    with_none = _mean_of_lines(
+        bet, [ZERO if is_unmeasured else value for value, is_unmeasured in pairs]
+    )
+    return plus(minus(charged, with_none), times(minus(with_none, decided), share_paid))
 
 
 def _odds_after(bet: Bet, deductions: Sequence[Decimal]) -> list[Ratio]:

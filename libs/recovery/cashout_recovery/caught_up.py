@@ -1,8 +1,8 @@
-"""Recording, for each partition, the last time at which all that it held had been handled.
+"""Recording, for each partition, the latest time at which its consumer was caught up.
 
-Twice a second the consumer samples the database's clock and then the topic's true ends. Once a
-partition is handled up to a sample's end, it was caught up at that sample's time. A busy topic has
-moved on by then, which is why several samples are kept.
+Twice a second, the consumer reads the database's clock and then the topic's end offsets. That pair
+is a sample. Once a partition is handled up to a sample's offset, it was caught up at the sample's
+time. On a busy topic that happens several samples later, so old samples are kept.
 """
 
 from datetime import datetime
@@ -18,7 +18,7 @@ _MAX_SAMPLES = 200
 
 
 class CaughtUpOffsets(StoredOffsets):
-    must_stay_fresh = True
+    saves_when_idle = True
 
     def __init__(self, database: Database, table: Table, topic: Topic) -> None:
         super().__init__(database, table, topic)

@@ -1,8 +1,7 @@
-"""Checkpoints, which show a restored backup where its loss begins.
+"""Checkpoints, which tell a recovery where to start reading.
 
-Commit keeps one in the store for each partition of `events` and `journal`: an offset below which
-the store has every record. A backup has the checkpoints of its own time, so whatever it has lost
-lies after them.
+Commit stores one for each partition of `events` and `journal`: an offset below which the store has
+every record. A backup includes its checkpoints, so anything that it lacks comes after them.
 """
 
 from collections.abc import Mapping, Sequence
@@ -50,8 +49,8 @@ class Checkpoint(NamedTuple):
     store_id: str
 
 
-async def checkpoint_ends(database: Database, cluster: Cluster) -> None:
-    """Read the ends first. The transaction then checks that the store has lost nothing."""
+async def update_checkpoints(database: Database, cluster: Cluster) -> None:
+    """Save the topics' end offsets. Read them first, so that the store check covers them."""
     states = {topic: await cluster.describe(topic) for topic in PUBLISHED_TOPICS}
     async with database.transaction() as connection:
         await save_checkpoints(connection, states)

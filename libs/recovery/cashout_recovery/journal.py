@@ -1,7 +1,7 @@
-"""The journal's format. It holds all that commit has stored, for `cashout recover` to store again.
+"""The format of the journal, from which `cashout recover` restores events and stored answers.
 
-A record's value is lines of a tag and a JSON array, compressed with zstd. Each array is an `Entry`,
-so those tuples are a data format: add fields only at their ends, and with a default.
+A record's value is compressed with zstd. Each line in it is a tag and a JSON array that holds one
+`Entry`. Those tuples are thus a data format: add fields only at their ends, and with a default.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,7 +18,7 @@ from cashout_kafka.records import Record
 JOURNAL_KEY = b"journal"
 
 _RECORD_BYTES = 512 * 1024
-"""A record takes no further bet once its lines are this long."""
+"""Start a new record once the current one has this many bytes."""
 _COMPRESSOR = zstandard.ZstdCompressor(level=1)
 
 
@@ -57,7 +57,7 @@ def encode(entries_by_bet: Mapping[str, Sequence[Entry]]) -> Iterator[tuple[list
 
 
 def read_entries(record: Record) -> list[Entry]:
-    """Return no entries for a record that another program has sent to the topic."""
+    """Decode a journal record. One with another key is not ours, and has no entries."""
     if record.key != JOURNAL_KEY:
         return []
     lines = (

@@ -13,7 +13,7 @@ from cashout_recovery.journal import Entry, StoredEvent
 from cashout_store.database import Connection
 
 REFUSALS_KEPT = timedelta(days=30)
-"""The least time for which refusals are stored. No record waits so long to be read again."""
+"""Refusals are kept at least this long, which is longer than Kafka could redeliver a record."""
 
 _SENT = "json_to_recordset(CAST(CAST(:rows AS text) AS json))"
 # An operation may have moved on from `pending` or `invalid`, but never from a final status.
@@ -56,7 +56,7 @@ async def lost_entries(connection: Connection, entries: Sequence[Entry]) -> list
 
 
 async def lost_events(connection: Connection, records: Sequence[Record]) -> list[tuple[str, int]]:
-    """The same for records of `events`. Return the bet id and the version of each, in order."""
+    """Return the bet id and version of each record of `events` that the store lacks, in order."""
     events = [from_json(each.value) for each in records if is_from(each, "commit") and each.value]
     rows = [
         event | {"number": n, "version": event["bet_version"]} for n, event in enumerate(events)

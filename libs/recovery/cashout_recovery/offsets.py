@@ -1,7 +1,8 @@
 """Keeping a subscriber's offsets in the store.
 
-After a restore or a failover, a consumer group's offsets can be ahead of what the store holds.
-A stored offset cannot be: it is written after the records below it, so it is lost before they are.
+After a restore or a failover, Kafka's offsets for a group can be ahead of the store's data. An
+offset in the store cannot be ahead. It is written after the data, so a restore that loses the data
+loses the offset too.
 """
 
 from collections.abc import Mapping
@@ -49,7 +50,7 @@ _ADVANCE = """
 class StoredOffsets:
     """An `OffsetStore` for one topic, in a service's table of offsets."""
 
-    must_stay_fresh = False
+    saves_when_idle = False
 
     def __init__(self, database: Database, table: Table, topic: Topic) -> None:
         self._database = database
@@ -71,7 +72,7 @@ class StoredOffsets:
             if await self._rows(connection):
                 await self._add_new_partitions(connection, state)
             elif self._has_loaded or await connection.scalar(_WAS_RECOVERED):
-                # A restored copy from before the first row. It may lack any of the records.
+                # The store was restored from before any offset was saved, so read from the start.
                 await self._add(connection, state, state.starts, UNKNOWN_STORE)
             else:
                 offsets = state.starts | {
@@ -97,7 +98,7 @@ class StoredOffsets:
         handled = {p: n for p, n in assignment.handled.items() if p in sample.state.ends}
         async with self._database.transaction() as connection:
             if store_id(connection) != assignment.store_id:
-                return  # This copy may lack what was handled. The next pass starts the rewind.
+                return  # The store was replaced. The consumer's next pass will rewind.
             await self._add_new_partitions(connection, sample.state)
             values = self._values(sample.state, handled, assignment.store_id) | {
                 "times": [caught_up_at.get(partition) for partition in handled],

@@ -1,9 +1,9 @@
-"""Noticing a store that has lost changes which were already published.
+"""Noticing that the store has lost changes that were already published.
 
-A restored backup or a promoted replica can lack changes that consumers have acted on. Working on
-from there would pay a stake twice, so the services stop until `cashout recover` has put them back.
-Each service compares the store with `events`. Commit also compares it with the journal, which has
-the answers too, and which no other service may read.
+A restored backup or a promoted standby can lack changes that consumers have acted on. Carrying on
+would pay a stake twice, so the services stop until `cashout recover` has restored them. Every
+service but the feed compares the store with `events`. Commit also compares it with the journal,
+which only commit may read.
 """
 
 import asyncio
@@ -86,7 +86,7 @@ class CheckedDatabase(Database):
         raise StoreDownError("the store has restarted or been replaced: reading records again")
 
     async def _check_once(self, found_id: str) -> None:
-        """Transactions that wait together share one check, and its failure."""
+        """Run the store check. Concurrent callers share one run, and get the same error."""
         async with self._check_lock:
             if self._checked_id == found_id:
                 return

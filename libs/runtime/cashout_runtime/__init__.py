@@ -1,1 +1,1 @@
-"""What every service runs on: FastStream, settings, loops, Kafka, health and telemetry."""
+"""What every service runs on: FastStream, settings, loops, health and telemetry."""

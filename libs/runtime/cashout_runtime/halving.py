@@ -1,4 +1,4 @@
-"""Running a batch that fails again in halves, so that one bad item fails no others."""
+"""Retrying a failed batch in halves, so that one bad item does not fail the others."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar

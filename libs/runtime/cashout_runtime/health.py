@@ -27,8 +27,8 @@ def health_routes(
 
     @router.get("/healthz")
     async def healthz() -> Response:
-        stuck = [each.name for each in progress if each.is_hung]
-        return JSONResponse({"alive": not stuck, "stuck": stuck}, 503 if stuck else 200)
+        hung = [each.name for each in progress if each.is_hung]
+        return JSONResponse({"alive": not hung, "stuck": hung}, 503 if hung else 200)
 
     @router.get("/readyz")
     async def readyz() -> Response:

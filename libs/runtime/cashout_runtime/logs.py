@@ -1,4 +1,4 @@
-"""One JSON object a line on stderr. A line never holds a token, an account or an amount."""
+"""Logging, as JSON lines on stderr. A line never has a token, an account or an amount."""
 
 import logging
 import sys

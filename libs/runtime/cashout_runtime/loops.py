@@ -62,7 +62,7 @@ class Progress:
 
     @property
     def is_hung(self) -> bool:
-        """Whether passes have stopped ending. A restart cures that, but not a failing pass."""
+        """Whether no pass has ended for a long time. A restart may help with that."""
         return time.monotonic() - self._next_pass_at > _HUNG_SECONDS
 
     def _schedule(self, wait_seconds: float) -> None:
@@ -71,20 +71,20 @@ class Progress:
 
 
 class Loop:
-    """Runs a pass again and again. It waits `idle_seconds` when there is no more work.
+    """Runs a pass again and again, and waits `idle_seconds` when there is no more work.
 
-    A loop with `rest_seconds` saves CPU on a quiet engine. It waits that longer time instead,
-    unless `expect_work` has been called in the last few seconds.
+    If `quiet_seconds` is given, it waits that longer time by default, to save CPU. It goes back to
+    `idle_seconds` for a few seconds after each call of `expect_work`.
     """
 
     def __init__(
-        self, name: str, run_pass: Pass, *, idle_seconds: float = 0, rest_seconds: float = 0
+        self, name: str, run_pass: Pass, *, idle_seconds: float = 0, quiet_seconds: float = 0
     ) -> None:
         self.progress = Progress(name)
         self._run_pass = run_pass
         self._idle_seconds = idle_seconds
-        self._rest_seconds = rest_seconds or idle_seconds
-        self._rests_from = 0.0
+        self._quiet_seconds = quiet_seconds or idle_seconds
+        self._quiet_from = 0.0
         self._woken = asyncio.Event()
         self._stopped = asyncio.Event()
 
@@ -95,9 +95,9 @@ class Loop:
     def expect_work(self) -> None:
         """Wait only `idle_seconds` between passes, for the next few seconds."""
         now = time.monotonic()
-        if now >= self._rests_from:
+        if now >= self._quiet_from:
             self.wake()
-        self._rests_from = now + _EXPECT_SECONDS
+        self._quiet_from = now + _EXPECT_SECONDS
 
     def stop(self) -> None:
         """Make `run` return after the current pass."""
@@ -113,8 +113,8 @@ class Loop:
                 self.progress.record_failure(error)
                 await self._wait(interrupted_by=self._stopped)
             else:
-                resting = time.monotonic() >= self._rests_from
-                wait_seconds = self._rest_seconds if resting else self._idle_seconds
+                is_quiet = time.monotonic() >= self._quiet_from
+                wait_seconds = self._quiet_seconds if is_quiet else self._idle_seconds
                 self.progress.record_success(0 if more else wait_seconds)
                 await self._wait(interrupted_by=self._woken)
 

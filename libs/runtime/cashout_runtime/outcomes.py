@@ -30,7 +30,7 @@ def report(answers: Iterable[Answer]) -> None:
         _ANSWERS.labels(*(str(value or "").lower() for value in outcome)).inc(count)
 
 
-def expect_dead_letters(topic: str) -> None:
+def start_dead_letter_counter(topic: str) -> None:
     """Start the count at zero. An alert on its increase would otherwise miss the first."""
     _DEAD_LETTERS.labels(topic)
 

@@ -1,4 +1,4 @@
-"""How every client checks a server's certificate, and saying why a check failed."""
+"""The TLS context that every client uses, and explanations of certificate errors."""
 
 import ssl
 from pathlib import Path

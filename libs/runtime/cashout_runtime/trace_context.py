@@ -12,7 +12,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 _W3C = TraceContextTextMapPropagator()
 _NAMES = ("traceparent", "tracestate")
 _MAX_STATE_BYTES = 512
-"""The least that the standard asks us to pass on. A trace is stored with every event."""
+"""The smallest limit that the standard allows. Keep it low: it is stored with each event."""
 
 
 def read_trace(headers: Iterable[tuple[str, bytes | None]]) -> str | None:

@@ -11,14 +11,14 @@ from cashout_commit.outbox.relay import Relay
 from cashout_commit.rules.state import Decisions
 from cashout_commit.settings import Settings
 from cashout_commit.subscribers import CommandHandler
-from cashout_commit.timer_loops import ReadyTimers, decide_due, find_due
+from cashout_commit.timer_loops import TimerRunner, decide_due, find_due
 from cashout_commit.upkeep import delete_old_attempts, measure_pending, retry_and_measure
 from cashout_contracts.topics import Topic
 from cashout_kafka.broker import Broker
 from cashout_kafka.cluster import Cluster
 from cashout_kafka.publisher import Publisher
 from cashout_recovery.caught_up import CaughtUpOffsets
-from cashout_recovery.checkpoints import checkpoint_ends
+from cashout_recovery.checkpoints import update_checkpoints
 from cashout_recovery.offsets import StoredOffsets
 from cashout_recovery.store_check import CheckedDatabase
 from cashout_runtime.loops import Loop
@@ -32,10 +32,10 @@ def build() -> FastStream:
     publisher, cluster = Publisher(settings), Cluster(settings)
 
     relay = Relay(database, publisher)
-    relay_loop = Loop("relay", relay.publish, idle_seconds=0.5, rest_seconds=1)
-    outbox_survey = Loop("outbox survey", relay.measure, idle_seconds=0.25, rest_seconds=2)
-    checkpoint = partial(checkpoint_ends, database, cluster)
-    checkpoint_loop = Loop("checkpoints", checkpoint, idle_seconds=1, rest_seconds=3)
+    relay_loop = Loop("relay", relay.publish, idle_seconds=0.5, quiet_seconds=1)
+    outbox_survey = Loop("outbox survey", relay.measure, idle_seconds=0.25, quiet_seconds=2)
+    checkpoint = partial(update_checkpoints, database, cluster)
+    checkpoint_loop = Loop("checkpoints", checkpoint, idle_seconds=1, quiet_seconds=3)
 
     def on_commit(decisions: Decisions) -> None:
         relay.expect_rows()
@@ -47,7 +47,7 @@ def build() -> FastStream:
 
     committer = Committer(database, settings, on_commit)
     commands = CommandHandler(committer, publisher, Topic.COMMANDS).handle
-    bulk = CommandHandler(committer, publisher, Topic.BULK).handle_in_background
+    bulk = CommandHandler(committer, publisher, Topic.BULK).handle_bulk
     broker = Broker("commit", settings)
     offsets = CaughtUpOffsets(database, commit_offsets, Topic.COMMANDS)
     consumer = broker.subscribe(Topic.COMMANDS, commands, group="commit", stored=offsets)
@@ -56,11 +56,11 @@ def build() -> FastStream:
 
     terms, sample, limit = settings.terms(), consumer.watcher.wake, settings.batch_size
     orders = OrderSearch(database, committer, terms)
-    ready_orders = ReadyTimers(database, orders.fill_ready, sample, limit, of_orders=True)
+    ready_orders = TimerRunner(database, orders.fill_ready, sample, limit, for_orders=True)
     decide = partial(decide_due, committer, terms)
-    ready_cashouts = ReadyTimers(database, decide, sample, limit, of_orders=False)
+    ready_cashouts = TimerRunner(database, decide, sample, limit, for_orders=False)
     due = partial(find_due, database, terms, on_found=ready_cashouts.loop.wake)
-    due_loop = Loop("due cashouts", due, idle_seconds=0.1, rest_seconds=5)
+    due_loop = Loop("due cashouts", due, idle_seconds=0.1, quiet_seconds=5)
     survey_pending = partial(measure_pending, database, on_pending=due_loop.expect_work)
     retention = timedelta(days=settings.attempt_retention_days)
 

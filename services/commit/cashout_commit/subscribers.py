@@ -22,7 +22,7 @@ from cashout_store.errors import StoreDownError
 _LATE_AFTER = timedelta(seconds=3)
 _MAX_PAUSE_SECONDS = 0.1
 _MAX_PARTS = 8
-"""A backfill's batch is split into no more parts, since each can wait a second for its turn."""
+"""The most parts that a bulk batch is split into, since each may wait a second to start."""
 
 
 class CommandHandler:
@@ -44,11 +44,11 @@ class CommandHandler:
                 raise
         self._answered_pending.clear()
 
-    async def handle_in_background(self, records: Sequence[Record]) -> None:
-        """Handle a backfill. While customers tap, it goes in small parts with pauses between."""
-        least = len(records) // _MAX_PARTS
+    async def handle_bulk(self, records: Sequence[Record]) -> None:
+        """Handle a bulk batch. While customers are active, run it in small parts with pauses."""
+        min_size = len(records) // _MAX_PARTS
         while records:
-            limit, started_at = max(self._committer.background_limit(), least), time.monotonic()
+            limit, started_at = max(self._committer.background_limit(), min_size), time.monotonic()
             await self.handle(records[:limit])
             records = records[limit:]
             if not self._committer.is_quiet():
@@ -65,7 +65,7 @@ class CommandHandler:
         waiting = {
             partition_offset: command
             for command, record in (item for item in items if isinstance(item, Parsed))
-            if command.pending_in_outage
+            if command.answers_pending_in_outage
             and (partition_offset := (record.partition, record.offset))
             not in self._answered_pending
         }

@@ -1,4 +1,4 @@
-"""Loops that find due cashouts, and that run a timer once its bet's earlier commands are in."""
+"""Loops that find due cashouts, and run each timer once its bet's earlier commands are decided."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Row, text
 
-from cashout_commit.batch.load import MAY_PAY
+from cashout_commit.batch.load import EARLIER_COMMANDS_DECIDED
 from cashout_commit.batch.priority import Priority
 from cashout_commit.batch.transaction import Committer
 from cashout_pricing.terms import Terms
@@ -16,12 +16,12 @@ from cashout_store.database import SERVICE_SETTINGS, Database, LockSpace, is_unl
 
 _SAMPLE_SECONDS = 0.03
 _RECENT = timedelta(seconds=2)
-"""An older timer is waiting for a backlog or a stall, so checking more often would not help."""
+"""Poll fast only while a timer is younger than this. An older one is waiting for a backlog."""
 
 # This leaves out cashouts that still wait for a market update.
 # It is only a filter: `check_price_after_delay` decides, under the bet's lock.
 # `begun` and `delayed` are the stored names of `start_positions` and `in_play_market_ids`.
-_NOTE_READY = text("""
+_ADD_DUE_TIMERS = text("""
     WITH noted AS (
         INSERT INTO ready_timers (bet_id, bet_version, steps)
         SELECT bet_id, version, 0 FROM (
@@ -47,33 +47,33 @@ _NOTE_READY = text("""
     )
     SELECT count(*), clock_timestamp() - statement_timestamp() FROM noted
 """)
-# If a crash loses these rows, they are only found again.
+# Losing these rows in a crash is harmless, because the next pass adds them again.
 _SETTINGS = {**SERVICE_SETTINGS, "synchronous_commit": "off"}
-_REST_FACTOR = 4
+_PAUSE_FACTOR = 4
 """`find_due` is slow in a burst, so it then pauses for this many times as long as it took."""
 
-# Skipping the bets that another replica has locked lets the replicas share the work. The OFFSET
-# keeps PostgreSQL from trying the lock of a bet that may not pay.
-_NEXT = text(f"""
+# Skip the bets that another replica has locked, so that replicas share the work. `OFFSET 0` makes
+# PostgreSQL filter first, so it tries the lock only for timers that may pay.
+_PAYABLE_TIMERS = text(f"""
     SELECT bet_id, waited FROM (
         SELECT bet_id, now() - ready_at AS waited FROM ready_timers AS timer
-        WHERE (steps > 0) = :of_orders AND {MAY_PAY}
+        WHERE (steps > 0) = :for_orders AND {EARLIER_COMMANDS_DECIDED}
             AND bet_id NOT IN (SELECT bet_id FROM set_aside_bets)
         ORDER BY ready_at OFFSET 0
     ) AS ready
     WHERE {is_unlocked(LockSpace.BETS, "bet_id")} LIMIT :limit
 """)
-_NEWEST_AGE = text("SELECT now() - max(ready_at) FROM ready_timers WHERE (steps > 0) = :of_orders")
+_NEWEST_AGE = text("SELECT now() - max(ready_at) FROM ready_timers WHERE (steps > 0) = :for_orders")
 
 
 async def find_due(database: Database, terms: Terms, on_found: Callable[[], None]) -> None:
-    # After its delay, a cashout waits for its markets' updates for as long as a live price lasts.
+    # A due cashout waits at most this long for its markets to be updated.
     values = {"update_timeout": terms.max_live_price_age}
     async with database.transaction(_SETTINGS) as connection:
-        count, took = (await connection.execute(_NOTE_READY, values)).one()
+        count, took = (await connection.execute(_ADD_DUE_TIMERS, values)).one()
     if count:
         on_found()
-    await asyncio.sleep(_REST_FACTOR * took.total_seconds())
+    await asyncio.sleep(_PAUSE_FACTOR * took.total_seconds())
 
 
 async def decide_due(committer: Committer, terms: Terms, ready: Sequence[Row[Any]]) -> None:
@@ -82,11 +82,11 @@ async def decide_due(committer: Committer, terms: Terms, ready: Sequence[Row[Any
     await committer.run_timers([row.bet_id for row in ready], priority)
 
 
-class ReadyTimers:
+class TimerRunner:
     """Passes the timers that may pay to `decide`, as rows of `bet_id` and `waited`, oldest first.
 
-    One instance runs the due cashouts, and another the orders. `sample_commands` makes the consumer
-    check now how far it has got, so that a new timer need not wait for its next regular check.
+    One instance handles due cashouts, and another handles orders. `sample_commands` makes the
+    consumer record its progress at once, so that a new timer is released sooner.
     """
 
     def __init__(
@@ -96,20 +96,20 @@ class ReadyTimers:
         sample_commands: Callable[[], None],
         limit: int,
         *,
-        of_orders: bool,
+        for_orders: bool,
     ) -> None:
         self._database = database
         self._decide = decide
         self._sample_commands = sample_commands
-        self._values = {"of_orders": of_orders, "limit": limit}
-        name = "ready orders" if of_orders else "ready cashouts"
-        self.loop = Loop(name, self._run_some, idle_seconds=0.25, rest_seconds=2)
+        self._values = {"for_orders": for_orders, "limit": limit}
+        name = "ready orders" if for_orders else "ready cashouts"
+        self.loop = Loop(name, self._run_some, idle_seconds=0.25, quiet_seconds=2)
 
     async def _run_some(self) -> bool:
         async with self._database.transaction() as connection:
             if (newest_age := await connection.scalar(_NEWEST_AGE, self._values)) is None:
                 return False
-            ready = (await connection.execute(_NEXT, self._values)).all()
+            ready = (await connection.execute(_PAYABLE_TIMERS, self._values)).all()
         self.loop.expect_work()
         if newest_age < _RECENT:
             self._sample_commands()

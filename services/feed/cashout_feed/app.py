@@ -6,10 +6,10 @@ from functools import partial
 from faststream import FastStream
 
 from cashout_feed.betfair.live import BetfairProvider
+from cashout_feed.common.provider import POLL_SECONDS, Provider
+from cashout_feed.common.settings import Settings
 from cashout_feed.lease import Lease
-from cashout_feed.provider import POLL_SECONDS, Provider
 from cashout_feed.runner import Runner
-from cashout_feed.settings import Settings
 from cashout_feed.store import FeedStore
 from cashout_feed.uof.live import UofProvider
 from cashout_kafka.broker import Broker

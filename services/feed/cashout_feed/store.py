@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import text
 
 from cashout_domain.markets import Market
-from cashout_feed.changes import HALTED_MARKETS_KEPT, Notes
+from cashout_feed.common.changes import HALTED_MARKETS_KEPT, Notes
 from cashout_store.database import Database, read_clock
 
 _MARKETS_PER_PAGE = 2000

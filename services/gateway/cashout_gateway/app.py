@@ -11,9 +11,9 @@ from cashout_gateway.common.backlog import Backlog
 from cashout_gateway.common.dependencies import Gateway
 from cashout_gateway.common.limits import PricingLimit, RateLimit
 from cashout_gateway.common.request_reply import RequestReply
+from cashout_gateway.common.settings import Settings
 from cashout_gateway.customer.indicative import push_indicative_amounts
 from cashout_gateway.customer.sockets import SocketHub
-from cashout_gateway.settings import Settings
 from cashout_gateway.staff.exposure import Exposure
 from cashout_kafka.broker import Broker
 from cashout_kafka.publisher import Publisher

@@ -7,9 +7,9 @@ from faststream import FastStream
 from cashout_contracts.topics import Topic
 from cashout_kafka.broker import Broker
 from cashout_kafka.publisher import Publisher
-from cashout_notifier.jobs import Worker
-from cashout_notifier.retention import OLD_DELIVERIES, OLD_OFFERS, delete_old
-from cashout_notifier.settings import Settings
+from cashout_notifier.common.jobs import Worker
+from cashout_notifier.common.retention import OLD_DELIVERIES, OLD_OFFERS, delete_old
+from cashout_notifier.common.settings import Settings
 from cashout_notifier.subscribers import EventHandler, OfferHandler
 from cashout_notifier.wallet import ledger, transfers
 from cashout_notifier.wallet.client import WalletClient
@@ -83,7 +83,7 @@ def build() -> FastStream:
         closers.append(wallet.close)
     # Every replica makes transfers, even one that has no wallet to send them to.
     make_transfers = partial(ledger.make_transfers, database, on_stored=wake_wallet)
-    ledger_loop = Loop("ledger", make_transfers, idle_seconds=0.2, rest_seconds=2)
+    ledger_loop = Loop("ledger", make_transfers, idle_seconds=0.2, quiet_seconds=2)
     loops.append(ledger_loop)
 
     def on_events() -> None:

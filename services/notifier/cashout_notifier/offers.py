@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import read_id
 from cashout_contracts.quotes import QuoteOffered, QuoteUnavailable
-from cashout_kafka.records import Record, record_id, record_time
+from cashout_kafka.records import Record, record_time, record_uuid
 from cashout_store.bulk import insert_rows
 from cashout_store.database import Database, retry_races
 from cashout_store.schema import notifier as tables
@@ -34,7 +34,7 @@ class OfferRow(NamedTuple):
         # The token would let a reader of the log take the offer.
         stored = answer.model_dump_json(exclude={"offer_token"}, exclude_none=True)
         at = record_time(record)
-        return cls(account_id, at, record_id(record), bet_id, stored, correlation_id)
+        return cls(account_id, at, record_uuid(record), bet_id, stored, correlation_id)
 
 
 @retry_races

@@ -11,8 +11,8 @@ from cashout_kafka.answers import dead_letter_record, publish_dead_letters
 from cashout_kafka.publisher import Publisher
 from cashout_kafka.records import Outgoing, Record, parent_of
 from cashout_notifier import offers
+from cashout_notifier.common.settings import Settings
 from cashout_notifier.offers import OfferRow
-from cashout_notifier.settings import Settings
 from cashout_notifier.webhooks import deliveries
 from cashout_notifier.webhooks.deliveries import Delivery
 from cashout_runtime.tracing import Spans

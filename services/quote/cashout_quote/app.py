@@ -9,9 +9,9 @@ from cashout_contracts.topics import Topic
 from cashout_kafka.broker import Broker
 from cashout_kafka.cluster import Cluster
 from cashout_kafka.publisher import Publisher
-from cashout_quote.freshness import IntakeOffsets
 from cashout_quote.intake.changes import delete_old_changes
 from cashout_quote.intake.upkeep import MarketCleaner, measure_markets
+from cashout_quote.intake_lag import IntakeOffsets
 from cashout_quote.settings import Settings
 from cashout_quote.subscribers import ControlHandler, MarketHandler, QuoteHandler
 from cashout_recovery.store_check import CheckedDatabase

@@ -20,17 +20,17 @@ from cashout_domain.controls import Control
 from cashout_domain.markets import MarketSnapshot
 from cashout_kafka.answers import answer_record, dead_letter_record, publish_dead_letters
 from cashout_kafka.publisher import Publisher
-from cashout_kafka.records import Outgoing, Record, parent_of, record_id
+from cashout_kafka.records import Outgoing, Record, parent_of, record_uuid
 from cashout_pricing.terms import Terms
 from cashout_pricing.tokens import Keyring
 from cashout_quote.intake.control_answers import Outcome, records_for
-from cashout_quote.intake.control_records import Reading, read_record
+from cashout_quote.intake.control_records import ParsedControl, read_record
 from cashout_quote.intake.controls import store_controls
 from cashout_quote.intake.jumps import JumpGuard
 from cashout_quote.intake.policies import store_policies
 from cashout_quote.intake.records import parse_markets, split_by_size
+from cashout_quote.intake.save import store_markets
 from cashout_quote.intake.sources import store_heartbeats
-from cashout_quote.intake.store import store_markets
 from cashout_quote.offers import answer_request
 from cashout_runtime.halving import run_in_halves
 from cashout_runtime.logs import describe, log
@@ -49,7 +49,7 @@ from cashout_store.errors import RaceLostError, StoreDownError, StoreFaultError
 
 
 class MarketHandler:
-    """Stores market updates, and after them the heartbeats that followed them."""
+    """Stores a batch's market updates first, and then its heartbeats, which vouch for them."""
 
     def __init__(
         self, database: Database, publisher: Publisher, guard: JumpGuard, terms: Terms
@@ -89,19 +89,20 @@ class ControlHandler:
         await publish_dead_letters(self._publisher, letters)
 
     @retry_races
-    async def _store(self, readings: Sequence[Reading]) -> dict[int, Outcome]:
+    async def _store(self, readings: Sequence[ParsedControl]) -> dict[int, Outcome]:
         """Return the outcome of each reading that has content, by its index."""
         controls = {n: r.content for n, r in enumerate(readings) if isinstance(r.content, Control)}
         policies = {
             n: r.content for n, r in enumerate(readings) if isinstance(r.content, SetPolicy)
         }
-        covered = [f"{r.content.scope}:{r.content.id}" for r in readings if r.content]
+        lock_ids = [f"{r.content.scope}:{r.content.id}" for r in readings if r.content]
         async with self._database.transaction() as connection:
-            await lock(connection, LockSpace.CONTROLS, covered)
+            await lock(connection, LockSpace.CONTROLS, lock_ids)
             now = await read_clock(connection)
             outcomes = await store_controls(connection, [*controls.values()], now)
             outcomes += await store_policies(connection, [*policies.values()])
-            await require_standby(connection)  # Also if these were repeats, and we wrote nothing.
+            # Wait for the standby even if all were repeats and nothing was written.
+            await require_standby(connection)
         return dict(zip([*controls, *policies], outcomes, strict=True))
 
 
@@ -155,7 +156,8 @@ class QuoteHandler:
         async with self._database.transaction() as connection:
             bets = await views.read_bets(connection, bet_ids)
             snapshot = await views.read_market_snapshot(connection, bets.values())
-            # The refusal for such a bet shows its cashout.
+            # A cashed-out bet's answer includes its cashout. Do not show one that a restore could
+            # still undo.
             if ids := [bet.bet_id for bet in bets.values() if bet.state is BetState.CASHED_OUT]:
                 unpublished = {
                     each.bet_id for each in await views.read_unpublished(connection, ids)
@@ -166,7 +168,7 @@ class QuoteHandler:
     async def _answer_all(
         self, requests: Sequence[tuple[Record, RequestQuote]]
     ) -> list[Answer | InvalidMessageError]:
-        """A bet that cannot be read or priced fails only its own requests."""
+        """Answer each request. A bet that cannot be read or priced does not affect the others."""
         answers: list[Answer | InvalidMessageError] = []
 
         async def answer(part: Sequence[tuple[Record, RequestQuote]]) -> None:
@@ -197,7 +199,10 @@ class QuoteHandler:
         snapshot: MarketSnapshot,
         unpublished: set[str],
     ) -> Answer | InvalidMessageError:
-        correlation_id, bet = request.correlation_id or record_id(record), bets.get(request.bet_id)
+        correlation_id, bet = (
+            request.correlation_id or record_uuid(record),
+            bets.get(request.bet_id),
+        )
         try:
             answer = answer_request(
                 request, correlation_id, bet, snapshot, self._terms, self._keyring
@@ -213,7 +218,7 @@ def _dependency_failed(record: Record, request: RequestQuote) -> QuoteUnavailabl
     return QuoteUnavailable(
         bet_id=request.bet_id,
         account_id=request.account_id,
-        correlation_id=request.correlation_id or record_id(record),
+        correlation_id=request.correlation_id or record_uuid(record),
         reason=Reason.DEPENDENCY_FAILED,
     )
 
@@ -225,7 +230,7 @@ def _refusal(record: Record, error: InvalidMessageError) -> QuoteUnavailable | N
         return None
     return QuoteUnavailable(
         bet_id=address.get("bet_id"),
-        correlation_id=address.get("correlation_id") or record_id(record),
+        correlation_id=address.get("correlation_id") or record_uuid(record),
         reason=Reason.INVALID_MESSAGE,
         field=error.field,
         detail=error.detail,

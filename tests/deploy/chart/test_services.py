@@ -9,7 +9,7 @@ import certifi
 import pytest
 import yaml
 
-from cashout_feed.settings import Settings as FeedSettings
+from cashout_feed.common.settings import Settings as FeedSettings
 from cashout_local.stack import migrate
 from cashout_runtime.service import _EXIT_SECONDS
 from cashout_tools.commands.services import CORE_SERVICES

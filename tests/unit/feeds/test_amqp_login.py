@@ -7,8 +7,8 @@ from aiormq import spec
 from aiormq.auth import PlainAuth
 from pamqp import frame
 
-from cashout_feed.changes import FeedError
-from cashout_feed.settings import Settings
+from cashout_feed.common.changes import FeedError
+from cashout_feed.common.settings import Settings
 from cashout_feed.uof.subscriber import UofSubscriber
 from cashout_local.stack.ports import HOST
 

@@ -7,7 +7,7 @@ import pytest
 
 from cashout_contracts.markets import Result
 from cashout_feed.betfair.recordings import read_ticks
-from cashout_feed.changes import FeedError
+from cashout_feed.common.changes import FeedError
 from tests.support.documented import ROOT
 
 RACE = ROOT / "tests/support/providers/race.jsonl"

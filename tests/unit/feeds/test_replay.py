@@ -5,8 +5,8 @@ from itertools import pairwise
 import pytest
 
 from cashout_contracts.markets import MarketUpdated
-from cashout_feed.changes import FeedError
-from cashout_feed.replay import Replay, Tick
+from cashout_feed.common.changes import FeedError
+from cashout_feed.common.replay import Replay, Tick
 from tests.support import messages
 
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from cashout_contracts.markets import MarketUpdated, Result
-from cashout_feed.changes import FeedError
+from cashout_feed.common.changes import FeedError
 from cashout_feed.uof.documents import MAX_DOCUMENT_BYTES, parse
 from cashout_feed.uof.producers import Producer, RecoveryLog
 from cashout_feed.uof.recordings import read_changes

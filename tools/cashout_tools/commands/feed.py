@@ -30,8 +30,8 @@ def betfair(
         import asyncio
 
         from cashout_feed.betfair.recordings import read_ticks
-        from cashout_feed.replay import publish_ticks
-        from cashout_feed.settings import DelaySettings
+        from cashout_feed.common.replay import publish_ticks
+        from cashout_feed.common.settings import DelaySettings
         from cashout_runtime.settings import KafkaSettings
 
         ticks = islice(read_ticks(file, DelaySettings.load().feed_delay_seconds), stop_after)
@@ -52,9 +52,9 @@ def uof(
         import asyncio
 
         from cashout_contracts.markets import MarketUpdated
-        from cashout_feed.provider import now_ms
-        from cashout_feed.replay import publish_changes
-        from cashout_feed.settings import DelaySettings
+        from cashout_feed.common.provider import now_ms
+        from cashout_feed.common.replay import publish_changes
+        from cashout_feed.common.settings import DelaySettings
         from cashout_feed.uof.recordings import read_changes
         from cashout_runtime.settings import KafkaSettings
 

@@ -1,4 +1,4 @@
-"""What we need from aiokafka's clients, and they have no public method for."""
+"""Access to parts of aiokafka's clients that have no public method."""
 
 import asyncio
 from contextlib import suppress
@@ -28,7 +28,7 @@ def raise_group_error(consumer: AIOKafkaConsumer) -> None:
 
 
 async def stop_without_flushing(producer: AIOKafkaProducer) -> None:
-    """`stop` alone waits for unsent batches, and for ever if the broker is down."""
+    """Stop the producer without flushing. `stop` alone would hang while the broker is down."""
     for close in (producer._sender.close, producer.stop, producer.client.close):
         with suppress(Exception):
             await asyncio.wait_for(close(), 1)

@@ -17,7 +17,7 @@ from aiokafka.record.memory_records import MemoryRecords
 
 MAX_KEY_BYTES = 1024 * 1024
 MAX_VALUE_BYTES = 4 * 1024 * 1024
-"""We keep this much of a compressed record, and one byte more, which shows that it was cut."""
+"""A compressed record is cut to these sizes plus one byte. The extra byte shows that it was cut."""
 _MAX_HEADERS_BYTES = 2 * 1024 * 1024
 _MAX_HEADERS = 1000
 _CHUNK_BYTES = 256 * 1024
@@ -111,7 +111,7 @@ def _unpack(codec: int, packed: bytes) -> io.BufferedIOBase:
     if codec == _GZIP:
         raw = gzip.GzipFile(fileobj=io.BytesIO(packed))
     elif codec == _SNAPPY:
-        # Snappy has no stream, and needs none: it packs 22 bytes into one at best.
+        # Snappy cannot be streamed. That is safe, because it expands at most 22 times.
         return io.BytesIO(snappy_decode(packed))
     elif codec == _LZ4:
         import lz4.frame

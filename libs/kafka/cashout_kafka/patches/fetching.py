@@ -25,7 +25,7 @@ def memory_bytes(record: Any) -> int:
 
 
 class BoundedFetcher(fetcher.Fetcher):  # type: ignore[misc]
-    """Stops fetching while many partitions have unread records, so every one must be read."""
+    """Stops fetching while many partitions are unread, so callers must read every partition."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options | {"fetch_max_bytes": _MAX_RESPONSE_BYTES})

@@ -1,8 +1,7 @@
-"""Two parts of signing in that aiokafka lacks.
+"""Two parts of SASL that aiokafka lacks.
 
-A broker with `connections.max.reauth.ms` ends a session when its token expires, unless the client
-signs in again first (KIP-368). And a broker refuses a token with a challenge (RFC 7628), which
-aiokafka takes for success.
+First, a client must authenticate again before its session expires (KIP-368). Second, a broker
+rejects a token by sending a challenge (RFC 7628), which aiokafka mistakes for success.
 """
 
 import asyncio

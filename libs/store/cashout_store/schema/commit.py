@@ -400,8 +400,7 @@ append_only("ledger")
 append_only("bet_events", "bet_events_are_append_only")
 
 # Row types for the bulk inserts that every cashout makes. The driver encodes one array of rows in
-# a quarter of the time that it needs for an array of each column. Running services depend on a
-# type's fields, so never alter one: add another.
+# a quarter of the time that it needs for an array of each column.
 create_after_tables("""
 CREATE TYPE bet_events_row AS (
     bet_id text, version bigint, fact text, correlation_id text, occurred_at timestamptz)

@@ -144,10 +144,6 @@ _STOPS = union_all(
 ).subquery("hold")
 
 off_until_view = read_only_view("off_until_view", select(_ENDS))
-switched_off_view = read_only_view(
-    "switched_off_view",
-    select(*_ENDS.c["scope", "id"]).where(_ENDS.c.off_until > func.clock_timestamp()).distinct(),
-)
 hold_view = read_only_view(
     "hold_view", select(_STOPS).where(_STOPS.c.off_until > func.clock_timestamp())
 )

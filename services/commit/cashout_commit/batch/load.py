@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from sqlalchemy import text
 
 from cashout_commit.rules.commands import AnyCommand, parked_commands
-from cashout_commit.rules.operations import ReadyTimer, WaitingRepeat
+from cashout_commit.rules.replies import ReadyTimer, WaitingRepeat
 from cashout_commit.rules.state import Loaded
 from cashout_domain.events import STORED_EVENT, PastEvent
 from cashout_domain.operations import Operation, OperationId
@@ -42,14 +42,16 @@ _HISTORIES = text("""
     FROM bet_events WHERE bet_id = ANY(:bet_ids) ORDER BY bet_id, version
 """)
 
-# Adding partitions moves keys, and a Kafka client can take five minutes to notice.
+# When partitions are added, a key can map to another one. Producers take up to five minutes to
+# notice. This is the end of that time, or null if none were added.
 _KEYS_MOVED_UNTIL = """(
     SELECT nullif(max(added_at), min(added_at)) + interval '5 minutes'
     FROM commit_offsets WHERE topic = 'commands'
 )"""
-# A timer waits for the partitions on which its bet's commands have come. It waits for all of them
-# if we cannot tell where an amendment would come: keys have moved, or the bet was imported.
-MAY_PAY = f"""
+# A timer waits for the partitions that its bet's commands have used. It waits for every partition
+# if we cannot tell which one an amendment would use. That is so for an imported bet, and for one
+# placed before `_KEYS_MOVED_UNTIL`.
+EARLIER_COMMANDS_DECIDED = f"""
     ready_at <= (SELECT max(caught_up_at) FROM commit_offsets WHERE topic = 'commands')
     AND NOT EXISTS (
         SELECT FROM commit_offsets AS behind
@@ -65,7 +67,8 @@ MAY_PAY = f"""
 
 # `IS TRUE` keeps PostgreSQL from using the index on `ready_at`, so it looks the rows up by bet.
 _TAKE_TIMERS = text(f"""
-    DELETE FROM ready_timers AS timer WHERE bet_id = ANY(:bet_ids) AND ({MAY_PAY}) IS TRUE
+    DELETE FROM ready_timers AS timer
+    WHERE bet_id = ANY(:bet_ids) AND ({EARLIER_COMMANDS_DECIDED}) IS TRUE
     RETURNING bet_id, bet_version, steps
 """)
 
@@ -76,7 +79,7 @@ async def load(
     commands: Sequence[AnyCommand],
     timer_bet_ids: Collection[str] = (),
 ) -> Loaded:
-    # Timers are read first. The bets then reflect every command that the timers have waited for.
+    # Read the timers before the bets, so that the bets include every command they waited for.
     timers = await _take_timers(connection, timer_bet_ids)
     bets = await views.read_bets(connection, bet_ids)
 
@@ -87,8 +90,10 @@ async def load(
     unpaid_counts = await _unpaid_counts(connection, commands)
     repeats = await _waiting_repeats(connection, operations.values())
     refusals = await _refusals(connection, commands)
-    known = [(c, bets[c.bet_id]) for c in commands if c.bet_id in bets]
-    histories = await _histories(connection, {c.bet_id for c, bet in known if c.needs_history(bet)})
+    registered = [(c, bets[c.bet_id]) for c in commands if c.bet_id in bets]
+    histories = await _histories(
+        connection, {c.bet_id for c, bet in registered if c.needs_history(bet)}
+    )
 
     order_ids = {OrderId(bet.bet_id, name) for bet in bets.values() for name in bet.live_orders}
     order_ids |= {OrderId(c.bet_id, name) for c in commands for name in c.order_ids()}
@@ -101,9 +106,11 @@ async def load(
     new_market_ids = [market_id for c in changing for market_id in c.new_market_ids()]
     new_bets = {(c.bet_id, c.account_id) for c in changing if c.account_id}
     new_groups = [group for c in changing for group in c.new_groups()]
-    watched_from = [c.received.queued_at for c in commands if c.watches_for_halts]
-    watched_from += [bet.pending.started_at or bet.due_at for bet in bets.values() if bet.pending]
-    since = min(filter(None, watched_from), default=None)
+    check_holds_from = [c.received.queued_at for c in commands if c.needs_ended_holds]
+    check_holds_from += [
+        bet.pending.started_at or bet.due_at for bet in bets.values() if bet.pending
+    ]
+    since = min(filter(None, check_holds_from), default=None)
 
     # The clock is read last, so that time spent above cannot make an expired offer look valid.
     snapshot = await views.read_market_snapshot(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sqlalchemy import text
 
-from cashout_commit.rules.operations import Origin
+from cashout_commit.rules.replies import Origin
 from cashout_commit.rules.state import Change, Decisions, QueuedReply
 from cashout_contracts.events import Event
 from cashout_contracts.topics import Topic
@@ -39,7 +39,7 @@ class OutboxRow(NamedTuple):
 
 
 async def journal_rows(connection: Connection, decisions: Decisions) -> list[OutboxRow]:
-    """Each row holds the bets of one lane. One of their ids is its key, which keeps it there."""
+    """Group the journal entries by lane. Each row is keyed by one of its bets, to keep its lane."""
     entries: dict[str, list[journal.Entry]] = defaultdict(list)
     for entry in _journal_entries(decisions):
         entries[entry.bet_id].append(entry)
@@ -89,8 +89,8 @@ def _result_row(queued: QueuedReply) -> OutboxRow:
 
 def dead_letter_row(letter: DeadLetter, origin: Origin) -> OutboxRow:
     key, value, message_id, headers = letter
-    described = DEAD_LETTER_TYPE, message_id, origin.traceparent, json.dumps(headers)
-    return OutboxRow(Topic.DEAD_LETTERS, key, value, *described)
+    metadata = DEAD_LETTER_TYPE, message_id, origin.traceparent, json.dumps(headers)
+    return OutboxRow(Topic.DEAD_LETTERS, key, value, *metadata)
 
 
 def _journal_entries(decisions: Decisions) -> Iterator[journal.Entry]:

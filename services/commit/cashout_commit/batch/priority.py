@@ -17,9 +17,9 @@ class Priority(IntEnum):
     """The most urgent first."""
 
     OVERDUE_CASHOUTS = 0
-    """Cashouts that have been due for as long as a tap may wait."""
+    """Cashouts that have been due for longer than `Terms.max_queue`."""
     LATE_COMMANDS = 1
-    """In a burst, a tap that waits can expire, while a cashout that waits is only paid later."""
+    """Commands that are behind. They go before due cashouts, because a waiting tap can expire."""
     DUE_CASHOUTS = 2
     COMMANDS = 3
     ORDERS = 4
@@ -41,7 +41,10 @@ class PriorityGate:
 
     @asynccontextmanager
     async def enter(self, priority: Priority, *, full: bool) -> AsyncIterator[None]:
-        """Wait for this priority's turn. After a `full` batch, keep it briefly for the next one."""
+        """Wait for more urgent batches.
+
+        After a `full` batch, less urgent ones wait a moment longer.
+        """
         self._running[priority] += 1
         try:
             is_due = priority is Priority.DUE_CASHOUTS

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cashout_commit.rules.commands import AnyCommand, command_for
-from cashout_commit.rules.operations import Origin
 from cashout_commit.rules.received import receive
+from cashout_commit.rules.replies import Origin
 from cashout_commit.rules.state import InvalidCommand
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.parsing import salvage
@@ -18,8 +18,8 @@ from cashout_kafka.records import (
     cause_headers,
     is_from,
     parent_of,
-    place_of,
     record_id,
+    record_uuid,
 )
 from cashout_runtime.tracing import Spans
 
@@ -51,7 +51,7 @@ Item = Parsed | Unreadable | Timer
 def parse_record(topic: Topic, record: Record, spans: Spans) -> Parsed | Unreadable:
     try:
         message, received = receive(
-            topic, record.value, append_time(record), place_of(record), record.partition
+            topic, record.value, append_time(record), record_id(record), record.partition
         )
     except InvalidMessageError as error:
         ids = salvage(record.value)
@@ -60,14 +60,14 @@ def parse_record(topic: Topic, record: Record, spans: Spans) -> Parsed | Unreada
     origin = _origin(record, message.correlation_id, message.bet_id, spans)
     command = command_for(message, origin, received)
     if is_from(record, "gateway"):
-        command.add_quoted_keys()
+        command.add_key_spellings()
     return Parsed(command, record)
 
 
 def dead_letters(
     items: Sequence[Item], invalid: Sequence[InvalidCommand], commands_topic: str
 ) -> Iterator[tuple[DeadLetter, Origin]]:
-    """A letter for each record that could not be read, and each command that does not fit."""
+    """Yield a letter for each unreadable record, and each command that is invalid for its bet."""
     for item in items:
         if isinstance(item, Unreadable):
             yield DeadLetter.of(item.record, item.error), item.origin
@@ -83,6 +83,6 @@ def dead_letters(
 
 
 def _origin(record: Record, correlation_id: str | None, bet_id: str | None, spans: Spans) -> Origin:
-    correlation_id = correlation_id or record_id(record)
+    correlation_id = correlation_id or record_uuid(record)
     traceparent = spans.start(parent_of(record), correlation_id=correlation_id, bet_id=bet_id)
     return Origin(correlation_id, traceparent)

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from sqlalchemy import text
 
 from cashout_commit.rules.commands import AnyCommand, stored_command
-from cashout_commit.rules.operations import Origin
 from cashout_commit.rules.received import Received
+from cashout_commit.rules.replies import Origin
 from cashout_store.bulk import insert_rows
 from cashout_store.database import Connection
 from cashout_store.schema import commit as tables
@@ -21,7 +21,7 @@ _SET_ASIDE = text("""
     INSERT INTO set_aside_bets (bet_id, error) VALUES (:bet_id, :error)
     ON CONFLICT (bet_id) DO UPDATE SET error = excluded.error, tried_at = now()
 """)
-_WHICH = text("SELECT bet_id FROM set_aside_bets WHERE bet_id = ANY(:bet_ids)")
+_FIND = text("SELECT bet_id FROM set_aside_bets WHERE bet_id = ANY(:bet_ids)")
 _TAKE_COMMANDS = text("""
     WITH taken AS (
         DELETE FROM held_commands WHERE bet_id = :bet_id AND id = ANY(ARRAY(
@@ -69,7 +69,7 @@ async def add(connection: Connection, bet_id: str, error: str) -> None:
 
 async def find(connection: Connection, bet_ids: Collection[str]) -> set[str]:
     """Return the ids of these bets that are set aside."""
-    return set(await connection.scalars(_WHICH, {"bet_ids": list(bet_ids)}))
+    return set(await connection.scalars(_FIND, {"bet_ids": list(bet_ids)}))
 
 
 async def store_commands(connection: Connection, commands: Sequence[AnyCommand]) -> None:

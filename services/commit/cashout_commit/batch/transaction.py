@@ -69,7 +69,10 @@ class Committer:
         return self._gate.is_quiet()
 
     def background_limit(self) -> int:
-        """How large a batch of orders or of a backfill may be. A tap may have to wait for one."""
+        """The batch size for orders and bulk.
+
+        It is small while customers tap, as they wait behind it.
+        """
         if self.is_quiet():
             return self._batch_size
         return min(self._batch_size, _BUSY_BACKGROUND_LIMIT)
@@ -83,17 +86,17 @@ class Committer:
             await lock(connection, LockSpace.BETS, bet_ids)
             if retry_bet_id:
                 commands = await set_aside.take_commands(connection, retry_bet_id, self._batch_size)
-            aside = set() if retry_bet_id else await set_aside.find(connection, bet_ids)
-            for_later = [command for command in commands if command.bet_id in aside]
-            commands = [command for command in commands if command.bet_id not in aside]
-            loaded = await load(connection, bet_ids - aside, commands, timer_ids - aside)
+            aside_ids = set() if retry_bet_id else await set_aside.find(connection, bet_ids)
+            deferred = [command for command in commands if command.bet_id in aside_ids]
+            commands = [command for command in commands if command.bet_id not in aside_ids]
+            loaded = await load(connection, bet_ids - aside_ids, commands, timer_ids - aside_ids)
 
             batch = BatchState(loaded, self._terms, self._keyring)
             decide(batch, commands)
             for item in items:
                 if isinstance(item, Unreadable):
                     answer_unreadable(batch, item.ids, item.error, item.origin)
-            for command in for_later:
+            for command in deferred:
                 answer_set_aside(batch, command)
 
             decisions = batch.decisions
@@ -102,7 +105,7 @@ class Committer:
             outbox += message_rows(decisions.outputs)
             outbox += [dead_letter_row(letter, origin) for letter, origin in letters]
             await write(connection, loaded, decisions, outbox)
-            await set_aside.store_commands(connection, for_later)
+            await set_aside.store_commands(connection, deferred)
         # Leaving the block was the COMMIT. The replies and events are now in the outbox.
         self._on_commit(decisions)
         report(output.reply for output in decisions.outputs if isinstance(output, QueuedReply))

@@ -1,4 +1,4 @@
-"""Writing a decided batch. The number of statements is fixed, however large the batch is."""
+"""Writing a decided batch. A larger batch needs no more statements than a small one."""
 
 from collections.abc import Sequence
 from dataclasses import fields

@@ -1,8 +1,8 @@
-"""Reading what has changed since the last poll and may let a standing order fill.
+"""Polling for changes that may let a standing order fill.
 
-Quote notes changes to markets, controls and policies in `offer_changes`. Commit rewrites a bet's
-triggers whenever the bet changes, so new triggers show those bets. That also catches an order that
-was being placed while the price moved. Intake and each source are compared with the last poll.
+There are three kinds. Quote records changed markets, controls and policies in `offer_changes`. A
+changed bet has new triggers, which also covers an order placed while the price moved. And intake or
+a source may have caught up after a gap.
 """
 
 from collections import defaultdict
@@ -13,7 +13,7 @@ from typing import NamedTuple
 from sqlalchemy import text
 
 from cashout_contracts.controls import Scope
-from cashout_pricing.doubt import trusted_for
+from cashout_pricing.doubt import price_lifetime
 from cashout_pricing.terms import Terms
 from cashout_store.database import Connection, store_id
 from cashout_store.schema.quote import OFFER_CHANGES_KEPT_SECONDS, PRICE_SCOPE
@@ -23,7 +23,7 @@ MAX_CHANGES = 50_000
 """With more than this waiting, every market is searched instead."""
 
 _MAX_GAP = timedelta(seconds=OFFER_CHANGES_KEPT_SECONDS / 2)
-_INTAKE = ("", -1)
+_INTAKE_KEY = ("", -1)
 
 EXPIRED_ORDERS = """
     SELECT bet_id FROM orders JOIN bets USING (bet_id)
@@ -32,18 +32,18 @@ EXPIRED_ORDERS = """
     ORDER BY expires_at
 """
 
-# A row is new if its transaction had not ended at the last poll. Ids and times are no guide to
-# that, since transactions commit out of order. The upper limit leaves out rows from a dump, whose
-# transaction ids mean nothing here.
-_NEXT_ID = "CAST(CAST(pg_snapshot_xmax(pg_current_snapshot()) AS text) AS bigint)"
-_STARTED_SINCE = f"written_by >= :next_id AND written_by < (SELECT {_NEXT_ID})"
+# A row is new if its transaction had not ended at the last poll. Row ids and times cannot show
+# that, because transactions commit out of order. Rows restored from a dump can have transaction ids
+# from the future, so those are left out.
+_NEXT_TRANSACTION_ID = "CAST(CAST(pg_snapshot_xmax(pg_current_snapshot()) AS text) AS bigint)"
+_STARTED_SINCE = f"written_by >= :next_id AND written_by < (SELECT {_NEXT_TRANSACTION_ID})"
 _WAS_RUNNING = "written_by = ANY(CAST(:running_ids AS bigint[]))"
 _POLL = text(f"""
     WITH change AS (
         SELECT DISTINCT scope, unnest(ids) AS id FROM offer_change_view
         WHERE changes_at <= now() AND (changes_at > :at OR {_STARTED_SINCE} OR {_WAS_RUNNING})
     )
-    SELECT now(), clock_timestamp(), {_NEXT_ID}, ARRAY(
+    SELECT now(), clock_timestamp(), {_NEXT_TRANSACTION_ID}, ARRAY(
         SELECT CAST(CAST(id AS text) AS bigint) FROM pg_snapshot_xip(pg_current_snapshot()) AS id
     ), ARRAY(
         SELECT (scope, id) FROM change
@@ -69,7 +69,7 @@ _BETS_WITH_ORDERS = text(f"""
 
 
 class Changes(NamedTuple):
-    everything: bool
+    must_sweep: bool
     """Any order may have been met."""
     market_ids: set[str]
     bet_ids: set[str]
@@ -77,7 +77,7 @@ class Changes(NamedTuple):
 
 
 class _Heartbeat(NamedTuple):
-    """How far intake, or a source on one partition, is known to be current."""
+    """The time up to which intake, or a source on one partition, is known to be current."""
 
     as_of: datetime
     is_down: bool = False
@@ -99,7 +99,7 @@ class ChangeReader:
     def __init__(self, terms: Terms) -> None:
         self._intake_limits = [terms.max_intake_lag]
         self._source_limits = [
-            trusted_for(terms, in_play=in_play, is_dated=True, has_source=True)
+            price_lifetime(terms, in_play=in_play, can_detect_start=True, has_source=True)
             for in_play in (True, False)
         ]
         self._last = _Poll("", None, None, (), {})
@@ -118,16 +118,16 @@ class ChangeReader:
             ids[Scope.BET].update(found)
 
         heartbeats = {(source, partition): _Heartbeat(*at) for source, partition, *at in sources}
-        heartbeats[_INTAKE] = _Heartbeat(caught_up_at)
+        heartbeats[_INTAKE_KEY] = _Heartbeat(caught_up_at)
         self._last = _Poll(store_id(connection), now, next_id, running_ids, heartbeats)
-        everything = (
+        must_sweep = (
             last.store_id != self._last.store_id
             or not (last.at and last.at <= now <= last.at + _MAX_GAP)
             or max(len(changes), len(ids[Scope.BET])) >= MAX_CHANGES
             or bool(ids[Scope.ALL] or ids[Scope.GROUP])
             or any(self._has_resumed(key, last, read_at) for key in heartbeats)
         )
-        return Changes(everything, ids[PRICE_SCOPE], ids[Scope.BET], has_expired)
+        return Changes(must_sweep, ids[PRICE_SCOPE], ids[Scope.BET], has_expired)
 
     def _has_resumed(self, key: tuple[str, int], last: _Poll, now: datetime) -> bool:
         """Whether intake or a source is current again after a gap since the last poll."""
@@ -136,5 +136,5 @@ class ChangeReader:
             before = None
         return any(
             after.is_alive(now - limit) and not (before and before.is_alive(now - limit))
-            for limit in (self._intake_limits if key == _INTAKE else self._source_limits)
+            for limit in (self._intake_limits if key == _INTAKE_KEY else self._source_limits)
         )

@@ -24,7 +24,7 @@ from cashout_store.database import Connection, Database
 _POLL_SECONDS = 0.25
 _PASS_SECONDS = 0.5
 _MARKETS_PER_PASS = 200
-_START = (-1, 0)
+_BEFORE_FIRST = (-1, 0)
 
 # A skip scan over the markets that have triggers. Its cost does not grow with the orders on each.
 _MARKETS_WITH_TRIGGERS = text("""
@@ -73,10 +73,10 @@ class _Scan:
     """Our progress through one selection's triggers."""
 
     max_ppb: int
-    after: tuple[int, int] = _START
-    again: bool = False
+    after: tuple[int, int] = _BEFORE_FIRST
+    must_restart: bool = False
     """The price changed during the scan, so it must start again when it ends."""
-    to_the_end: bool = False
+    is_full: bool = False
     """The scan must reach every trigger, whatever the price does meanwhile."""
 
 
@@ -96,7 +96,7 @@ class OrderSearch:
         self._scans: dict[tuple[str, str], _Scan] = {}
         self._bet_ids: dict[str, None] = {}
         self._sweep_position: str | None = None
-        """The last market of the sweep that is under way, if there is one."""
+        """The last market that the current sweep has read, or None if no sweep is running."""
         self._swept_at = 0.0
         self._must_sweep = False
         self._has_expired = False
@@ -109,7 +109,7 @@ class OrderSearch:
     async def _read_changes(self) -> None:
         async with self._database.transaction() as connection:
             changes = await self._changes.read(connection)
-            self._must_sweep |= changes.everything
+            self._must_sweep |= changes.must_sweep
             self._has_expired |= changes.has_expired_orders
             self._market_ids |= dict.fromkeys(changes.market_ids)
             self._bet_ids |= dict.fromkeys(changes.bet_ids)
@@ -142,7 +142,7 @@ class OrderSearch:
         return self._has_work()
 
     async def fill_ready(self, ready: Sequence[Row[Any]]) -> None:
-        """Decide the bets whose met orders have waited for their earlier commands."""
+        """Run the order timers whose bets' earlier commands have been decided."""
         bet_ids = [row.bet_id for row in ready[: self._committer.background_limit()]]
         async with self._database.transaction() as connection:
             found = await connection.execute(_LEG_COUNTS, {"bet_ids": bet_ids})
@@ -160,7 +160,7 @@ class OrderSearch:
             self._bet_ids = left | self._bet_ids
 
     def _batches(self, leg_counts: Iterable[tuple[str, int]]) -> Iterator[list[str]]:
-        """A batch is limited by its legs, so that large bets delay no tap for long."""
+        """Split the bets into batches by number of legs, so that no batch delays a tap for long."""
         batch: list[str] = []
         legs = 0
         for bet_id, count in leg_counts:
@@ -182,11 +182,11 @@ class OrderSearch:
             snapshot = await views.read_market_snapshot(connection, (), swept.union(changed))
             for market_id, market in snapshot.markets.items():
                 if market_id in swept and market.deductions:
-                    self._queue_whole_scans(market)
+                    self._queue_full_scans(market)
                 self._queue_scans(market, snapshot, best_terms)
 
     async def _sweep(self, connection: Connection) -> set[str]:
-        """The next markets of a pass over all that have triggers."""
+        """Return the next page of markets in the sweep, and start a sweep if one is due."""
         # It goes slowly while the queue is long, so that it delays no order that a price has met.
         if len(self._scans) >= _MARKETS_PER_PASS and time.monotonic() < self._swept_at + 1:
             return set()
@@ -200,26 +200,26 @@ class OrderSearch:
         self._sweep_position = market_ids[-1] if len(market_ids) == _MARKETS_PER_PASS else None
         return set(market_ids)
 
-    def _queue_whole_scans(self, market: Market) -> None:
+    def _queue_full_scans(self, market: Market) -> None:
         """Scan every trigger, since a deduction can make any order impossible to meet."""
         for selection_id in market.selections:
-            self._scans[market.market_id, selection_id] = _Scan(CERTAIN_PPB, to_the_end=True)
+            self._scans[market.market_id, selection_id] = _Scan(CERTAIN_PPB, is_full=True)
 
     def _queue_scans(self, market: Market, snapshot: MarketSnapshot, terms: BestTerms) -> None:
         for selection_id, selection in market.selections.items():
             key = market.market_id, selection_id
-            if (scan := self._scans.get(key)) and scan.to_the_end:
-                scan.again = scan.after != _START
+            if (scan := self._scans.get(key)) and scan.is_full:
+                scan.must_restart = scan.after != _BEFORE_FIRST
             elif cause_for_selection(market, selection_id, snapshot, self._terms):
                 self._scans.pop(key, None)
             elif scan:
                 scan.max_ppb = max_threshold_ppb(selection, market.book, terms)
-                scan.again = scan.after != _START
+                scan.must_restart = scan.after != _BEFORE_FIRST
             else:
                 self._scans[key] = _Scan(max_threshold_ppb(selection, market.book, terms))
 
     async def _next_bets(self, connection: Connection, limit: int) -> list[str]:
-        """Take up to `limit` changed bets, as many with expired orders, and as many triggered."""
+        """Take up to `limit` bets of each kind: changed, with expired orders, and triggered."""
         bet_ids = _take(self._bet_ids, limit)
         if self._has_expired:
             expired = (await connection.scalars(_EXPIRED, {"limit": limit})).all()
@@ -246,7 +246,7 @@ class OrderSearch:
             del self._scans[key]
             if len(found[key]) == per_selection:
                 self._scans[key] = replace(scan, after=max(found[key]))
-            elif scan.again:
+            elif scan.must_restart:
                 self._scans[key] = _Scan(scan.max_ppb)
         return [row[-1] for row in rows]
 

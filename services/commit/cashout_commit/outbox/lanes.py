@@ -10,7 +10,7 @@ from cashout_store.schema.commit import OUTBOX_LANES
 
 _LANES_IN_A_BACKLOG = 2
 
-# A lock that is named by two numbers can never collide with a bet's, which is named by one.
+# These locks have two-part keys, so they cannot collide with a bet's one-part key.
 _TAKE_FREE = text("""
     SELECT lane FROM unnest(CAST(:lanes AS integer[])) AS lane
     WHERE pg_try_advisory_xact_lock(hashtext('cashout lanes'), lane) LIMIT :limit
@@ -19,7 +19,7 @@ _WAIT_FOR = text("SELECT pg_advisory_xact_lock(hashtext('cashout lanes'), :lane)
 
 
 class Lanes:
-    """Which lanes this replica has still to read, longest waiting first."""
+    """The lanes that this replica has yet to read, the longest waiting first."""
 
     def __init__(self) -> None:
         self._unread: dict[int, None] = {}
@@ -43,9 +43,8 @@ class Lanes:
                 break
             # Only a transaction that holds no lane waits, so there can be no deadlock.
             first = next(iter(self._unread))
-            self._unread[first] = self._unread.pop(
-                first
-            )  # If the wait times out, try another next.
+            # Move it to the back, so that after a timeout we wait for another lane.
+            self._unread[first] = self._unread.pop(first)
             await connection.execute(_WAIT_FOR, {"lane": first})
         for lane in taken:
             del self._unread[lane]

@@ -44,11 +44,11 @@ _SETTINGS = {
     "synchronous_commit": "off",
 }
 
-# The oldest rows of each lane, up to a number and a size, less those behind a refused row of their
-# key. Comparing the pair (lane, id) makes PostgreSQL use the index on it.
+# Read each lane's oldest rows, up to a count and a size. Skip a row if Kafka has refused an earlier
+# one with its key. Comparing the pair (lane, id) makes PostgreSQL use that index.
 _READ = text(f"""
     SELECT topic, key, value, type, message_id, traceparent, CAST(headers AS text),
-        place = :rows OR bytes_before + bytes >= :bytes AS fills_lane, id
+        place = :rows OR bytes_before + bytes >= :bytes AS reaches_limit, id
     FROM unnest(CAST(:lanes AS integer[])) AS lane, LATERAL (
         SELECT *, row_number() OVER so_far AS place, sum(bytes) OVER so_far - bytes AS bytes_before
         FROM (
@@ -88,24 +88,26 @@ _AGE = Gauge("cashout_outbox_age_seconds", "Age of the oldest row in the outbox"
 _REFUSED_ROWS = Gauge("cashout_outbox_refused_rows", "Outbox rows that Kafka has refused")
 
 
-class _LastId(NamedTuple):
-    """Only transactions older than `transaction_id` have drawn outbox ids up to `row_id`."""
+class _IdSample(NamedTuple):
+    """Every outbox id up to `row_id` was taken by a transaction older than `transaction_id`."""
 
     row_id: int
     transaction_id: int
 
 
 class Relay:
-    """Reads from the oldest row, not from a cursor, so it finds a row that commits late.
+    """Publishes the outbox.
 
-    To find the oldest row quickly it keeps a watermark: an id up to which no row exists, and no
-    running transaction can add one. Without it, each pass would step over all the deleted rows
-    that an old snapshot keeps from being vacuumed.
+    Each pass starts at the oldest row, so it finds a row that commits late.
+
+    The watermark makes that row quick to find. No row has an id at or below it, and no running
+    transaction can add one. Without it, each pass would scan the deleted rows that PostgreSQL has
+    not yet vacuumed.
     """
 
     _watermark: int
     _full_scan_at: float
-    _last_id: _LastId | None
+    _id_sample: _IdSample | None
 
     def __init__(self, database: Database, publisher: Publisher) -> None:
         self._database = database
@@ -158,11 +160,11 @@ class Relay:
         empty_through = oldest_id - 1 if oldest_id else last_id
         if empty_through < self._watermark:
             self._reset_watermark()
-        elif self._last_id is None or oldest_running > self._last_id.transaction_id:
+        elif self._id_sample is None or oldest_running > self._id_sample.transaction_id:
             # Every transaction from before that sample has ended, so none can add a lower id.
-            if self._last_id:
-                self._watermark = min(self._last_id.row_id, empty_through)
-            self._last_id = _LastId(last_id, transaction_id)
+            if self._id_sample:
+                self._watermark = min(self._id_sample.row_id, empty_through)
+            self._id_sample = _IdSample(last_id, transaction_id)
         _AGE.set(age_seconds or 0)
         _REFUSED_ROWS.set(refused)
         self._problem = (
@@ -180,10 +182,10 @@ class Relay:
         return {row[-1]: OutboxRow(*row[:-2]) for row in sorted(rows, key=itemgetter(-1))}
 
     async def _pin_events(self, connection: Connection) -> dict[str, int]:
-        """How many partitions to spread events over, so that a bet's stay on one partition.
+        """Return the fixed number of `events` partitions, so that a bet never changes partition.
 
-        The first relay to publish stores the number. Only a topic that is made again with fewer
-        partitions changes it.
+        The first relay to publish stores the number. It changes only if the topic is made again
+        with fewer partitions.
         """
         topic = Topic.EVENTS
         present = await self._publisher.count_partitions(topic)
@@ -201,7 +203,7 @@ class Relay:
     async def _second_transaction(
         self, connection: Connection, settings: Mapping[str, str]
     ) -> AsyncIterator[Connection]:
-        """It commits while the pass's own transaction still has the lanes locked."""
+        """Open a second transaction, which can commit while the first keeps its lanes locked."""
         async with self._database.transaction(settings) as second:
             if store_id(second) != store_id(connection):
                 raise RaceLostError("the database failed over during a pass")
@@ -233,7 +235,7 @@ class Relay:
     async def _publish_journal(
         self, connection: Connection, rows: dict[int, OutboxRow]
     ) -> KafkaDownError | None:
-        """Delete its rows at once: the gateway shows their changes as pending until then."""
+        """Publish the journal rows and delete them. The gateway shows `pending` until then."""
         ids = [id_ for id_, row in rows.items() if row.topic == Topic.JOURNAL]
         receipt = await self._deliver([rows[id_] for id_ in ids], {})
         if published := [ids[index] for index in receipt.acknowledged]:
@@ -259,7 +261,7 @@ class Relay:
 
     def _reset_watermark(self) -> None:
         self._watermark = 0
-        self._last_id = None
+        self._id_sample = None
         self._full_scan_at = time.monotonic() + _FULL_SCAN_SECONDS
 
     async def _postpone(self, connection: Connection, refusals: dict[int, str]) -> None:

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import text
 
 from cashout_commit.batch.messages import OutboxRow, event_row
-from cashout_commit.rules.operations import Origin
+from cashout_commit.rules.replies import Origin
 from cashout_commit.rules.state import Change
 from cashout_domain.events import STORED_EVENT, evolve
 from cashout_runtime.settings import Settings
@@ -17,7 +17,7 @@ from cashout_store.schema import commit as tables
 
 _ROWS_PER_PAGE = 500
 
-# A message shows the bet after its event, so each bet is replayed from its first.
+# An event's message includes the bet's state, so rebuild each bet from its first event.
 _HISTORIES = text("""
     SELECT version, CAST(fact AS text), correlation_id, occurred_at FROM bet_events
     WHERE bet_id IN (
@@ -34,7 +34,9 @@ async def run_republish(settings: Settings, since: datetime, until: datetime) ->
     async with Database(url, timeout_seconds=None, primary_only=True) as database:
         async for rows in _pages(database, since, until):
             async with database.transaction(MAINTENANCE_SETTINGS) as connection:
-                await lock(connection, LockSpace.BETS, [])  # The relay relies on this.
+                # Locks nothing, but gives the transaction its id before it takes outbox ids.
+                # The relay's watermark depends on that order.
+                await lock(connection, LockSpace.BETS, [])
                 await insert_rows(connection, tables.outbox, rows)
             count += len(rows)
     return count

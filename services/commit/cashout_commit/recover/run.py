@@ -1,4 +1,4 @@
-"""Bringing a store that has lost history up to what was published."""
+"""`cashout recover`: restoring what was published and is missing from the store."""
 
 from collections.abc import Mapping
 from contextlib import aclosing
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import text
 
-from cashout_commit.recover.replay import Replay
+from cashout_commit.recover.restore import JournalRestore
 from cashout_contracts.topics import Topic
 from cashout_kafka.cluster import Cluster, Offsets, TopicState
 from cashout_kafka.readers import read_topic
@@ -52,7 +52,7 @@ class Report:
 
 
 async def run_recovery(settings: Settings, *, accept_loss: bool) -> Report:
-    """Restore all that can be. If something cannot, finish only with `accept_loss`."""
+    """Restore as much as possible. If anything is lost, finish only with `accept_loss`."""
     url = settings.database_url.get_secret_value()
     async with Database(url, timeout_seconds=None, primary_only=True) as database:
         await check_schema(database)
@@ -60,14 +60,14 @@ async def run_recovery(settings: Settings, *, accept_loss: bool) -> Report:
             states = {topic: await cluster.describe(topic) for topic in PUBLISHED_TOPICS}
         starts, missing_ranges = await _start(database, states)
 
-        replay = Replay(database)
-        await _replay_journal(settings, replay, starts[Topic.JOURNAL])
-        await _check_events(settings, database, replay, starts[Topic.EVENTS])
-        broken_bets = replay.broken_bets
+        restore = JournalRestore(database)
+        await _restore_journal(settings, restore, starts[Topic.JOURNAL])
+        await _check_events(settings, database, restore, starts[Topic.EVENTS])
+        broken_bets = restore.broken_bets
         finished = accept_loss or not (missing_ranges or broken_bets)
         if finished:
             await _finish(database, states, broken_bets)
-        return Report(replay.events, replay.operations, missing_ranges, broken_bets, finished)
+        return Report(restore.events, restore.operations, missing_ranges, broken_bets, finished)
 
 
 async def _start(
@@ -77,7 +77,7 @@ async def _start(
     starts, missing_ranges = {}, []
     async with database.transaction(MAINTENANCE_SETTINGS) as connection:
         await connection.execute(_START)
-        # A backup from before the journal was first published depends on `events` to show a loss.
+        # If the backup has no journal checkpoint, only `events` can show a gap.
         has_journal = bool(await read_checkpoints(connection, Topic.JOURNAL))
         for topic, state in states.items():
             saved = {c.partition: c for c in await read_checkpoints(connection, topic)}
@@ -88,7 +88,7 @@ async def _start(
             missing = missing_range(topic, state, restored)
             if missing and (topic is Topic.JOURNAL or not has_journal):
                 missing_ranges.append(missing)
-            # Only the checkpoint of a restored copy says where a loss starts.
+            # Start at the checkpoint if it came from a backup. Otherwise read the whole partition.
             to_check = offsets_to_check(state, restored)
             starts[topic] = state.starts | {
                 c.partition: to_check[c.partition] for c in restored if c.topic_id == state.topic_id
@@ -96,20 +96,20 @@ async def _start(
     return starts, missing_ranges
 
 
-async def _replay_journal(settings: Settings, replay: Replay, starts: Offsets) -> None:
+async def _restore_journal(settings: Settings, restore: JournalRestore, starts: Offsets) -> None:
     entries: list[Entry] = []
     async with aclosing(read_topic(settings, Topic.JOURNAL, starts)) as pages:
         async for records in pages:
             for record in records:
                 entries += read_entries(record)
                 if len(entries) >= _ENTRIES_PER_TRANSACTION:
-                    await replay.restore(entries)
+                    await restore.restore(entries)
                     entries = []
-    await replay.restore(entries)
+    await restore.restore(entries)
 
 
 async def _check_events(
-    settings: Settings, database: Database, replay: Replay, starts: Offsets
+    settings: Settings, database: Database, restore: JournalRestore, starts: Offsets
 ) -> None:
     """Find the published events that are still missing, because the journal lacked them too."""
     async with aclosing(read_topic(settings, Topic.EVENTS, starts)) as pages:
@@ -117,7 +117,7 @@ async def _check_events(
             async with database.transaction(MAINTENANCE_SETTINGS) as connection:
                 lost = await lost_events(connection, records)
             for bet_id, version in lost:
-                replay.note_missing(bet_id, version)
+                restore.note_missing(bet_id, version)
 
 
 async def _finish(

@@ -11,8 +11,8 @@ from typing import Any
 
 from cashout_commit.rules.base import Command
 from cashout_commit.rules.cash_out import Rejection, end_delay
-from cashout_commit.rules.operations import Reply
 from cashout_commit.rules.register import check_results, hash_parts, market_ids, stored_legs
+from cashout_commit.rules.replies import Reply
 from cashout_commit.rules.state import BatchState
 from cashout_contracts.bets import AmendBet, count_combined
 from cashout_contracts.errors import InvalidMessageError
@@ -50,7 +50,7 @@ class Amend(Command[AmendBet]):
         if bet.pending:
             end_delay(batch, bet, Rejection(Reason.BET_CHANGED))
         sent_at = self.received.sent_at(batch.now)
-        new_legs = _dated_legs(stored_legs(legs), bet.legs, sent_at) if legs else bet.legs
+        new_legs = _with_odds_fixed_at(stored_legs(legs), bet.legs, sent_at) if legs else bet.legs
         amended = BetAmended(revision, new_legs, eligible, keeps_legs=None if legs else True)
         batch.append(self.bet_id, amended, self.origin)
         return self.reply("applied")
@@ -70,8 +70,10 @@ def _amendments_above(revision: int, history: Iterable[PastEvent]) -> list[BetAm
     return [each for each in amendments if each.revision > revision]
 
 
-def _dated_legs(new: Iterable[Leg], old: Iterable[Leg], sent_at: datetime) -> tuple[Leg, ...]:
-    """Note when each starting price first got its odds. A later correction keeps that time."""
+def _with_odds_fixed_at(
+    new: Iterable[Leg], old: Iterable[Leg], sent_at: datetime
+) -> tuple[Leg, ...]:
+    """Set `odds_fixed_at` on each starting-price leg that now has odds. Keep an earlier time."""
     earlier = {(leg.market_id, leg.selection_id): leg for leg in old}
 
     def dated(leg: Leg, before: Leg | None) -> Leg:

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Generic, TypeVar
 
-from cashout_commit.rules.operations import Origin, Reply
 from cashout_commit.rules.received import Received
+from cashout_commit.rules.replies import Origin, Reply
 from cashout_commit.rules.state import BatchState
 from cashout_contracts.base import Request
 from cashout_contracts.bets import BetResult
@@ -16,7 +16,7 @@ from cashout_domain.bets import Bet
 from cashout_domain.operations import Operation, OperationId
 
 MAX_UNPAID_OPERATIONS = 100
-"""The limit for one bet and one kind of customer's command, since operations are kept for ever."""
+"""How many operations of one kind a customer may store on a bet. Paid cashouts do not count."""
 
 Message = TypeVar("Message", bound=Request)
 
@@ -33,12 +33,12 @@ class Command(ABC, Generic[Message]):
     creates_bet: ClassVar[bool] = False
     waits_for_bet: ClassVar[bool] = False
     """Whether it is parked, and decided later, if it arrives before its bet is registered."""
-    watches_for_halts: ClassVar[bool] = False
-    """Whether `decide` needs the holds that have ended since Kafka took the command."""
-    pending_in_outage: ClassVar[bool] = False
+    needs_ended_holds: ClassVar[bool] = False
+    """Whether `decide` also needs the holds that ended while the command waited in Kafka."""
+    answers_pending_in_outage: ClassVar[bool] = False
     """Whether the sender is answered `pending` while the database is down."""
     evidence: Evidence | None = None
-    """`decide` sets this when it rejects a cashout at once, which makes no event."""
+    """Set by `decide` for a cashout that is rejected at once, which has no event to hold it."""
     parked: str | None = None
     """The command as JSON, if it must wait for its bet or for a second operator."""
     aliases: Sequence[OperationId] = ()
@@ -73,11 +73,11 @@ class Command(ABC, Generic[Message]):
     def reply_ids(self) -> dict[str, Any]:
         """The fields by which the sender matches a reply with this command."""
 
-    def add_quoted_keys(self) -> None:
-        """Set `aliases` for a command from the gateway, whose key may be stored with quotes."""
+    def add_key_spellings(self) -> None:
+        """Also look for the key with and without quotation marks. Version 0.1.0 stored them."""
 
     def prepare(self, batch: BatchState) -> None:
-        """Do the work that no other command can affect. It runs first, for the whole batch."""
+        """Do work that depends on no earlier command. It runs before any command is decided."""
 
     def check_amounts(self, batch: BatchState) -> None:
         """Raise `InvalidMessageError` if an amount does not fit the bet's currency."""
@@ -85,7 +85,7 @@ class Command(ABC, Generic[Message]):
     def is_over_limit(self, batch: BatchState) -> bool:
         """Whether the customer has stored too many operations on this bet to add this one.
 
-        Counts never fall, so a message that is over the limit stays over it.
+        The count never falls, so a record that is read again is refused again.
         """
         stored = batch.unpaid_counts[self.bet_id, self.kind]
         return self.owner_only and stored >= MAX_UNPAID_OPERATIONS
@@ -115,7 +115,7 @@ class Command(ABC, Generic[Message]):
         return getattr(self.message, "account_id", None)
 
     def may_act_on(self, bet: Bet | None) -> bool:
-        """If this is false the reply is `bet_not_found`, also for another account's bet."""
+        """Whether the bet exists, if it must, and the sender owns it. If not: `bet_not_found`."""
         if bet is None:
             return self.creates_bet or self.waits_for_bet
         return not self.owner_only or bet.account_id == self.account_id

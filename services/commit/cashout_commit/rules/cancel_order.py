@@ -1,7 +1,7 @@
 """`order.cancel`: cancel a standing order. A step that is in its in-play delay may still fill."""
 
-from cashout_commit.rules.operations import Reply
 from cashout_commit.rules.place_order import OrderCommand
+from cashout_commit.rules.replies import Reply
 from cashout_commit.rules.state import BatchState
 from cashout_contracts.orders import CancelOrder, OrderState
 from cashout_domain.hashes import digest

@@ -1,15 +1,16 @@
-"""`cashout.commit`: take an offer.
+"""`cashout.commit`: accept an offer.
 
 Before the match, the price is checked once and the cashout is paid. In play, passing that check
 only starts a delay, and the price is checked again when the delay is over. A step of a standing
-order goes through the same checks. A halt or a hold since Kafka took the tap refuses it.
+order goes through the same checks. A tap is rejected if its market was halted, or its bet was held,
+at any time after Kafka received it.
 """
 
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 from cashout_commit.rules.base import MAX_UNPAID_OPERATIONS, Command
-from cashout_commit.rules.operations import Origin, Reply
+from cashout_commit.rules.replies import Origin, Reply
 from cashout_commit.rules.state import BatchState
 from cashout_contracts.cashouts import CashoutResult, CashoutStatus, CommitCashout
 from cashout_contracts.evidence import Evidence
@@ -23,7 +24,7 @@ from cashout_domain.operations import OperationId
 from cashout_domain.orders import OrderId
 from cashout_domain.quoted_keys import other_spellings
 from cashout_pricing.accept import payable_amount
-from cashout_pricing.doubt import was_halted_after, was_halted_since
+from cashout_pricing.doubt import was_halted_in_delay, was_halted_in_queue
 from cashout_pricing.evidence import evidence_of
 from cashout_pricing.policies import BetTerms, terms_for
 from cashout_pricing.price import Price, blocking_reason, is_above_maximum, price_stake
@@ -35,7 +36,7 @@ class Rejection(NamedTuple):
     reason: Reason
     cause: Cause | None = None
     evidence: Evidence | None = None
-    """Present if the cashout got as far as being priced."""
+    """Present if the checks got as far as pricing the bet."""
 
 
 Decision = CashoutCommitted | CashoutPending | Rejection
@@ -47,8 +48,8 @@ class CashOut(Command[CommitCashout]):
     conflict_status = "invalid"
     reply_type = CashoutResult
     owner_only = True
-    watches_for_halts = True
-    pending_in_outage = True
+    needs_ended_holds = True
+    answers_pending_in_outage = True
 
     def key(self) -> str:
         return self.message.idempotency_key
@@ -56,7 +57,7 @@ class CashOut(Command[CommitCashout]):
     def input_hash(self) -> bytes:
         return cashout_hash(self.message)
 
-    def add_quoted_keys(self) -> None:
+    def add_key_spellings(self) -> None:
         self.aliases = [self.operation_id._replace(key=key) for key in other_spellings(self.key())]
 
     def prepare(self, batch: BatchState) -> None:
@@ -81,7 +82,7 @@ class CashOut(Command[CommitCashout]):
         self._min_amount_minor(batch.bets[self.bet_id])
 
     def is_over_limit(self, batch: BatchState) -> bool:
-        """A valid offer has twice the limit, so that a flood of bad tokens locks nobody out."""
+        """A valid offer gets twice the limit, so that bad tokens cannot lock a customer out."""
         if not super().is_over_limit(batch):
             return False
         offer = self._offer
@@ -113,7 +114,7 @@ class CashOut(Command[CommitCashout]):
         return check_price(batch, bet, request, priced, self.origin, tapped_at)
 
     def _is_too_late(self, batch: BatchState, offer: Offer) -> bool:
-        """Time in our own queue does not count against the offer, but it has a limit."""
+        """Whether the offer expired before the tap reached Kafka, or the tap waited too long."""
         tapped_at = self.received.sent_at(batch.now)
         return tapped_at >= offer.expires_at or batch.now - tapped_at > batch.terms.max_queue
 
@@ -155,6 +156,7 @@ def check_price_after_delay(batch: BatchState, bet: Bet) -> CashoutCommitted | R
     pending, due_at, snapshot = bet.pending, bet.due_at, batch.snapshot
     if pending is None or due_at is None or batch.now < due_at:
         return None
+    # `timer_loops.find_due` has this wait in SQL too, so that it skips cashouts that must wait.
     halted = _halted_in_delay(bet, pending, snapshot)
     update_missing = not halted and any(
         market.current_at < due_at
@@ -175,7 +177,7 @@ def check_price_after_delay(batch: BatchState, bet: Bet) -> CashoutCommitted | R
 
 
 def end_delay(batch: BatchState, bet: Bet, decision: CashoutCommitted | Rejection) -> None:
-    """Pay or reject the bet's pending cashout. An order whose step is rejected stays working."""
+    """Pay or reject the bet's pending cashout. If it is a rejected step, its order stays live."""
     assert bet.pending
     key, order_id = bet.pending.request.idempotency_key, bet.pending.request.order_id
     origin = Origin(bet.pending.correlation_id, bet.pending.traceparent)
@@ -205,19 +207,21 @@ def append_cashout(
 
 
 def _halted_in_queue(bet: Bet, snapshot: MarketSnapshot, tapped_at: datetime) -> bool:
-    """Whether a market was halted while the tap waited in Kafka.
+    """Whether one of the bet's markets was halted while the tap waited in Kafka.
 
-    One that has a result counts too, since it may have closed on news from after the tap.
+    This includes a market that now has a result, since the result may have come after the tap.
     """
     markets = (snapshot.markets[leg.market_id] for leg in bet.priced_legs if not leg.result)
-    return any(was_halted_after(market, tapped_at) for market in markets)
+    return any(was_halted_in_queue(market, tapped_at) for market in markets)
 
 
 def _halted_in_delay(bet: Bet, pending: PendingCashout, snapshot: MarketSnapshot) -> bool:
     for leg in bet.priced_legs:
         if start := pending.start_positions.get(leg.market_id):
             market = snapshot.markets.get(leg.market_id)
-            if not market or was_halted_since(market, leg.selection_id, start, pending.started_at):
+            if not market or was_halted_in_delay(
+                market, leg.selection_id, start, pending.started_at
+            ):
                 return True
     return False
 
@@ -225,7 +229,7 @@ def _halted_in_delay(bet: Bet, pending: PendingCashout, snapshot: MarketSnapshot
 def _amount_or_rejection(
     bet: Bet, request: CashoutRequest, priced: Price | Cause, terms: BetTerms
 ) -> int | Rejection:
-    """Compare the price with the quote."""
+    """Return the amount to pay at the current price, or why the quoted amount is refused."""
     if isinstance(priced, Cause):
         return Rejection(Reason.OFFER_UNAVAILABLE, priced)
     amount_minor = payable_amount(request, priced.valuation, terms.price_tolerance)

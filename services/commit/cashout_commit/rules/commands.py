@@ -7,10 +7,10 @@ from cashout_commit.rules.amend import Amend
 from cashout_commit.rules.base import Command, invalid_fields
 from cashout_commit.rules.cancel_order import Cancel
 from cashout_commit.rules.cash_out import CashOut
-from cashout_commit.rules.operations import Origin, Reply
 from cashout_commit.rules.place_order import Place
 from cashout_commit.rules.received import ANSWERED_BY_BET_RESULT, Received
 from cashout_commit.rules.register import Register
+from cashout_commit.rules.replies import Origin, Reply
 from cashout_commit.rules.reverse import Reverse
 from cashout_commit.rules.settle import Settle
 from cashout_contracts.base import Model, Request
@@ -31,7 +31,7 @@ COMMANDS: Mapping[type[Model], type[AnyCommand]] = {
     PlaceOrder: Place,
     CancelOrder: Cancel,
 }
-"""Commands that were parked are decided in this order, and then by revision."""
+"""The order matters: parked commands are decided in this order, and then by revision."""
 
 _NO_RECORD = Received()
 
@@ -40,9 +40,7 @@ def command_for(message: Request, origin: Origin, received: Received = _NO_RECOR
     return COMMANDS[type(message)](message, origin, received)
 
 
-def stored_command(
-    kind: str, message: str, origin: Origin, received: Received = _NO_RECORD
-) -> AnyCommand:
+def stored_command(kind: str, message: str, origin: Origin, received: Received) -> AnyCommand:
     # Not `parse`, which has a size limit: a command grows when it is stored with its defaults.
     [model] = [model for model, command in COMMANDS.items() if command.kind == kind]
     return COMMANDS[model](model.model_validate_json(message), origin, received)
@@ -72,7 +70,7 @@ def parked_commands(operations: Iterable[Operation], traceparent: str = "") -> l
 def reply_to_unreadable(
     ids: Mapping[str, str], origin: Origin, error: InvalidMessageError
 ) -> Reply:
-    """The reply to a record that is no valid command, from the ids that could be read in it."""
+    """Build the reply to an invalid record from whichever of its ids could be read."""
     fields = invalid_fields(error) | {"status": "invalid"}
     fields |= {"bet_id": ids.get("bet_id"), "correlation_id": origin.correlation_id}
     type_ = ids.get("type", "")

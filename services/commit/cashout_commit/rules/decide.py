@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from cashout_commit.rules.base import invalid_fields
 from cashout_commit.rules.commands import AnyCommand, parked_commands, reply_to_unreadable
-from cashout_commit.rules.operations import Origin, Reply
+from cashout_commit.rules.replies import Origin, Reply
 from cashout_commit.rules.state import BatchState, InvalidCommand
 from cashout_commit.rules.timers import end_unfillable_orders, run_timers
 from cashout_contracts.errors import InvalidMessageError
@@ -14,13 +14,13 @@ from cashout_domain.operations import BetPartition, Refusal
 
 def decide(batch: BatchState, commands: Sequence[AnyCommand]) -> None:
     """The commands go first, in order, and then due cashouts and standing orders."""
-    for command in commands:  # A loop of its own is measurably faster.
+    for command in commands:  # Preparing all first is measurably faster than interleaving.
         command.prepare(batch)
     for command in commands:
         try:
             _decide_once(batch, command)
         except InvalidMessageError as error:
-            _store_attempt(batch, command, _dead_letter(batch, command, error))
+            _store_attempt(batch, command, _reject_as_invalid(batch, command, error))
     run_timers(batch)
     for command in commands:
         _note_partition(batch, command)
@@ -33,7 +33,7 @@ def _decide_once(batch: BatchState, command: AnyCommand) -> None:
     for alias in command.aliases:
         stored = stored or batch.operation(alias)
     if refusal := batch.refusals.get(command.received.record_id or ""):
-        _repeat_refusal(batch, command, refusal)
+        _repeat_invalid(batch, command, refusal)
     elif stored and command.may_act_on(bet) and stored.input_hash == command.input_hash():
         _store_attempt(batch, command, command.replay(stored, batch))
         if stored.status == "pending":
@@ -41,7 +41,7 @@ def _decide_once(batch: BatchState, command: AnyCommand) -> None:
     elif not command.may_act_on(bet):
         _store_attempt(batch, command, command.reply("invalid", reason=Reason.BET_NOT_FOUND))
     elif stored:
-        command.check_amounts(batch)  # An invalid message is called invalid, not a conflict.
+        command.check_amounts(batch)  # If the message is also invalid, report that instead.
         conflict = command.reply(command.conflict_status, reason=command.conflict_reason)
         _store_attempt(batch, command, conflict)
     elif command.is_over_limit(batch):
@@ -62,11 +62,11 @@ def _decide_parked(batch: BatchState, bet_id: str, traceparent: str) -> None:
         try:
             reply = command.decide(batch)
         except InvalidMessageError as error:
-            reply = _dead_letter(batch, command, error)
+            reply = _reject_as_invalid(batch, command, error)
         _store_operation(batch, command, reply)
 
 
-def _dead_letter(batch: BatchState, command: AnyCommand, error: InvalidMessageError) -> Reply:
+def _reject_as_invalid(batch: BatchState, command: AnyCommand, error: InvalidMessageError) -> Reply:
     batch.decisions.invalid.append(InvalidCommand(command.message, command.origin, error))
     return command.reply("invalid", **invalid_fields(error))
 
@@ -74,17 +74,17 @@ def _dead_letter(batch: BatchState, command: AnyCommand, error: InvalidMessageEr
 def _store_operation(batch: BatchState, command: AnyCommand, reply: Reply) -> None:
     id_, input_hash = command.operation_id, command.input_hash()
     batch.store_operation(id_, input_hash, reply, command.origin, command.parked, command.evidence)
-    _store_if_refusal(batch, command, reply)
+    _store_if_invalid(batch, command, reply)
 
 
 def _store_attempt(batch: BatchState, command: AnyCommand, reply: Reply) -> None:
     bet = batch.bets.get(command.bet_id)
     account_id = command.account_id or (bet.account_id if bet else None)
     batch.store_attempt(command.kind, command.key(), account_id, reply, command.origin)
-    _store_if_refusal(batch, command, reply)
+    _store_if_invalid(batch, command, reply)
 
 
-def _store_if_refusal(batch: BatchState, command: AnyCommand, reply: Reply) -> None:
+def _store_if_invalid(batch: BatchState, command: AnyCommand, reply: Reply) -> None:
     """Store an `invalid` reply, so that the record gets the same one if it is read again."""
     record_id = command.received.record_id
     if reply.status == "invalid" and record_id and record_id not in batch.refusals:
@@ -92,17 +92,18 @@ def _store_if_refusal(batch: BatchState, command: AnyCommand, reply: Reply) -> N
         batch.decisions.refusals.append(Refusal(record_id, command.bet_id, result, batch.now))
 
 
-def _repeat_refusal(batch: BatchState, command: AnyCommand, stored: str) -> None:
+def _repeat_invalid(batch: BatchState, command: AnyCommand, stored: str) -> None:
     reply = command.reply_type.model_validate_json(stored)
     if reply.field and reply.detail:  # A restore may have lost its dead letter.
-        _dead_letter(batch, command, InvalidMessageError(reply.field, reply.detail))
+        _reject_as_invalid(batch, command, InvalidMessageError(reply.field, reply.detail))
     batch.send(reply.model_copy(update={"replayed": True}), command.origin)
 
 
 def _note_partition(batch: BatchState, command: AnyCommand) -> None:
-    """Remember which partitions the bet's timers must wait for.
+    """Record the command's partition, so that the bet's timers wait for it.
 
-    That of a customer's command is stored only while the bet has a timer, to save rows.
+    To save rows, a customer's partition is recorded only while the bet has a pending cashout or a
+    live order.
     """
     bet, partition = batch.bets.get(command.bet_id), command.received.partition
     from_sportsbook = command.creates_bet or command.waits_for_bet
@@ -121,6 +122,6 @@ def answer_unreadable(
 
 
 def answer_set_aside(batch: BatchState, command: AnyCommand) -> None:
-    """A command for a bet that is set aside is decided later. A tap is told so now."""
-    if command.pending_in_outage:
+    """Answer `pending` to a tap on a set-aside bet. Other commands get no answer until later."""
+    if command.answers_pending_in_outage:
         batch.send(command.reply("pending", reason=Reason.DEPENDENCY_FAILED), command.origin)

@@ -1,11 +1,11 @@
-"""`order.place`: leave a ladder of steps that cash out by themselves when their price is met."""
+"""`order.place`: create a standing order, whose steps cash out when the price reaches them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from cashout_commit.rules.base import Command
-from cashout_commit.rules.operations import Reply
+from cashout_commit.rules.replies import Reply
 from cashout_commit.rules.state import BatchState
 from cashout_contracts.money import to_minor
 from cashout_contracts.orders import (
@@ -80,7 +80,7 @@ class Place(OrderCommand[PlaceOrder]):
         self._steps(batch.bets[self.bet_id])
 
     def _new_order(self, batch: BatchState) -> Order:
-        """Reject an order only if it can never fill. It waits out a suspension or a low price."""
+        """Build the order. Reject it if it can never fill, and not for a suspension."""
         bet = batch.bets[self.bet_id]
         order = Order(
             bet.bet_id,

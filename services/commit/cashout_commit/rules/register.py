@@ -1,10 +1,10 @@
-"""`bet.register`: make a placed bet known. Its key is the bet id alone."""
+"""`bet.register`: add a bet that the sportsbook has accepted. A bet id is registered only once."""
 
 from collections.abc import Iterable
 from typing import Any
 
 from cashout_commit.rules.base import Command
-from cashout_commit.rules.operations import Reply
+from cashout_commit.rules.replies import Reply
 from cashout_commit.rules.state import BatchState
 from cashout_contracts import bets as messages
 from cashout_contracts.errors import InvalidMessageError
@@ -94,7 +94,7 @@ class Register(Command[messages.RegisterBet]):
 
 
 def _refuse_if_deducted(bet: Bet, snapshot: MarketSnapshot) -> None:
-    """Refuse a backfilled bet with no `placed_at` if we need that to choose its deductions."""
+    """Without `placed_at`, we cannot tell which deductions apply to a backfilled bet."""
     for leg in bet.priced_legs:
         market = snapshot.markets.get(leg.market_id)
         if market and market.deductions and not leg.starting_price:

@@ -10,7 +10,7 @@ from typing import Any
 
 from cashout_commit.rules.base import Command
 from cashout_commit.rules.cash_out import Rejection, end_delay
-from cashout_commit.rules.operations import Reply
+from cashout_commit.rules.replies import Reply
 from cashout_commit.rules.state import BatchState
 from cashout_contracts.bets import Outcome
 from cashout_contracts.cashouts import ReverseCashout
@@ -50,15 +50,15 @@ class Reverse(Command[ReverseCashout]):
             return self._refuse(Reason.RETURN_UNKNOWN, first)
         paid = cashouts.pop(self.key()).event
         last = next(reversed(cashouts.values()), None)
-        remaining_minor = bet.remaining_minor + paid.stake_minor
-        payout_minor = full_return_minor * remaining_minor // bet.stake_minor
+        at_risk_minor = bet.remaining_minor + paid.stake_minor
+        payout_minor = bet.share_of_return(full_return_minor, at_risk_minor)
         is_settled = bet.outcome not in (None, Outcome.REOPENED)
         if is_settled:
-            gains = payout_minor - bet.settlement_paid_minor > paid.amount_minor
+            customer_gains = payout_minor - bet.settlement_paid_minor > paid.amount_minor
         else:
-            gains = _may_have_won_more(bet, paid, batch.snapshot)
+            customer_gains = _may_have_won_more(bet, paid, batch.snapshot)
         request, approved_by = self.message, None
-        if request.needs_approval and gains:
+        if request.needs_approval and customer_gains:
             if first is None or first.actor == request.actor:
                 return self._refuse(Reason.APPROVAL_NEEDED, request)
             request, approved_by = first, request.actor
@@ -100,7 +100,7 @@ class Reverse(Command[ReverseCashout]):
 
 
 def _may_have_won_more(bet: Bet, paid: CashoutCommitted, snapshot: MarketSnapshot) -> bool:
-    """Whether the results so far, trusted or not, return more than the cashout paid."""
+    """Whether the cashed-out stake may already have won more than was paid for it."""
     states = [leg_state(leg, snapshot) for leg in bet.priced_legs]
     if awaits_starting_price(bet) or lacks_a_place(bet):  # Its return cannot be worked out.
         return any(isinstance(state, Result) for state in states)

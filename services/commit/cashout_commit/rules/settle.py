@@ -8,7 +8,7 @@ from typing import Any
 
 from cashout_commit.rules.base import Command
 from cashout_commit.rules.cash_out import Rejection, end_delay
-from cashout_commit.rules.operations import Reply
+from cashout_commit.rules.replies import Reply
 from cashout_commit.rules.state import BatchState
 from cashout_contracts.bets import Outcome, SettleBet
 from cashout_contracts.errors import InvalidMessageError
@@ -34,7 +34,7 @@ class Settle(Command[SettleBet]):
     def decide(self, batch: BatchState) -> Reply:
         bet, revision = batch.bets[self.bet_id], self.message.revision
         full_return_minor = self._full_return_minor(bet)
-        payout_minor = full_return_minor * bet.remaining_minor // bet.stake_minor
+        payout_minor = bet.share_of_return(full_return_minor, bet.remaining_minor)
         if bet.revision is not None and revision < bet.revision:
             return self.reply("rejected", reason=Reason.REVISION_SUPERSEDED)
         if bet.pending:
@@ -66,7 +66,7 @@ class Settle(Command[SettleBet]):
 
 
 def _contradiction(bet: Bet, outcome: Outcome, full_return_minor: int) -> str | None:
-    """Why the bet cannot have returned this. Bonuses can raise a win, so only a cap limits one."""
+    """Why this return is impossible, if it is. Bonuses can raise a win, so only a cap limits it."""
     if not full_return_minor and not bet.free_bet:
         return f"is 0, but only a free bet can be {outcome} and return nothing"
     if outcome is Outcome.VOID:

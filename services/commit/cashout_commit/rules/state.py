@@ -7,7 +7,7 @@ from datetime import datetime
 from types import MappingProxyType
 from typing import NamedTuple, Self
 
-from cashout_commit.rules.operations import Attempt, Origin, ReadyTimer, Reply, WaitingRepeat
+from cashout_commit.rules.replies import Attempt, Origin, ReadyTimer, Reply, WaitingRepeat
 from cashout_contracts.base import Request
 from cashout_contracts.controls import Scope
 from cashout_contracts.errors import InvalidMessageError
@@ -37,7 +37,7 @@ class Loaded(NamedTuple):
     histories: Mapping[str, Sequence[PastEvent]] = MappingProxyType({})
     """The events of the bets whose commands need them."""
     refusals: Mapping[str, str] = MappingProxyType({})
-    """By record, the `invalid` reply that it has already had, as JSON."""
+    """The `invalid` replies already given, as JSON, by Kafka record."""
     ready_timers: Sequence[ReadyTimer] = ()
     """The timers whose bets' earlier commands have all been decided."""
 
@@ -79,7 +79,7 @@ class InvalidCommand(NamedTuple):
 
 @dataclass
 class Decisions:
-    """All that a batch has decided. Every row that is written comes from this."""
+    """Everything that a batch has decided, ready to be written."""
 
     outputs: list[Change | QueuedReply] = field(default_factory=list)
     """In the order in which they are published."""
@@ -92,7 +92,7 @@ class Decisions:
     partitions: set[BetPartition] = field(default_factory=set)
     ready_timers: list[ReadyTimer] = field(default_factory=list)
     waiting_repeats: dict[str, list[WaitingRepeat]] = field(default_factory=dict)
-    """By bet: all the repeats that still wait. They replace those that were loaded."""
+    """The repeats that are still waiting, by bet. They replace the stored ones."""
 
 
 class BatchState:
@@ -118,7 +118,7 @@ class BatchState:
             self._operations[id_.bet_id][id_] = operation
 
     def operation(self, id_: OperationId) -> Operation | None:
-        """The operation with this key. One that proved invalid leaves its key free."""
+        """Return the operation with this id, unless it was `invalid`, which leaves the key free."""
         operation = self._operations[id_.bet_id].get(id_)
         return operation if operation and operation.status != "invalid" else None
 
@@ -140,7 +140,7 @@ class BatchState:
         return self._best_outcomes[bet.bet_id]
 
     def ready_timer(self, bet: Bet) -> ReadyTimer | None:
-        """The bet's timer, if it may pay now. After any change to the bet, a timer waits again."""
+        """The bet's timer, if it may pay now. One for an older version of the bet is ignored."""
         return self._ready_timers.get((bet.bet_id, bet.version))
 
     def hold(self, bet_id: str) -> None:
@@ -194,12 +194,12 @@ class BatchState:
             decided_at=None if reply.status == "pending" else self.now,
             evidence=evidence.to_json().decode() if evidence else None,
         )
-        self.put_operation(operation, QueuedReply(reply, body, origin))
+        self.add_operation(operation, QueuedReply(reply, body, origin))
         if not earlier and reply.status != "committed":
             self.unpaid_counts[id_.bet_id, id_.kind] += 1
 
-    def put_operation(self, operation: Operation, queued: QueuedReply) -> None:
-        """Store the operation, and send its reply, also to the repeats that wait for it."""
+    def add_operation(self, operation: Operation, queued: QueuedReply) -> None:
+        """Store the operation and send its reply. A final reply also goes to waiting repeats."""
         id_ = operation.id
         self._operations[id_.bet_id][id_] = self.decisions.operations[id_] = operation
         self.decisions.outputs.append(queued)
@@ -216,7 +216,7 @@ class BatchState:
     def store_attempt(
         self, kind: str, key: str | None, account_id: str | None, reply: Reply, origin: Origin
     ) -> None:
-        """Send a reply that changes nothing, and record the request for support."""
+        """Send a reply that changes nothing, and log the request for support staff."""
         self.send(reply, origin)
         if reply.bet_id:
             attempt = Attempt(

@@ -1,9 +1,7 @@
-"""What happens to a bet without a command: a delay ends, an order's step fills, an order ends.
+"""What happens to a bet without a command: a delay ends, a step fills or an order ends.
 
-Every batch runs these on the bets that it has locked.
-
-A timer pays in two passes. The first finds it ready. The second comes once every command that Kafka
-had by then is decided, and pays if the bet has not changed and the price still allows it.
+Every batch runs this on the bets that it has locked. A payment first waits in `ready_timers` until
+the bet's earlier commands are decided. See Timers in docs/architecture.md.
 """
 
 from itertools import takewhile
@@ -14,8 +12,8 @@ from cashout_commit.rules.cash_out import (
     check_price_after_delay,
     end_delay,
 )
-from cashout_commit.rules.operations import Origin, ReadyTimer
 from cashout_commit.rules.place_order import ended_reason, steps_fit, unreachable_cause
+from cashout_commit.rules.replies import Origin, ReadyTimer
 from cashout_commit.rules.state import BatchState
 from cashout_contracts.orders import OrderState
 from cashout_contracts.reasons import Reason
@@ -26,13 +24,13 @@ from cashout_pricing.price import Price, price_stake
 from cashout_pricing.value import amount_for
 
 MAX_EXTRA_STEPS = 500
-"""A batch fills one step of each bet and this many more, so that it ends within its timeout."""
+"""Steps that a batch may fill beyond one for each bet. The limit keeps it within its timeout."""
 
 
 def run_timers(batch: BatchState) -> None:
-    """Decide the cashouts that are due, and start each step that is met, oldest order first.
+    """Decide the due cashouts, and start the steps that are met, oldest order first.
 
-    The order search comes back to a bet that has changed, for the steps that did not fit.
+    Steps beyond `MAX_EXTRA_STEPS` are left for a later batch.
     """
     extra_steps = MAX_EXTRA_STEPS
     for bet in [bet for bet in batch.bets.values() if bet.pending or bet.live_orders]:
@@ -51,16 +49,17 @@ def end_unfillable_orders(batch: BatchState, bet_id: str) -> None:
             batch.change_order(ended, _origin(order))
 
 
-def _start_met_steps(batch: BatchState, bet_id: str, may_fill: int) -> int:
-    """Fill up to `may_fill` steps, and return how many were filled.
+def _start_met_steps(batch: BatchState, bet_id: str, max_fills: int) -> int:
+    """Fill up to `max_fills` steps, and return how many were filled.
 
-    A further step that is met gets a timer. One that only starts an in-play delay needs none.
+    If another step is met after that, store a timer for it. An in-play step needs no timer yet,
+    because it only starts its delay here.
     """
     filled = 0
     end_unfillable_orders(batch, bet_id)
     while met := _first_met_order(batch, bet := batch.bets[bet_id]):
         order, priced = met
-        if filled == may_fill and not priced.delay_seconds:
+        if filled == max_fills and not priced.delay_seconds:
             steps = _count_met_steps(batch, bet, priced)
             batch.decisions.ready_timers.append(ReadyTimer(bet_id, bet.version, steps))
             break
@@ -77,7 +76,7 @@ def _start_met_steps(batch: BatchState, bet_id: str, may_fill: int) -> int:
 
 
 def _first_met_order(batch: BatchState, bet: Bet) -> tuple[Order, Price] | None:
-    """The oldest order whose next step is met. Checking a step that is not met stores nothing."""
+    """Return the oldest order whose next step the price meets, with that price."""
     for order in () if bet.pending else batch.live_orders(bet.bet_id):
         step = order.next_step
         priced = price_stake(bet, step.stake_minor, batch.unit_price(bet), batch.terms)

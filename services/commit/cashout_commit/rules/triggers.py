@@ -42,13 +42,19 @@ def triggers(bet: Bet, live_orders: Iterable[Order]) -> list[Trigger]:
     halves = [bet.legs, places] if bet.each_way else [bet.legs]
     best = [prod(Fraction(*odds_ratio(leg.odds)) for leg in half) for half in halves]
     found: dict[str, Trigger] = {}
-    for half, own_best in zip(halves, best, strict=True):
-        # What this half must fetch, even if the other half wins. A free bet keeps no stake.
-        own_part = needed * len(halves) - (sum(best) - own_best - bet.free_bet * (len(halves) - 1))
-        is_needed = own_part > 0 and not bet.system
-        chance = min((own_part + bet.free_bet) / own_best, Fraction(1)) if is_needed else 0
+    for half, half_best in zip(halves, best, strict=True):
+        # The least that this half must return if the other half wins. A free bet does not return
+        # its stake, so it must win that much more.
+        half_must_return = needed * len(halves) - (
+            sum(best) - half_best - bet.free_bet * (len(halves) - 1)
+        )
+        has_threshold = half_must_return > 0 and not bet.system
+        chance = (
+            min((half_must_return + bet.free_bet) / half_best, Fraction(1)) if has_threshold else 0
+        )
         for leg in half:
-            # A place on its own leg's market shares that trigger, so any change must reach it.
+            # A bet has one trigger for each market. If its win and place share a market, use zero,
+            # so that every price change finds the bet.
             chance_ppb = 0 if leg.market_id in found else floor(chance * CERTAIN_PPB)
             found[leg.market_id] = Trigger(bet.bet_id, leg.market_id, leg.selection_id, chance_ppb)
     return list(found.values())
@@ -69,6 +75,6 @@ def max_threshold_ppb(selection: Selection, book: Book | None, terms: BestTerms)
     if selection.result:
         return CERTAIN_PPB
     chance = chance_of(selection, book, terms.overround)
-    # No odds are below 1, so a refund is worth no more than a win.
+    # Count a refund as a win. That can only overstate the value, so no order is missed.
     at_most = Fraction(*plus(chance.win, chance.refund))
     return ceil(at_most * (1 - Fraction(terms.margin)) * CERTAIN_PPB)

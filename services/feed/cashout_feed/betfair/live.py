@@ -18,10 +18,10 @@ from cashout_domain.markets import Market
 from cashout_feed.betfair.login import Login
 from cashout_feed.betfair.messages import MAX_LINE_CHARACTERS, Message
 from cashout_feed.betfair.stream import SOURCE, Stream
-from cashout_feed.changes import Change, FeedError, Notes
-from cashout_feed.network import network_errors
-from cashout_feed.provider import MAX_CHANGES_PER_POLL, POLL_SECONDS, now_ms
-from cashout_feed.settings import Settings, secret_text
+from cashout_feed.common.changes import Change, FeedError, Notes
+from cashout_feed.common.network import network_errors
+from cashout_feed.common.provider import MAX_CHANGES_PER_POLL, POLL_SECONDS, now_ms
+from cashout_feed.common.settings import Settings, secret_text
 
 _NAME = "Betfair's stream"
 _DATA_FILTER = {"fields": ["EX_MARKET_DEF", "EX_BEST_OFFERS"], "ladderLevels": 1}

@@ -5,9 +5,9 @@ import time
 import aiohttp
 from pydantic import BaseModel, Field, ValidationError
 
-from cashout_feed.changes import FeedError
-from cashout_feed.network import network_errors, read_body
-from cashout_feed.settings import Settings, secret_text
+from cashout_feed.common.changes import FeedError
+from cashout_feed.common.network import network_errors, read_body
+from cashout_feed.common.settings import Settings, secret_text
 from cashout_runtime.backoff import backoff_seconds
 
 _NAME = "Betfair's login"

@@ -12,8 +12,8 @@ from typing import Any
 from betfairlightweight.streaming.cache import MarketBookCache
 
 from cashout_contracts.markets import MarketStatus, MarketUpdated, Result
-from cashout_feed.betfair.messages import MarketChange
-from cashout_feed.changes import FeedError, from_ms
+from cashout_feed.betfair.messages import MarketRecord
+from cashout_feed.common.changes import FeedError, from_ms
 
 Json = dict[str, Any]
 
@@ -34,7 +34,7 @@ class Books:
         self._has_order_book: set[str] = set()
         self._removed_at: dict[str, dict[str, datetime]] = {}
 
-    def apply(self, changes: Iterable[MarketChange], at_ms: int) -> list[str]:
+    def apply(self, changes: Iterable[MarketRecord], at_ms: int) -> list[str]:
         """Return the ids of the markets that have changed."""
         versions: dict[str, int] = {}
         for change in changes:

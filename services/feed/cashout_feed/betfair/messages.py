@@ -59,7 +59,7 @@ class MarketDefinition(_StreamModel):
     runners: list[RunnerDefinition]
 
 
-class MarketChange(_StreamModel):
+class MarketRecord(_StreamModel):
     id: str
     img: bool | None = None
     con: bool | None = None
@@ -71,7 +71,7 @@ class MarketChange(_StreamModel):
 class Message(_StreamModel):
     op: Literal["mcm", "connection", "status", "ocm", "rcm", "ccm"]
     pt: Annotated[int, Field(ge=0, lt=10**14)] | None = None
-    mc: list[MarketChange] | None = None
+    mc: list[MarketRecord] | None = None
     ct: str | None = None
     segment_type: Literal["SEG_START", "SEG", "SEG_END"] | None = None
     initial_clk: str | None = None

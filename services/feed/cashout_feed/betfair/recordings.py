@@ -12,8 +12,8 @@ from pydantic import ValidationError
 from cashout_contracts.parsing import first_fault
 from cashout_feed.betfair.markets import Books
 from cashout_feed.betfair.messages import MAX_LINE_CHARACTERS, Message
-from cashout_feed.changes import FeedError
-from cashout_feed.replay import Tick
+from cashout_feed.common.changes import FeedError
+from cashout_feed.common.replay import Tick
 
 # Betfair's historical files come as bz2.
 _OPENERS: dict[str, Callable[..., IO[str]]] = {".bz2": bz2.open, ".gz": gzip.open}

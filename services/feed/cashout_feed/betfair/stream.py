@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from cashout_contracts.markets import MarketStatus, MarketUpdated
 from cashout_feed.betfair.markets import Books
-from cashout_feed.betfair.messages import MarketChange, Message
-from cashout_feed.changes import Change, FeedError, down, from_ms, suspension, up
+from cashout_feed.betfair.messages import MarketRecord, Message
+from cashout_feed.common.changes import Change, FeedError, down, from_ms, suspension, up
 
 SOURCE = "betfair"
 
@@ -101,6 +101,6 @@ class Stream:
         return update
 
 
-def _may_hide_suspension(change: MarketChange, is_merged: bool) -> bool:
+def _may_hide_suspension(change: MarketRecord, is_merged: bool) -> bool:
     """Whether Betfair may have merged a short suspension away, leaving only a new definition."""
     return bool((change.con or is_merged) and change.market_definition and not change.img)

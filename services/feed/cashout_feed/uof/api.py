@@ -7,9 +7,9 @@ from xml.etree.ElementTree import Element
 import aiohttp
 from yarl import URL
 
-from cashout_feed.changes import FeedError
-from cashout_feed.network import network_errors, read_body
-from cashout_feed.settings import Settings, secret_text
+from cashout_feed.common.changes import FeedError
+from cashout_feed.common.network import network_errors, read_body
+from cashout_feed.common.settings import Settings, secret_text
 from cashout_feed.uof.documents import MAX_DOCUMENT_BYTES, parse, required, required_number
 from cashout_feed.uof.producers import Recovery
 

@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException, ElementTree
 
-from cashout_feed.changes import FeedError
+from cashout_feed.common.changes import FeedError
 
 MAX_DOCUMENT_BYTES = 8 * 1024 * 1024
 

@@ -11,9 +11,9 @@ from xml.etree.ElementTree import Element
 from prometheus_client import Counter
 
 from cashout_domain.markets import Market
-from cashout_feed.changes import Change, FeedError, Notes
-from cashout_feed.provider import MAX_CHANGES_PER_POLL, POLL_SECONDS, now_ms
-from cashout_feed.settings import Settings
+from cashout_feed.common.changes import Change, FeedError, Notes
+from cashout_feed.common.provider import MAX_CHANGES_PER_POLL, POLL_SECONDS, now_ms
+from cashout_feed.common.settings import Settings
 from cashout_feed.uof.api import Api
 from cashout_feed.uof.markets import source_of
 from cashout_feed.uof.names import DESCRIPTIONS

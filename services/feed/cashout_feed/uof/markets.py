@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from cashout_contracts.markets import MarketStatus, MarketUpdated
 from cashout_domain import markets as stored
-from cashout_feed.changes import HALTED_MARKETS_KEPT, Notes, from_ms, suspension, to_ms
+from cashout_feed.common.changes import HALTED_MARKETS_KEPT, Notes, from_ms, suspension, to_ms
 from cashout_feed.uof.names import Names
 from cashout_feed.uof.outcomes import Price, Result
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
 from cashout_contracts.fields import read_id
-from cashout_feed.changes import FeedError
+from cashout_feed.common.changes import FeedError
 from cashout_feed.uof.documents import kind_of, number, required
 from cashout_feed.uof.markets import ENDED, Event, Market, Markets, Status, Window
 from cashout_feed.uof.names import Names

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from cashout_feed.changes import Change, FeedError, down, up
+from cashout_feed.common.changes import Change, FeedError, down, up
 from cashout_feed.uof import messages
 from cashout_feed.uof.documents import MAX_DOCUMENT_BYTES, kind_of, number, parse
 from cashout_feed.uof.markets import Markets, source_of

@@ -14,9 +14,9 @@ from faststream import AckPolicy
 from faststream.rabbit import RabbitBroker, RabbitQueue
 from faststream.security import BaseSecurity
 
-from cashout_feed.changes import FeedError
-from cashout_feed.network import network_errors
-from cashout_feed.settings import Settings, secret_text
+from cashout_feed.common.changes import FeedError
+from cashout_feed.common.network import network_errors
+from cashout_feed.common.settings import Settings, secret_text
 
 MAX_BACKLOG_BYTES = 128 * 1024 * 1024
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from cashout_feed.changes import Change, FeedError, Notes, down, up
+from cashout_feed.common.changes import Change, FeedError, Notes, down, up
 from cashout_feed.uof import messages
 from cashout_feed.uof.documents import kind_of, number, parse, required_number
 from cashout_feed.uof.markets import Market, Markets, source_of

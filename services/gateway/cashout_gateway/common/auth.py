@@ -9,7 +9,7 @@ import jwt
 from cashout_contracts.fields import read_id
 from cashout_gateway.common.jwks import KeySet
 from cashout_gateway.common.problems import ProblemError
-from cashout_gateway.settings import Provider, SignInSettings
+from cashout_gateway.common.settings import Provider, SignInSettings
 
 
 class Caller(NamedTuple):

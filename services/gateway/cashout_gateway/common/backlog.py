@@ -8,7 +8,7 @@ from prometheus_client import Gauge
 
 from cashout_contracts.topics import Topic
 from cashout_gateway.common.problems import ProblemError
-from cashout_gateway.settings import Settings
+from cashout_gateway.common.settings import Settings
 from cashout_kafka.publisher import partition_of
 from cashout_kafka.readers import GroupOffsets
 

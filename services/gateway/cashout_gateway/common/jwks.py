@@ -7,7 +7,7 @@ import jwt
 from prometheus_client import Counter
 
 from cashout_contracts.errors import CashoutError
-from cashout_gateway.settings import Provider
+from cashout_gateway.common.settings import Provider
 from cashout_runtime.logs import log
 from cashout_runtime.tls import certificate_fault, client_context
 

@@ -22,7 +22,7 @@ from cashout_store.states import outbox_row_is_ready
 
 _BATCH_SIZE = 1000
 
-# One replica works at a time, and nobody can move the start during its pass. Readers do not wait.
+# Only one replica runs a pass at a time, and `wallet_start` cannot change during it.
 _LOCK = text("LOCK TABLE wallet_start IN SHARE ROW EXCLUSIVE MODE")
 
 # When the start is new or has moved back, queue the entries since then, a page at a time.
@@ -50,9 +50,9 @@ _MARK_SEEN = text("""
     ))
 """)
 
-# Take the entries whose events are published. Every outbox row before `next_to_publish` is, unless
-# Kafka has refused a row of the same bet. A bet's earlier entries are returned too, so that its
-# transfers are made in order. An entry from before the start is not in the view, and is dropped.
+# Take the entries whose events are published. Every outbox row before `next_to_publish` has been
+# published, unless Kafka refused a row of the same bet. Also return each bet's earlier entries, so
+# that its transfers are made in order. Entries from before `pay_from` are dropped.
 _TAKE_PUBLISHED = text(f"""
     WITH next_to_publish AS (
         SELECT id FROM outbox_view AS row

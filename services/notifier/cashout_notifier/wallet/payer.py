@@ -2,7 +2,7 @@
 
 from opentelemetry.trace import SpanKind
 
-from cashout_notifier.jobs import JobResult
+from cashout_notifier.common.jobs import JobResult
 from cashout_notifier.wallet.client import TransferStatus, WalletClient, WalletResponse
 from cashout_notifier.wallet.transfers import Transfer
 from cashout_runtime.backoff import backoff_seconds

@@ -1,4 +1,4 @@
-"""Stores the time from which ledger entries are paid. That time is never guessed."""
+"""Stores `pay_from`, the time of the first ledger entry to pay into the wallet."""
 
 from datetime import datetime
 
@@ -27,7 +27,7 @@ _FIRST_ENTRY = text("SELECT min(posted_at) FROM ledger_view")
 
 
 class WalletStart:
-    """Switches paying on. It never moves a stored start later."""
+    """Turns on wallet payments by storing `pay_from`. A stored time can only move earlier."""
 
     def __init__(self, database: Database, pay_from: datetime | None) -> None:
         self._database = database

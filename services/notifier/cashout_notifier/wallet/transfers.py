@@ -6,7 +6,7 @@ from typing import NamedTuple
 from prometheus_client import Counter, Gauge
 from sqlalchemy import text
 
-from cashout_notifier.jobs import JobQueue
+from cashout_notifier.common.jobs import JobQueue
 from cashout_store.database import Database
 from cashout_store.schema import notifier as tables
 

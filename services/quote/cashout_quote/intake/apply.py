@@ -44,7 +44,7 @@ def apply_record(
 
 
 def _reset(stored: StoredMarket, at: datetime) -> StoredMarket:
-    """Groups, deductions and results are kept, but the results are in doubt until an update."""
+    """Forget the market's sequence, and suspend it. Its results are in doubt until an update."""
     if stored.reset_at and at <= stored.reset_at:
         return stored
     return replace(
@@ -68,8 +68,8 @@ def _reset(stored: StoredMarket, at: datetime) -> StoredMarket:
 
 
 def _halts_differ(before: StoredMarket, after: StoredMarket) -> bool:
-    recorded_one = (after.halted, after.inactive) != (before.halted, before.inactive)
-    was_late_halt = recorded_one and after.position == before.position
+    recorded_a_halt = (after.halted, after.inactive) != (before.halted, before.inactive)
+    was_late_halt = recorded_a_halt and after.position == before.position
     return was_late_halt or _halts(after) != _halts(before)
 
 

@@ -1,4 +1,4 @@
-"""Noting whose offers may have changed, so that commit looks only at their standing orders."""
+"""Recording which offers may have changed, so that commit checks only those standing orders."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import text
 
 from cashout_contracts.controls import Scope
-from cashout_pricing.doubt import trusted_for
+from cashout_pricing.doubt import price_lifetime
 from cashout_pricing.terms import Terms
 from cashout_quote.intake.stored import StoredMarket
 from cashout_store.bulk import columns_of
@@ -44,14 +44,15 @@ async def delete_old_changes(database: Database) -> None:
         await connection.execute(_DELETE_OLD)
 
 
-def market_changes(
+def offer_changes_for(
     before: StoredMarket | None, after: StoredMarket, terms: Terms, now: datetime
 ) -> list[OfferChange]:
-    """Return nothing for an update that only repeats a fresh price."""
+    """Return the offer changes that an update causes: none if it only repeats a fresh price."""
     new_ends = _wait_ends(after) - (_wait_ends(before) if before else set())
     changes = [OfferChange(PRICE_SCOPE, after.market_id, end) for end in new_ends]
     if after.deductions != (before and before.deductions):
-        changes.append(OfferChange(Scope.MARKET, after.market_id))  # It can end any order.
+        # A deduction can make any order impossible to fill, so commit must check them all.
+        changes.append(OfferChange(Scope.MARKET, after.market_id))
     elif not before or _may_be_stale(before, terms, now) or _is_repriced(before, after):
         changes.append(OfferChange(PRICE_SCOPE, after.market_id))
     return changes
@@ -63,15 +64,17 @@ def _wait_ends(market: StoredMarket) -> set[datetime]:
 
 
 def _may_be_stale(market: StoredMarket, terms: Terms, now: datetime) -> bool:
-    """Use half the limit, because the price goes on ageing until this update is stored."""
-    in_play, is_dated = bool(market.delay_seconds), bool(market.starts_at)
-    max_age = trusted_for(terms, in_play=in_play, is_dated=is_dated, has_source=bool(market.source))
+    """Whether the price may be stale once this update is stored. It errs on the side of yes."""
+    in_play, can_detect_start = bool(market.delay_seconds), bool(market.starts_at)
+    max_age = price_lifetime(
+        terms, in_play=in_play, can_detect_start=can_detect_start, has_source=bool(market.source)
+    )
     return now - market.as_of > max_age / 2
 
 
 def _is_repriced(before: StoredMarket, after: StoredMarket) -> bool:
     if before.selections != after.selections:  # The usual case, and the quickest to tell.
         return True
-    if before.partition != after.partition:  # Other heartbeats vouch for it there.
+    if before.partition != after.partition:  # Heartbeats count by partition.
         return True
     return before.price_inputs(before.selections) != after.price_inputs(after.selections)

@@ -11,8 +11,8 @@ from cashout_contracts.policies import PolicyResult
 from cashout_contracts.reasons import Reason
 from cashout_contracts.topics import Topic
 from cashout_kafka.answers import answer_record
-from cashout_kafka.records import Outgoing, parent_of, record_id
-from cashout_quote.intake.control_records import Reading, copy_record
+from cashout_kafka.records import Outgoing, parent_of, record_uuid
+from cashout_quote.intake.control_records import ParsedControl, copy_record
 from cashout_runtime.logs import log
 from cashout_runtime.outcomes import report
 from cashout_runtime.tracing import new_traceparent
@@ -23,14 +23,14 @@ _IGNORED = Counter("cashout_ignored_controls", "Controls and policies that were 
 
 
 class Outcome(NamedTuple):
-    """What storing a control or a policy led to."""
+    """The result of storing a control or a policy."""
 
     answer_fields: dict[str, Any]
     needs_copy: bool = False
     """Whether the record's content is stored, and so must be copied to outlast compaction."""
 
 
-def records_for(reading: Reading, outcome: Outcome | None) -> Iterator[Outgoing]:
+def records_for(reading: ParsedControl, outcome: Outcome | None) -> Iterator[Outgoing]:
     """Yield the record's copy, if it was stored, and its answer under the sender's key."""
     if reading.is_copy:
         return
@@ -50,11 +50,11 @@ def records_for(reading: Reading, outcome: Outcome | None) -> Iterator[Outgoing]
     yield answer_record("quote", Topic.RESULTS, answer, traceparent, key)
 
 
-def _answer(reading: Reading, outcome: Outcome | None) -> SetResult:
+def _answer(reading: ParsedControl, outcome: Outcome | None) -> SetResult:
     record, fault = reading.record, reading.fault
     invalid: dict[str, Any] = {"status": SetStatus.INVALID, "reason": Reason.INVALID_MESSAGE}
     fields = outcome.answer_fields if outcome else invalid
-    fields |= {"correlation_id": salvage(record.value).get("correlation_id") or record_id(record)}
+    fields |= {"correlation_id": salvage(record.value).get("correlation_id") or record_uuid(record)}
     if fault:
         fields |= {"field": fault.field, "detail": fault.detail}
     if reading.is_policy:

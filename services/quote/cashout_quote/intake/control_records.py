@@ -1,7 +1,7 @@
-"""Reading the records of `controls`, and the copies that outlast its compaction.
+"""Parsing `controls`, and making the copies that survive its compaction.
 
-Compaction keeps only the last record of a key, and senders use one key for a scope and id. So
-quote writes each control and policy that it has stored back to the topic, under a key of its own.
+Compaction keeps only the last record of a key, and senders reuse one key for each scope and id. So
+quote writes each stored control and policy back to the topic with a unique key.
 """
 
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ _STOP_FIELDS: Mapping[str, TypeAdapter[Any]] = {
 }
 
 
-class Reading(NamedTuple):
+class ParsedControl(NamedTuple):
     record: Record
     content: Control | SetPolicy | None
     """None if the record has no effect."""
@@ -49,18 +49,18 @@ class Reading(NamedTuple):
     """Quote wrote it, so it gets no answer."""
 
 
-def read_record(record: Record, currencies: Mapping[str, int], now: datetime) -> Reading:
+def read_record(record: Record, currencies: Mapping[str, int], now: datetime) -> ParsedControl:
     key = (record.key or b"").decode(errors="replace")
     if key.startswith(_COPY_KEY_PREFIX):
         with suppress(ValueError):
             copy = _COPY.validate_json(record.value or b"")
-            return Reading(record, copy, isinstance(copy, SetPolicy), is_copy=True)
+            return ParsedControl(record, copy, isinstance(copy, SetPolicy), is_copy=True)
     place: dict[str, Any] = {"sent_at": append_time(record) or now, "sent_offset": record.offset}
     try:
         message = parse(Topic.CONTROLS, record.value)
         if isinstance(message, SetPolicy):
             _check_currencies(message, currencies)
-            return Reading(record, message, is_policy=True)
+            return ParsedControl(record, message, is_policy=True)
         assert isinstance(message, SetControl)
         if not message.enabled and message.sequence == MAX_COUNTER:
             raise InvalidMessageError("sequence", "is so high that no lift could be above it")
@@ -71,13 +71,13 @@ def read_record(record: Record, currencies: Mapping[str, int], now: datetime) ->
         is_policy &= not kind.startswith("control")
         stop = None if is_policy or record.value is None else _readable_stop(fields, key)
         content = Control(**stop, **place) if stop else None
-        return Reading(record, content, is_policy, fault, fault.ignored_fields)
+        return ParsedControl(record, content, is_policy, fault, fault.ignored_fields)
     given = {name: getattr(message, name) for name in ("scope", "id", *_STOP_FIELDS)}
     control = Control(**given, **place)
     if control.enabled:
         control.expires_at = None
     ignored_fields = unknown_fields(SetControl, read_object(record.value))
-    return Reading(record, control, is_policy=False, ignored_fields=ignored_fields)
+    return ParsedControl(record, control, is_policy=False, ignored_fields=ignored_fields)
 
 
 def copy_record(stored: Control | SetPolicy, partition: int) -> Outgoing:
@@ -97,7 +97,7 @@ def _check_currencies(policy: SetPolicy, currencies: Mapping[str, int]) -> None:
 
 
 def _readable_stop(fields: Mapping[str, Any], key: str) -> dict[str, Any] | None:
-    """What can be read of an invalid control. Unless it is clearly a lift, it may be a stop."""
+    """Read what we can of an invalid control. Treat it as a stop unless it is clearly a lift."""
     stop: dict[str, Any] = {"enabled": False, "sequence": NO_SEQUENCE}
     for name, adapter in _STOP_FIELDS.items():
         with suppress(ValueError):

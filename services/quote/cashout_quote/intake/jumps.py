@@ -24,10 +24,9 @@ _state = attrgetter("odds", "probability", "result", "half_win", "refund", "half
 
 
 class PriceRange(NamedTuple):
-    """The lowest and the highest of the trusted chances that were replaced in one period.
+    """The lowest and the highest trusted chance of a selection during one period.
 
-    A period is as long as `JumpGuard.block`, and its range is kept for one more period. So a
-    price is remembered for between one and two periods after it was replaced.
+    A period is as long as `JumpGuard.block`. A range is kept for two periods from its start.
     """
 
     low: float
@@ -58,10 +57,11 @@ class JumpGuard:
         arrived_at: datetime,
         now: datetime,
     ) -> tuple[Selections, RecentPrices]:
-        """Return the new selections with their jumps blocked, and the recent prices after them.
+        """Return the new selections with any jumps blocked, and the updated recent prices.
 
-        Prices age by `arrived_at`, so that hours of drift read from a backlog are not one jump.
-        A block runs from `now`, because the price's correction may be queued behind it.
+        Recent prices expire by `arrived_at`, so that hours of drift read quickly from a backlog do
+        not look like one jump. A block starts at `now`, because the update that corrects the price
+        may still be in that backlog.
         """
         if not self.block:
             return new, {}

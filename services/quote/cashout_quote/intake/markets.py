@@ -7,9 +7,9 @@ from cashout_contracts import markets as wire
 from cashout_contracts.markets import MarketStatus, MarketUpdated
 from cashout_domain.book import set_chances
 from cashout_domain.markets import Book, Deduction, Names, Position, Result, Selection
+from cashout_quote.intake.carried_fields import INFERRED, keep_fields, merge_inactive, merge_names
 from cashout_quote.intake.jumps import JumpGuard
-from cashout_quote.intake.kept import INFERRED, keep_fields, merge_inactive, merge_names
-from cashout_quote.intake.missed import note_lost_update, replaces
+from cashout_quote.intake.missed import ends_doubt, note_ignored_update
 from cashout_quote.intake.stored import (
     STRICTNESS,
     StoredMarket,
@@ -34,24 +34,27 @@ def apply_update(
         return _with_chances(incoming)
     if stored.reset_at and incoming.as_of <= stored.reset_at:
         return stored
-    # Either way `market` is a new object. It is finished in place, because copying it is slow.
+    # Both branches make a new object, so the rest can change it in place. Copying is slow.
     if wins := _supersedes(incoming, stored):
         market, loser = _keep_halt(incoming, stored), stored
-        if stored.missed_update and not replaces(incoming, stored.missed_update, stored):
+        if stored.missed_update and not ends_doubt(incoming, stored.missed_update, stored):
             market.missed_update = stored.missed_update
         _guard_jumps(stored, market, guard, now)
     else:
-        market, loser = replace(_keep_halt(note_lost_update(stored, incoming), incoming)), incoming
+        market, loser = (
+            replace(_keep_halt(note_ignored_update(stored, incoming), incoming)),
+            incoming,
+        )
 
-    def source_of(is_given: bool, stored_sequence: int) -> StoredMarket:
-        """A field that updates may leave out comes from the latest one that gave it."""
+    def update_that_gave(is_given: bool, stored_sequence: int) -> StoredMarket:
+        """Return the latest update that gave an optional field: the incoming or the stored."""
         return incoming if is_given and (wins or update.sequence > stored_sequence) else stored
 
-    grouped = source_of(update.has_groups, stored.groups_sequence)
-    market.groups, market.groups_sequence = grouped.groups, grouped.groups_sequence
-    deducted = source_of(update.deductions is not None, stored.deductions_sequence)
-    market.deductions = deducted.deductions
-    market.deductions_sequence = deducted.deductions_sequence
+    groups_from = update_that_gave(update.has_groups, stored.groups_sequence)
+    market.groups, market.groups_sequence = groups_from.groups, groups_from.groups_sequence
+    deductions_from = update_that_gave(update.deductions is not None, stored.deductions_sequence)
+    market.deductions = deductions_from.deductions
+    market.deductions_sequence = deductions_from.deductions_sequence
     market.inactive = merge_inactive(market, stored, incoming)
     market.names = merge_names(market, loser)
     keep_fields(market, loser)
@@ -72,7 +75,7 @@ def _with_chances(market: StoredMarket) -> StoredMarket:
     set_chances(market)
     if market.winners and not was_given:
         market.kept_from = (market.kept_from or {}) | {"winners": INFERRED}
-    if market.book is Book.IMPOSSIBLE:  # It counts as a halt, as a missed update does.
+    if market.book is Book.IMPOSSIBLE:  # Record a halt, so that waiting cashouts are rejected.
         market.halted = latest(market.position, market.halted)
     return market
 
@@ -111,7 +114,7 @@ def _market_of(
 
 
 def _keep_halt(winner: StoredMarket, loser: StoredMarket) -> StoredMarket:
-    """Record the halt of an update that lost on sequence. If its time is later, it applies."""
+    """Record the losing update's halt. If its `as_of` is later, also take its stricter status."""
     if loser.halted is None:
         return winner
     if loser.status is MarketStatus.OPEN or loser.as_of <= winner.as_of:
@@ -163,7 +166,7 @@ def _names(update: MarketUpdated) -> Names | None:
 def _selection(selection: wire.Selection) -> Selection:
     result = Result.of(selection.result)
     if selection.active is False and selection.odds == 1:
-        return Selection(result=result)  # A placeholder, which must not spoil the market's book.
+        return Selection(result=result)  # Odds of 1 are a placeholder. Leave them out of the book.
     if selection.probabilities:
         return Selection.of(selection.odds, selection.probabilities, result)
     return Selection(selection.odds, selection.probability, result)

@@ -22,7 +22,7 @@ class Unreadable(NamedTuple):
 def apply_unreadable(
     stored: StoredMarket | None, market_id: str, update: Unreadable, arrived_at: datetime
 ) -> StoredMarket:
-    """Suspend the market, and doubt its results, until a valid update takes this one's place."""
+    """Suspend the market and put it in doubt, until a valid update supersedes this one."""
     stored = stored or unknown_market(market_id)
     sequence = stored.sequence if update.sequence is None else update.sequence
     stated_as_of = update.as_of or arrived_at
@@ -31,26 +31,28 @@ def apply_unreadable(
         return stored  # The topic is being read again.
     made_at = _feed_time(stated_as_of, arrived_at)
     if sequence < stored.sequence and made_at <= _made_at(stored) and not update.has_deductions:
-        # It came late, and would have lost. It may still have been a suspension.
+        # It is older than the stored update. Record only a halt, in case it was a suspension.
         return replace(stored, halted=latest(Position(sequence, as_of), stored.halted))
     sequence = max(sequence, stored.sequence + 1)
     missed = MissedUpdate(
         DoubtReason.UNREADABLE, arrived_at, made_at, sequence, update.has_deductions
     )
-    return _miss(halt(stored, MarketStatus.SUSPENDED, arrived_at), missed)
+    return _put_in_doubt(halt(stored, MarketStatus.SUSPENDED, arrived_at), missed)
 
 
-def note_lost_update(stored: StoredMarket, loser: StoredMarket) -> StoredMarket:
-    """Put the market in doubt if an update that lost on sequence is the newest one by time."""
+def note_ignored_update(stored: StoredMarket, loser: StoredMarket) -> StoredMarket:
+    """Put the market in doubt if an ignored update has a lower sequence but the latest time."""
     made_at, newest_at = _made_at(loser), max(_made_at(stored), stored.ignored_as_of or NEVER)
     if loser.sequence >= stored.sequence or made_at <= newest_at:
         return stored
-    market = _miss(stored, MissedUpdate(DoubtReason.OUT_OF_SEQUENCE, loser.arrived_at, made_at))
+    market = _put_in_doubt(
+        stored, MissedUpdate(DoubtReason.OUT_OF_SEQUENCE, loser.arrived_at, made_at)
+    )
     return replace(market, ignored_updates=stored.ignored_updates + 1, ignored_as_of=made_at)
 
 
-def replaces(incoming: StoredMarket, missed: MissedUpdate, stored: StoredMarket) -> bool:
-    """Whether an update that has won ends the doubt. A copy of the stored one never does."""
+def ends_doubt(incoming: StoredMarket, missed: MissedUpdate, stored: StoredMarket) -> bool:
+    """Whether the applied update ends the doubt. A repeat of the stored update never does."""
     if (incoming.sequence, incoming.stated_as_of) <= (stored.sequence, stored.stated_as_of):
         return False
     if missed.had_deductions and incoming.deductions_sequence < 0:
@@ -64,12 +66,12 @@ def _made_at(market: StoredMarket) -> datetime:
 
 
 def _feed_time(stated_as_of: datetime, arrived_at: datetime) -> datetime:
-    """The feed's own clock orders its updates, even if it is fast. A time far ahead is a fault."""
+    """Return the feed's stated time, or the arrival time if the feed is over a minute ahead."""
     return stated_as_of if stated_as_of - arrived_at <= _MAX_CLOCK_LEAD else arrived_at
 
 
-def _miss(market: StoredMarket, missed: MissedUpdate) -> StoredMarket:
-    """Put the market in doubt. That counts as a halt for the cashouts in their delay."""
+def _put_in_doubt(market: StoredMarket, missed: MissedUpdate) -> StoredMarket:
+    """Put the market in doubt, and record a halt so that cashouts in their delay are rejected."""
     if earlier := market.missed_update:
         sequence = None
         if earlier.sequence is not None and missed.sequence is not None:

@@ -1,4 +1,4 @@
-"""Reading the records of `markets`, and what a tombstone or an invalid one stands for."""
+"""Parsing `markets`. A tombstone closes its market, and an invalid record suspends it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -17,8 +17,8 @@ from cashout_contracts.topics import Topic
 from cashout_kafka.answers import dead_letter_record
 from cashout_kafka.records import Outgoing, Record
 from cashout_quote.intake.missed import Unreadable
+from cashout_quote.intake.save import MarketRecord
 from cashout_quote.intake.sources import HeartbeatRow
-from cashout_quote.intake.store import MarketChange
 
 _PART_BYTES = 512 * 1024
 """Market updates are stored in parts of about this size, so that each transaction is short."""
@@ -28,7 +28,7 @@ _TIME: TypeAdapter[datetime] = TypeAdapter(Time)
 
 @dataclass
 class MarketBatch:
-    changes: list[MarketChange] = field(default_factory=list)
+    changes: list[MarketRecord] = field(default_factory=list)
     heartbeats: list[HeartbeatRow] = field(default_factory=list)
     dead_letters: list[Outgoing] = field(default_factory=list)
 
@@ -50,15 +50,15 @@ def parse_markets(records: Sequence[Record]) -> MarketBatch:
     batch = MarketBatch()
     for record in records:
         if record.value is None and (market_id := _id_in_key(record)):
-            batch.changes.append(MarketChange(market_id, None, record))
+            batch.changes.append(MarketRecord(market_id, None, record))
             continue
         try:
             match parse(Topic.MARKETS, record.value):
                 case MarketUpdated() as update:
                     _check_results(update)
-                    batch.changes.append(MarketChange(update.market_id, update, record))
+                    batch.changes.append(MarketRecord(update.market_id, update, record))
                 case ResetMarket() as reset:
-                    batch.changes.append(MarketChange(reset.market_id, reset, record))
+                    batch.changes.append(MarketRecord(reset.market_id, reset, record))
                 case SourceHeartbeat() as heartbeat:
                     batch.heartbeats.append(HeartbeatRow.of(heartbeat, record))
         except InvalidMessageError as error:
@@ -74,12 +74,12 @@ def _check_results(update: MarketUpdated) -> None:
 
 
 def _halt_for_invalid(batch: MarketBatch, record: Record) -> None:
-    """It may have been a suspension, a correction or a `down`, so what is stored is in doubt."""
+    """Stop offers on the record's market or source. The record may have been a suspension."""
     market_id, key = salvage(record.value).get("market_id"), _id_in_key(record) or ""
     if not market_id and key.startswith(KEY_PREFIX):
         batch.heartbeats.append(HeartbeatRow.for_invalid(key.removeprefix(KEY_PREFIX), record))
     elif market_id or key:
-        batch.changes.append(MarketChange(market_id or key, _unreadable(record), record))
+        batch.changes.append(MarketRecord(market_id or key, _unreadable(record), record))
 
 
 def _unreadable(record: Record) -> Unreadable:

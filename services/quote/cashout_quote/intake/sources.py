@@ -11,8 +11,8 @@ from cashout_contracts.sources import SourceHeartbeat, SourceStatus
 from cashout_kafka.records import Record, append_time
 from cashout_store.database import Database, retry_races
 
-# `least` and `greatest` skip a null. A `down` counts even if its time is behind the stored one.
-# A heartbeat that arrived before the stored one is being read again.
+# `least` and `greatest` ignore nulls. A `down` applies even if its `as_of` is older than the stored
+# one. The WHERE skips a heartbeat that is being read again.
 _SAVE = text("""
     INSERT INTO sources AS stored (source, partition, as_of, arrived_at, down_as_of, down_until)
     SELECT :source, :partition, as_of, arrived_at,

@@ -1,4 +1,4 @@
-"""A market as intake stores it, and halting one."""
+"""A market as intake stores it, and helpers that halt it."""
 
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -20,7 +20,7 @@ class StoredMarket(Market):
     partition: int | None = None
     """The partition that the update came on. Only a heartbeat there can vouch for it."""
     halted_by_feed: bool = False
-    """Whether a valid update halted it, and not a tombstone, an invalid update or a reset."""
+    """True if the feed halted it. False if a tombstone, an invalid update or a reset did."""
     recent_prices: RecentPrices = field(default_factory=dict)
     """What the jump guard compares the next prices with."""
     groups_sequence: int = -1
@@ -28,9 +28,9 @@ class StoredMarket(Market):
     deductions_sequence: int = -1
     """The sequence of the update that gave the deductions."""
     kept_from: dict[str, int] | None = None
-    """For each other field that is kept from an earlier update, the sequence of that update."""
+    """For each optional field that came from an earlier update, that update's sequence."""
     ignored_updates: int = 0
-    """How many updates in a row were newer than the stored one, and lost on their sequence."""
+    """How many updates in a row were ignored for a lower sequence, despite a later time."""
     ignored_as_of: datetime | None = None
     """The time of the last of those, so that none is counted twice."""
     reset_at: datetime | None = None
@@ -47,7 +47,7 @@ def unknown_market(market_id: str) -> StoredMarket:
 
 
 def halt(stored: StoredMarket, status: MarketStatus, arrived_at: datetime) -> StoredMarket:
-    """The halt takes the stored sequence, so any later update lifts it."""
+    """Suspend or close the market. Its sequence is unchanged, so any later update reopens it."""
     return replace(
         stored,
         status=stricter(status, stored.status),

@@ -18,7 +18,7 @@ import uvloop
 from cashout_commit.batch.records import Parsed
 from cashout_commit.batch.transaction import Committer
 from cashout_commit.rules.commands import command_for
-from cashout_commit.rules.operations import Origin
+from cashout_commit.rules.replies import Origin
 from cashout_commit.settings import Settings
 from cashout_contracts.cashouts import CommitCashout
 from cashout_runtime import logs

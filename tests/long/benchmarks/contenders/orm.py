@@ -12,7 +12,7 @@ from cashout_commit.batch.messages import message_rows
 from cashout_commit.batch.rows import history_rows
 from cashout_commit.rules.commands import command_for
 from cashout_commit.rules.decide import decide
-from cashout_commit.rules.operations import Origin
+from cashout_commit.rules.replies import Origin
 from cashout_commit.rules.state import BatchState, Loaded
 from cashout_commit.settings import Settings
 from cashout_contracts.parsing import parse

@@ -14,7 +14,7 @@ from cashout_contracts.bets import RegisterBet, SettleBet
 from cashout_contracts.markets import MarketUpdated
 from cashout_contracts.sources import SourceHeartbeat, SourceStatus
 from cashout_contracts.topics import Topic
-from cashout_feed.output import Output
+from cashout_feed.common.output import Output
 from cashout_kafka.publisher import Publisher
 from cashout_kafka.records import Outgoing
 from cashout_local.demo.run import clear_inherited_settings

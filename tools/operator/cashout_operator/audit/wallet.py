@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from sqlalchemy import text
 
 from cashout_contracts.errors import CashoutError
-from cashout_notifier.settings import WalletSettings
+from cashout_notifier.common.settings import WalletSettings
 from cashout_notifier.wallet.client import TransferStatus, WalletClient, describe_difference
 from cashout_operator.audit.model import TO_CUSTOMER, AuditContext, Breach, Check, sql_rule
 from cashout_operator.snapshot import stream

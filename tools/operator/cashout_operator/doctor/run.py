@@ -6,9 +6,9 @@ from datetime import timedelta
 
 from cashout_contracts.errors import CashoutError
 from cashout_gateway.common.jwks import JwksError, fetch_keys
-from cashout_gateway.settings import SignInSettings
+from cashout_gateway.common.settings import SignInSettings
 from cashout_kafka.access import missing_rights
-from cashout_kafka.setup import describe_setup
+from cashout_kafka.inspection import describe_setup
 from cashout_operator.doctor.clocks import check_broker_clocks, check_own_clock
 from cashout_operator.doctor.findings import Finding, fault, note, ok
 from cashout_operator.doctor.postgresql import check_postgresql

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from cashout_contracts.topics import Topic
 from cashout_kafka.admin import MAX_RECORD_BYTES
-from cashout_kafka.setup import ClusterSetup, TopicSetup
+from cashout_kafka.inspection import ClusterSetup, TopicSetup
 from cashout_operator.doctor.findings import Finding, fault, note, ok
 from cashout_runtime.settings import KafkaSettings
 

@@ -10,7 +10,7 @@ from cashout_contracts.fields import read_id
 from cashout_contracts.parsing import parse, salvage
 from cashout_contracts.topics import Topic
 from cashout_kafka.readers import read_topic
-from cashout_kafka.records import Outgoing, Record, parent_of, record_id
+from cashout_kafka.records import Outgoing, Record, parent_of, record_uuid
 from cashout_operator.redrive.model import Item
 from cashout_runtime.settings import KafkaSettings
 from cashout_runtime.trace_context import kafka_headers
@@ -30,7 +30,7 @@ class Letter:
         try:
             self.id = read_id(self._headers.get("ce_id"))
         except ValueError:
-            self.id = record_id(record)
+            self.id = record_uuid(record)
         self.fingerprint = blake2b(record.value or b"", digest_size=16).digest()
 
     @property

@@ -1,4 +1,4 @@
-"""Drop the row types that nothing uses, fill two columns of markets, and show a source's state."""
+"""Drop what nothing uses, fill two columns of markets, and show whether a source is down."""
 
 from alembic import op
 
@@ -8,6 +8,8 @@ down_revision = "0013"
 # Each view is locked before its table, as a reader locks them.
 _STATEMENTS = """
 DROP TYPE operations_row, ledger_row, outbox_row;
+
+DROP VIEW switched_off_view;
 
 LOCK market_view, source_view;
 

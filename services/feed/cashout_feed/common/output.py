@@ -8,7 +8,7 @@ from prometheus_client import Counter
 from cashout_contracts.markets import MarketUpdated
 from cashout_contracts.sources import SourceHeartbeat, SourceStatus
 from cashout_contracts.topics import MAX_MARKET_BYTES, Topic
-from cashout_feed.changes import Change, suspension
+from cashout_feed.common.changes import Change, suspension
 from cashout_kafka.publisher import Publisher
 from cashout_kafka.records import Outgoing
 

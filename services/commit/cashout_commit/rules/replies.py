@@ -1,4 +1,4 @@
-"""Replies, and the rows that commit keeps for itself beside a bet's operations."""
+"""Small types that the rules share: replies, origins, waiting repeats, timers and attempts."""
 
 from datetime import datetime
 from typing import NamedTuple

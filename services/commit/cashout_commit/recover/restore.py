@@ -1,4 +1,4 @@
-"""Replaying the journal into the store, some whole transactions at a time."""
+"""Restoring the journal's entries to the store, in batches that never split a record."""
 
 from collections.abc import Collection, Sequence
 from typing import cast
@@ -8,7 +8,7 @@ from sqlalchemy import text
 from cashout_commit.batch.load import load, load_operations
 from cashout_commit.batch.messages import message_rows
 from cashout_commit.batch.write import write
-from cashout_commit.rules.operations import Origin, Reply
+from cashout_commit.rules.replies import Origin, Reply
 from cashout_commit.rules.state import BatchState, QueuedReply
 from cashout_contracts.parsing import parse
 from cashout_contracts.topics import Topic
@@ -21,16 +21,17 @@ from cashout_recovery.lost import lost_entries
 from cashout_runtime.tracing import new_traceparent
 from cashout_store.database import MAINTENANCE_SETTINGS, Connection, Database, LockSpace, lock
 
-_DATE_REGISTRATIONS = text("""
+_RESTORE_REGISTERED_AT = text("""
     UPDATE bets SET registered_at = first.occurred_at FROM bet_events AS first
     WHERE bets.bet_id = ANY(:bet_ids) AND first.bet_id = bets.bet_id AND first.version = 1
 """)
 
 
-class Replay:
-    """Skips what the store already has, so it can be stopped and run again.
+class JournalRestore:
+    """Restores journal entries. It skips what the store has, so it is safe to run again.
 
-    What it restores is published again, because the journal may be all that had reached Kafka.
+    It also publishes the restored events and answers, because Kafka may have received only their
+    journal record.
     """
 
     def __init__(self, database: Database) -> None:
@@ -63,7 +64,7 @@ class Replay:
             decisions = batch.decisions
             decisions.partitions = {each for each in entries if isinstance(each, BetPartition)}
             await write(connection, loaded, decisions, message_rows(decisions.outputs))
-            await _date_registrations(connection, decisions.bets.keys() - loaded.bets.keys())
+            await _restore_registered_at(connection, decisions.bets.keys() - loaded.bets.keys())
 
     def note_missing(self, bet_id: str, version: int) -> None:
         why = f"event {version} is in neither the store nor the journal"
@@ -93,7 +94,7 @@ class Replay:
             body = operation.result.encode()
             origin = Origin(operation.correlation_id, new_traceparent())
             reply = cast("Reply", parse(Topic.RESULTS, body))
-            batch.put_operation(operation, QueuedReply(reply, body, origin))
+            batch.add_operation(operation, QueuedReply(reply, body, origin))
             self.operations += 1
         elif operation.status not in (stored.status, "pending", "invalid"):
             self.broken_bets[operation.bet_id] = (
@@ -102,6 +103,6 @@ class Replay:
             )
 
 
-async def _date_registrations(connection: Connection, bet_ids: Collection[str]) -> None:
+async def _restore_registered_at(connection: Connection, bet_ids: Collection[str]) -> None:
     if bet_ids:
-        await connection.execute(_DATE_REGISTRATIONS, {"bet_ids": list(bet_ids)})
+        await connection.execute(_RESTORE_REGISTERED_AT, {"bet_ids": list(bet_ids)})

@@ -1,15 +1,15 @@
-"""Merging two updates of a market. The winner keeps the loser's fields that it does not give."""
+"""Carrying optional fields over from an earlier update when a later one leaves them out."""
 
 from cashout_domain.markets import Names, Position
 from cashout_quote.intake.stored import StoredMarket, latest
 
 _KEPT_FIELDS = ("event_id", "winners", "starts_at", "can_refund")
 _NOT_GIVEN, INFERRED = -3, -2
-"""Stand-ins for a sequence. Both lose even to that of a market that was reset, which is -1."""
+"""Sequences for a field that is absent, or inferred. Both are below a reset market's -1."""
 
 
 def keep_fields(market: StoredMarket, loser: StoredMarket) -> None:
-    """Copy each field that the loser got from a later update than the market did."""
+    """Copy each optional field from `loser` if its value there has the higher sequence."""
     for name in _KEPT_FIELDS:
         value = getattr(loser, name)
         if value is not None and (given := _sequence_of(name, loser)) > _sequence_of(name, market):
@@ -26,7 +26,7 @@ def _sequence_of(name: str, market: StoredMarket) -> int:
 def merge_inactive(
     market: StoredMarket, stored: StoredMarket, incoming: StoredMarket
 ) -> dict[str, Position] | None:
-    """Like a halt, an inactive selection is recorded even from an update that loses."""
+    """Record when each selection was last inactive, even from an update that is out of date."""
     merged = dict(stored.inactive or {})
     for name, position in (incoming.inactive or {}).items():
         merged[name] = latest(position, merged.get(name))

@@ -16,7 +16,7 @@ from cashout_contracts.markets import ResetMarket
 from cashout_kafka.records import Record, append_time
 from cashout_pricing.terms import Terms
 from cashout_quote.intake.apply import Content, apply_record
-from cashout_quote.intake.changes import OfferChange, market_changes, note_changes
+from cashout_quote.intake.changes import OfferChange, note_changes, offer_changes_for
 from cashout_quote.intake.jumps import JumpGuard
 from cashout_quote.intake.stored import StoredMarket
 from cashout_runtime.logs import log
@@ -28,7 +28,7 @@ from cashout_store.schema.quote import STUCK_AFTER_UPDATES
 _MARKETS = TypeAdapter(list[StoredMarket])
 _MARKET_COLUMNS = [column.name for column in tables.markets.c if not column.primary_key]
 
-# A row's version is its `xmin`, which changes whichever program writes the row.
+# `xmin` is the row's version: PostgreSQL changes it on every write.
 _READ = text("""
     SELECT clock_timestamp(),
         CAST(json_strip_nulls(coalesce(json_agg(markets), '[]')) AS text),
@@ -47,7 +47,7 @@ _SAVE_IF_UNCHANGED = text(f"""
 """)
 
 
-class MarketChange(NamedTuple):
+class MarketRecord(NamedTuple):
     market_id: str
     content: Content
     record: Record
@@ -59,7 +59,7 @@ class _Reset(NamedTuple):
 
 
 async def store_markets(
-    database: Database, changes: Sequence[MarketChange], guard: JumpGuard, terms: Terms
+    database: Database, changes: Sequence[MarketRecord], guard: JumpGuard, terms: Terms
 ) -> None:
     while changes:
         unsaved = await _try_to_store(database, changes, guard, terms)
@@ -68,7 +68,7 @@ async def store_markets(
 
 @retry_races
 async def _try_to_store(
-    database: Database, changes: Sequence[MarketChange], guard: JumpGuard, terms: Terms
+    database: Database, changes: Sequence[MarketRecord], guard: JumpGuard, terms: Terms
 ) -> set[str]:
     """Return the ids of the markets that were not saved, because another writer came first."""
     async with database.transaction() as connection:
@@ -86,13 +86,13 @@ async def _try_to_store(
             if isinstance(content, ResetMarket)
         ]
         await insert_rows(connection, tables.market_resets, resets, "ON CONFLICT DO NOTHING")
-        if not saved:  # An earlier try may have saved them, and the standby may lack that.
+        if not saved:  # A COMMIT with no write would not wait for the standby to get earlier ones.
             await require_standby(connection)
     return changed.keys() - saved
 
 
 def _apply_all(
-    document: str, changes: Sequence[MarketChange], guard: JumpGuard, terms: Terms, now: datetime
+    document: str, changes: Sequence[MarketRecord], guard: JumpGuard, terms: Terms, now: datetime
 ) -> tuple[dict[str, list[OfferChange]], str]:
     """Apply the changes to the stored markets. Return what changed in each, and their JSON."""
     before = {market.market_id: market for market in _MARKETS.validate_json(document)}
@@ -112,7 +112,9 @@ def _apply_all(
             log.warning("market is stuck", market_id=market_id, stored_sequence=market.sequence)
         markets[market_id] = market
     changed = [market for name, market in markets.items() if market != before.get(name)]
-    notes = {m.market_id: market_changes(before.get(m.market_id), m, terms, now) for m in changed}
+    notes = {
+        m.market_id: offer_changes_for(before.get(m.market_id), m, terms, now) for m in changed
+    }
     return notes, _MARKETS.dump_json(changed, exclude_none=True).decode()
 
 

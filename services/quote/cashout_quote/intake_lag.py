@@ -33,7 +33,7 @@ class IntakeOffsets(CaughtUpOffsets):
         _LAG.labels(topic).set_function(lambda: time.monotonic() - self._caught_up_at)
 
     def problem(self) -> str | None:
-        """Why this topic stops offers, whichever replica has the partition that is behind."""
+        """Why intake is behind on this topic, if it is. This covers every replica's partitions."""
         if (
             not self._problem
             and time.monotonic() - self._measured_at > self._max_lag.total_seconds()

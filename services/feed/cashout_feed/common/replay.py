@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from cashout_contracts.markets import MarketStatus, MarketUpdated
-from cashout_feed.changes import Change, FeedError
-from cashout_feed.output import Output, update_record
-from cashout_feed.provider import MAX_CHANGES_PER_POLL
+from cashout_feed.common.changes import Change, FeedError
+from cashout_feed.common.output import Output, update_record
+from cashout_feed.common.provider import MAX_CHANGES_PER_POLL
 from cashout_kafka.publisher import Publisher
 from cashout_runtime.settings import KafkaSettings
 

@@ -14,16 +14,16 @@ from cashout_contracts.topics import Topic
 from cashout_kafka.errors import deadline, diagnose_connection
 from cashout_kafka.options import client_options
 from cashout_kafka.patches.accessors import stop_without_flushing
+from cashout_kafka.records import LOG_APPEND_TIME
 from cashout_runtime.settings import KafkaSettings
 
 _TIMEOUT_SECONDS = 15
-_LOG_APPEND_TIME = 1
 
 
 class TopicSetup(NamedTuple):
     replicas: int
     in_sync: int
-    """Each of the two is the lowest among the topic's partitions."""
+    """`replicas` and `in_sync` are each the lowest among the topic's partitions."""
     config: dict[str, str]
 
 
@@ -32,7 +32,7 @@ class ClusterSetup(NamedTuple):
     """How many are running."""
     topics: dict[Topic, TopicSetup]
     hidden: set[Topic]
-    """The topics whose settings this user may not read. Any other that is absent is missing."""
+    """Topics whose settings we may not read. One that is not here or in `topics` is missing."""
 
 
 async def describe_setup(settings: KafkaSettings) -> ClusterSetup:
@@ -71,9 +71,10 @@ def _topic_setup(partitions: list[dict[str, Any]], entries: list[Any]) -> TopicS
 async def broker_clocks(
     settings: KafkaSettings, topic: Topic, probe: bytes
 ) -> AsyncIterator[dict[int, Callable[[], Awaitable[float]]]]:
-    """For each broker that leads a partition of the topic, a function that returns its time.
+    """Yield, for each broker that leads a partition of the topic, a function that reads its clock.
 
-    Each call publishes `probe`. There are none if we may not publish, or brokers stamp nothing.
+    Each call publishes `probe`. The result is empty if we may not publish, or if the topic does not
+    use LogAppendTime.
     """
     name = settings.topic(topic)
     producer = AIOKafkaProducer(**client_options(settings), acks="all")
@@ -87,7 +88,7 @@ async def broker_clocks(
             await producer.start()
             clocks: dict[int, Callable[[], Awaitable[float]]] = {}
             with suppress(TopicAuthorizationFailedError):
-                if (await producer.send_and_wait(name, probe)).timestamp_type == _LOG_APPEND_TIME:
+                if (await producer.send_and_wait(name, probe)).timestamp_type == LOG_APPEND_TIME:
                     leader_of = producer.client.cluster.leader_for_partition
                     for number in await producer.partitions_for(name):
                         leader = leader_of(TopicPartition(name, number))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
 from cashout_domain.markets import Market
-from cashout_feed.changes import Change, Notes
+from cashout_feed.common.changes import Change, Notes
 
 POLL_SECONDS = 0.1
 MAX_CHANGES_PER_POLL = 1000

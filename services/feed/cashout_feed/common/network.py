@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from cashout_feed.changes import FeedError
+from cashout_feed.common.changes import FeedError
 from cashout_runtime.tls import certificate_fault
 
 

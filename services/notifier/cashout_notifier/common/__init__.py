@@ -1,0 +1,1 @@
+"""What the wallet and the webhooks share."""
