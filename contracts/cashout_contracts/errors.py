@@ -1,5 +1,7 @@
 """The root of every error that Cashout raises on purpose."""
 
+from typing import Self
+
 
 class CashoutError(Exception):
     """A fault whose text is safe to log: it never contains a token, an account or an amount."""
@@ -14,3 +16,8 @@ class InvalidMessageError(CashoutError, ValueError):
         self.detail = detail
         self.ignored_fields: tuple[str, ...] = ()
         """The message's unknown fields. One may be a misspelling of a field that is missing."""
+
+    def detached(self) -> Self:
+        """Drop the traceback and the causes, which keep the whole parsed message in memory."""
+        self.__traceback__ = self.__context__ = self.__cause__ = None
+        return self

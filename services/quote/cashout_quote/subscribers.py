@@ -130,7 +130,7 @@ class QuoteHandler:
                 assert isinstance(request, RequestQuote)
                 requests.append((record, request))
             except InvalidMessageError as error:
-                invalid.append((record, error))
+                invalid.append((record, error.detached()))
 
         answers: list[tuple[Record, Answer]] = []
         for (record, _), outcome in zip(requests, await self._answer_all(requests), strict=True):

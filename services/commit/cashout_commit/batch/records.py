@@ -56,7 +56,7 @@ def parse_record(topic: Topic, record: Record, spans: Spans) -> Parsed | Unreada
     except InvalidMessageError as error:
         ids = salvage(record.value)
         origin = _origin(record, ids.get("correlation_id"), ids.get("bet_id"), spans)
-        return Unreadable(record, error, ids, origin)
+        return Unreadable(record, error.detached(), ids, origin)
     origin = _origin(record, message.correlation_id, message.bet_id, spans)
     command = command_for(message, origin, received)
     if is_from(record, "gateway"):

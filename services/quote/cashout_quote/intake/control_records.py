@@ -71,7 +71,7 @@ def read_record(record: Record, currencies: Mapping[str, int], now: datetime) ->
         is_policy &= not kind.startswith("control")
         stop = None if is_policy or record.value is None else _readable_stop(fields, key)
         content = Control(**stop, **place) if stop else None
-        return ParsedControl(record, content, is_policy, fault, fault.ignored_fields)
+        return ParsedControl(record, content, is_policy, fault.detached(), fault.ignored_fields)
     given = {name: getattr(message, name) for name in ("scope", "id", *_STOP_FIELDS)}
     control = Control(**given, **place)
     if control.enabled:
