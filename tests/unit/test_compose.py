@@ -52,7 +52,7 @@ def test_a_service_is_probed_and_published_on_the_port_it_serves(services, name)
 def test_a_service_accepts_its_environment(services, name, monkeypatch):
     use_environment(services[name], monkeypatch)
 
-    settings = import_module(f"cashout_{name}.settings").Settings.load()
+    settings = import_module(f"cashout_{name}.app").Settings.load()
 
     [bootstrap] = settings.kafka_bootstrap
     listeners = services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
@@ -71,7 +71,7 @@ def test_every_variable_is_a_setting_of_some_service(services):
     known = {
         f"CASHOUT_{field.upper()}"
         for name in CORE_SERVICES
-        for field in import_module(f"cashout_{name}.settings").Settings.model_fields
+        for field in import_module(f"cashout_{name}.app").Settings.model_fields
     }
 
     for name in [*CORE_SERVICES, "migrate"]:

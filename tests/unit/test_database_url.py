@@ -96,6 +96,7 @@ def test_each_way_of_asking_for_tls_reaches_the_driver(query):
         ("port=1,2", "2 port numbers to 1 hosts"),
         ("port=65536", "port must be a number"),
         ("password=other", "password is given both"),
+        ("database=other", "dbname is given both"),
         ("service=absent", "service cannot be read"),
     ],
 )
@@ -117,12 +118,19 @@ def test_an_option_that_cannot_be_honoured_is_named(monkeypatch, query, said):
         "postgresql://db.example/bets?password=a&hunter2",
         "postgresql://app:hunter2/bets",
         "postgresql://a,,b/bets",
+        "postgresql://[::1]5433/bets",
+        "postgresql://db.example:+5433/bets",
+        "postgresql://app:a@b?hunter2=x@db.example/bets",
     ],
 )
 def test_a_malformed_url_is_refused_and_not_quoted(url):
     with pytest.raises(DatabaseUrlError, match="must be like") as refusal:
         parse_url(url)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_an_option_may_have_an_at_sign():
+    assert parse_url(f"{URL}?application_name=a@b").options["application_name"] == "a@b"
 
 
 def test_a_variable_cannot_ask_for_protection_in_vain(monkeypatch):

@@ -23,6 +23,7 @@ _URL = re.compile(
     r"(?:/(?P<dbname>[^?]*))?(?:\?(?P<query>(?:[\w.-]+=[^&]*+|&)*))?",
     re.IGNORECASE,
 )
+_HOST = re.compile(r"(\[[^]]+\]|[^:[]*)(:[0-9]*)?")
 _MALFORMED = (
     "must be like postgresql://user:password@host:5432/name?option=value, "
     "with any of @ / ? & % in a password percent-encoded"
@@ -31,7 +32,7 @@ _ALWAYS_TLS = ("require", "verify-ca", "verify-full")
 _TLS_FILES = ("sslrootcert", "sslcrl", "sslcert", "sslkey", "sslpassword")
 
 _READ_BY_ASYNCPG = {
-    *("user", "password", "passfile", "dbname", "database", "gsslib", "krbsrvname", *_TLS_FILES),
+    *("user", "password", "passfile", "dbname", "gsslib", "krbsrvname", *_TLS_FILES),
     *("sslmode", "sslnegotiation", "ssl_min_protocol_version", "ssl_max_protocol_version"),
 }
 
@@ -138,8 +139,14 @@ def _read_url(url: str) -> dict[str, str]:
     if not (parts := _URL.fullmatch(url.strip())):
         raise DatabaseUrlError(_MALFORMED)
     query = dict(parse_qsl(parts["query"] or ""))
+    if "database" in query:
+        query["dbname"] = query.pop("database")
     # A bare / or ? in a password makes the rest of it look like a database or an option.
-    if parts["login"] is None and ":" in parts["hosts"] and "@" in url and "user" not in query:
+    if parts["login"] is None:
+        is_cut = ":" in parts["hosts"] and "@" in url and "user" not in query
+    else:
+        is_cut = parts["dbname"] is None and "@" in (parts["query"] or "")
+    if is_cut or not all(map(_HOST.fullmatch, parts["hosts"].split(","))):
         raise DatabaseUrlError(_MALFORMED)
     user, _, password = (parts["login"] or "").partition(":")
     found = {"user": user, "password": password, "dbname": parts["dbname"]}

@@ -147,7 +147,7 @@ def test_a_service_finds_its_own_role_and_the_mounted_authority(
     for variable, value in environment(pod, stored).items():
         monkeypatch.setenv(variable, value.replace(mount["mountPath"], str(tmp_path)))
 
-    settings = import_module(f"cashout_{name}.settings").Settings.load()
+    settings = import_module(f"cashout_{name}.app").Settings.load()
 
     assert volume["secret"]["secretName"] == "kafka-authority"
     assert settings.kafka_ssl_ca_file == tmp_path / "ca.crt"

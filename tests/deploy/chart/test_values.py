@@ -24,7 +24,7 @@ REFERENCE = {"secret": "cashout", "key": "a-key"}
 SECRET_SETTINGS = {
     f"CASHOUT_{name.upper()}"
     for service in ServiceName
-    for name, field in import_module(f"cashout_{service}.settings").Settings.model_fields.items()
+    for name, field in import_module(f"cashout_{service}.app").Settings.model_fields.items()
     if "SecretStr" in str(field.annotation)
 }
 
