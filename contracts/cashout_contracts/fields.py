@@ -9,13 +9,7 @@ from decimal import Context, Decimal, Inexact
 from functools import partial
 from typing import Annotated
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    PlainSerializer,
-    WithJsonSchema,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, WithJsonSchema
 
 from cashout_contracts.odds import shown_odds, to_decimal_odds
 from cashout_contracts.times import read_time

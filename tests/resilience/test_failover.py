@@ -19,6 +19,7 @@ from tests.support.database import query
 from tests.support.engine import Engine, running_engine
 from tests.support.messages import cashout, settlement
 from tests.support.servers import Servers
+from tests.support.standby import clone
 from tests.support.waiting import eventually
 from tests.support.wallet import FakeWallet
 
@@ -53,7 +54,7 @@ def pair(servers, tmp_path):
             running_engine(
                 private, tmp_path, (), quote_ttl_seconds=600, **wallet.settings
             ) as engine,
-            primary.clone(tmp_path / "standby", standby=True) as standby,
+            clone(primary, tmp_path / "standby", standby=True) as standby,
         ):
             yield Pair(engine, primary, standby, wallet)
             engine.stop()

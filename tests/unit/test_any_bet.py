@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from hypothesis import assume, given, settings
 
-from cashout_commit.rules.place_order import unreachable_cause
+from cashout_commit.rules.orders import unreachable_cause
 from cashout_commit.rules.state import BatchState, Loaded
 from cashout_commit.rules.triggers import BestTerms, max_threshold_ppb, triggers
 from cashout_contracts.cashouts import Accept

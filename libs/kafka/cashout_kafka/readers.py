@@ -140,23 +140,6 @@ async def read_topic(
         await stop_client(client)
 
 
-class GroupOffsets:
-    """Reads how far a consumer group has got through a topic."""
-
-    def __init__(self, settings: KafkaSettings, topic: Topic, group: str) -> None:
-        self._cluster = Cluster(settings, needs="Describe")
-        self._topic, self._group_id = topic, settings.group(group)
-
-    async def read(self) -> tuple[Offsets, Offsets]:
-        """Return where each partition ends, and the first offset not yet acknowledged in it."""
-        _, starts, ends = await self._cluster.describe(self._topic)
-        saved = await self._cluster.group_offsets(self._group_id, self._topic, ends)
-        return ends, starts | {p: max(offset, starts[p]) for p, (offset, _) in saved.items()}
-
-    async def close(self) -> None:
-        await self._cluster.close()
-
-
 async def _next_page(client: AIOKafkaConsumer, partition: TopicPartition, end: int) -> list[Record]:
     async with deadline(_PAGE_TIMEOUT_SECONDS):
         while await client.position(partition) < end:

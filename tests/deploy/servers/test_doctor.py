@@ -14,6 +14,7 @@ from tests.support.doctor import examine, faults, only_fault
 from tests.support.engine import running_engine
 from tests.support.identity import IdentityProvider
 from tests.support.servers import Servers
+from tests.support.standby import clone
 from tests.support.topics import configure_topic, delete_topic
 from tests.support.waiting import eventually
 
@@ -69,7 +70,7 @@ def test_each_state_of_a_standby(engine, postgres, tmp_path):
     def replication():
         return [line for line in examine(engine) if "replication:" in line]
 
-    with postgres.clone(tmp_path / "standby", standby=True) as standby:
+    with clone(postgres, tmp_path / "standby", standby=True) as standby:
         eventually(lambda: query(postgres.url, "SELECT FROM pg_stat_replication"))
         assert "1 replica connected, and none is synchronous" in replication()[0]
         with server_setting(postgres, "synchronous_standby_names", "standby"):

@@ -20,6 +20,7 @@ from tests.support.database import read_one, scratch_database, with_login
 from tests.support.doctor import examine, faults, only_fault
 from tests.support.engine import running_engine
 from tests.support.servers import Servers
+from tests.support.standby import clone, promote
 from tests.support.whole_flow import whole_flow
 
 # Each transaction gets the next of the server's connections, wiped of all that the last one left.
@@ -149,10 +150,10 @@ async def test_losing_the_database_behind_a_pooler_is_an_outage(servers, pooler)
 async def test_a_standby_behind_a_pooler_is_used_once_it_is_promoted(tmp_path):
     with (
         Postgres(tmp_path / "primary") as primary,
-        primary.clone(tmp_path / "standby", standby=True) as standby,
+        clone(primary, tmp_path / "standby", standby=True) as standby,
         PgBouncer(tmp_path, standby.url) as pooler,
     ):
         with pytest.raises(StoreDownError, match="read-only"):
             await read_one(pooler.url, "SELECT 1", primary_only=True)
-        standby.promote()
+        promote(standby)
         assert await read_one(pooler.url, "SELECT 1", primary_only=True) == 1

@@ -12,6 +12,7 @@ import asyncpg
 from cashout_local.stack import Postgres, StackError
 from cashout_local.stack.ports import port_for
 from tests.long.faults.waiting import must
+from tests.support.standby import clone, promote
 
 _SETTINGS = {
     "shared_buffers": "512MB",
@@ -36,7 +37,7 @@ class Store:
             # Deleting takes seconds, and nothing needs to wait for it.
             doomed = old.rename(free / f"deleted-{time.time_ns()}")
             asyncio.get_running_loop().run_in_executor(None, shutil.rmtree, doomed)
-        self.copy = await asyncio.to_thread(self.primary.clone, free, standby=standby)
+        self.copy = await asyncio.to_thread(clone, self.primary, free, standby=standby)
         if self.copy.port not in self.ports:
             raise StackError(f"another program has taken one of the ports {self.ports}")
 
@@ -68,7 +69,7 @@ class Store:
         if not self.primary.running:
             await asyncio.to_thread(self.primary.start)
         if (self.primary.directory / "postgres/standby.signal").exists():
-            await asyncio.to_thread(self.primary.promote)
+            await asyncio.to_thread(promote, self.primary)
         return killed_at
 
     def close(self):

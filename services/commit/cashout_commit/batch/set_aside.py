@@ -18,8 +18,9 @@ from cashout_store.database import Connection
 from cashout_store.schema import commit as tables
 
 _SET_ASIDE = text("""
-    INSERT INTO set_aside_bets (bet_id, error) VALUES (:bet_id, :error)
-    ON CONFLICT (bet_id) DO UPDATE SET error = excluded.error, tried_at = now()
+    INSERT INTO set_aside_bets (bet_id, error, tried_at)
+    VALUES (:bet_id, :error, CASE WHEN :retry THEN now() ELSE 'infinity' END)
+    ON CONFLICT (bet_id) DO UPDATE SET error = excluded.error, tried_at = excluded.tried_at
 """)
 _FIND = text("SELECT bet_id FROM set_aside_bets WHERE bet_id = ANY(:bet_ids)")
 _TAKE_COMMANDS = text("""
@@ -63,8 +64,9 @@ class _StoredCommand(NamedTuple):
         return stored_command(self.kind, self.message, origin, received)
 
 
-async def add(connection: Connection, bet_id: str, error: str) -> None:
-    await connection.execute(_SET_ASIDE, {"bet_id": bet_id, "error": error})
+async def add(connection: Connection, bet_id: str, error: str, *, retry: bool = True) -> None:
+    """Set the bet aside. Without `retry`, commit never tries it again."""
+    await connection.execute(_SET_ASIDE, {"bet_id": bet_id, "error": error, "retry": retry})
 
 
 async def find(connection: Connection, bet_ids: Collection[str]) -> set[str]:

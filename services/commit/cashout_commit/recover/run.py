@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import text
 
+from cashout_commit.batch import set_aside
 from cashout_commit.recover.restore import JournalRestore
 from cashout_contracts.topics import Topic
 from cashout_kafka.cluster import Cluster, Offsets, TopicState
@@ -32,12 +33,6 @@ _START = text("""
 """)
 _FINISH = text("UPDATE recoveries SET finished_at = now() WHERE finished_at IS NULL")
 _MARK_RECOVERED = text("UPDATE published_offsets SET recovered_offset = next_offset")
-# With this `tried_at`, commit never tries them again by itself.
-_SET_ASIDE = text("""
-    INSERT INTO set_aside_bets (bet_id, error, tried_at)
-    SELECT *, 'infinity' FROM unnest(CAST(:bet_ids AS text[]), CAST(:errors AS text[]))
-    ON CONFLICT (bet_id) DO UPDATE SET error = excluded.error, tried_at = excluded.tried_at
-""")
 
 
 @dataclass(frozen=True)
@@ -124,8 +119,8 @@ async def _finish(
     database: Database, states: Mapping[Topic, TopicState], broken_bets: Mapping[str, str]
 ) -> None:
     async with database.transaction(MAINTENANCE_SETTINGS) as connection:
-        values = {"bet_ids": list(broken_bets), "errors": list(broken_bets.values())}
-        await connection.execute(_SET_ASIDE, values)
+        for bet_id, why in broken_bets.items():
+            await set_aside.add(connection, bet_id, why, retry=False)
         await save_checkpoints(connection, states)
         await connection.execute(_MARK_RECOVERED)
         await connection.execute(_FINISH)

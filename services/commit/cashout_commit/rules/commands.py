@@ -5,9 +5,8 @@ from typing import Any
 
 from cashout_commit.rules.amend import Amend
 from cashout_commit.rules.base import Command, invalid_fields
-from cashout_commit.rules.cancel_order import Cancel
 from cashout_commit.rules.cash_out import CashOut
-from cashout_commit.rules.place_order import Place
+from cashout_commit.rules.orders import Cancel, Place
 from cashout_commit.rules.received import ANSWERED_BY_BET_RESULT, Received
 from cashout_commit.rules.register import Register
 from cashout_commit.rules.replies import Origin, Reply

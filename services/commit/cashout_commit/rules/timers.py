@@ -12,7 +12,7 @@ from cashout_commit.rules.cash_out import (
     check_price_after_delay,
     end_delay,
 )
-from cashout_commit.rules.place_order import ended_reason, steps_fit, unreachable_cause
+from cashout_commit.rules.orders import ended_reason, steps_fit, unreachable_cause
 from cashout_commit.rules.replies import Origin, ReadyTimer
 from cashout_commit.rules.state import BatchState
 from cashout_contracts.orders import OrderState

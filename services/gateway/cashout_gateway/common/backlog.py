@@ -9,8 +9,8 @@ from prometheus_client import Gauge
 from cashout_contracts.topics import Topic
 from cashout_gateway.common.problems import ProblemError
 from cashout_gateway.common.settings import Settings
+from cashout_kafka.cluster import Cluster
 from cashout_kafka.publisher import partition_of
-from cashout_kafka.readers import GroupOffsets
 
 _MAX_SAMPLES = 200
 _RETRY_SECONDS = 5
@@ -40,7 +40,8 @@ class Backlog:
         self._max_wait_seconds = settings.terms().max_queue.total_seconds()
         self._samples: dict[int, list[_Sample]] = {}
         self._wait_seconds: dict[int, float] = {}
-        self._offsets = GroupOffsets(settings, Topic.COMMANDS, "commit")
+        self._cluster = Cluster(settings, needs="Describe")
+        self._group_id = settings.group("commit")
 
     def check(self, bet_id: str) -> None:
         """Raise `overloaded` if the wait on the bet's partition is longer than a tap may wait."""
@@ -53,10 +54,12 @@ class Backlog:
 
     async def measure(self) -> None:
         try:
-            ends, done = await self._offsets.read()
+            _, starts, ends = await self._cluster.describe(Topic.COMMANDS)
+            saved = await self._cluster.group_offsets(self._group_id, Topic.COMMANDS, ends)
         except Exception:
             self._wait_seconds = {}  # The wait is not known, so let requests through.
             raise
+        done = starts | {p: max(offset, starts[p]) for p, (offset, _) in saved.items()}
         now = time.monotonic()
         self._samples = {
             partition: _unreached(
@@ -74,7 +77,7 @@ class Backlog:
             _PARTITION_WAIT.labels(partition).set(seconds)
 
     async def close(self) -> None:
-        await self._offsets.close()
+        await self._cluster.close()
 
 
 def _unreached(samples: list[_Sample], latest: _Sample, done: int) -> list[_Sample]:

@@ -7,7 +7,6 @@ from cashout_contracts import markets as wire
 from cashout_contracts.markets import MarketStatus, MarketUpdated
 from cashout_domain.book import set_chances
 from cashout_domain.markets import Book, Deduction, Names, Position, Result, Selection
-from cashout_quote.intake.carried_fields import INFERRED, keep_fields, merge_inactive, merge_names
 from cashout_quote.intake.jumps import JumpGuard
 from cashout_quote.intake.missed import ends_doubt, note_ignored_update
 from cashout_quote.intake.stored import (
@@ -18,6 +17,10 @@ from cashout_quote.intake.stored import (
     stricter,
     unknown_market,
 )
+
+_KEPT_FIELDS = ("event_id", "winners", "starts_at", "can_refund")
+_NOT_GIVEN, _INFERRED = -3, -2
+"""Sequences for a field that is absent, or inferred. Both are below a reset market's -1."""
 
 
 def apply_update(
@@ -55,9 +58,9 @@ def apply_update(
     deductions_from = update_that_gave(update.deductions is not None, stored.deductions_sequence)
     market.deductions = deductions_from.deductions
     market.deductions_sequence = deductions_from.deductions_sequence
-    market.inactive = merge_inactive(market, stored, incoming)
-    market.names = merge_names(market, loser)
-    keep_fields(market, loser)
+    market.inactive = _merge_inactive(market, stored, incoming)
+    market.names = _merge_names(market, loser)
+    _keep_fields(market, loser)
     return _with_chances(market)
 
 
@@ -74,7 +77,7 @@ def _with_chances(market: StoredMarket) -> StoredMarket:
     was_given = market.winners is not None
     set_chances(market)
     if market.winners and not was_given:
-        market.kept_from = (market.kept_from or {}) | {"winners": INFERRED}
+        market.kept_from = (market.kept_from or {}) | {"winners": _INFERRED}
     if market.book is Book.IMPOSSIBLE:  # Record a halt, so that waiting cashouts are rejected.
         market.halted = latest(market.position, market.halted)
     return market
@@ -170,3 +173,37 @@ def _selection(selection: wire.Selection) -> Selection:
     if selection.probabilities:
         return Selection.of(selection.odds, selection.probabilities, result)
     return Selection(selection.odds, selection.probability, result)
+
+
+def _keep_fields(market: StoredMarket, loser: StoredMarket) -> None:
+    """Copy each optional field from `loser` if its value there has the higher sequence."""
+    for name in _KEPT_FIELDS:
+        value = getattr(loser, name)
+        if value is not None and (given := _sequence_of(name, loser)) > _sequence_of(name, market):
+            setattr(market, name, value)
+            market.kept_from = (market.kept_from or {}) | {name: given}
+
+
+def _sequence_of(name: str, market: StoredMarket) -> int:
+    if getattr(market, name) is None:
+        return _NOT_GIVEN
+    return market.kept_from.get(name, market.sequence) if market.kept_from else market.sequence
+
+
+def _merge_inactive(
+    market: StoredMarket, stored: StoredMarket, incoming: StoredMarket
+) -> dict[str, Position] | None:
+    """Record when each selection was last inactive, even from an update that is out of date."""
+    merged = dict(stored.inactive or {})
+    for name, position in (incoming.inactive or {}).items():
+        merged[name] = latest(position, merged.get(name))
+    return {name: last for name, last in merged.items() if name in market.selections} or None
+
+
+def _merge_names(market: StoredMarket, loser: StoredMarket) -> Names | None:
+    """A name that the winner leaves out is kept."""
+    new, old = market.names, loser.names
+    if not (new and old) or new == old:
+        return new or old
+    kept = {id_: name for id_, name in old.selections.items() if id_ in market.selections}
+    return Names(new.event or old.event, new.market or old.market, kept | new.selections)

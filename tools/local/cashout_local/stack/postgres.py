@@ -16,7 +16,7 @@ import platformdirs
 from cashout_local.stack.ports import HOST, port_for
 from cashout_local.stack.process import Server, run
 from cashout_local.stack.provision import cache_dir, conda_prefix
-from cashout_local.stack.state import get_or_create, save
+from cashout_local.stack.state import get_or_create
 
 POSTGRES_VERSION = "18"
 POSTGRES_SETTINGS = {
@@ -61,31 +61,6 @@ class Postgres(Server):
     def is_ready(self) -> bool:
         probe = [str(program("pg_isready")), "-q", "-h", HOST, "-p", str(self.port), "-U", _NAME]
         return subprocess.run(probe, env={}, check=False).returncode == 0
-
-    def clone(self, directory: Path, *, standby: bool) -> "Postgres":
-        """Take a base backup into `directory`, and return a server for it, not yet started.
-
-        The copy has this server's password and settings, and a port of its own. A standby streams
-        from this server, and is called `directory.name` in `synchronous_standby_names`.
-        """
-        directory.mkdir(parents=True, exist_ok=True)
-        save(directory, _PASSWORD_KEY, self._password)
-        clone = Postgres(directory, self._settings)
-        draft = clone._new_draft()
-        options = _process_options(draft)
-        options["env"] |= {"PGPASSWORD": self._password}
-        source = f"host={HOST} port={self.port} user={_NAME} application_name={directory.name}"
-        backup = ["--dbname", source, "--pgdata=.", "--checkpoint=fast", "--no-manifest"]
-        backup.append("--no-sync")  # The server syncs a backup's files when it first starts.
-        if standby:
-            backup.append("--write-recovery-conf")
-        run("pg_basebackup", [program("pg_basebackup"), *backup], **options)
-        draft.rename(clone._data)
-        return clone
-
-    def promote(self) -> None:
-        """Make this standby a primary, and wait until it takes writes."""
-        run("promoting", [program("pg_ctl"), "promote"], **_process_options(self._data))
 
     def _new_draft(self) -> Path:
         """Make an empty directory, which becomes the data directory once it is complete."""

@@ -10,7 +10,7 @@ from typing import Any, Self
 import psutil
 
 from cashout_local.stack import pidfile
-from cashout_local.stack.errors import StackError, last_lines
+from cashout_local.stack.reporting import StackError, last_lines
 
 Command = Sequence[str | Path]
 

@@ -11,9 +11,8 @@ from pathlib import Path
 import platformdirs
 from filelock import FileLock
 
-from cashout_local.stack.errors import StackError
 from cashout_local.stack.process import Command, run
-from cashout_local.stack.progress import step
+from cashout_local.stack.reporting import StackError, step
 
 
 def cache_dir() -> Path:

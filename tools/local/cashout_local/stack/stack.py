@@ -11,12 +11,11 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from cashout_local.stack import pidfile, signals, state
-from cashout_local.stack.errors import StackError
 from cashout_local.stack.kafka import Kafka
 from cashout_local.stack.kafka_jars import java_command
 from cashout_local.stack.postgres import Postgres, program
 from cashout_local.stack.process import STOP_GRACE_SECONDS, Server
-from cashout_local.stack.progress import step
+from cashout_local.stack.reporting import StackError, step
 from cashout_local.stack.service import Service, migrate
 
 _OWNER_PID_FILE = "run/owner"

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from cashout_local.stack.errors import StackError
+from cashout_local.stack.reporting import StackError
 
 _FILE = "state.json"
 

@@ -6,13 +6,7 @@ from typing import Any
 
 from sqlalchemy import RowMapping, Text, column, select, text
 
-from cashout_contracts.back_office import (
-    Attempt,
-    AttemptPage,
-    LoggedOffer,
-    OfferPage,
-    StepAttempt,
-)
+from cashout_contracts.back_office import Attempt, AttemptPage, LoggedOffer, OfferPage, StepAttempt
 from cashout_contracts.console import Match, Matches
 from cashout_contracts.reasons import PRICED_REASONS
 from cashout_domain.events import CashoutCommitted, CashoutRejected, event_id

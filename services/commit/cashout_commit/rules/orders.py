@@ -1,4 +1,7 @@
-"""`order.place`: create a standing order, whose steps cash out when the price reaches them."""
+"""`order.place` and `order.cancel`. A standing order's steps cash out when the price reaches them.
+
+A step that is in its in-play delay may still fill after its order is cancelled.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -145,3 +148,27 @@ def steps_fit(bet: Bet, steps: Iterable[Step], terms: Terms) -> bool:
             return False
         bet = replace(bet, cashed_minor=bet.cashed_minor + step.stake_minor)
     return True
+
+
+class Cancel(OrderCommand[CancelOrder]):
+    kind = "cancel"
+
+    def input_hash(self) -> bytes:
+        return digest([])
+
+    def is_over_limit(self, batch: BatchState) -> bool:
+        """An order that may still fill can always be cancelled."""
+        is_live = self.key() in batch.bets[self.bet_id].live_orders
+        return not is_live and super().is_over_limit(batch)
+
+    def decide(self, batch: BatchState) -> Reply:
+        order = self._order(batch)
+        if order is None:
+            # Its placement may still be on the way, and must find it cancelled.
+            cancelled = Order(self.bet_id, self.key(), OrderState.CANCELED, *self.origin)
+            batch.change_order(cancelled, self.origin)
+        elif order.state in (OrderState.WORKING, OrderState.PARTIALLY_FILLED):
+            in_delay = order.is_in_delay(batch.bets[self.bet_id])
+            state = OrderState.CANCEL_REQUESTED if in_delay else OrderState.CANCELED
+            batch.change_order(order.move_to(state), self.origin)
+        return self.reply("applied", order=self._summary(batch))

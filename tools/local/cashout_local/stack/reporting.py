@@ -1,4 +1,4 @@
-"""Shows progress on standard error, which leaves standard output to a command's own result."""
+"""How the local stack reports errors and progress. Progress goes to standard error."""
 
 import time
 from collections.abc import Iterator
@@ -6,6 +6,17 @@ from contextlib import contextmanager
 
 from rich.console import Console
 from rich.text import Text
+
+from cashout_contracts.errors import CashoutError
+
+
+class StackError(CashoutError):
+    """A part of the local stack could not be installed, started or stopped."""
+
+
+def last_lines(output: str, count: int = 15) -> str:
+    """Return the end of a program's output, indented to go under an error."""
+    return "\n".join(f"  {line}" for line in output.strip().splitlines()[-count:])
 
 
 @contextmanager
