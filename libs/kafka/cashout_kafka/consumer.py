@@ -12,7 +12,6 @@ It has the methods of aiokafka's consumer that FastStream calls, and differs in 
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
@@ -51,7 +50,7 @@ _REBALANCING = (CommitFailedError, IllegalStateError, RebalanceInProgressError)
 _LAG = Gauge("cashout_consumer_lag", "Records not yet handled, on our partitions", ["topic"])
 
 
-class GroupConsumer:
+class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(
         self, settings: KafkaSettings, topic: Topic, group_id: str, stored: OffsetStore | None
     ) -> None:
@@ -194,9 +193,8 @@ class GroupConsumer:
         try:
             async with deadline(self._group_timeout_seconds), diagnose_connection(self._settings):
                 await client.start()
-                listener = _RebalanceListener(self._on_revoked, self._on_assigned)
                 self._joined = asyncio.Event()
-                client.subscribe([self._topic_name], listener=listener)
+                client.subscribe([self._topic_name], listener=self)
         except BaseException:
             await stop_client(client)
             raise
@@ -208,12 +206,12 @@ class GroupConsumer:
 
     # Assignments.
 
-    async def _on_revoked(self) -> None:
+    async def on_partitions_revoked(self, revoked: object) -> None:
         if self._joined.is_set():
             self._joined = asyncio.Event()
         await self._give_up_assignment()
 
-    def _on_assigned(self) -> None:
+    def on_partitions_assigned(self, assigned: object) -> None:
         self._joined.set()
 
     async def _give_up_assignment(self) -> None:
@@ -349,17 +347,3 @@ async def _wait_to_join(client: AIOKafkaConsumer, joined: asyncio.Event) -> None
         with suppress(TimeoutError):
             async with asyncio.timeout(_WATCH_SECONDS):
                 await joined.wait()
-
-
-class _RebalanceListener(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(
-        self, on_revoked: Callable[[], Awaitable[None]], on_assigned: Callable[[], None]
-    ) -> None:
-        self._on_revoked = on_revoked
-        self._on_assigned = on_assigned
-
-    async def on_partitions_revoked(self, revoked: object) -> None:
-        await self._on_revoked()
-
-    def on_partitions_assigned(self, assigned: object) -> None:
-        self._on_assigned()
