@@ -141,7 +141,7 @@ async def look(database):
         async with database.transaction() as connection:
             return await reader.read(connection)
 
-    assert (await read()).everything
+    assert (await read()).must_sweep
     return read
 
 
@@ -151,7 +151,7 @@ async def test_a_repeated_price_is_no_change(client, waiting, look):
     await look()
     client.publish(market(market_id, "3.00"))
     changes = await look()
-    assert (changes.everything, market_id in changes.market_ids) == (False, False)
+    assert (changes.must_sweep, market_id in changes.market_ids) == (False, False)
     client.publish(market(market_id, "2.90"))
     assert market_id in (await look()).market_ids
     assert market_id not in (await look()).market_ids

@@ -33,7 +33,8 @@ def test_a_quoted_key_replays_after_an_upgrade(servers, release, tmp_path):
         deployment.stop("gateway")
         deployment.stop("quote")
         deployment.cashout(TODAY, "migrate")
-        deployment.start(TODAY, "quote", "commit", "gateway")
+        deployment.start(TODAY, "quote")  # Commit pays nothing until quote has caught up.
+        deployment.start(TODAY, "commit", "gateway")
 
         answered(eventually(lambda: decided(stored)), replayed=True, cashout=paid)
         answered(eventually(lambda: decided(unread)), status="committed", replayed=True)
