@@ -20,8 +20,8 @@ from tests.support.webhooks import WebhookReceiver
 _EXPIRED_ROWS = {
     "markets": """
         (market_id, sequence, as_of, stated_as_of, arrived_at, status, delay_seconds, groups,
-            selections)
-        VALUES ('expired', 1, 'epoch', 'epoch', 'epoch', 'open', 0, '[]', '{}')""",
+            selections, halted_by_feed, groups_sequence)
+        VALUES ('expired', 1, 'epoch', 'epoch', 'epoch', 'open', 0, '[]', '{}', false, 1)""",
     "attempts": """
         (bet_id, kind, status, replayed, correlation_id, attempted_at)
         VALUES ('expired', 'cashout', 'invalid', false, '', 'epoch')""",

@@ -1,5 +1,5 @@
 # For `promtool test rules`. A series is `stale` once its target is gone.
-rule_files: [../../deploy/alerts.yml]
+rule_files: [../../../deploy/alerts.yml]
 
 tests:
   - name: every service runs

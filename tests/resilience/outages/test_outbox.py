@@ -150,7 +150,7 @@ async def test_replicas_relay_other_lanes_while_one_is_held(engine, client, data
     waiting = f"SELECT id, {OUTBOX_LANE} AS lane FROM outbox ORDER BY id"
     rows = engine.query(waiting)
     held = rows[0]["lane"]
-    with holding(engine, f"hashtext('cashout lanes'), {held}"):
+    with holding(engine, f"pg_advisory_lock(hashtext('cashout lanes'), {held})"):
         assert await relay.publish(), "the held lane is still to be read"
         assert engine.query(waiting) == [row for row in rows if row["lane"] == held] != rows
     assert not await relay.publish()
