@@ -16,7 +16,7 @@ from cashout_operator.redrive.model import Item, RedriveOptions
 from cashout_runtime.settings import KafkaSettings
 from cashout_store.bulk import insert_rows
 from cashout_store.database import Database
-from cashout_store.schema import operator as tables
+from cashout_store.schema import redrive as tables
 
 _SENT_BEFORE = "it was sent by an earlier run"
 _FAILED_AGAIN = "it was sent before and died again; remove the cause, then use --again"
