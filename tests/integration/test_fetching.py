@@ -2,13 +2,16 @@
 
 import asyncio
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient
 
 from cashout_contracts.topics import Topic
 from cashout_kafka.broker import Broker
+from cashout_kafka.cluster import Cluster
+from cashout_kafka.errors import KafkaDownError
 from cashout_kafka.options import client_options
 from cashout_kafka.patches import accessors, decoding
 from cashout_kafka.patches.decoding import MAX_VALUE_BYTES
@@ -168,3 +171,23 @@ async def test_reading_an_empty_topic_leaves_nothing_fetching(settings):
     assert [page async for page in read_topic(settings, Topic.EVENTS)] == []
     left = {task.get_coro().__name__ for task in asyncio.all_tasks() - before}
     assert "_fetch_requests_routine" not in left
+
+
+async def test_an_error_for_a_whole_group_is_not_taken_for_a_group_with_no_offsets(
+    settings, monkeypatch
+):
+    """A consumer would otherwise read its topic again from the start."""
+
+    async def no_partitions(*_):  # What aiokafka returns while the coordinator loads the group.
+        return {}
+
+    async with Cluster(settings) as cluster:
+
+        async def has_no_offsets():
+            with suppress(KafkaDownError):  # A new broker takes a moment to get a coordinator.
+                return await cluster.group_offsets("unused", Topic.COMMANDS, [0, 1]) == {}
+
+        await eventually_async(has_no_offsets)
+        monkeypatch.setattr(AIOKafkaAdminClient, "list_consumer_group_offsets", no_partitions)
+        with pytest.raises(KafkaDownError, match="has not been loaded"):
+            await cluster.group_offsets("unused", Topic.COMMANDS, [0, 1])
