@@ -115,7 +115,7 @@ def test_a_match_from_its_first_price_to_its_settlement(book, sportradar, match)
     match.wait_for("bet_decided")
     assert book.engine.query("SELECT FROM bets WHERE revision > 0") == []
     assert match.feed.problems() == {}
-    assert "message unreadable" in match.feed.output()
+    assert "unreadable" in match.feed.output()
     assert TOKEN not in match.feed.output()
 
 

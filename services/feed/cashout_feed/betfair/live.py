@@ -14,6 +14,7 @@ from pydantic import ValidationError
 
 from cashout_contracts.markets import MarketStatus
 from cashout_contracts.parsing import first_fault
+from cashout_contracts.sources import SourceHeartbeat
 from cashout_domain.markets import Market
 from cashout_feed.betfair.login import Login
 from cashout_feed.betfair.messages import MAX_LINE_CHARACTERS, Message
@@ -71,7 +72,7 @@ class BetfairProvider:
                 raise FeedError(f"{_NAME} has missed two heartbeats")
         except FeedError:
             await self.close()
-            self._changes = [change for change in self._changes if change.type == "market.updated"]
+            self._changes = [c for c in self._changes if not isinstance(c, SourceHeartbeat)]
             raise
         changes, self._changes = self._changes, []
         return changes

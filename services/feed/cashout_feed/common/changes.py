@@ -1,13 +1,22 @@
 """Defines the market updates and heartbeats that a provider's messages are translated into."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from cashout_contracts.errors import CashoutError
 from cashout_contracts.markets import MarketStatus, MarketUpdated
 from cashout_contracts.sources import SourceHeartbeat, SourceStatus
 
-Change = MarketUpdated | SourceHeartbeat
+
+class Unreadable(NamedTuple):
+    """A part of a provider's data that was left out. The rest of the data is still used."""
+
+    where: str
+    """Which outcome, market, message or line it is."""
+    error: str
+
+
+Change = MarketUpdated | SourceHeartbeat | Unreadable
 """An update has a `sequence` of 0 until it is published."""
 
 Notes = dict[str, Any]

@@ -8,11 +8,15 @@ from prometheus_client import Counter
 from cashout_contracts.markets import MarketUpdated
 from cashout_contracts.sources import SourceHeartbeat, SourceStatus
 from cashout_contracts.topics import MAX_MARKET_BYTES, Topic
-from cashout_feed.common.changes import Change, suspension
+from cashout_feed.common.changes import Change, Unreadable, suspension
 from cashout_kafka.publisher import Publisher
 from cashout_kafka.records import Outgoing
+from cashout_runtime.logs import log
 
 _UPDATES = Counter("cashout_feed_updates", "Market updates that the feed has published")
+_UNREADABLE = Counter(
+    "cashout_feed_unreadable", "Outcomes, markets and messages that could not be read"
+)
 
 
 class Output:
@@ -35,6 +39,8 @@ class Output:
             if isinstance(change, MarketUpdated):
                 self._sequence += 1
                 self._updates.append(update_record(_numbered(change, self._sequence)))
+            elif isinstance(change, Unreadable):
+                report(change)
             elif change.status is SourceStatus.DOWN:
                 self._downs[change.source] = change
                 self._ups.pop(change.source, None)
@@ -59,6 +65,11 @@ class Output:
                 _for_each_partition(partitions, list(heartbeats.values()))
             )
             heartbeats.clear()
+
+
+def report(unreadable: Unreadable) -> None:
+    _UNREADABLE.inc()
+    log.warning("unreadable", where=unreadable.where, error=unreadable.error)
 
 
 def update_record(update: MarketUpdated) -> Outgoing:

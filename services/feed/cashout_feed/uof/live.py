@@ -8,10 +8,8 @@ from itertools import islice
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from prometheus_client import Counter
-
 from cashout_domain.markets import Market
-from cashout_feed.common.changes import Change, FeedError, Notes
+from cashout_feed.common.changes import Change, FeedError, Notes, Unreadable
 from cashout_feed.common.provider import MAX_CHANGES_PER_POLL, POLL_SECONDS, now_ms
 from cashout_feed.common.settings import Settings
 from cashout_feed.uof.api import Api
@@ -25,8 +23,6 @@ from cashout_runtime.logs import log
 _FETCHES_AT_ONCE = 4
 _REFETCH_SECONDS = 30
 _DESCRIPTIONS_SECONDS = 6 * 3600
-
-_UNREADABLE = Counter("cashout_feed_unreadable", "Provider's messages that could not be read")
 
 
 class UofProvider:
@@ -92,8 +88,7 @@ class UofProvider:
             try:
                 yield from self._translator.on_message(*delivery, now_ms())
             except FeedError as error:
-                _UNREADABLE.inc()
-                log.warning("message unreadable", key=delivery.routing_key, error=str(error))
+                yield Unreadable(delivery.routing_key, str(error))
             yield from self._translator.check(now_ms())
         yield from self._translator.check(now_ms())
 
