@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from cashout_contracts.fields import Id
-from cashout_contracts.keys import find_unknown, path_of, respell
+from cashout_contracts.keys import field_names, find_unknown, path_of, respell
 
 
 class Model(BaseModel):
@@ -21,7 +21,7 @@ class Model(BaseModel):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
-        cls._field_names = frozenset(cls.model_fields)
+        cls._field_names = frozenset(field_names(cls))
 
     # The check is in `__new__` because pydantic would also call a custom `__init__` when it parses.
     def __new__(cls, /, **keywords: Any) -> Self:

@@ -23,6 +23,11 @@ class UnknownKey(NamedTuple):
     """The keys that lead to this one from the top of the message, ending with this one."""
 
 
+def field_names(model: type[BaseModel]) -> list[str]:
+    """Return the fields' names in JSON. A field has an alias if its name is a Python keyword."""
+    return [field.alias or name for name, field in model.model_fields.items()]
+
+
 def respell(model: type[BaseModel], data: Mapping[str, Any]) -> dict[str, Any]:
     """Return the model's fields under their usual names. Two spellings of a field must agree."""
     names, fields = _names(model), dict[str, Any]()
@@ -95,7 +100,7 @@ def find_unknown(
 @cache
 def _names(model: type[BaseModel]) -> dict[str, str]:
     """Map each field's name, and the folded form of that name, to the name."""
-    return {key: name for name in model.model_fields for key in (name, folded(name))}
+    return {key: name for name in field_names(model) for key in (name, folded(name))}
 
 
 @cache

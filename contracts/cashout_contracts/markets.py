@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    ConfigDict,
     Field,
     SerializerFunctionWrapHandler,
     field_validator,
@@ -64,8 +65,27 @@ class Probabilities(Incoming):
 class Deduction(Incoming):
     """A cut in the winnings of the bets that were placed before `at`, as for a non-runner."""
 
+    amount_fields = ("fraction",)
+
     at: Time
-    fraction: Proportion
+    fraction: Proportion | None = None
+    """Leave it out if it is not known. Those bets then get no offer."""
+
+
+class Void(Incoming):
+    """The bets that were placed from `from` to `to` are void. Either end may be left out."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+    refuses_unknown = True  # A misspelled end would be an open one, and void more bets.
+
+    from_: Annotated[Time | None, Field(alias="from")] = None
+    to: Time | None = None
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.from_ and self.to and self.from_ > self.to:
+            raise ValueError("ends before it begins")
+        return self
 
 
 class Selection(Incoming):
@@ -91,7 +111,7 @@ def _hide_default(schema: dict[str, Any]) -> None:
 class MarketUpdated(Incoming):
     """A market's whole state. The highest (`sequence`, `as_of`) wins."""
 
-    amount_fields = ("delay_seconds", "deductions", "starts_at", "can_refund")
+    amount_fields = ("delay_seconds", "deductions", "starts_at", "can_refund", "voids")
 
     type: Literal["market.updated"] = "market.updated"
     market_id: Id
@@ -123,6 +143,11 @@ class MarketUpdated(Incoming):
     """When play begins. From then on, a price with no `delay_seconds` gives no offer."""
     can_refund: bool | None = None
     """The stake can come back, as in draw no bet. An offer then needs `probabilities`."""
+    voids: Annotated[tuple[Void, ...], Field(max_length=100)] | None = None
+    """A leg is void if its bet was placed in one of these periods.
+
+    If this is left out, the market keeps them. `[]` clears them.
+    """
 
     @field_validator("selections")
     @classmethod

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from cashout_contracts.base import Incoming
 from cashout_contracts.errors import InvalidMessageError
-from cashout_contracts.keys import UnknownKey, find_unknown, folded, path_of
+from cashout_contracts.keys import UnknownKey, field_names, find_unknown, folded, path_of
 
 _MIN_SIMILARITY = 0.8
 """A key more similar to a field's name is a misspelling. `amount` and `min_amount` are below it."""
@@ -23,7 +23,7 @@ def refuse_unknown_fields(model: type[Incoming], data: dict[str, Any]) -> None:
             detail = f"is not a known field. Did you mean {meant}?"
             raise InvalidMessageError(path_of(unknown.path), detail)
         if owner.refuses_unknown:
-            known = ", ".join(name for name in owner.model_fields if name != "type")
+            known = ", ".join(name for name in field_names(owner) if name != "type")
             raise InvalidMessageError(path_of(unknown.path), f"is not one of the fields: {known}")
 
 

@@ -189,6 +189,14 @@ def test_each_bad_line_is_named_and_the_rest_are_loaded_once(engine, client, tmp
     expect(client.offer(bets[-1]), cashout_stake="6.00")
 
 
+def test_a_bet_that_may_be_void_needs_its_time(engine, client, tmp_path):
+    bet = messages.bet(client.open_market(voids=[{"to": "2020-01-02T00:00:00Z"}]))
+    (tmp_path / "bets.jsonl").write_text(json.dumps(bet))
+    done = operate(engine.settings, "import", str(tmp_path / "bets.jsonl"))
+    assert (done.exit_code, "placed_at" in done.stderr) == (1, True)
+    expect(client.quote(bet), reason="bet_not_found")
+
+
 def test_a_bet_that_may_be_from_before_a_deduction_needs_its_time(engine, client, tmp_path):
     deductions = [{"at": "2020-01-02T00:00:00Z", "fraction": "0.5"}]
     bet = messages.bet(client.open_market(deductions=deductions))

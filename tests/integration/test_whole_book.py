@@ -53,6 +53,20 @@ def test_a_non_runner_cuts_the_bets_placed_before_it_even_after_later_updates(cl
     expect(client.ask(stale_tap)["cashout"], amount="101.78")
 
 
+def test_a_void_period_refunds_only_the_legs_placed_in_it_and_can_meet_an_order(client):
+    cancelled, other = client.open_market("16.00"), client.open_market()
+    before = client.place(cancelled, other)
+    expect(client.ask(order(before, ("10.00", "19.00"))), status="applied")
+    client.publish(market(cancelled, status="closed", voids=[{"to": messages.timestamp()}]))
+    expect(ended_order(client, before), state="filled", paid="19.00")
+
+    after = client.place(cancelled, other)
+    client.publish(market(cancelled, result={"won": False}))
+    expect(client.quote(after), cause="bet_lost")
+    earlier = client.place(cancelled, other, placed_at=messages.timestamp(-60))
+    expect(client.offer(earlier), amount="19.00")
+
+
 def test_probabilities_bankers_and_a_free_bet_are_priced_from_what_is_stored(client):
     home = {"selection_id": "home", "probabilities": {"win": "0.05", "refund": "0.85"}}
     banker, others = client.open_market(selections=[home]), client.open_market("1.25")

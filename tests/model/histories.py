@@ -36,7 +36,8 @@ class History:
         usual = [self._tap] * 4 + [self._place_order] * 2 + [self._move_price] * 3
         troubles = [
             *(self._stall, self._read_again, self._suspend, self._restart_feed),
-            *(self._send_unreadable, self._repeat_update, self._deduct, self._lose_source),
+            *(self._send_unreadable, self._repeat_update, self._lose_source),
+            *(self._deduct, self._void),
             *(self._stop, self._lift, self._repeat_control, self._set_policy),
             *(self._amend, self._settle, self._reverse, self._cancel, self._register),
         ]
@@ -140,6 +141,13 @@ class History:
             *more.get("deductions", ()),
             {"at": self.engine.now, "fraction": "0.2"},
         ]
+        self._update(name)
+
+    def _void(self):
+        name, now = self._any_market(), self.engine.now
+        self._markets[name]["more"]["voids"] = self._chance.choice(
+            ([{"to": now}], [{"from": now}], [])
+        )
         self._update(name)
 
     def _lose_source(self):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tests.model.records import Timeline, seconds
 
-_KEPT = ("groups", "event_id", "deductions", "winners", "starts_at")
+_KEPT = ("groups", "event_id", "deductions", "voids", "winners", "starts_at")
 _LIVE_SECONDS, _PRE_MATCH_SECONDS, _UNDATED_SECONDS, _SILENCE_SECONDS = 20, 600, 60, 20
 
 
@@ -30,6 +30,15 @@ class State(NamedTuple):
     def selection(self, name):
         found = (each for each in self.update.get("selections", ()) if each["selection_id"] == name)
         return next(found, {})
+
+    def for_leg(self, name, placed_at):
+        """The state as one leg sees it: with a void result, if one of the `voids` covers it."""
+        for void in self.update.get("voids", ()):
+            start, end = seconds(void.get("from")), seconds(void.get("to"))
+            if (start or -math.inf) <= placed_at <= (end or math.inf):
+                selection = {"selection_id": name, "result": {"won": False, "void_factor": 1}}
+                return self._replace(update=self.update | {"selections": [selection]})
+        return self
 
     def halts(self, name):
         return not self.is_open or bool(self.missed) or self.selection(name).get("active") is False
@@ -57,11 +66,11 @@ class Markets:
         timeline = self._markets[market_id]
         return [timeline.versions[n] for n in timeline.possible(since, until) if n >= 0]
 
-    def usable_states(self, market_id, name, since, until, due_at):
+    def usable_states(self, market_id, name, placed_at, since, until, due_at):
         """Those that could price the selection then. `due_at` ends the delay, if there was one."""
         timeline = self._markets[market_id]
         for number in (n for n in timeline.possible(since, until) if n >= 0):
-            state = timeline.versions[number]
+            state = timeline.versions[number].for_leg(name, placed_at)
             update, source = state.update, state.update.get("source")
             vouched_at = self._vouched_at(state, min(until, timeline.replaced_at(number)))
             current_at = max(state.as_of, vouched_at or state.as_of)
@@ -83,11 +92,12 @@ class Markets:
                 ):
                     yield state
 
-    def was_halted(self, market_id, name, since, known_at):
+    def was_halted(self, market_id, name, placed_at, since, known_at):
         """Whether a halt that the engine had to know of at `known_at` lasted beyond `since`."""
         timeline = self._markets[market_id]
         for number in (n for n in timeline.possible(since, known_at) if n >= 0):
-            state, record = timeline.versions[number], timeline.records[number]
+            state = timeline.versions[number].for_leg(name, placed_at)
+            record = timeline.records[number]
             if "result" in state.selection(name) or timeline.replaced_at(number) <= since:
                 continue
             if state.halts(name) and record.in_force_at < known_at:

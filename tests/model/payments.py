@@ -126,7 +126,10 @@ class _Payment:
         record, bet = next(c for c in counted if c.body["type"] == "bet.register")
         placed_at = min(seconds(bet.get("placed_at")) or math.inf, record.at)
         awaits_odds = any(leg["odds"] == "SP" for leg in bet["legs"])
-        bet = bet | {"odds_fixed_at": math.inf if awaits_odds else placed_at}
+        bet = bet | {
+            "placed_at": placed_at,
+            "odds_fixed_at": math.inf if awaits_odds else placed_at,
+        }
         if any("free_bet" in name for name in bet.keys() - {"free_bet"}):
             raise NoOfferError("its registration had to be refused")
         for _, body in sorted((c for c in counted if c.body["type"] == "bet.amend"), key=_revision):

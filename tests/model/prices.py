@@ -32,7 +32,9 @@ def check_no_halt(model, bet, since, paid_at):
     """Nothing that covers the bet may have been halted or held from `since` on."""
     legs = parts(bet)
     for leg in (leg for leg in legs if "result" not in leg):
-        if model.markets.was_halted(leg["market_id"], leg["selection_id"], since, paid_at):
+        if model.markets.was_halted(
+            leg["market_id"], leg["selection_id"], bet["placed_at"], since, paid_at
+        ):
             raise NoOfferError(f"market {leg['market_id']} was halted")
     known = {
         leg["market_id"]: model.markets.states(leg["market_id"], paid_at, paid_at) for leg in legs
@@ -53,13 +55,15 @@ def limits(model, bet, stake, since, until, due_at):
         if "result" in leg:
             return leg | {"result": _whole(leg["result"])}
         market_id, name = leg["market_id"], leg["selection_id"]
-        states = model.markets.usable_states(market_id, name, since, until, due_at)
+        states = model.markets.usable_states(
+            market_id, name, bet["placed_at"], since, until, due_at
+        )
         if not (found := [(_as_vector(bet, leg, state), state) for state in states]):
             raise NoOfferError(f"market {market_id} had no price or result to trust")
-        vector, state = max(found, key=lambda pair: oracle.leg_value(pair[0]))
-        if "result" not in vector:
-            open_states[market_id] = state
-        return vector
+        found.sort(key=lambda pair: oracle.leg_value(pair[0]), reverse=True)
+        if priced := [state for vector, state in found if "result" not in vector]:
+            open_states[market_id] = priced[0]
+        return found[0][0]
 
     legs = [
         best(leg) | ({"place": best(leg["place"])} if bet.get("each_way") else {})

@@ -122,12 +122,29 @@ class MissedUpdate:
     """The doubt ends with an update that reaches this or `as_of`. If None, only `as_of` counts."""
     had_deductions: bool = False
     """If so, the stored deductions may be out of date until another update gives them."""
+    had_voids: bool = False
+    """The same, for the voids."""
 
 
 @dataclass(frozen=True, slots=True)
 class Deduction:
     at: datetime
-    fraction: Decimal
+    fraction: Decimal | None = None
+    """None if its size is not known."""
+
+
+@dataclass(frozen=True, slots=True)
+class Void:
+    """A period whose bets are void. It includes both ends, and a missing end is open."""
+
+    start: datetime | None = None
+    end: datetime | None = None
+
+    def covers(self, placed_at: datetime | None) -> bool:
+        """A bet with no `placed_at` counts as earlier than any time, as it does for deductions."""
+        if placed_at is None:
+            return self.start is None
+        return (self.start or placed_at) <= placed_at <= (self.end or placed_at)
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,6 +188,7 @@ class Market:
     missed_update: MissedUpdate | None = None
     last_halt_at: datetime | None = None
     """When Kafka took the last update that halted or reopened the market or a selection."""
+    voids: tuple[Void, ...] | None = None
 
     @property
     def all_groups(self) -> tuple[str, ...]:

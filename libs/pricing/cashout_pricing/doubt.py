@@ -30,14 +30,17 @@ class Doubt(NamedTuple):
 
 
 def doubt_about(
-    market: Market, selection_id: str, snapshot: MarketSnapshot, terms: Terms
+    market: Market, snapshot: MarketSnapshot, terms: Terms, *, is_decided: bool
 ) -> Doubt | None:
-    """Why, and since when, the selection's price or result cannot be trusted."""
+    """Why, and since when, a leg's price or result on this market cannot be trusted."""
     doubt = _market_doubt(market, snapshot, terms)
-    if doubt and doubt.reason in _PRICE_ONLY_REASONS:
-        selection = market.selections.get(selection_id)
-        return None if selection and selection.result else doubt
-    return doubt
+    return None if is_decided and doubt and doubt.reason in _PRICE_ONLY_REASONS else doubt
+
+
+def cause_for_result(market: Market, snapshot: MarketSnapshot, terms: Terms) -> Cause | None:
+    """Why a leg that this market has decided gets no offer."""
+    doubt = doubt_about(market, snapshot, terms, is_decided=True)
+    return _CAUSES[doubt.reason] if doubt else None
 
 
 def cause_for_selection(
@@ -45,14 +48,14 @@ def cause_for_selection(
 ) -> Cause | None:
     """Why a leg on this selection gets no offer. If several causes apply, the first in `Cause`."""
     selection = market.selections.get(selection_id)
-    doubt = doubt_about(market, selection_id, snapshot, terms)
-    cause = _CAUSES[doubt.reason] if doubt else None
     if selection and selection.result:
-        return cause
+        return cause_for_result(market, snapshot, terms)
     if market.status is MarketStatus.CLOSED:
         return Cause.MARKET_CLOSED
     if market.status is MarketStatus.SUSPENDED or market.is_inactive(selection_id):
         return Cause.MARKET_SUSPENDED
+    doubt = _market_doubt(market, snapshot, terms)
+    cause = _CAUSES[doubt.reason] if doubt else None
     if cause is Cause.MARKET_SUSPENDED or _has_usable_price(market, selection, snapshot.now):
         return cause
     return Cause.PRICE_MISSING

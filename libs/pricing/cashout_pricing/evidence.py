@@ -40,7 +40,7 @@ def evidence_of(
     }
 
     def found(leg: Leg) -> dict[str, Any]:
-        return _market_fields(leg, snapshot, settings) | _leg_fields(bet, leg, snapshot, terms)
+        return _market_fields(bet, leg, snapshot, settings) | _leg_fields(bet, leg, snapshot, terms)
 
     def leg_evidence(leg: Leg) -> LegEvidence:
         place = MarketEvidence(**found(leg.place)) if bet.each_way and leg.place else None
@@ -68,13 +68,14 @@ def evidence_of(
     )
 
 
-def _market_fields(leg: Leg, snapshot: MarketSnapshot, settings: Terms) -> dict[str, Any]:
+def _market_fields(bet: Bet, leg: Leg, snapshot: MarketSnapshot, settings: Terms) -> dict[str, Any]:
     if (market := snapshot.markets.get(leg.market_id)) is None:
         return {}
     found = {"sequence": market.sequence, "as_of": market.as_of, "status": _status(market, leg)}
     if market.vouched_at:
         found["vouched_at"] = market.vouched_at
-    if not leg.result and (doubt := doubt_about(market, leg.selection_id, snapshot, settings)):
+    is_decided = isinstance(leg_state(bet, leg, snapshot), Result)
+    if not leg.result and (doubt := doubt_about(market, snapshot, settings, is_decided=is_decided)):
         found |= {"doubt": doubt.reason, "doubt_since": doubt.since}
     return found
 
@@ -86,7 +87,7 @@ def _leg_fields(bet: Bet, leg: Leg, snapshot: MarketSnapshot, terms: BetTerms) -
         "odds": leg.odds,
         "deduction": deduction(bet, leg, snapshot) or None,
     }
-    match state := leg_state(leg, snapshot):
+    match state := leg_state(bet, leg, snapshot):
         case Result():
             found["result"] = messages.Result.model_validate(state, from_attributes=True)
         case Selection(odds=Decimal() as odds, probability=None):

@@ -14,15 +14,19 @@ MAX_DEDUCTION = Decimal("0.90")
 
 _NO_DEDUCTION = Decimal(0)
 _NO_NAMES = Names()
+_VOID = Result(won=False, void_factor=Decimal(1))
 _EXACT = Context(prec=2 * MAX_DECIMALS)
 
 
-def leg_state(leg: Leg, snapshot: MarketSnapshot) -> Result | Selection | None:
+def leg_state(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> Result | Selection | None:
     """The leg's result, or else its selection's price. None if the feed has sent neither."""
     if leg.result:
         return leg.result
-    market = snapshot.markets.get(leg.market_id)
-    selection = market.selections.get(leg.selection_id) if market else None
+    if (market := snapshot.markets.get(leg.market_id)) is None:
+        return None
+    if market.voids and any(void.covers(bet.placed_at) for void in market.voids):
+        return _VOID
+    selection = market.selections.get(leg.selection_id)
     return (selection.result or selection) if selection else None
 
 
@@ -31,9 +35,22 @@ def deduction(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> Decimal:
     market = snapshot.markets.get(leg.market_id)
     if not (market and market.deductions):
         return _NO_DEDUCTION
+    known = filter(None, _fractions_deducted(bet, leg, market))
+    return min(reduce(_EXACT.add, known, _NO_DEDUCTION), MAX_DEDUCTION)
+
+
+def has_unknown_deduction(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> bool:
+    """Whether a deduction of unknown size applies to the leg, and it has winnings to cut."""
+    market = snapshot.markets.get(leg.market_id)
+    if not (market and market.deductions and None in _fractions_deducted(bet, leg, market)):
+        return False
+    state = leg_state(bet, leg, snapshot)
+    return not isinstance(state, Result) or (state.won and state.void_factor < 1)
+
+
+def _fractions_deducted(bet: Bet, leg: Leg, market: Market) -> list[Decimal | None]:
     fixed_at = _odds_fixed_at(bet, leg, market)
-    since = (d.fraction for d in market.deductions if not fixed_at or d.at > fixed_at)
-    return min(reduce(_EXACT.add, since, _NO_DEDUCTION), MAX_DEDUCTION)
+    return [d.fraction for d in market.deductions or () if not fixed_at or d.at > fixed_at]
 
 
 def _odds_fixed_at(bet: Bet, leg: Leg, market: Market) -> datetime | None:
@@ -44,9 +61,9 @@ def _odds_fixed_at(bet: Bet, leg: Leg, market: Market) -> datetime | None:
     return max(start, bet.placed_at or start)
 
 
-def open_market(leg: Leg, snapshot: MarketSnapshot) -> Market | None:
+def open_market(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> Market | None:
     """The leg's market, unless the leg is decided."""
-    decided = isinstance(leg_state(leg, snapshot), Result)
+    decided = isinstance(leg_state(bet, leg, snapshot), Result)
     return None if decided else snapshot.markets.get(leg.market_id)
 
 
@@ -54,7 +71,7 @@ def has_related_legs(bet: Bet, snapshot: MarketSnapshot) -> bool:
     """Whether two open legs are on one event. A leg is not related to its own place."""
     first_leg_on: dict[str, int] = {}
     for number, leg in enumerate(bet.priced_legs):
-        market, leg_number = open_market(leg, snapshot), number % len(bet.legs)
+        market, leg_number = open_market(bet, leg, snapshot), number % len(bet.legs)
         for group in market.all_groups if market else ():
             is_event = group.startswith(EVENT_GROUP_PREFIX)
             if is_event and first_leg_on.setdefault(group, leg_number) != leg_number:
@@ -74,7 +91,7 @@ def _result_detail(result: Result) -> str | None:
 
 def shown_leg(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> dict[str, Any]:
     """The fields of a leg in an offer or in a bet's snapshot."""
-    state, result = leg_state(leg, snapshot), None
+    state, result = leg_state(bet, leg, snapshot), None
     if isinstance(state, Result):
         result = "void" if state.void_factor == 1 else "won" if state.won else "lost"
     market = snapshot.markets.get(leg.market_id)

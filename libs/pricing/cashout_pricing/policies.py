@@ -56,6 +56,6 @@ def terms_for(bet: Bet, snapshot: MarketSnapshot, settings: Terms) -> BetTerms:
 
 
 def _policies_by_scope(bet: Bet, snapshot: MarketSnapshot) -> list[list[Policy]]:
-    open_legs = (leg for leg in bet.priced_legs if open_market(leg, snapshot))
+    open_legs = (leg for leg in bet.priced_legs if open_market(bet, leg, snapshot))
     found = [snapshot.policies.get(each) for each in covering(bet, open_legs, snapshot)]
     return [[each for each in found if each and each.scope == scope] for scope in PolicyScope]

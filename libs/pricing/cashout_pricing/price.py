@@ -10,8 +10,8 @@ from cashout_contracts.reasons import Cause, Reason
 from cashout_domain.bets import Bet, Leg
 from cashout_domain.markets import Market, MarketSnapshot, Result
 from cashout_pricing.chances import chance_of
-from cashout_pricing.doubt import cause_for_selection
-from cashout_pricing.legs import deduction, has_related_legs, leg_state
+from cashout_pricing.doubt import cause_for_result, cause_for_selection
+from cashout_pricing.legs import deduction, has_related_legs, has_unknown_deduction, leg_state
 from cashout_pricing.policies import BetTerms, terms_for
 from cashout_pricing.scopes import is_held
 from cashout_pricing.terms import Terms
@@ -69,7 +69,7 @@ def unit_price(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> UnitPrice | 
     if not is_eligible(bet) or awaits_starting_price(bet):
         return Cause.NOT_ELIGIBLE
     legs = bet.priced_legs
-    found = [leg_state(leg, snapshot) for leg in legs]
+    found = [leg_state(bet, leg, snapshot) for leg in legs]
     open_legs = sum(not isinstance(state, Result) for state in found)
     if open_legs < len(legs) and best_return(bet, found)[0] == 0:
         return Cause.BET_LOST
@@ -77,7 +77,7 @@ def unit_price(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> UnitPrice | 
         return Cause.BET_DECIDED
     if open_legs > 1 and has_related_legs(bet, snapshot):
         return Cause.RELATED_LEGS
-    if causes := [cause for leg in legs if (cause := cause_for_leg(leg, snapshot, terms))]:
+    if causes := [cause for leg in legs if (cause := cause_for_leg(bet, leg, snapshot, terms))]:
         return min(causes, key=_CAUSES_IN_ORDER.index)
 
     own_terms = terms_for(bet, snapshot, terms)
@@ -109,19 +109,24 @@ def price_stake(bet: Bet, stake_minor: int, unit: UnitPrice | Cause, terms: Term
     return Price(amount_minor, unit.valuation, unit.open_markets)
 
 
-def cause_for_leg(leg: Leg, snapshot: MarketSnapshot, terms: Terms) -> Cause | None:
+def cause_for_leg(bet: Bet, leg: Leg, snapshot: MarketSnapshot, terms: Terms) -> Cause | None:
     if leg.result:  # The result was sent with the bet, so no market can put it in doubt.
-        return None
-    if market := snapshot.markets.get(leg.market_id):
-        return cause_for_selection(market, leg.selection_id, snapshot, terms)
-    return Cause.MARKET_UNKNOWN
+        cause = None
+    elif (market := snapshot.markets.get(leg.market_id)) is None:
+        cause = Cause.MARKET_UNKNOWN
+    elif isinstance(leg_state(bet, leg, snapshot), Result):
+        cause = cause_for_result(market, snapshot, terms)
+    else:
+        cause = cause_for_selection(market, leg.selection_id, snapshot, terms)
+    return cause or (Cause.PRICE_MISSING if has_unknown_deduction(bet, leg, snapshot) else None)
 
 
 def best_outcome(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> Valuation:
     """The bet's valuation if every open or doubtful leg wins."""
     legs = bet.priced_legs
     states = [
-        None if cause_for_leg(leg, snapshot, terms) else leg_state(leg, snapshot) for leg in legs
+        None if cause_for_leg(bet, leg, snapshot, terms) else leg_state(bet, leg, snapshot)
+        for leg in legs
     ]
     return valuation_at_best(bet, states, [deduction(bet, leg, snapshot) for leg in legs])
 

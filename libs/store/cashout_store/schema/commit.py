@@ -39,6 +39,9 @@ from cashout_store.schema.base import (
     sql_list,
 )
 
+BET_MARKET_IDS = "jsonb_path_query_array(CAST(legs AS jsonb), 'strict $.**.market_id')"
+"""SQL for a JSON array of the ids of a bet's markets, including those of its places."""
+
 bets = Table(
     "bets",
     metadata,
@@ -88,6 +91,13 @@ bets = Table(
         " OR (cashed_minor < stake_minor AND coalesce(outcome, 'reopened') = 'reopened')",
     ),
     Index("bets_by_account", "account_id", "registered_at", "bet_id"),
+    # With a pending list, a search for many markets would read that list once for each.
+    Index(
+        "bets_by_market",
+        text(BET_MARKET_IDS),
+        postgresql_using="gin",
+        postgresql_with={"fastupdate": "off"},
+    ),
     Index("bets_held", "bet_id", postgresql_where=text("held_from IS NOT NULL")),
     Index("bets_due", "due_at", postgresql_where=text("due_at IS NOT NULL")),
     postgresql_with={"fillfactor": 70},

@@ -72,6 +72,7 @@ markets = Table(
     Column("missed_update", JSON),
     Column("kept_from", JSON),
     Column("last_halt_at", Timestamp),
+    Column("voids", JSON),
     # A new price changes no indexed column, so PostgreSQL can update the row in place.
     Index("markets_by_event", "event_id"),
     Index(
@@ -146,7 +147,7 @@ market_view = read_only_view(
         _source_is_down("markets.source").label("source_is_down"),
         _SOURCE_DOWN_UNTIL.label("source_down_until"),
         *markets.c["winners", "starts_at", "can_refund", "book", "book_held_until"],
-        *markets.c["missed_update", "last_halt_at"],
+        *markets.c["missed_update", "last_halt_at", "voids"],
     ).select_from(markets.outerjoin(sources, _ON_ITS_PARTITION)),
 )
 offer_change_view = read_only_view("offer_change_view", select(offer_changes))

@@ -181,7 +181,7 @@ class OrderSearch:
             best_terms = BestTerms(margin, Overround.KEEP if any_keeps else Overround.REMOVE)
             snapshot = await views.read_market_snapshot(connection, (), swept.union(changed))
             for market_id, market in snapshot.markets.items():
-                if market_id in swept and market.deductions:
+                if market_id in swept and (market.deductions or market.voids):
                     self._queue_full_scans(market)
                 self._queue_scans(market, snapshot, best_terms)
 
@@ -201,7 +201,7 @@ class OrderSearch:
         return set(market_ids)
 
     def _queue_full_scans(self, market: Market) -> None:
-        """Scan every trigger, since a deduction can make any order impossible to meet."""
+        """Scan every trigger, since a deduction or a void changes what any bet is worth."""
         for selection_id in market.selections:
             self._scans[market.market_id, selection_id] = _Scan(CERTAIN_PPB, is_full=True)
 

@@ -50,7 +50,7 @@ class Register(Command[messages.RegisterBet]):
     def decide(self, batch: BatchState) -> Reply:
         bet = self._bet(batch)
         if self.needs_new_markets():
-            _refuse_if_deducted(bet, batch.snapshot)
+            _refuse_if_time_matters(bet, batch.snapshot)
         batch.append(self.bet_id, BetRegistered(bet), self.origin)
         return self.reply("applied")
 
@@ -93,12 +93,13 @@ class Register(Command[messages.RegisterBet]):
         )
 
 
-def _refuse_if_deducted(bet: Bet, snapshot: MarketSnapshot) -> None:
-    """Without `placed_at`, we cannot tell which deductions apply to a backfilled bet."""
+def _refuse_if_time_matters(bet: Bet, snapshot: MarketSnapshot) -> None:
+    """Without `placed_at`, we cannot tell which deductions and voids apply to a backfilled bet."""
     for leg in bet.priced_legs:
         market = snapshot.markets.get(leg.market_id)
-        if market and market.deductions and not leg.starting_price:
-            detail = "is needed in a backfill, because one of the bet's markets has a deduction"
+        if market and (market.voids or (market.deductions and not leg.starting_price)):
+            what = "voids" if market.voids else "a deduction"
+            detail = f"is needed in a backfill, because one of the bet's markets has {what}"
             raise InvalidMessageError("placed_at", detail)
 
 

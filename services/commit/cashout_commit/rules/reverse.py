@@ -101,7 +101,7 @@ class Reverse(Command[ReverseCashout]):
 
 def _may_have_won_more(bet: Bet, paid: CashoutCommitted, snapshot: MarketSnapshot) -> bool:
     """Whether the cashed-out stake may already have won more than was paid for it."""
-    states = [leg_state(leg, snapshot) for leg in bet.priced_legs]
+    states = [leg_state(bet, leg, snapshot) for leg in bet.priced_legs]
     if awaits_starting_price(bet) or lacks_a_place(bet):  # Its return cannot be worked out.
         return any(isinstance(state, Result) for state in states)
     deductions = [deduction(bet, leg, snapshot) for leg in bet.priced_legs]

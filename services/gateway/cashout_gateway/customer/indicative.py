@@ -105,7 +105,7 @@ def _inputs(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> object:
     ]
     for leg in bet.priced_legs:
         if market := snapshot.markets.get(leg.market_id):
-            cause = cause_for_leg(leg, snapshot, terms)
+            cause = cause_for_leg(bet, leg, snapshot, terms)
             inputs += (market.price_inputs([leg.selection_id]), market.names, cause)
     return inputs
 

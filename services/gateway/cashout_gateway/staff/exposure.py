@@ -79,7 +79,9 @@ class Count:
         controls = covering(bet, bet.priced_legs, snapshot)
         self.covered.update({c for c in controls if c[0] not in (Scope.ACCOUNT, Scope.BET)})
         value = indicative(bet, snapshot, terms).amount
-        legs = (leg for leg in bet.priced_legs if not isinstance(leg_state(leg, snapshot), Result))
+        legs = (
+            leg for leg in bet.priced_legs if not isinstance(leg_state(bet, leg, snapshot), Result)
+        )
         for market_id in {leg.market_id for leg in legs}:
             if (total := self.markets.get((market_id, bet.currency))) is None:
                 market = snapshot.markets.get(market_id)

@@ -50,12 +50,16 @@ def offer_changes_for(
     """Return the offer changes that an update causes: none if it only repeats a fresh price."""
     new_ends = _wait_ends(after) - (_wait_ends(before) if before else set())
     changes = [OfferChange(PRICE_SCOPE, after.market_id, end) for end in new_ends]
-    if after.deductions != (before and before.deductions):
-        # A deduction can make any order impossible to fill, so commit must check them all.
+    if _adjustments(after) != _adjustments(before):
+        # These can meet any order, or make it impossible to fill, so commit must check them all.
         changes.append(OfferChange(Scope.MARKET, after.market_id))
     elif not before or _may_be_stale(before, terms, now) or _is_repriced(before, after):
         changes.append(OfferChange(PRICE_SCOPE, after.market_id))
     return changes
+
+
+def _adjustments(market: StoredMarket | None) -> tuple[object, ...]:
+    return (*(market.deductions or ()), *(market.voids or ())) if market else ()
 
 
 def _wait_ends(market: StoredMarket) -> set[datetime]:

@@ -6,7 +6,7 @@ from datetime import datetime
 from cashout_contracts import markets as wire
 from cashout_contracts.markets import MarketStatus, MarketUpdated
 from cashout_domain.book import set_chances
-from cashout_domain.markets import Book, Deduction, Names, Position, Result, Selection
+from cashout_domain.markets import Book, Deduction, Names, Position, Result, Selection, Void
 from cashout_quote.intake.jumps import JumpGuard
 from cashout_quote.intake.missed import ends_doubt, note_ignored_update
 from cashout_quote.intake.stored import (
@@ -18,7 +18,7 @@ from cashout_quote.intake.stored import (
     unknown_market,
 )
 
-_KEPT_FIELDS = ("event_id", "winners", "starts_at", "can_refund")
+_KEPT_FIELDS = ("event_id", "winners", "starts_at", "can_refund", "voids")
 _NOT_GIVEN, _INFERRED = -3, -2
 """Sequences for a field that is absent, or inferred. Both are below a reset market's -1."""
 
@@ -107,6 +107,7 @@ def _market_of(
         winners=update.winners,
         starts_at=update.starts_at,
         can_refund=update.can_refund,
+        voids=None if update.voids is None else tuple(Void(v.from_, v.to) for v in update.voids),
         partition=partition,
         stated_as_of=update.as_of,
         arrived_at=arrived_at,

@@ -17,6 +17,7 @@ class Unreadable(NamedTuple):
     sequence: int | None = None
     as_of: datetime | None = None
     has_deductions: bool = False
+    has_voids: bool = False
 
 
 def apply_unreadable(
@@ -30,12 +31,18 @@ def apply_unreadable(
     if arrived_at < stored.arrived_at and (sequence <= stored.sequence or as_of <= stored.as_of):
         return stored  # The topic is being read again.
     made_at = _feed_time(stated_as_of, arrived_at)
-    if sequence < stored.sequence and made_at <= _made_at(stored) and not update.has_deductions:
+    has_lasting_fields = update.has_deductions or update.has_voids
+    if sequence < stored.sequence and made_at <= _made_at(stored) and not has_lasting_fields:
         # It is older than the stored update. Record only a halt, in case it was a suspension.
         return replace(stored, halted=latest(Position(sequence, as_of), stored.halted))
     sequence = max(sequence, stored.sequence + 1)
     missed = MissedUpdate(
-        DoubtReason.UNREADABLE, arrived_at, made_at, sequence, update.has_deductions
+        DoubtReason.UNREADABLE,
+        arrived_at,
+        made_at,
+        sequence,
+        update.has_deductions,
+        update.has_voids,
     )
     return _put_in_doubt(halt(stored, MarketStatus.SUSPENDED, arrived_at), missed)
 
@@ -56,6 +63,8 @@ def ends_doubt(incoming: StoredMarket, missed: MissedUpdate, stored: StoredMarke
     if (incoming.sequence, incoming.stated_as_of) <= (stored.sequence, stored.stated_as_of):
         return False
     if missed.had_deductions and incoming.deductions_sequence < 0:
+        return False
+    if missed.had_voids and incoming.voids is None:
         return False
     reached = missed.sequence is not None and incoming.sequence >= missed.sequence
     return reached or _made_at(incoming) >= missed.as_of
@@ -78,5 +87,6 @@ def _put_in_doubt(market: StoredMarket, missed: MissedUpdate) -> StoredMarket:
             sequence = max(earlier.sequence, missed.sequence)
         since, as_of = min(earlier.since, missed.since), max(earlier.as_of, missed.as_of)
         had_deductions = earlier.had_deductions or missed.had_deductions
-        missed = MissedUpdate(missed.reason, since, as_of, sequence, had_deductions)
+        had_voids = earlier.had_voids or missed.had_voids
+        missed = MissedUpdate(missed.reason, since, as_of, sequence, had_deductions, had_voids)
     return replace(market, missed_update=missed, halted=latest(market.position, market.halted))

@@ -89,7 +89,9 @@ def _unreadable(record: Record) -> Unreadable:
         sequence = _SEQUENCE.validate_python(fields.get("sequence"))
     with suppress(ValueError):
         as_of = _TIME.validate_python(fields.get(folded("as_of")))
-    return Unreadable(sequence, as_of, bool(fields.get("deductions")))
+    return Unreadable(
+        sequence, as_of, bool(fields.get("deductions")), fields.get("voids") is not None
+    )
 
 
 def _id_in_key(record: Record) -> str | None:
