@@ -1,8 +1,5 @@
 """The feed service: its FastStream application, and all of its wiring."""
 
-from collections.abc import Callable
-from functools import partial
-
 from faststream import FastStream
 
 from cashout_feed.betfair.live import BetfairProvider
@@ -18,19 +15,20 @@ from cashout_runtime.loops import Loop
 from cashout_runtime.service import create_app
 from cashout_store.database import Database
 
-_PROVIDERS: dict[str, Callable[[Settings], Provider]] = {
-    "uof": UofProvider,
-    "betfair": BetfairProvider,
-}
-
 
 def build() -> FastStream:
     settings = Settings.load()
     url = settings.database_url.get_secret_value()
     database, publisher = Database(url, primary_only=True), Publisher(settings)
     lease = Lease(database, settings.feed, settings.feed_lease_seconds)
-    new_provider = partial(_PROVIDERS[settings.feed], settings)
-    runner = Runner(new_provider, lease, FeedStore(database, settings.feed), publisher)
+    store = FeedStore(database, settings.feed)
+
+    def new_provider() -> Provider:
+        if settings.feed == "uof":
+            return UofProvider(settings, store.with_open_bets)
+        return BetfairProvider(settings)
+
+    runner = Runner(new_provider, lease, store, publisher)
 
     async def close() -> None:
         await runner.close()

@@ -1,7 +1,7 @@
-"""Reads the markets and notes that a replica needs to take over, and saves the notes."""
+"""Reads the markets, bets and notes that the feed needs, and saves the notes."""
 
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from datetime import datetime, timedelta
 
 from pydantic import TypeAdapter
@@ -10,6 +10,7 @@ from sqlalchemy import text
 from cashout_domain.markets import Market
 from cashout_feed.common.changes import HALTED_MARKETS_KEPT, Notes
 from cashout_store.database import Database, read_clock
+from cashout_store.schema.commit import BET_MARKET_IDS
 
 _MARKETS_PER_PAGE = 2000
 _NOTES_KEPT = timedelta(days=366)
@@ -19,12 +20,12 @@ _CAUGHT_UP_AT = text("SELECT min(caught_up_at) FROM intake_view WHERE topic = 'm
 # Markets have no index by source, because it would slow every update.
 _PAGE = text("""
     SELECT max(market_id), CAST(coalesce(json_agg(page) FILTER (
-        WHERE source = ANY(:sources)
+        WHERE split_part(source, '/', 1) = ANY(:sources)
             AND (status = 'open' OR as_of > now() - CAST(:kept AS interval))
     ), '[]') AS text)
     FROM (
         SELECT market_id, sequence, as_of, status, delay_seconds, groups, selections, inactive,
-            source
+            source, can_refund
         FROM market_view WHERE market_id > :after ORDER BY market_id LIMIT :limit
     ) AS page
 """)
@@ -35,10 +36,27 @@ _READ_NOTES = text("""
     SELECT key, CAST(value AS text) FROM feed_notes WHERE feed = :feed
 """)
 _SAVE_NOTES = text("""
+    WITH note AS (
+        SELECT key, value FROM json_each(CAST(CAST(:notes AS text) AS json))
+        WHERE EXISTS (SELECT FROM feed_leases WHERE feed = :feed AND taken_at = :term)
+    ), deleted AS (
+        DELETE FROM feed_notes
+        WHERE feed = :feed AND key IN (SELECT key FROM note WHERE json_typeof(value) = 'null')
+    )
     INSERT INTO feed_notes (feed, key, value)
-    SELECT :feed, key, value FROM json_each(CAST(CAST(:notes AS text) AS json))
-    WHERE EXISTS (SELECT FROM feed_leases WHERE feed = :feed AND taken_at = :term)
+    SELECT :feed, key, value FROM note WHERE json_typeof(value) <> 'null'
     ON CONFLICT (feed, key) DO UPDATE SET value = excluded.value, saved_at = now()
+""")
+# The planner expects an early match, and would read the whole table for a market with no bets.
+_USE_INDEXES = text("SET LOCAL enable_seqscan = off")
+_WITH_OPEN_BETS = text(f"""
+    SELECT market_id FROM unnest(CAST(:market_ids AS text[])) AS market_id
+    WHERE (
+        SELECT true FROM bet_view
+        WHERE {BET_MARKET_IDS} ? market_id AND eligible AND cashed_minor < stake_minor
+            AND coalesce(outcome, 'reopened') = 'reopened'
+        LIMIT 1
+    )
 """)
 
 
@@ -65,6 +83,13 @@ class FeedStore:
             async with self._database.transaction() as connection:
                 after, page = (await connection.execute(_PAGE, values | {"after": after})).one()
             yield _MARKETS.validate_json(page)
+
+    async def with_open_bets(self, market_ids: Collection[str]) -> Sequence[str]:
+        """Return those of the markets that have a bet with stake left to cash out."""
+        async with self._database.transaction() as connection:
+            await connection.execute(_USE_INDEXES)
+            found = await connection.scalars(_WITH_OPEN_BETS, {"market_ids": list(market_ids)})
+        return found.all()
 
     async def read_notes(self) -> Notes:
         async with self._database.transaction() as connection:

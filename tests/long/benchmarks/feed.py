@@ -1,4 +1,7 @@
-"""One replica of the feed on RabbitMQ: many live markets, a flow of changes, and bet stops."""
+"""One replica of the feed on RabbitMQ: many live markets, a flow of changes, and bet stops.
+
+The bet stops are then repeated while the pre-match producer recovers a large snapshot.
+"""
 
 import itertools
 import statistics
@@ -7,6 +10,8 @@ from contextlib import closing, contextmanager
 
 import psycopg
 
+from cashout_pricing.terms import Terms
+from cashout_store.views import INTAKE_CAUGHT_UP_AT
 from tests.long.benchmarks.memory import LIMIT_MB, peak_mb
 from tests.long.benchmarks.report import Target, number, table
 from tests.long.benchmarks.rig import cpu_seconds, repeating
@@ -18,6 +23,7 @@ from tests.support.waiting import eventually
 MARKETS, MARKETS_AN_EVENT = 20_000, 50
 CHANGES_A_SECOND, CHANGES_A_MESSAGE, TICK_SECONDS = 2000, 10, 0.02
 BET_STOPS, SECONDS_BETWEEN_STOPS = 60, 1
+SNAPSHOT_MARKETS, SNAPSHOT_SECONDS = 100_000, 600
 MAX_LIVE_PRICE_AGE_SECONDS = 20
 
 _PRICED = "status = 'open' AND NOT source_is_down"
@@ -28,6 +34,11 @@ _OLDEST = f"""
     FROM market_view WHERE source = 'uof:1'
 """
 _IS_OPEN = f"SELECT {_PRICED} FROM market_view WHERE market_id = %s"
+_LIVE_STATE = f"""
+    SELECT max(down_until), extract(epoch FROM clock_timestamp() - min(as_of)),
+        extract(epoch FROM clock_timestamp() - {INTAKE_CAUGHT_UP_AT})
+    FROM source_view WHERE source = 'uof:1'
+"""
 
 
 def run(rig, _options):
@@ -56,8 +67,9 @@ def run(rig, _options):
                 if turn % 5 == 0:
                     samples.append(store.execute(_OLDEST).fetchone())
                 stops_ms.append(stop_and_reopen(sportradar, store, quiet[0]))
-        seconds = time.monotonic() - started_at
-        cpu = [cpu_seconds(s) - before for s, before in zip((feed, quote), cpu_before, strict=True)]
+            seconds, rate = time.monotonic() - started_at, flow["rate"]
+            cpu = [cpu_seconds(s) - was for s, was in zip((feed, quote), cpu_before, strict=True)]
+            in_snapshot = recover_a_snapshot(rig, sportradar, store, quiet[0], stops_ms)
         feed_mb = peak_mb(feed)
         feed.stop()
 
@@ -70,19 +82,54 @@ def run(rig, _options):
     return [
         Target("Live markets that can be priced, at the least", fresh, "at least", markets),
         Target("Age of the oldest, in seconds", oldest, "under", MAX_LIVE_PRICE_AGE_SECONDS),
-        Target("Markets changed a second", flow["rate"], "at least", 0.98 * CHANGES_A_SECOND),
+        Target("Markets changed a second", rate, "at least", 0.98 * CHANGES_A_SECOND),
         Target("The feed, in MB", feed_mb, "under", LIMIT_MB),
         Target("A bet stop's way to pricing, median ms", median_ms, "at most", 250),
+        *in_snapshot,
     ]
 
 
-def prices(event, lines, odds="2.00"):
+def recover_a_snapshot(rig, sportradar, store, live_event, usual_stops_ms):
+    """Watch the live producer until the engine has every market of the snapshot, with its name."""
+    count = max(1, rig.sized(SNAPSHOT_MARKETS) // MARKETS_AN_EVENT)
+    events = [f"sr:match:{10**6 + n}" for n in range(count)]
+    before_the_match = {"product": uof.PREMATCH, "started": False}
+    snapshot = [prices(event, range(MARKETS_AN_EVENT), **before_the_match) for event in events]
+    last_market = f"{events[-1]}/18/total={MARKETS_AN_EVENT - 1}.5"
+    is_named = f"{_COUNT} AND market_id = %s"
+
+    samples, stops_ms, started_at = [store.execute(_LIVE_STATE).fetchone()], [], time.monotonic()
+    sportradar.restart(uof.PREMATCH, snapshot)
+    while not stops_ms or store.execute(is_named, [last_market]).fetchone() != (1,):
+        assert time.monotonic() < started_at + SNAPSHOT_SECONDS, "the snapshot was not stored"
+        for _ in range(5):
+            time.sleep(SECONDS_BETWEEN_STOPS / 5)
+            samples.append(store.execute(_LIVE_STATE).fetchone())
+        stops_ms.append(stop_and_reopen(sportradar, store, live_event))
+    seconds = time.monotonic() - started_at
+
+    downs, ages, lags = zip(*samples, strict=True)
+    median_ms = statistics.median(stops_ms)
+    slower = median_ms / statistics.median(usual_stops_ms)
+    table(
+        ["Snapshot's markets", "Seconds", "Bet stop's median, ms", "× usual", "Slowest, ms"],
+        [list(map(number, (count * MARKETS_AN_EVENT, seconds, median_ms, slower, max(stops_ms))))],
+    )
+    max_lag = Terms().max_intake_lag.total_seconds()
+    return [
+        Target("In a snapshot: live producer's outages", len(set(downs)) - 1, "at most", 0),
+        Target("Its oldest heartbeat, s", float(max(ages)), "under", MAX_LIVE_PRICE_AGE_SECONDS),
+        Target("Quote's longest lag, s", float(max(lags)), "under", max_lag),
+    ]
+
+
+def prices(event, lines, odds="2.00", **attributes):
     """Totals markets, each with two outcomes that have odds and probabilities."""
     outcomes = [
         uof.outcome(n, odds=odds, probabilities=f"{0.95 / float(odds):.6f}") for n in (1, 3)
     ]
     markets = (uof.market(18, *outcomes, specifiers=f"total={line}.5") for line in lines)
-    return uof.odds_change(*markets, event_id=event)
+    return uof.odds_change(*markets, event_id=event, **attributes)
 
 
 def stop_and_reopen(sportradar, store, event):

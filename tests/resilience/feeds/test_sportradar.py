@@ -11,7 +11,8 @@ from tests.support import messages
 from tests.support.authority import Authority
 from tests.support.providers import uof
 from tests.support.providers.sportradar import TOKEN, running_sportradar
-from tests.support.waiting import eventually
+from tests.support.providers.stand_in import now_ms
+from tests.support.waiting import TIMEOUT_SECONDS, eventually
 
 ALIVE_SECONDS = 3
 QUICK = {"uof_alive_seconds": ALIVE_SECONDS, "uof_recovery_gap_seconds": 0.5}
@@ -62,6 +63,12 @@ class Match:
         """The live producer's next recovery request. The stand-in leaves it open."""
         self.sportradar.completes_recoveries, count = False, len(self.live_requests())
         return lambda: eventually(lambda: self.live_requests()[count:], "a recovery request")[-1]
+
+    def wait_until_noted(self):
+        """Wait until a recovery would not send the messages so far again."""
+        saved = "SELECT FROM feed_notes WHERE key = 'after:1' AND CAST(value AS text)::bigint > $1"
+        last_ms = self.sportradar.history[-1].at_ms
+        eventually(lambda: self.book.engine.query(saved, last_ms), "a later alive")
 
     def stored_sequence(self):
         statement = "SELECT sequence FROM markets WHERE market_id = $1"
@@ -160,9 +167,8 @@ def test_a_killed_feed_stops_offers_and_the_next_knows_what_it_knew(book, sportr
     for market in (18, 166, 7):
         match.price("2.00", market)
     match.send("bet_cancel", uof.market(7), start_time=1000)
-    book.wait_for(cancelled, "market_suspended")
-    saved = "SELECT FROM feed_notes WHERE key = 'after:1' AND CAST(value AS text)::bigint > $1"
-    eventually(lambda: book.engine.query(saved, sportradar.history[-1].at_ms), "a later alive")
+    book.wait_for(cancelled, "bet_decided")
+    match.wait_until_noted()
 
     match.feed.kill()
     match.price("4.00")
@@ -176,7 +182,68 @@ def test_a_killed_feed_stops_offers_and_the_next_knows_what_it_knew(book, sportr
     sportradar.complete(request())
     match.wait_for("9.50")
     quotes = [book.quote(bet) for bet in (quiet, stopped, cancelled)]
-    assert quotes == ["19.00", "market_suspended", "market_suspended"]
+    assert quotes == ["19.00", "market_suspended", "bet_decided"]
+    match.price("2.00", market=7)
+    book.wait_for(book.bet(f"{match.id}/7"), "19.00")
+    assert book.quote(cancelled) == "bet_decided"
+
+
+def test_a_betstop_falls_due_in_the_replica_that_takes_over(book, match):
+    stop = uof.element("market_metadata", next_betstop=now_ms() + 12_000)
+    outright = uof.priced(534).replace("<outcome", f"{stop}<outcome", 1)
+    match.sportradar.send(uof.odds_change(outright, event_id=match.id))
+    book.wait_for(bet := book.bet(f"{match.id}/534"), "19.00")
+    match.wait_until_noted()
+    match.feed.stop()
+    match.start_feed()
+    match.wait_for("19.00")
+    book.wait_for(bet, "market_suspended")
+    assert book.quote(match.bet) == "19.00"
+    noted = "SELECT FROM feed_notes WHERE key LIKE 'betstop:%'"
+    eventually(lambda: not book.engine.query(noted), "the note to be deleted")
+
+
+@pytest.mark.parametrize("trouble", [{"recovery_status": 403}, {"recovery_seconds": 11}])
+def test_a_first_recovery_that_is_refused_or_slow_does_not_stop_the_next(book, sportradar, trouble):
+    vars(sportradar).update(trouble)
+    feed = book.start_feed(sportradar, ready=False, **QUICK)
+    eventually(lambda: len(sportradar.requests) >= 2, "a request from each producer")
+    sportradar.recovery_status = 202
+    feed.wait_ready(TIMEOUT_SECONDS)
+    assert (len(sportradar.requests) > 2) == ("recovery_status" in trouble)
+
+
+def test_a_withdrawn_line_with_an_open_bet_is_priced_from_the_probabilities(
+    book, sportradar, match
+):
+    def line(chance, **status):
+        return uof.likely(18, chance, specifiers="total=0.5", **{"status": 0} | status)
+
+    with_settled_bet = f"{match.id}0"
+    for event_id in (match.id, with_settled_bet):
+        sportradar.probabilities[event_id] = [line("0.6", cashout_status=1)]
+    settled, bet = (book.bet(f"{id_}/18/total=0.5") for id_ in (with_settled_bet, match.id))
+    book.client.ask(messages.settlement(settled, "lost"))
+    for event_id in (with_settled_bet, match.id):
+        withdrawn = uof.market(18, specifiers="total=0.5", status=0, cashout_status=1)
+        sportradar.send(uof.odds_change(withdrawn, event_id=event_id))
+    book.wait_for(bet, "22.80")
+    assert book.client.cash_out(bet, cashout_stake="5.00")["cashout"]["amount"] == "11.40"
+
+    match.send("bet_stop", groups="all")
+    book.wait_for(bet, "market_suspended")
+    assert match.quote_after_more_alives() == book.quote(bet) == "market_suspended"
+    match.price("2.00")
+    book.wait_for(bet, "11.40")
+
+    request = match.next_request()
+    sportradar.cut_connections()
+    book.wait_for(bet, "market_suspended", within_seconds=1)
+    sportradar.complete(request())
+    book.wait_for(bet, "11.40")
+    sportradar.probabilities[match.id] = 429
+    book.wait_for(bet, "market_suspended")
+    assert set(sportradar.asked_for) == {match.id}
 
 
 def test_a_replica_that_was_frozen_undoes_nothing_of_the_one_that_took_over(book, match):
@@ -208,5 +275,6 @@ def test_a_wrong_token_or_an_unknown_authority_is_named(book, sportradar, tmp_pa
     for settings, words in zip(wrong, ("status 403", "certificate is not trusted"), strict=True):
         feed = book.start_feed(sportradar, ready=False, **settings)
         book.wait_for_problem(feed, words)
+        eventually(lambda feed=feed: feed.output().count("pass failed") >= 3, "more passes")
         feed.stop()
-    assert sportradar.requests == []
+    assert (sportradar.requests, sportradar.refusals) == ([], 1)

@@ -19,6 +19,8 @@ VHOST = "/unifiedfeed/77"
 PATHS = {uof.LIVE: "liveodds", uof.PREMATCH: "pre"}
 
 _ALIVE_SECONDS = 0.25
+_WINDOW_MINUTES = 600
+_ABOUT_ODDS = ("odds_change", "bet_stop")
 _LOGINS = {TOKEN: "", "producer": "password"}
 
 
@@ -39,7 +41,11 @@ class Sportradar(StandIn):
     def reset(self):
         self.requests, self.history, self.silent = [], [], set()
         self.completes_recoveries = self.keeps_history = True
-        self.recovery_status, self.home_team = 202, "North End"
+        self.recovery_status, self.recovery_seconds, self.refusals = 202, 0, 0
+        self.home_team, self.start_time = "North End", None
+        self.probabilities, self.asked_for = {}, []
+        """By event, the markets in the probabilities API, or its status. And who was asked for."""
+        self._subscribed = set()
 
     @property
     def settings(self):
@@ -59,6 +65,11 @@ class Sportradar(StandIn):
     def complete(self, request):
         """Send what the request asks for, and then `snapshot_complete`."""
         self.call(self._complete(request))
+
+    def restart(self, producer, messages):
+        """The producer restarts, so it is unsubscribed. Its recovery will send these messages."""
+        self.history += [Sent(now_ms(), producer, *_HEAD.match(m).group(1, 3), m) for m in messages]
+        self._subscribed.discard(producer)
 
     def cut_connections(self):
         self.call(self._cut())
@@ -101,34 +112,55 @@ class Sportradar(StandIn):
     async def _send_alives(self):
         while True:
             for producer in PATHS.keys() - self.silent:
-                subscribed = any(request.producer == producer for request in self.requests)
-                alive = uof.system("alive", producer, subscribed=int(subscribed))
+                alive = uof.system("alive", producer, subscribed=int(producer in self._subscribed))
                 await self._publish(alive, uof.routing_key("alive", None))
             self.alives_sent += 1
             await asyncio.sleep(_ALIVE_SECONDS)
 
     async def _complete(self, request):
         node, after_ms = request.query["node_id"], int(request.query.get("after", 0))
-        for sent in list(self.history):
-            if sent.producer == request.producer and sent.at_ms >= after_ms:
-                await self._publish(sent.xml, uof.routing_key(sent.kind, sent.event_id, node))
         request_id = request.query["request_id"]
+        for sent in list(self.history):
+            # Without `after` there are only the current odds, and no settlements or cancels.
+            is_wanted = sent.at_ms >= after_ms if after_ms else sent.kind in _ABOUT_ODDS
+            if sent.producer == request.producer and is_wanted:
+                xml = sent.xml.replace(" timestamp=", f' request_id="{request_id}" timestamp=', 1)
+                await self._publish(xml, uof.routing_key(sent.kind, sent.event_id, node))
+                await asyncio.sleep(0)  # Other producers go on sending during a recovery.
         done = uof.system("snapshot_complete", request.producer, request_id=request_id)
         await self._publish(done, uof.routing_key("snapshot_complete", None, node))
 
     async def _answer(self, request):
         if request.headers.get("x-access-token") != TOKEN:
+            self.refusals += 1
             return web.Response(status=403)
         path = request.path.removeprefix("/v1/")
         for producer, name in PATHS.items():
             if (request.method, path) == ("POST", f"{name}/recovery/initiate_request"):
-                self.requests.append(asked := Request(producer, dict(request.query)))
-                if self.recovery_status == 202 and self.completes_recoveries:
-                    await self._complete(asked)
-                return web.Response(status=self.recovery_status)
+                return web.Response(status=await self._recover(producer, dict(request.query)))
+        if found := re.fullmatch(r"probabilities/([^/]+)", path):
+            self.asked_for.append(found[1])
+            if isinstance(markets := self.probabilities.get(found[1], 404), int):
+                return web.Response(status=markets)
+            xml = uof.probabilities(*markets, event_id=found[1], timestamp=now_ms())
+            return web.Response(text=xml)
         if found := re.fullmatch(r"sports/en/sport_events/(.+)/fixture\.xml", path):
-            return web.Response(text=uof.fixture(found[1], self.home_team))
+            return web.Response(
+                text=uof.fixture(found[1], self.home_team, start_time=self.start_time)
+            )
         return web.Response(text=_DOCUMENTS.get(path), status=200 if path in _DOCUMENTS else 404)
+
+    async def _recover(self, producer, query):
+        """Return the HTTP status. Only an accepted request subscribes the customer."""
+        self.requests.append(asked := Request(producer, query))
+        is_too_old = int(query.get("after", now_ms())) < now_ms() - _WINDOW_MINUTES * 60_000
+        status = 403 if is_too_old else self.recovery_status
+        await asyncio.sleep(self.recovery_seconds)
+        if status == 202:
+            self._subscribed.add(producer)
+            if self.completes_recoveries:
+                await self._complete(asked)
+        return status
 
     async def _authorise(self, request):
         """RabbitMQ asks this. A customer may only declare a server-named queue, and bind it."""
@@ -165,7 +197,7 @@ _PRODUCERS = [
         "producer",
         id=id_,
         api_url=f"https://api.invalid/v1/{path}/",
-        stateful_recovery_window_in_minutes=600,
+        stateful_recovery_window_in_minutes=_WINDOW_MINUTES,
     )
     for id_, path in PATHS.items()
 ]

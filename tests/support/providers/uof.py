@@ -30,14 +30,26 @@ def priced(id_=1, odds="2.00", **attributes):
     return market(id_, outcome(1, odds=odds, active=1), outcome(3, odds="2.10"), **attributes)
 
 
+def likely(id_=1, chance="0.5", outcomes=(1, 3), **attributes):
+    """Outcome 1 has this probability, and each of the others has a half."""
+    chances = {id_: chance if id_ == 1 else "0.5" for id_ in outcomes}
+    listed = (outcome(n, odds="1.90", probabilities=each) for n, each in chances.items())
+    return market(id_, *listed, **attributes)
+
+
 def odds_change(*markets, started=True, **attributes):
     state = element("sport_event_status", status=int(started))
     return message("odds_change", state, element("odds", *markets or [priced()]), **attributes)
 
 
-def settlement(*outcomes, certainty=2, **attributes):
+def probabilities(*markets, **attributes):
+    """The answer of the probabilities API."""
+    return odds_change(*markets, **attributes).replace("odds_change", "cashout")
+
+
+def settlement(*outcomes, certainty=2, market_id=1, **attributes):
     outcomes = outcomes or (outcome(1, result=1), outcome(3, result=0))
-    listed = element("outcomes", market(1, *outcomes))
+    listed = element("outcomes", market(market_id, *outcomes))
     return message("bet_settlement", listed, certainty=certainty, **attributes)
 
 
@@ -51,9 +63,9 @@ def routing_key(kind, event_id=EVENT, node="-"):
     return f"hi.-.live.{kind}.1.{'.'.join(event_id.rsplit(':', 1))}.{node}"
 
 
-def described(id_, name, outcomes, **attributes):
+def described(id_, name, outcomes, *children, **attributes):
     listed = element("outcomes", *(outcome(key, name=text) for key, text in outcomes.items()))
-    return market(id_, listed, name=name, **attributes)
+    return market(id_, listed, *children, name=name, **attributes)
 
 
 DESCRIPTIONS = element(
@@ -61,13 +73,14 @@ DESCRIPTIONS = element(
     described(1, "1x2", {1: "{$competitor1}", 2: "draw", 3: "{$competitor2}"}, groups="all|score"),
     described(18, "Total", {1: "over {total}", 3: "under {total}"}, groups="all|score"),
     described(166, "Corners", {1: "many", 3: "few"}, groups="all|corners"),
+    described(40, "Anytime goalscorer", {}, groups="all|scorers", outcome_type="player"),
 )
 
 
-def fixture(event_id=EVENT, home="North End"):
+def fixture(event_id=EVENT, home="North End", **attributes):
     sides = [
         element("competitor", id="sr:competitor:2", name="South & West", qualifier="away"),
         element("competitor", id="sr:competitor:1", name=home, qualifier="home"),
     ]
-    found = element("fixture", element("competitors", *sides), id=event_id)
+    found = element("fixture", element("competitors", *sides), id=event_id, **attributes)
     return element("fixtures_fixture", found, xmlns="http://schemas.sportradar.com/sportsapi/v1")

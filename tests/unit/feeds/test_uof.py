@@ -5,16 +5,12 @@ from decimal import Decimal
 import pytest
 
 from cashout_contracts.markets import MarketUpdated, Result
-from cashout_feed.common.changes import FeedError
-from cashout_feed.uof.documents import MAX_DOCUMENT_BYTES, parse
-from cashout_feed.uof.producers import Producer, RecoveryLog
+from cashout_feed.common.changes import from_ms
+from cashout_feed.uof.documents import MAX_DOCUMENT_BYTES
 from cashout_feed.uof.recordings import read_changes
-from cashout_feed.uof.translator import Translator
 from tests.support.documented import ROOT
 from tests.support.providers.uof import (
-    DESCRIPTIONS,
     EVENT,
-    LIVE,
     PREMATCH,
     described,
     element,
@@ -24,39 +20,11 @@ from tests.support.providers.uof import (
     odds_change,
     outcome,
     priced,
-    routing_key,
     settlement,
 )
+from tests.support.providers.uof_offers import START_MS, Feed
 
-NOW_MS = 1_800_000_000_000
 SAMPLES = ROOT.parent / "shared/data/uof"
-VOID = Result(won=False, void_factor=1)
-
-
-class Feed(dict):
-    """The last update of each market, by the part of its id after the event's."""
-
-    def __init__(self):
-        producers = [Producer(id_, 20_000) for id_ in (LIVE, PREMATCH)]
-        self.translator, self.now_ms = Translator(producers, RecoveryLog(0), 5), NOW_MS
-        self.learn(DESCRIPTIONS)
-
-    def __call__(self, *messages):
-        for xml in messages:
-            self.now_ms += 1
-            body = xml.replace("{now}", str(self.now_ms)).encode()
-            self._keep(self.translator.on_message(routing_key("any"), body, self.now_ms))
-        return self
-
-    def learn(self, xml, path=""):
-        self._keep(self.translator.on_document(path, parse(xml.encode())))
-
-    def statuses(self):
-        return {key: update.status for key, update in self.items()}
-
-    def _keep(self, changes):
-        for change in changes:
-            self[change.market_id.removeprefix(f"{EVENT}/")] = change
 
 
 @pytest.fixture
@@ -118,7 +86,7 @@ def test_the_start_gives_a_delay_to_the_markets_that_it_does_not_mention(feed):
     feed(odds_change(priced(1), priced(18), product=PREMATCH, started=False))
     assert feed["18"].delay_seconds == 0
     feed(odds_change(priced(1)), odds_change(priced(166), product=PREMATCH, started=False))
-    assert [update.delay_seconds for update in feed.values()] == [5, 5, 5]
+    assert [update.delay_seconds for update in feed.updates.values()] == [5, 5, 5]
 
 
 @pytest.mark.parametrize("status", [0, -2, 1])
@@ -138,14 +106,14 @@ def test_the_live_producer_does_not_inherit_prices_from_before_the_match(feed):
 
 def test_an_update_is_never_earlier_than_the_halt_that_it_lifts(feed):
     halt = feed(odds_change(priced(status=-2), product=PREMATCH))["1"]
-    update = feed(odds_change(timestamp=NOW_MS - 5000))["1"]
+    update = feed(odds_change(timestamp=START_MS - 5000))["1"]
     assert (update.status, update.as_of) == ("open", halt.as_of)
 
 
 @pytest.mark.parametrize("newer", [message("bet_stop"), odds_change(priced(odds="3.00"))])
 def test_an_older_price_from_the_same_producer_is_ignored(feed, newer):
     last = feed(odds_change(), newer)["1"]
-    assert feed(odds_change(timestamp=NOW_MS + 1))["1"] is last
+    assert feed(odds_change(timestamp=START_MS + 1))["1"] is last
 
 
 @pytest.mark.parametrize(
@@ -206,45 +174,33 @@ def test_a_rollback_or_a_cancelled_fixture_gives_no_offer_until_it_is_repriced(f
     assert feed(odds_change())["1"].status == "open"
 
 
-def test_a_cancel_voids_every_outcome_for_good(feed):
-    feed(odds_change(), message("bet_cancel", market()), odds_change(), settlement())
-    assert (feed["1"].status, results(feed["1"])) == ("closed", dict.fromkeys("123", VOID))
-
-
-def test_a_cancel_with_a_window_gives_no_price_and_no_result_until_it_is_rolled_back(feed):
-    windows = [{"start_time": 5}, {"start_time": 1, "end_time": 2}]
-    feed(*(message("bet_cancel", market(), **window) for window in windows), odds_change())
-    assert feed["1"].status == "suspended"
-    feed(settlement(), message("rollback_bet_cancel", market(), **windows[0]))
-    assert (feed["1"].status, results(feed["1"])) == ("suspended", {})
-    feed(message("rollback_bet_cancel", market(), **windows[1]))
-    assert (feed["1"].status, len(results(feed["1"]))) == ("closed", 2)
-
-
-def test_a_price_that_the_engine_would_refuse_suspends_only_its_market(feed):
-    feed(odds_change(priced(1, "1,5"), priced(18)))
-    assert feed.statuses() == {"1": "suspended", "18": "open"}
-
-
 UNREADABLE = {
     "not one XML document": "<odds_change",
     "DOCTYPE": '<!DOCTYPE a [<!ENTITY e "1">]>' + odds_change(priced(odds="&e;")),
     "is over": odds_change() + " " * MAX_DOCUMENT_BYTES,
-    "no whole number": odds_change(priced(status="open")),
-    "too long": odds_change(priced(specifiers="a=" + "x" * 300)),
+    "no whole number": odds_change(timestamp="noon"),
+    "has no id in <market>": odds_change(market(None)),
 }
 
 
 @pytest.mark.parametrize("cause", UNREADABLE)
-def test_a_message_that_cannot_be_read_withdraws_its_events_markets(feed, cause):
-    feed(odds_change(priced(18)), settlement())
-    with pytest.raises(FeedError, match=cause):
-        feed(UNREADABLE[cause])
-    assert {(update.status, update.selections) for update in feed.values()} == {("suspended", ())}
+def test_prices_that_cannot_be_read_withdraw_their_events_prices_and_not_its_results(feed, cause):
+    feed(odds_change(priced(18)), settlement(), UNREADABLE[cause])
+    assert (feed["18"].status, feed["18"].selections, len(results(feed["1"]))) == (
+        "suspended",
+        (),
+        2,
+    )
+    assert cause in feed.unreadable[0].error
+
+
+def test_a_rollback_that_cannot_be_read_withdraws_its_events_results_too(feed):
+    feed(odds_change(priced(18)), settlement(), "<rollback_bet_settlement <")
+    assert {(each.status, each.selections) for each in feed.updates.values()} == {("suspended", ())}
 
 
 def test_a_producer_that_is_not_followed_changes_nothing(feed):
-    assert feed(odds_change(product=6)) == {}
+    assert feed(odds_change(product=6)).updates == {}
 
 
 @pytest.mark.parametrize(
@@ -257,13 +213,13 @@ def test_a_producer_that_is_not_followed_changes_nothing(feed):
         ("{$event}: {total}", "total={a}", "North End vs South & West: {a}"),
         ("{%team} to win", "team=sr:competitor:1", "North End to win"),
         ("{%player} to score", "player=sr:player:9", None),
-        ("{(inningnr+1)} inning", "inningnr=1", None),
+        ("{(inningnr+1)} inning", "inningnr=first", None),
     ],
 )
 def test_a_name_is_filled_in_whole_or_not_at_all(feed, template, specifiers, name):
     feed.learn(element("market_descriptions", described(5, template, {})))
     feed.learn(fixture())
-    [update] = feed(odds_change(priced(5, specifiers=specifiers))).values()
+    [update] = feed(odds_change(priced(5, specifiers=specifiers))).updates.values()
     assert update.name == name
 
 
@@ -279,18 +235,18 @@ def test_a_price_does_not_wait_for_its_names(feed):
             "player_profile", element("player", id="sr:player:9", name="Number Nine")
         ),
     }
-    assert list(feed.translator.names.to_fetch) == list(answers)
+    assert feed.translator.state.names.to_fetch.keys() == answers.keys()
     for path, xml in answers.items():
         feed.learn(xml, path)
-    [update] = feed.values()
+    [update] = feed.updates.values()
     names = [update.event_name, update.name, *(s.name for s in update.selections)]
     assert names == ["North End vs South & West", "Scorer", "Number Nine", "no goal"]
 
 
 def test_a_halted_market_is_forgotten_in_time_and_an_open_one_never(feed):
     feed(odds_change(priced(1), priced(18, status=0)))
-    feed.translator.markets.forget_halted(NOW_MS + 7 * 3600_000)
-    assert list(feed.translator.markets.events[EVENT].markets) == ["1"]
+    feed.translator.state.forget_halted(START_MS + 7 * 3600_000)
+    assert list(feed.translator.state.events[EVENT].markets) == ["1"]
 
 
 RECORDED = "<?xml version='1.0' encoding='UTF-8'?>\n" + odds_change(timestamp=1)
@@ -306,19 +262,30 @@ FORMS = {
 def test_an_ordinary_form_of_a_recording_reads_like_the_clean_one(tmp_path, form):
     def read(content):
         (tmp_path / "1.xml").write_bytes(content)
-        return read_changes([tmp_path / "1.xml"], NOW_MS, 5)
+        return read_changes([tmp_path / "1.xml"], START_MS, 5)
 
     update, heartbeat = read(FORMS[form])
     assert [update, heartbeat] == read(RECORDED.encode())
-    assert update.as_of.timestamp() == heartbeat.as_of.timestamp() == NOW_MS / 1000
+    assert update.as_of.timestamp() == heartbeat.as_of.timestamp() == START_MS / 1000
+
+
+@pytest.mark.parametrize(("ahead_ms", "status"), [(60_000, "open"), (-60_000, "suspended")])
+def test_a_recordings_start_and_betstop_move_with_it(tmp_path, ahead_ms, status):
+    recorded_ms = START_MS - 10**10
+    stop = element("market_metadata", next_betstop=recorded_ms + ahead_ms)
+    prices = odds_change(market(1, stop, outcome(1, odds=2)), timestamp=recorded_ms, started=False)
+    (tmp_path / "1.xml").write_text(fixture(start_time=from_ms(recorded_ms + 90_000).isoformat()))
+    (tmp_path / "2.xml").write_text(prices)
+    update, _ = read_changes(sorted(tmp_path.iterdir()), START_MS, 5)
+    assert (update.status, update.starts_at) == (status, from_ms(START_MS + 90_000))
 
 
 @pytest.mark.skipif(not SAMPLES.is_dir(), reason=f"the samples are not ours: {SAMPLES} is absent")
 def test_every_sample_file_is_read():
     paths = sorted(SAMPLES.glob("*/*.xml"))
-    by_file = {path: read_changes([path], NOW_MS, 5) for path in paths}
+    by_file = {path: read_changes([path], START_MS, 5) for path in paths}
     assert len(by_file) == 20
-    assert len(read_changes(paths, NOW_MS, 5)) > 20
+    assert len(read_changes(paths, START_MS, 5)) > 20
 
     def updates(name):
         changes = by_file[SAMPLES / name]
@@ -330,5 +297,6 @@ def test_every_sample_file_is_read():
     assert Decimal("7.2E-9") in {s.probability for s in prices["899"].selections}
     settled = updates("minus5/bet_settlement.xml")
     assert results(settled["201"])["861"] == Result(won=True, void_factor="0.5")
-    assert updates("minus5/bet_cancel.xml")["62/goalnr=1"].status == "suspended"
+    assert updates("minus5/bet_cancel.xml")["62/goalnr=1"].voids[0].to.timestamp() == 1564598513
     assert odds(updates("efcasado/odds_change.xml")["1/goalnr=1"])["1"] == "2.25"
+    assert updates("efcasado/cashout.xml")["1/goalnr=1"].status == "open"

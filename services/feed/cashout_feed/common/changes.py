@@ -20,7 +20,7 @@ Change = MarketUpdated | SourceHeartbeat | Unreadable
 """An update has a `sequence` of 0 until it is published."""
 
 Notes = dict[str, Any]
-"""A provider's state, as JSON values by key. It is stored for the replica that takes over."""
+"""A provider's state, as JSON values by key, for the replica that takes over. None deletes one."""
 
 HALTED_MARKETS_KEPT = timedelta(hours=6)
 """How long an adapter remembers a market that is not open."""

@@ -11,6 +11,14 @@ from cashout_feed.common.changes import FeedError
 from cashout_runtime.tls import certificate_fault
 
 
+class RefusedError(FeedError):
+    """A provider has refused us, so asking again at once would not help."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
 @asynccontextmanager
 async def network_errors(what: str, timeout_seconds: float | None = 10) -> AsyncIterator[None]:
     """Turn a network error or a timeout in the block into a `FeedError`."""
@@ -28,7 +36,9 @@ async def network_errors(what: str, timeout_seconds: float | None = 10) -> Async
 
 async def read_body(response: aiohttp.ClientResponse, what: str, max_bytes: int) -> bytes:
     if not 200 <= response.status < 300:
-        raise FeedError(f"{what} answered with status {response.status}")
+        fault = f"{what} answered with status {response.status}"
+        is_refusal = 400 <= response.status < 500
+        raise RefusedError(fault, response.status) if is_refusal else FeedError(fault)
     body = bytearray()
     async for chunk in response.content.iter_any():
         body += chunk

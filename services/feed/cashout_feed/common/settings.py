@@ -50,6 +50,7 @@ class Settings(ServiceSettings, DelaySettings):
     uof_producers: Annotated[list[PositiveInt], Commas] = Field(default=[1, 3], min_length=1)
     uof_alive_seconds: float = Field(default=20, ge=1, le=180)
     uof_recovery_gap_seconds: float = Field(default=30, ge=0, le=3600)
+    uof_probabilities_per_second: float = Field(default=10, ge=0, le=1000)
 
     betfair_app_key: SecretStr | None = None
     betfair_username: str | None = None

@@ -11,7 +11,10 @@ from cashout_feed.common.changes import FeedError
 from cashout_feed.common.network import network_errors, read_body
 from cashout_feed.common.settings import Settings, secret_text
 from cashout_feed.uof.documents import MAX_DOCUMENT_BYTES, parse, required, required_number
+from cashout_feed.uof.names import in_path
 from cashout_feed.uof.producers import Recovery
+
+_TIMEOUT_SECONDS = 30
 
 
 class ProducerDescription(NamedTuple):
@@ -51,6 +54,9 @@ class Api:
             for producer in (await self.get("descriptions/producers.xml")).iterfind("{*}producer")
         }
 
+    async def probabilities(self, event_id: str) -> Element:
+        return await self.get(f"probabilities/{in_path(event_id)}")
+
     async def request_recovery(self, path: str, recovery: Recovery) -> None:
         query = {"request_id": recovery.request_id, "node_id": self._node_id}
         if recovery.after_ms is not None:
@@ -60,7 +66,7 @@ class Api:
     async def _call(self, method: str, path: str, query: dict[str, int] | None = None) -> bytes:
         url, what = URL(f"{self._url}/{path}", encoded=True), f"Sportradar's {path}"
         async with (
-            network_errors(what),
+            network_errors(what, _TIMEOUT_SECONDS),
             self._session.request(method, url, params=query, allow_redirects=False) as response,
         ):
             return await read_body(response, what, MAX_DOCUMENT_BYTES)

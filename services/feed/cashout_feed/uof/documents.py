@@ -8,6 +8,8 @@ from cashout_feed.common.changes import FeedError
 
 MAX_DOCUMENT_BYTES = 8 * 1024 * 1024
 
+_YEAR_5000_MS = 95_617_584_000_000
+
 
 def parse(body: bytes) -> Element:
     if len(body) > MAX_DOCUMENT_BYTES:
@@ -33,6 +35,14 @@ def required(element: Element, name: str) -> str:
 
 def number(element: Element, name: str) -> int | None:
     return None if element.get(name) is None else required_number(element, name)
+
+
+def time_ms(element: Element, name: str) -> int | None:
+    """Read a time in epoch milliseconds. Sportradar writes 0 for none."""
+    found = number(element, name)
+    if found and not 0 < found < _YEAR_5000_MS:
+        raise FeedError(f"has a {name} in <{kind_of(element)}> that is no time")
+    return found or None
 
 
 def required_number(element: Element, name: str) -> int:

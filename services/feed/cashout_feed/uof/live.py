@@ -3,30 +3,34 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from http import HTTPStatus
 from itertools import islice
 from typing import Any
 from xml.etree.ElementTree import Element
 
 from cashout_domain.markets import Market
-from cashout_feed.common.changes import Change, FeedError, Notes, Unreadable
+from cashout_feed.common.changes import Change, FeedError, Notes
+from cashout_feed.common.network import RefusedError
 from cashout_feed.common.provider import MAX_CHANGES_PER_POLL, POLL_SECONDS, now_ms
 from cashout_feed.common.settings import Settings
 from cashout_feed.uof.api import Api
-from cashout_feed.uof.markets import source_of
 from cashout_feed.uof.names import DESCRIPTIONS
+from cashout_feed.uof.probabilities import ProbabilitiesPoller, WithOpenBets
 from cashout_feed.uof.producers import Producer, Recovery, RecoveryLog
+from cashout_feed.uof.state import source_of
 from cashout_feed.uof.subscriber import UofSubscriber
 from cashout_feed.uof.translator import Translator
 from cashout_runtime.logs import log
 
 _FETCHES_AT_ONCE = 4
 _REFETCH_SECONDS = 30
+_AFTER_REFUSAL_SECONDS = 30
 _DESCRIPTIONS_SECONDS = 6 * 3600
 
 
 class UofProvider:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, with_open_bets: WithOpenBets) -> None:
         silence_ms = round(settings.uof_alive_seconds * 1000)
         self._settings = settings
         self._api = Api(settings)
@@ -35,6 +39,16 @@ class UofProvider:
             RecoveryLog(round(settings.uof_recovery_gap_seconds * 1000)),
             settings.feed_delay_seconds,
         )
+        self._names = self._translator.state.names
+        self._poller = ProbabilitiesPoller(
+            self._api,
+            self._translator.withdrawn_lines,
+            with_open_bets,
+            settings.uof_probabilities_per_second,
+        )
+        self._polling = asyncio.create_task(self._poller.run())
+        self._refusal = ""
+        self._connect_at = 0.0
         self._subscriber: UofSubscriber | None = None
         self._paths: dict[int, str] = {}
         self._changes: Iterator[Change] = iter(())
@@ -48,14 +62,14 @@ class UofProvider:
 
     def restore_markets(self, markets: Iterable[Market]) -> None:
         for market in markets:
-            self._translator.markets.restore(market)
+            self._translator.restore_market(market)
 
     def restore_notes(self, notes: Mapping[str, Any]) -> None:
         self._translator.restore_notes(notes)
 
     def take_notes(self) -> Notes:
-        notes = dict(self._translator.notes)
-        self._translator.notes.clear()
+        notes = dict(self._translator.state.notes)
+        self._translator.state.notes.clear()
         return notes
 
     def problem(self) -> str | None:
@@ -63,6 +77,8 @@ class UofProvider:
         return "; ".join(f"producer {p.id} {p.why_down}" for p in producers if p.why_down) or None
 
     async def poll(self) -> list[Change]:
+        if self._polling.done():
+            self._polling.result()  # Raises if a bug has ended it.
         self._start_calls()
         if unfinished := list(islice(self._changes, MAX_CHANGES_PER_POLL)):
             return unfinished
@@ -71,28 +87,45 @@ class UofProvider:
             await subscriber.wait(POLL_SECONDS)
         except FeedError:
             await self._disconnect()
+            self._changes = self._translator.check(now_ms())
             raise
         self._changes = self._translate(subscriber)
         return list(islice(self._changes, MAX_CHANGES_PER_POLL))
 
     async def close(self) -> None:
-        for task in self._tasks:
+        for task in (self._polling, *self._tasks):
             task.cancel()
         await self._disconnect()
         await self._api.close()
 
     def _translate(self, subscriber: UofSubscriber) -> Iterator[Change]:
-        while self._documents:
-            yield from self._translator.on_document(*self._documents.popleft())
-        while delivery := subscriber.take():
-            try:
-                yield from self._translator.on_message(*delivery, now_ms())
-            except FeedError as error:
-                yield Unreadable(delivery.routing_key, str(error))
-            yield from self._translator.check(now_ms())
-        yield from self._translator.check(now_ms())
+        """Do all the work that is waiting, the most urgent first."""
+        translator = self._translator
+        while True:
+            yield from translator.check(now_ms())
+            if self._poller.answers:
+                yield from translator.on_probabilities(*self._poller.answers.popleft(), now_ms())
+            elif delivery := subscriber.take():
+                yield from translator.on_message(*delivery, now_ms())
+            elif self._documents:
+                path, root = self._documents.popleft()
+                yield from translator.on_document(path, root)
+                self._later(self._names.waiting.pop, path, None)
+            elif unsent := translator.take_some_unsent():
+                yield from unsent
+            else:
+                return
 
     async def _connect(self) -> UofSubscriber:
+        if time.monotonic() < self._connect_at:
+            raise FeedError(self._refusal)
+        try:
+            return await self._subscribe()
+        except RefusedError as error:
+            self._refusal, self._connect_at = str(error), time.monotonic() + _AFTER_REFUSAL_SECONDS
+            raise
+
+    async def _subscribe(self) -> UofSubscriber:
         bookmaker_id, described = await self._api.bookmaker_id(), await self._api.producers()
         for id_, producer in self._translator.producers.items():
             if id_ not in described:
@@ -101,7 +134,7 @@ class UofProvider:
             producer.window_ms = described[id_].window_minutes * 60_000
         if not self._descriptions_due_at:
             for path in DESCRIPTIONS:
-                self._translator.names.learn(await self._api.get(path))
+                self._names.learn(await self._api.get(path))
             self._descriptions_due_at = time.monotonic() + _DESCRIPTIONS_SECONDS
         self._subscriber = UofSubscriber(self._settings, bookmaker_id)
         await self._subscriber.start()
@@ -115,13 +148,13 @@ class UofProvider:
 
     def _start_calls(self) -> None:
         """Start the API calls that are due. They run in the background, so that no price waits."""
-        to_request, to_fetch = self._translator.to_request, self._translator.names.to_fetch
+        to_request, to_fetch = self._translator.to_request, self._names.to_fetch
         while to_request:
             self._spawn(self._request(to_request.pop(0)))
         if 0 < self._descriptions_due_at < time.monotonic():
             self._descriptions_due_at += _DESCRIPTIONS_SECONDS
-            self._translator.names.forget_details()
-            to_fetch.extend(DESCRIPTIONS)
+            self._names.forget_details()
+            to_fetch.update(dict.fromkeys(DESCRIPTIONS))
         while to_fetch and len(self._tasks) < _FETCHES_AT_ONCE:
             self._spawn(self._fetch_wanted())
 
@@ -134,17 +167,24 @@ class UofProvider:
         try:
             await self._api.request_recovery(self._paths[recovery.producer], recovery)
         except FeedError as error:
-            producer = self._translator.producers[recovery.producer]
-            if producer.recovery == recovery:
-                producer.go_down(f"is waiting to ask for a recovery again: {error}")
+            log.warning("recovery failed", producer=recovery.producer, error=str(error))
+            self._translator.on_recovery_failed(recovery, str(error))
+        else:
+            self._translator.on_recovery_accepted(recovery, now_ms())
 
     async def _fetch_wanted(self) -> None:
-        names = self._translator.names
-        while names.to_fetch:
-            path = names.to_fetch.popleft()
+        names = self._names
+        while path := next(iter(names.to_fetch), None):
+            del names.to_fetch[path]
             try:
                 self._documents.append((path, await self._api.get(path)))
             except FeedError as error:
                 log.warning("names not fetched", error=str(error))
-            # After this delay, an update that still lacks a name can ask for the document again.
-            asyncio.get_running_loop().call_later(_REFETCH_SECONDS, names.waiting.pop, path, None)
+                if isinstance(error, RefusedError) and error.status == HTTPStatus.NOT_FOUND:
+                    self._later(names.waiting.pop, path, None)
+                else:  # A quiet market would never ask again, and would have no start time.
+                    self._later(names.to_fetch.setdefault, path)
+
+    def _later(self, call: Callable[..., object], *arguments: object) -> None:
+        """Wait before a document can be asked for again, as a name may never come."""
+        asyncio.get_running_loop().call_later(_REFETCH_SECONDS, call, *arguments)

@@ -5,12 +5,14 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from cashout_feed.common.changes import Change, FeedError, down, up
-from cashout_feed.uof import messages
+from cashout_feed.uof.apply import apply, is_event_message
 from cashout_feed.uof.documents import MAX_DOCUMENT_BYTES, kind_of, number, parse
-from cashout_feed.uof.markets import Markets, source_of
-from cashout_feed.uof.names import Names
+from cashout_feed.uof.state import State, source_of
 
 _WITHOUT_EFFECT = ("producers", "bookmaker_details")
+_TIMES_TO_MOVE = {"market_metadata": "next_betstop", "fixture_change": "start_time"}
+_MAX_DIGITS = 20
+_WEEK_MS = 7 * 24 * 3_600_000
 
 
 def read_changes(paths: Sequence[Path], now_ms: int, delay_seconds: float) -> list[Change]:
@@ -31,18 +33,21 @@ class _Recording:
     """A recording needs no recovery: a producer is up unless an `alive` says otherwise."""
 
     def __init__(self, delay_seconds: float) -> None:
-        self._names = Names()
-        self._markets = Markets(self._names, {}, delay_seconds)
+        self._state = State(delay_seconds)
         self._down: set[int | None] = set()
+        self._recorded_ms = 0
+        """The original time of the last event message."""
 
     def read(self, root: Element, at_ms: int) -> Iterator[Change]:
-        kind, producer = kind_of(root), number(root, "product")
-        if messages.is_event_message(root):
-            changed = messages.apply(root, at_ms, self._markets, self._names)
-            yield from self._markets.updates(changed, at_ms)
-        elif self._names.learn(root):
-            for event in self._markets.events.values():
-                yield from self._markets.updates(event.markets.values(), at_ms)
+        kind, producer, state = kind_of(root), number(root, "product"), self._state
+        if is_event_message(root):
+            self._recorded_ms = number(root, "timestamp") or 0
+            self._move_times(root, at_ms)
+            yield from apply(root, state, at_ms, at_ms)
+        elif state.names.learn(root):
+            self._move_times(root, at_ms)
+            for event in state.events.values():
+                yield from state.updates(event.markets.values(), at_ms)
         elif kind == "alive":
             self._down |= set() if number(root, "subscribed") == 1 else {producer}
         elif kind == "snapshot_complete":
@@ -51,3 +56,20 @@ class _Recording:
             raise FeedError(f"holds <{kind}>, which is not a Sportradar message")
         if producer is not None:
             yield (down if producer in self._down else up)(source_of(producer), at_ms)
+
+    def _move_times(self, root: Element, at_ms: int) -> None:
+        """Keep ahead of us a start or a betstop that has passed only as the recording is old."""
+
+        def moved(ms: int) -> int:
+            was_soon = self._recorded_ms < ms < self._recorded_ms + _WEEK_MS
+            return ms - self._recorded_ms + at_ms if was_soon and ms < at_ms else ms
+
+        fixtures = self._state.names.fixtures
+        for id_, fixture in fixtures.items():
+            fixtures[id_] = fixture._replace(
+                starts_ms=fixture.starts_ms and moved(fixture.starts_ms)
+            )
+        for element in root.iter():
+            name = _TIMES_TO_MOVE.get(kind_of(element))
+            if name and (text := element.get(name, "")).isdecimal():
+                element.set(name, str(moved(int(text[:_MAX_DIGITS]))))

@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from collections import deque
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from aio_pika import IncomingMessage
 from aio_pika.abc import AbstractConnection
@@ -15,8 +14,9 @@ from faststream.rabbit import RabbitBroker, RabbitQueue
 from faststream.security import BaseSecurity
 
 from cashout_feed.common.changes import FeedError
-from cashout_feed.common.network import network_errors
+from cashout_feed.common.network import RefusedError, network_errors
 from cashout_feed.common.settings import Settings, secret_text
+from cashout_feed.uof.backlog import Backlog, Delivery
 
 MAX_BACKLOG_BYTES = 128 * 1024 * 1024
 
@@ -24,11 +24,6 @@ _EXCHANGE = "unifiedfeed"
 _NAME = "Sportradar's AMQP server"
 _TIMEOUT_SECONDS = 10
 _NEVER_SECONDS = 10**9
-
-
-class Delivery(NamedTuple):
-    routing_key: str
-    body: bytes
 
 
 class UofSubscriber:
@@ -52,8 +47,7 @@ class UofSubscriber:
         # The last word of a key is the node that asked for a recovery, or "-" for all nodes.
         self._keys = [f"*.*.*.*.*.*.*.{node}.#" for node in ("-", settings.uof_node_id)]
         self._silence_seconds = settings.uof_alive_seconds
-        self._backlog: deque[Delivery] = deque()
-        self._backlog_bytes = 0
+        self._backlog = Backlog()
         self._received_at = 0.0
         self._arrival = asyncio.Event()
         self._fault: str | None = None
@@ -72,16 +66,16 @@ class UofSubscriber:
                     subscriber(self._receive)
                     await subscriber.start()
             except ProbableAuthenticationError:
-                raise FeedError(f"{_NAME} refused CASHOUT_UOF_TOKEN") from None
+                raise RefusedError(f"{_NAME} refused CASHOUT_UOF_TOKEN") from None
             except AMQPError as error:
                 if isinstance(error.__cause__, OSError):
                     raise error.__cause__ from None
-                raise FeedError(f"{_NAME} refused us: {type(error).__name__}") from None
+                raise RefusedError(f"{_NAME} refused us: {type(error).__name__}") from None
         self._received_at = time.monotonic()
 
     async def wait(self, seconds: float) -> None:
         """Wait for a message, but no longer than this. Raises if the connection is lost."""
-        if not self._backlog and not self._fault:
+        if not self._backlog.size_bytes and not self._fault:
             self._arrival.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
@@ -92,11 +86,7 @@ class UofSubscriber:
             raise FeedError(self._fault)
 
     def take(self) -> Delivery | None:
-        if not self._backlog:
-            return None
-        delivery = self._backlog.popleft()
-        self._backlog_bytes -= len(delivery.body)
-        return delivery
+        return self._backlog.take()
 
     async def stop(self) -> None:
         self._fail("stopped")
@@ -113,17 +103,16 @@ class UofSubscriber:
         return name
 
     async def _receive(self, message: IncomingMessage) -> None:
-        if self._backlog_bytes > MAX_BACKLOG_BYTES:
+        if self._backlog.size_bytes > MAX_BACKLOG_BYTES:
             self._fail(f"over {MAX_BACKLOG_BYTES} bytes of messages were waiting to be read")
         if not self._fault:
-            self._backlog.append(Delivery(message.routing_key or "", message.body))
-            self._backlog_bytes += len(message.body)
+            self._backlog.add(Delivery(message.routing_key or "", message.body))
             self._received_at = time.monotonic()
             self._arrival.set()
 
     def _fail(self, fault: str) -> None:
         self._fault = self._fault or fault
-        self._backlog.clear()
+        self._backlog = Backlog()
         self._arrival.set()
 
 

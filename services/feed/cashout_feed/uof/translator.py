@@ -4,18 +4,23 @@ The methods are generators, because one message can change very many markets. Ru
 before starting the next.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from cashout_feed.common.changes import Change, FeedError, Notes, down, up
-from cashout_feed.uof import messages
+from cashout_contracts.markets import MarketStatus
+from cashout_domain import markets as stored
+from cashout_feed.common.changes import Change, FeedError, Unreadable, down, up
+from cashout_feed.uof.apply import apply, is_event_message, withdraw_event
 from cashout_feed.uof.documents import kind_of, number, parse, required_number
-from cashout_feed.uof.markets import Market, Markets, source_of
-from cashout_feed.uof.names import Names
+from cashout_feed.uof.lines import apply_answer, stop_all_lines, withdrawn_lines
+from cashout_feed.uof.markets import LIVE, Market
 from cashout_feed.uof.producers import Producer, Recovery, RecoveryLog
+from cashout_feed.uof.state import State, source_of
 
 _FORGET_EVERY_MS = 10 * 60_000
+_UNSENT_AT_ONCE = 100
 
 
 class Translator:
@@ -23,60 +28,100 @@ class Translator:
         self, producers: Iterable[Producer], log: RecoveryLog, delay_seconds: float
     ) -> None:
         self.producers = {producer.id: producer for producer in producers}
-        self.notes: Notes = {}
-        self.names = Names()
-        self.markets = Markets(self.names, self.notes, delay_seconds)
+        self.state = State(delay_seconds)
         self.to_request: list[Recovery] = []
         self._log = log
         self._published_up: set[int] = set()
+        self._unsent: dict[int | None, list[Market]] = defaultdict(list)
+        """By producer, the markets to publish before it is up. There can be too many for one go."""
         self._forgot_at_ms = 0
 
+    def restore_market(self, found: stored.Market) -> None:
+        market = self.state.restore_market(found)
+        was_open = found.status is MarketStatus.OPEN
+        # Version 0.1.0 did not say whether a market can refund.
+        if was_open and (found.can_refund is None or not market.is_open):
+            self._unsent[market.producer].append(market)
+
     def restore_notes(self, notes: Mapping[str, Any]) -> None:
-        self.markets.restore_notes(notes)
+        self.state.restore_notes(notes)
         self._log.recent = [Recovery(*fields) for fields in notes.get("recoveries", ())]
         for producer in self.producers.values():
             producer.after_ms = notes.get(f"after:{producer.id}")
 
     def on_message(self, routing_key: str, body: bytes, now_ms: int) -> Iterator[Change]:
-        """Yield a message's changes. If it is unreadable, suspend its event's markets and raise."""
         # The key's parts are: priority, pre, live, type, sport, URN prefix, event number, node.
-        *_, sport, prefix, event_number = [*routing_key.split("."), *"-" * 7][:7]
-        event = None if prefix == "-" else self.markets.event(f"{prefix}:{event_number}")
+        *_, kind, sport, prefix, event_number = [*routing_key.split("."), *"-" * 7][:7]
+        event = None if prefix == "-" else self.state.events[f"{prefix}:{event_number}"]
         if event and sport.isdecimal():
             event.sport_id = f"sr:sport:{sport}"
         try:
             yield from self._read(parse(body), now_ms)
-        except FeedError:
-            yield from self._withdraw(event.markets.values() if event else (), now_ms)
-            raise
+        except FeedError as error:
+            yield Unreadable(routing_key, str(error))
+            if event:
+                yield from withdraw_event(kind, event, self.state, now_ms)
 
     def on_document(self, path: str, root: Element) -> Iterator[Change]:
         """Take names from the API's answer, and publish the markets that were without them."""
-        self.names.learn(root)
-        for event_id in list(self.names.waiting.get(path, ())):
-            if event := self.markets.events.get(event_id):
-                yield from self.markets.updates(event.markets.values())
+        self.state.names.learn(root)
+        for event_id in list(self.state.names.waiting.get(path, ())):
+            if event := self.state.events.get(event_id):
+                yield from self.state.updates(event.markets.values())
+
+    def withdrawn_lines(self) -> list[Market]:
+        """List the markets that only the probabilities API can price now."""
+        return withdrawn_lines(self.state) if LIVE in self._published_up else []
+
+    def on_probabilities(
+        self, lines: Collection[Market], answer: Element | None, now_ms: int
+    ) -> Iterator[Change]:
+        """Price these lines of one event. `answer` is None if the API gave none."""
+        usable = answer if LIVE in self._published_up else None
+        return apply_answer(self.state, lines, usable, now_ms)
+
+    def on_recovery_accepted(self, recovery: Recovery, now_ms: int) -> None:
+        self.producers[recovery.producer].on_recovery_accepted(recovery, now_ms)
+
+    def on_recovery_failed(self, recovery: Recovery, why: str) -> None:
+        self._log.discount(recovery)
+        self.state.notes["recoveries"] = self._log.recent
+        if (producer := self.producers[recovery.producer]).recovery == recovery:
+            producer.go_down(f"is waiting to ask for a recovery again: {why}")
 
     def on_disconnect(self) -> None:
-        self.to_request.clear()
+        while self.to_request:
+            self.on_recovery_failed(self.to_request.pop(), "the connection was lost")
         for producer in self.producers.values():
             producer.on_disconnect()
 
     def check(self, now_ms: int) -> Iterator[Change]:
-        """Notice the producers that are down, and start the recoveries that are due."""
+        """Notice the betstops and the producers that are down, and start the recoveries."""
+        for market_id in self.state.betstops.take_due(now_ms):
+            if (market := self.state.events.find_market(market_id)) and market.prices:
+                market.withdraw_prices()
+                yield from self.state.updates([market], now_ms)
         for producer in self.producers.values():
             producer.check(now_ms)
             if producer.id in self._published_up and not producer.is_up:
                 self._published_up.remove(producer.id)
                 yield down(source_of(producer.id), now_ms)
+                if producer.id == LIVE:
+                    yield from self.state.updates(stop_all_lines(self.state), now_ms)
             if recovery := producer.start_recovery(now_ms, self._log):
-                if recovery.after_ms is None:  # A full recovery leaves out markets that have ended.
-                    yield from self._withdraw(self._priced_markets(producer), now_ms)
-                self.notes["recoveries"] = self._log.recent
+                if recovery.after_ms is None or recovery.after_ms != producer.after_ms:
+                    self._withdraw_prices(producer)  # We will not hear of all that we missed.
+                self.state.notes["recoveries"] = self._log.recent
                 self.to_request.append(recovery)
         if now_ms - self._forgot_at_ms > _FORGET_EVERY_MS:
             self._forgot_at_ms = now_ms
-            self.markets.forget_halted(now_ms)
+            self.state.forget_halted(now_ms)
+
+    def take_some_unsent(self) -> list[Change]:
+        """Return a few of the updates that can wait while there are messages to read."""
+        unsent = next(filter(None, self._unsent.values()), [])
+        some = [unsent.pop() for _ in range(min(len(unsent), _UNSENT_AT_ONCE))]
+        return list(self.state.updates(some))
 
     def _read(self, root: Element, now_ms: int) -> Iterator[Change]:
         kind, producer_id = kind_of(root), number(root, "product")
@@ -84,28 +129,24 @@ class Translator:
         if producer_id is not None and producer is None:
             return  # We never recover this producer, so its markets could be out of date.
         at_ms = min(max(required_number(root, "timestamp"), 0), now_ms)
-        if messages.is_event_message(root):
-            changed = messages.apply(root, at_ms, self.markets, self.names)
-            yield from self.markets.updates(changed, at_ms)
+        if is_event_message(root):
+            yield from apply(root, self.state, at_ms, now_ms)
         if producer is None:
             return
-        after_ms = producer.after_ms
         if kind == "alive":
             producer.on_alive(at_ms, subscribed=number(root, "subscribed") == 1)
-        elif kind == "snapshot_complete":
-            producer.on_snapshot_complete(number(root, "request_id"))
-        if producer.after_ms != after_ms:
-            self.notes[f"after:{producer.id}"] = producer.after_ms
+        elif request_id := root.get("request_id"):
+            producer.on_recovery_message(request_id, now_ms, is_last=kind == "snapshot_complete")
         producer.check(now_ms)
-        if producer.is_up:
+        if producer.is_up and not self._unsent[producer.id]:
+            if kind in ("alive", "snapshot_complete"):
+                self.state.notes[f"after:{producer.id}"] = producer.after_ms
             self._published_up.add(producer.id)
             yield up(source_of(producer.id), at_ms)
 
-    def _priced_markets(self, producer: Producer) -> list[Market]:
-        markets = (m for event in self.markets.events.values() for m in event.priced_markets())
-        return [m for m in markets if m.producer == producer.id]
-
-    def _withdraw(self, markets: Iterable[Market], now_ms: int) -> Iterator[Change]:
-        for market in markets:
-            market.withdraw()
-            yield from self.markets.updates([market], now_ms)
+    def _withdraw_prices(self, producer: Producer) -> None:
+        for event in self.state.events.values():
+            for market in event.priced_markets():
+                if market.producer == producer.id:
+                    market.withdraw_prices()
+                    self._unsent[producer.id].append(market)

@@ -1,0 +1,84 @@
+"""Applies settlements, cancels and their rollbacks. Each function yields the markets to publish."""
+
+from collections.abc import Iterator
+
+from cashout_feed.common.changes import FeedError
+from cashout_feed.uof.documents import number, time_ms
+from cashout_feed.uof.markets import Market, Settlement, Status
+from cashout_feed.uof.messages import Message
+from cashout_feed.uof.notes import NO_WINDOW
+from cashout_feed.uof.outcomes import NO_PRICE, read_result
+
+_CONFIRMED = 2
+
+
+def bet_settlement(message: Message) -> Iterator[Market]:
+    """Only the listed outcomes change, since one scorer can be settled while the match goes on."""
+    is_confirmed = number(message.root, "certainty") == _CONFIRMED
+    for market, element in message.markets("{*}outcomes/{*}market"):
+        try:
+            results = message.outcomes(market, element, read_result, None)
+        except FeedError as error:
+            _withdraw_market(message, market, error)
+        else:
+            for id_, result in results.items():
+                known = market.settlements.get(id_)
+                if is_confirmed or not (known and known.is_confirmed):
+                    _settle(
+                        market,
+                        id_,
+                        Settlement(result, message.at_ms, is_confirmed and bool(result)),
+                    )
+            market.close_if_decided()
+        yield market
+
+
+def rollback_bet_settlement(message: Message) -> Iterator[Market]:
+    for market, element in message.markets("{*}market"):
+        try:
+            listed = message.outcomes(market, element, lambda _: None, None)
+        except FeedError as error:
+            _withdraw_market(message, market, error)
+        else:
+            for id_ in listed:
+                _settle(market, id_, Settlement(None, message.at_ms))
+            if not listed:
+                _withdraw_market(message, market)
+            elif market.status is Status.SETTLED:
+                market.status = Status.SUSPENDED
+        yield market
+
+
+def bet_cancel(message: Message, *, in_force: bool = True) -> Iterator[Market]:
+    """A cancel voids bets, and leaves the market's status, prices and results as they are."""
+    for market, _ in message.markets("{*}market"):
+        try:
+            window = time_ms(message.root, "start_time"), time_ms(message.root, "end_time")
+        except FeedError as error:
+            message.report(market.key, error)
+            market.unreadable_cancel_ms = message.now_ms
+        else:
+            message.state.cancels.set(market.id, window, message.at_ms, in_force=in_force)
+            if window == NO_WINDOW and not in_force:
+                # A cancelled market is seldom priced, so its last price may be long out of date.
+                market.withdraw_prices(message.at_ms)
+                if market.status is Status.CANCELLED:
+                    market.status = Status.SUSPENDED
+        yield market
+
+
+def _settle(market: Market, outcome_id: str, settlement: Settlement) -> None:
+    """The outcome also loses its price, so that a rollback cannot bring that back."""
+    known = market.settlements.get(outcome_id)
+    if settlement.at_ms >= max(market.rolled_back_ms, known.at_ms if known else 0):
+        market.settlements[outcome_id] = settlement
+        if outcome_id in market.prices:
+            market.prices[outcome_id] = NO_PRICE
+
+
+def _withdraw_market(message: Message, market: Market, error: FeedError | None = None) -> None:
+    if error:
+        message.report(market.key, error)
+    market.rolled_back_ms = max(market.rolled_back_ms, message.at_ms)
+    market.withdraw_prices(message.at_ms)
+    market.withdraw_results(message.at_ms)
