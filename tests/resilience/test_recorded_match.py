@@ -74,7 +74,7 @@ def test_a_non_runner_is_void_and_a_race_with_no_book_is_priced_by_trades(engine
     ]
     backed_early = client.place(legs=[messages.leg(race, selection_id="12115648")])
     replay(engine, f"BASIC-{race}", 400)
-    assert client.offer(backed_early)["legs"][0]["deduction"] == "0.1269"  # 7.14% and 5.55%.
+    assert client.offer(backed_early)["legs"][0]["deduction"] == "0.1229373"  # 7.14%, then 5.55%.
     assert client.offer(client.place(legs=legs))["amount"] == "19.00"
     favourite = client.place(legs=[messages.leg(race, selection_id="12115648")])
     lines = (RECORDINGS / f"BASIC-{race}").read_text().splitlines()[:400]

@@ -6,12 +6,15 @@ from decimal import Decimal
 import pytest
 
 from cashout_contracts.markets import Result
+from cashout_feed.betfair import recordings
 from cashout_feed.betfair.recordings import read_ticks
 from cashout_feed.common.changes import FeedError
 from tests.support.documented import ROOT
 
 RACE = ROOT / "tests/support/providers/race.jsonl"
 CLEAN = RACE.read_bytes()
+DUE = "2026-12-25T14:10:00.000Z"
+ANY_SIZE = Decimal(0)
 WON, LOST, VOID = Result(won=True), Result(won=False), Result(won=False, void_factor=1)
 
 
@@ -19,13 +22,13 @@ WON, LOST, VOID = Result(won=True), Result(won=False), Result(won=False, void_fa
 def read(tmp_path):
     def ticks_of(content, name="stream"):
         (tmp_path / name).write_bytes(content)
-        return list(read_ticks(tmp_path / name, 5))
+        return list(read_ticks(tmp_path / name, 5, ANY_SIZE))
 
     return ticks_of
 
 
 def after(message):
-    return list(read_ticks(RACE, 5))[message - 1].markets[0]
+    return list(read_ticks(RACE, 5, ANY_SIZE))[message - 1].markets[0]
 
 
 def odds(market):
@@ -40,7 +43,7 @@ def one_market(runners, changes=(), **definition):
 
 
 def test_every_message_is_a_tick_even_one_that_changes_nothing():
-    assert [len(tick.markets) for tick in read_ticks(RACE, 5)] == [1, 1, 0, 1, 1, 1, 1]
+    assert [len(tick.markets) for tick in read_ticks(RACE, 5, ANY_SIZE)] == [1, 1, 0, 1, 1, 1, 1]
 
 
 def test_odds_are_exactly_the_best_lay_price_still_on_offer():
@@ -87,22 +90,9 @@ def test_a_non_runner_is_void_from_its_removal():
     assert odds(after(5))[2] is None
 
 
-def test_a_non_runners_reduction_factor_is_a_deduction_from_its_removal(read):
-    removed = {"status": "REMOVED", "adjustmentFactor": 7.14}
-    dated = removed | {"adjustmentFactor": 45, "removalDate": "2017-06-14T07:00:50.000Z"}
-    runners = [{"adjustmentFactor": 30}, dated, removed, {"status": "REMOVED"}]
-    message = one_market(runners)
-    first, later = read(message + b"\n" + message.replace(b'"pt": 1,', b'"pt": 5000,'))
-    assert [(str(each.at), str(each.fraction)) for each in first.markets[0].deductions] == [
-        ("2017-06-14 07:00:50+00:00", "0.450"),
-        ("1970-01-01 00:00:00.001000+00:00", "0.0714"),
-    ]
-    assert later.markets[0].deductions == first.markets[0].deductions
-
-
-@pytest.mark.parametrize(("sport", "event_id"), [("1", "90"), ("7", "90/14:10")])
+@pytest.mark.parametrize(("sport", "event_id"), [("1", "90"), ("7", f"90/{DUE}")])
 def test_a_match_is_one_event_and_so_is_each_race_of_a_meeting(read, sport, event_id):
-    [tick] = read(one_market([{}], eventId="90", eventTypeId=sport, marketTime="14:10"))
+    [tick] = read(one_market([{}], eventId="90", eventTypeId=sport, marketTime=DUE))
     assert tick.markets[0].event_id == event_id
 
 
@@ -137,22 +127,77 @@ def test_an_ordinary_form_of_a_file_reads_like_the_clean_one(read, name):
     assert read(FORMS[name], name) == read(CLEAN)
 
 
-FAULTS = {
-    "line 7: message: Invalid JSON: .* at column": CLEAN[:-20],
-    "line 1: a market starts with no marketDefinition": CLEAN.split(b"\n", 1)[1],
-    "line 2: mc.0.rc.1.atl.0.0": CLEAN.replace(b"[1000,2]", b'["1,000",2]'),
-    "line 2: selections.2.odds": CLEAN.replace(b"8.2", b"0.2"),
-    "line 4: message: changes a market but has no pt": CLEAN.replace(b'"pt":1700000000300,', b""),
-    "line 1: op": b'{"type": "market.updated"}',
-    "not UTF-8": CLEAN.decode().encode("utf-16"),
-    "holds no market": b"",
+def with_line(number, line):
+    lines = CLEAN.splitlines()
+    lines[number - 1] = line
+    return b"\n".join(lines)
+
+
+def faults(ticks):
+    return [f"{fault.where}: {fault.error}" for tick in ticks for fault in tick.faults]
+
+
+BAD_LINES = {
+    "is not JSON, from column 18": b'{"op":"mcm","pt":',
+    "is not a JSON object": b"[]",
+    "is not UTF-8 text": '{"op":"mcm","x":"é"}'.encode("cp1252"),
+    "has a number or a nesting that is too large": b"[" * 100_000,
+    "changes a market, so it needs a pt and the op mcm": b'{"op":"mcm","mc":[{"id":"1.500"}]}',
+    "op: Field required": b'{"type": "market.updated"}',
+    "is over 200000 characters": b"x" * 500_000,
 }
 
 
-@pytest.mark.parametrize("cause", FAULTS)
-def test_a_bad_file_is_refused_with_its_line_and_cause(read, cause):
+@pytest.mark.parametrize("cause", BAD_LINES)
+def test_after_a_bad_line_a_market_waits_for_its_definition_and_prices(read, monkeypatch, cause):
+    monkeypatch.setattr(recordings, "MAX_LINE_CHARACTERS", 200_000)
+    ticks = read(with_line(4, BAD_LINES[cause]))  # This line took away the price of 1.1.
+    assert faults(ticks) == [f"line 4: {cause}"]
+    markets = [tick.markets[0] for tick in ticks[3:]]
+    assert [each.status for each in markets] == ["suspended", "suspended", "open", "closed"]
+    assert not any(price for market in markets for price in odds(market))
+    assert markets[-1] == after(7)
+
+
+def test_a_price_returns_once_the_levels_up_to_it_have_been_sent_again(read):
+    def levels(*sent):
+        return one_market([{}], [{"id": 0, "atl": sent}])
+
+    lines = [levels([2, 5], [3, 5], [9, 5]), b"lost", levels([3, 6]), levels([2, 0])]
+    assert [odds(tick.markets[0]) for tick in read(b"\n".join(lines))] == [[2], [], [None], [3]]
+
+
+def test_a_bad_price_costs_only_its_runner(read):
+    ticks = read(CLEAN.replace(b"[1000,2]", b'["1,000",2]'))
+    assert faults(ticks) == [
+        "line 2, market 1.500, runner 2: atl.0.0: Input should be a valid decimal"
+    ]
+    assert odds(ticks[1].markets[0]) == [Decimal("1.1"), None, Decimal("8.2")]
+
+
+def test_a_market_with_no_definition_waits_for_one(read):
+    ticks = read(CLEAN.split(b"\n", 1)[1])
+    assert faults(ticks) == ["line 1, market 1.500: has no marketDefinition"]
+    assert (ticks[0].markets[0].status, ticks[4].markets[0]) == ("suspended", after(6))
+
+
+def test_a_title_above_the_messages_costs_nothing(read):
+    title, *ticks = read(b"Kempton\n" + CLEAN)
+    assert (len(title.faults), ticks) == (1, read(CLEAN))
+
+
+NOTHING_READABLE = {
+    r"read \(line 1: op: Field required\). Expected": b'{"type": "market.updated"}\n' * 2000,
+    "line 1: is not UTF-8": CLEAN.decode().encode("utf-16"),
+    "has no marketDefinition": CLEAN.splitlines()[1],
+    "holds no market that can be read. Expected": b"",
+}
+
+
+@pytest.mark.parametrize("cause", NOTHING_READABLE)
+def test_a_file_with_nothing_readable_is_refused_with_its_first_fault(read, cause):
     with pytest.raises(FeedError, match=cause):
-        read(FAULTS[cause])
+        read(NOTHING_READABLE[cause])
 
 
 def test_a_cut_off_archive_is_refused(read):

@@ -1,5 +1,5 @@
 import asyncio
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 import pytest
@@ -10,8 +10,12 @@ from cashout_feed.common.replay import Replay, Tick
 from tests.support import messages
 
 
+def recorded(at_ms):
+    return datetime(2001, 1, 1, tzinfo=UTC) + timedelta(milliseconds=at_ms)
+
+
 def tick(at_ms, odds="2.00", market_id="m", **fields):
-    market = messages.market(market_id, odds, as_of="2001-01-01T00:00:00Z", **fields)
+    market = messages.market(market_id, odds, as_of=recorded(at_ms), **fields)
     return Tick(at_ms, (MarketUpdated.model_validate(market),))
 
 
@@ -37,7 +41,7 @@ async def test_only_changes_are_sent_and_they_carry_the_present_time():
 
 
 async def test_a_deduction_happens_when_the_replay_reaches_it():
-    before, during = ({"at": f"200{n}-01-01T00:00:00Z", "fraction": "0.1"} for n in (0, 1))
+    before, during = ({"at": recorded(at_ms), "fraction": "0.1"} for at_ms in (-5, 1))
     ticks = [
         tick(0, deductions=[before]),
         *(tick(n, n, deductions=[before, during]) for n in (2, 3)),
@@ -46,6 +50,21 @@ async def test_a_deduction_happens_when_the_replay_reaches_it():
     await Replay(sent := Sink(), refresh_seconds=3600).run(ticks, speed=0)
     assert sent[1].deductions == sent[2].deductions
     assert [deduction.at >= started for deduction in sent[2].deductions] == [False, True]
+
+
+async def test_a_start_is_ahead_until_the_replay_reaches_it_and_keeps_its_place_among_deductions():
+    at_the_off = {"at": recorded(700), "fraction": "0.25"}
+    ticks = [
+        tick(0, starts_at=recorded(600)),
+        tick(700, starts_at=recorded(699)),
+        tick(750, "3.00", starts_at=recorded(699)),
+        tick(800, starts_at=recorded(699), deductions=[at_the_off]),
+    ]
+    await Replay(sent := Sink(), refresh_seconds=3600).run(ticks, speed=0)
+    before, off, in_running, last = sent
+    assert before.starts_at > datetime.now(UTC) + timedelta(days=1)
+    assert before.as_of - timedelta(microseconds=1) <= off.starts_at == last.starts_at
+    assert last.starts_at < last.deductions[0].at <= off.as_of <= in_running.as_of
 
 
 async def test_a_silence_repeats_open_markets_and_holds_back_what_comes_after_it():
@@ -70,10 +89,10 @@ async def test_speed_divides_the_recorded_gaps():
     assert (sent[-1].as_of - started).total_seconds() >= 0.099
 
 
-async def test_what_came_before_a_bad_line_is_still_sent():
+async def test_what_came_before_the_file_broke_off_is_still_sent():
     def ticks():
         yield tick(0, status="suspended")
-        raise FeedError("line 2")
+        raise FeedError("cannot read the file")
 
     with pytest.raises(FeedError):
         await Replay(sent := Sink()).run(ticks(), speed=0)

@@ -1,5 +1,7 @@
 """What each message of Betfair's live stream publishes."""
 
+from decimal import Decimal
+
 import pytest
 
 from cashout_feed.betfair.messages import Message
@@ -9,7 +11,7 @@ from tests.support.providers.betfair import change, delta
 
 @pytest.fixture
 def stream():
-    stream = Stream(delay_seconds=5)
+    stream = Stream(delay_seconds=5, depth=Decimal(50))
     image = [change("a", img=True), change("b", img=True)]
     assert send(stream, ct="SUB_IMAGE", mc=image, initialClk="i", clk="1")[-1] == "up"
     return stream
@@ -37,7 +39,8 @@ def test_nothing_is_published_or_vouched_for_until_the_last_segment(stream):
 
 def test_an_image_replaces_everything_and_keeps_a_markets_higher_version(stream):
     image = [change("a", 3, img=True, version=2), change("a", 4, img=True, version=1)]
-    assert send(stream, ct="SUB_IMAGE", mc=image) == [("b", "suspended"), ("a", "open", 3), "up"]
+    published = send(stream, ct="SUB_IMAGE", mc=image)
+    assert (published[0], published[-2:]) == (("b", "suspended"), [("a", "open", 3), "up"])
 
 
 def test_a_new_connection_is_down_until_its_subscription_is_answered(stream):
@@ -71,3 +74,17 @@ def test_a_runner_that_a_definition_leaves_out_has_no_price(stream):
 def test_a_late_delta_does_not_reopen_a_closed_market(stream):
     assert send(stream, mc=[change("a", status="CLOSED")])[0][:2] == ("a", "closed")
     assert send(stream, mc=[delta("a")]) == ["up"]
+
+
+def test_a_new_version_in_an_image_counts_as_a_suspension(stream):
+    image = [change("a", img=True, version=2), change("b", img=True)]
+    published = send(stream, ct="SUB_IMAGE", mc=image)
+    assert published == [("a", "suspended"), ("a", "open", 2), ("b", "open", 2), "up"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_market_waits_if_its_two_copies_cannot_be_told_apart(stream, order):
+    copies = [change("a", img=True, version=2), delta("a", 4) | {"img": True}][::order]
+    message = Message.model_validate({"op": "mcm", "pt": 1000, "mc": copies})
+    *_faults, update, _up = stream.on_change(message, now_ms=2000)
+    assert (update.status, update.selections) == ("suspended", ())

@@ -4,61 +4,74 @@ import bz2
 import gzip
 import zlib
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from pathlib import Path
 from typing import IO
 
-from pydantic import ValidationError
-
-from cashout_contracts.parsing import first_fault
-from cashout_feed.betfair.markets import Books
-from cashout_feed.betfair.messages import MAX_LINE_CHARACTERS, Message
-from cashout_feed.common.changes import FeedError
+from cashout_contracts.markets import MarketUpdated
+from cashout_feed.betfair.messages import MAX_LINE_CHARACTERS, read_message
+from cashout_feed.betfair.stream import Stream
+from cashout_feed.common.changes import Change, FeedError, Unreadable
 from cashout_feed.common.replay import Tick
 
 # Betfair's historical files come as bz2.
 _OPENERS: dict[str, Callable[..., IO[str]]] = {".bz2": bz2.open, ".gz": gzip.open}
+_MAX_FAULTS_BEFORE_A_MARKET = 1000
 
 
-def read_ticks(path: Path, delay_seconds: float) -> Iterator[Tick]:
-    """Yield a tick for each message of the file, whether or not it changes a price."""
-    books, has_a_market = Books(delay_seconds), False
-    for number, message in _read_messages(path):
-        changes = (message.mc or []) if message.op == "mcm" else []
-        try:
-            ids = books.apply(changes, message.pt or 0)
-            yield Tick(message.pt, tuple(map(books.update, ids)))
-        except ValidationError as error:
-            raise FeedError(f"{path}, line {number}: {first_fault(error)}") from None
-        except FeedError as error:
-            raise FeedError(f"{path}, line {number}: {error}") from None
-        has_a_market = has_a_market or bool(ids)
-    if not has_a_market:
-        raise FeedError(f"{path} holds no market")
+def read_ticks(path: Path, delay_seconds: float, depth: Decimal) -> Iterator[Tick]:
+    """Yield a tick for each message of the file. Raise at once if it has no readable market."""
+    ticks = _ticks(path, Stream(delay_seconds, depth, source=None))
+    opening, faults = [], list[Unreadable]()
+    for tick in ticks:
+        opening.append(tick)
+        if any(market.selections for market in tick.markets):
+            yield from opening
+            yield from ticks
+            return
+        faults += tick.faults
+        if len(faults) > _MAX_FAULTS_BEFORE_A_MARKET:
+            break
+    first_fault = f" ({faults[0].where}: {faults[0].error})" if faults else ""
+    raise FeedError(
+        f"{path} holds no market that can be read{first_fault}. "
+        "Expected Betfair's Exchange Stream, one JSON message a line"
+    )
 
 
-def _read_messages(path: Path) -> Iterator[tuple[int, Message]]:
-    """Yield each message with its line number. A blank line is not a message."""
+def _ticks(path: Path, stream: Stream) -> Iterator[Tick]:
     for number, line in enumerate(_lines(path), start=1):
-        if len(line) > MAX_LINE_CHARACTERS:
-            raise FeedError(f"{path}, line {number}: is over {MAX_LINE_CHARACTERS} characters")
         if not line.strip():
             continue
+        where, at_ms = f"line {number}", None
         try:
-            yield number, Message.model_validate_json(line.rstrip())
-        except ValidationError as error:
-            fault = str(first_fault(error)).replace("at line 1 column", "at column")
-            raise FeedError(
-                f"{path}, line {number}: {fault}. "
-                "Expected Betfair's Exchange Stream, one JSON message a line"
-            ) from None
+            if len(line) > MAX_LINE_CHARACTERS:
+                raise FeedError(f"is over {MAX_LINE_CHARACTERS} characters")
+            message = read_message(line.encode(errors="surrogateescape"))
+            at_ms = message.pt
+            if message.op == "connection":
+                stream.on_disconnect()
+            changes: list[Change] = [*stream.on_change(message, 0)] if message.op == "mcm" else []
+            faults = [
+                Unreadable(f"{where}, {each.where}", each.error)
+                for each in changes
+                if isinstance(each, Unreadable)
+            ]
+        except FeedError as error:
+            faults = [Unreadable(where, str(error))]
+            changes = stream.on_unreadable(faults[0])
+        markets = (each for each in changes if isinstance(each, MarketUpdated))
+        yield Tick(at_ms, tuple(markets), tuple(faults))
 
 
 def _lines(path: Path) -> Iterator[str]:
+    """Yield each line, or only the start of one that is too long. Bad bytes are kept."""
+    opener = _OPENERS.get(path.suffix.lower(), open)
     try:
-        with _OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding="utf-8-sig") as file:
+        with opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
             while line := file.readline(MAX_LINE_CHARACTERS + 1):
                 yield line
-    except UnicodeDecodeError:
-        raise FeedError(f"{path} is not UTF-8 text, or a .bz2 or .gz of it") from None
+                while line and not line.endswith("\n"):
+                    line = file.readline(MAX_LINE_CHARACTERS)
     except (OSError, EOFError, zlib.error) as error:
         raise FeedError(f"cannot read {path}: {getattr(error, 'strerror', '') or error}") from None

@@ -2,12 +2,14 @@
 
 import asyncio
 import time
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from cashout_contracts.markets import MarketStatus, MarketUpdated
-from cashout_feed.common.changes import Change, FeedError
+from cashout_feed.common.changes import Change, FeedError, Unreadable
 from cashout_feed.common.output import Output, update_record
 from cashout_feed.common.provider import MAX_CHANGES_PER_POLL
 from cashout_kafka.publisher import Publisher
@@ -15,6 +17,8 @@ from cashout_runtime.settings import KafkaSettings
 
 _REFRESH_SECONDS = 1.0
 _MAX_BATCH = 500
+_MICROSECOND = timedelta(microseconds=1)
+_NOT_REACHED = timedelta(days=365)
 
 Send = Callable[[Sequence[MarketUpdated]], Awaitable[None]]
 
@@ -25,7 +29,9 @@ class Tick:
 
     recorded_at_ms: int | None = None
     markets: tuple[MarketUpdated, ...] = ()
-    """Each changed market, in full. The replay sets `sequence` and `as_of`."""
+    """Each changed market, in full. The replay sets `sequence`, and moves the times."""
+    faults: tuple[Unreadable, ...] = ()
+    """The parts of the message that were left out."""
 
 
 @dataclass
@@ -61,8 +67,7 @@ class Replay:
         self._sequence = 0
         self._live: dict[str, MarketUpdated] = {}
         self._unsent: list[MarketUpdated] = []
-        self._deducted_at: dict[str, dict[datetime, datetime]] = {}
-        """By market and recorded time, the time that each deduction is published with."""
+        self._clocks: defaultdict[str, _MarketClock] = defaultdict(_MarketClock)
 
     async def run(self, ticks: Iterable[Tick], speed: float) -> None:
         """Play at `speed` times the recorded pace, or with no pauses if it is 0."""
@@ -76,25 +81,15 @@ class Replay:
                     due += (tick.recorded_at_ms - first_ms) / 1000 / speed
                 await self._keep_fresh_until(due)
                 for market in tick.markets:
-                    self._queue_if_changed(self._with_deductions_moved(market))
+                    self._queue_if_changed(self._clocks[market.market_id].move_times(market))
                 self.progress.messages += 1
                 if len(self._unsent) >= _MAX_BATCH:
                     await self._flush()
         except FeedError:
-            # What came before a bad line is good, and may be a suspension.
+            # What came before the file broke off is good, and may be a suspension.
             await self._flush()
             raise
         await self._flush()
-
-    def _with_deductions_moved(self, market: MarketUpdated) -> MarketUpdated:
-        """Date each deduction at the moment it is replayed, unless the market began with it."""
-        recorded = market.deductions or ()
-        times = self._deducted_at.setdefault(market.market_id, {d.at: d.at for d in recorded})
-        if not recorded:
-            return market
-        now = datetime.now(UTC)
-        moved = (d.model_copy(update={"at": times.setdefault(d.at, now)}) for d in recorded)
-        return market.model_copy(update={"deductions": tuple(moved)})
 
     def _queue_if_changed(self, market: MarketUpdated) -> None:
         known = self._live.get(market.market_id)
@@ -127,6 +122,44 @@ class Replay:
         if updates:
             await self._send(updates)
             self.progress.updates += len(updates)
+
+
+class _MarketClock:
+    """Moves a market's start and deductions to when the replay reaches them, in the same order.
+
+    Times from before its first message stay as they are, so they affect no bet.
+    """
+
+    def __init__(self) -> None:
+        self._not_reached = datetime.now(UTC) + _NOT_REACHED
+        self._times: list[datetime] = []
+        self._recorded: list[datetime] = []
+        self._replayed: list[datetime] = []
+        """For each of `_recorded`, when the replay reached it."""
+
+    def move_times(self, market: MarketUpdated) -> MarketUpdated:
+        deductions, starts_at = market.deductions, market.starts_at
+        deducted_at = [each.at for each in deductions or ()]
+        times = [*deducted_at, starts_at] if starts_at else deducted_at
+        if times != self._times or not self._recorded:
+            self._times = times
+            self._recorded.append(max([market.as_of, *deducted_at, *self._recorded[-1:]]))
+            self._replayed.append(datetime.now(UTC))
+        moved = deductions and tuple(
+            each.model_copy(update={"at": self._moved(each.at)}) for each in deductions
+        )
+        return market.model_copy(
+            update={"deductions": moved, "starts_at": starts_at and self._moved(starts_at)}
+        )
+
+    def _moved(self, moment: datetime) -> datetime:
+        index = bisect_left(self._recorded, moment)
+        if index == 0:
+            return moment
+        if index == len(self._recorded):
+            # The pace is unknown, and leaving it out would keep the start of an earlier replay.
+            return self._not_reached
+        return self._replayed[index] - _MICROSECOND * (moment < self._recorded[index])
 
 
 def _stamped(market: MarketUpdated, sequence: int, as_of: datetime) -> MarketUpdated:

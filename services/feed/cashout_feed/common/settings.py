@@ -1,6 +1,7 @@
 """The feed service's settings."""
 
 import ssl
+from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -32,13 +33,14 @@ _REQUIRED = {
 }
 
 
-class DelaySettings(EnvironmentSettings):
-    """The one setting that replaying a recording shares with the live feed."""
+class ReplaySettings(EnvironmentSettings):
+    """The settings that replaying a recording shares with the live feed."""
 
     feed_delay_seconds: float = Field(default=5, gt=0, le=3600)
+    betfair_depth: Decimal = Field(default=Decimal(50), ge=0, le=10**9)
 
 
-class Settings(ServiceSettings, DelaySettings):
+class Settings(ServiceSettings, ReplaySettings):
     feed: Annotated[Literal["uof", "betfair"], AnyCase]
     feed_lease_seconds: float = Field(default=10, ge=2, le=300)
     feed_ca_file: FilePath | None = None
@@ -62,6 +64,7 @@ class Settings(ServiceSettings, DelaySettings):
     betfair_stream_host: str = "stream-api.betfair.com"
     betfair_stream_port: int = Field(default=443, ge=1, le=65535)
     betfair_heartbeat_ms: int = Field(default=1000, ge=500, le=5000)
+    betfair_retry_seconds: float = Field(default=15, gt=0, le=3600)
 
     @field_validator("uof_amqp_url")
     @classmethod
