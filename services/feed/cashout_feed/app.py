@@ -5,9 +5,9 @@ from faststream import FastStream
 from cashout_feed.betfair.live import BetfairProvider
 from cashout_feed.common.provider import POLL_SECONDS, Provider
 from cashout_feed.common.settings import Settings
+from cashout_feed.common.store import FeedStore
 from cashout_feed.lease import Lease
 from cashout_feed.runner import Runner
-from cashout_feed.store import FeedStore
 from cashout_feed.uof.live import UofProvider
 from cashout_kafka.broker import Broker
 from cashout_kafka.publisher import Publisher
@@ -25,7 +25,7 @@ def build() -> FastStream:
 
     def new_provider() -> Provider:
         if settings.feed == "uof":
-            return UofProvider(settings, store.with_open_bets)
+            return UofProvider(settings, store)
         return BetfairProvider(settings)
 
     runner = Runner(new_provider, lease, store, publisher)

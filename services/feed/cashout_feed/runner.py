@@ -13,8 +13,8 @@ from cashout_contracts.errors import CashoutError
 from cashout_feed.common.changes import FeedError, Notes, down, to_ms
 from cashout_feed.common.output import Output
 from cashout_feed.common.provider import Provider, now_ms
+from cashout_feed.common.store import FeedStore
 from cashout_feed.lease import Lease
-from cashout_feed.store import FeedStore
 from cashout_kafka.publisher import Publisher
 
 

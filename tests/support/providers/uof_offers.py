@@ -13,7 +13,7 @@ from cashout_contracts.sources import SourceHeartbeat
 from cashout_contracts.topics import Topic
 from cashout_domain.bets import Bet, Leg
 from cashout_domain.markets import MarketSnapshot, Selection
-from cashout_feed.common.changes import from_ms
+from cashout_feed.common.changes import down, from_ms
 from cashout_feed.uof.documents import parse
 from cashout_feed.uof.producers import Producer, RecoveryLog
 from cashout_feed.uof.translator import Translator
@@ -36,7 +36,7 @@ class Feed:
     def __init__(self):
         self.now_ms, self.sequence = START_MS, 0
         self.updates, self.stored, self.heartbeats = {}, {}, {}
-        self.notes, self.unreadable = {}, []
+        self.notes, self.unreadable, self.sends_all = {}, [], True
         self.take_over()
 
     def __call__(self, *messages):
@@ -47,6 +47,8 @@ class Feed:
             key = routing_key(kind, None if kind in ("alive", "snapshot_complete") else EVENT)
             self.publish(self.translator.on_message(key, body, self.now_ms))
             self.publish(self.translator.check(self.now_ms))
+            while self.sends_all and (unsent := self.translator.take_some_unsent()):
+                self.publish(unsent)
         return self
 
     def __getitem__(self, key):
@@ -58,13 +60,12 @@ class Feed:
         producers = [Producer(id_, 20 * SECOND, 10 * HOUR) for id_ in (LIVE, PREMATCH)]
         self.translator = Translator(producers, RecoveryLog(0), 5)
         self.now_ms += 1
+        self.publish(down(f"uof:{id_}", self.now_ms) for id_ in (LIVE, PREMATCH))
         for market in self.stored.values():
             self.translator.restore_market(market)
         self.translator.restore_notes(json.loads(json.dumps(self.notes)))
         self.learn(DESCRIPTIONS)
         self.wait(0)
-        while unsent := self.translator.take_some_unsent():
-            self.publish(unsent)
         return self.complete_recoveries()
 
     def complete_recoveries(self):

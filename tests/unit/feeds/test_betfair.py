@@ -149,10 +149,15 @@ BAD_LINES = {
 
 
 @pytest.mark.parametrize("cause", BAD_LINES)
-def test_after_a_bad_line_a_market_waits_for_its_definition_and_prices(read, monkeypatch, cause):
+def test_a_bad_line_costs_only_that_line(read, monkeypatch, cause):
     monkeypatch.setattr(recordings, "MAX_LINE_CHARACTERS", 200_000)
-    ticks = read(with_line(4, BAD_LINES[cause]))  # This line took away the price of 1.1.
+    ticks = read(with_line(4, BAD_LINES[cause]))
     assert faults(ticks) == [f"line 4: {cause}"]
+    assert ticks[:3] + ticks[4:] == read(with_line(4, b""))
+
+
+def test_after_a_definition_that_is_cut_off_a_market_waits_for_the_next_one(read):
+    ticks = read(with_line(4, CLEAN.splitlines()[0][:-20]))
     markets = [tick.markets[0] for tick in ticks[3:]]
     assert [each.status for each in markets] == ["suspended", "suspended", "open", "closed"]
     assert not any(price for market in markets for price in odds(market))
@@ -163,8 +168,8 @@ def test_a_price_returns_once_the_levels_up_to_it_have_been_sent_again(read):
     def levels(*sent):
         return one_market([{}], [{"id": 0, "atl": sent}])
 
-    lines = [levels([2, 5], [3, 5], [9, 5]), b"lost", levels([3, 6]), levels([2, 0])]
-    assert [odds(tick.markets[0]) for tick in read(b"\n".join(lines))] == [[2], [], [None], [3]]
+    lines = [levels([2, 5], [3, 5], [9, 5]), levels(["lost", 1]), levels([3, 6]), levels([2, 0])]
+    assert [odds(tick.markets[0]) for tick in read(b"\n".join(lines))] == [[2], [None], [None], [3]]
 
 
 def test_a_bad_price_costs_only_its_runner(read):

@@ -109,9 +109,8 @@ def test_past_the_window_a_recovery_reaches_as_far_as_it_can_and_old_prices_are_
     assert feed.requests[-1].after_ms == feed.now_ms - (10 * HOUR - 10 * MINUTE)
     feed.complete()
     assert feed.heartbeat.status == "down"
-    [update] = feed.translator.take_some_unsent()
-    feed.alive()
-    assert (update.status, update.selections, feed.heartbeat.status) == ("suspended", (), "up")
+    update, heartbeat = feed.translator.take_some_unsent()
+    assert (update.status, update.selections, heartbeat.status) == ("suspended", (), "up")
 
 
 def test_a_refused_request_is_repeated_after_the_gap_and_is_not_counted():

@@ -141,6 +141,7 @@ class History:
             for _ in range(self._chance.randint(1, 6)):
                 self._feed.now_ms += 10
                 new.append(self._provider.next_message(self._feed.now_ms))
+            self._feed.sends_all = self._chance.random() < 0.7
             self._chance.choice([self._shuffle] * 4 + [self._cut, self._fail_over])(new)
 
     def _shuffle(self, new):

@@ -15,6 +15,7 @@ from tests.support.providers.uof import (
     odds_change,
     outcome,
     settlement,
+    system,
 )
 from tests.support.providers.uof_offers import HOUR, MINUTE, SECOND, START_MS, Feed
 
@@ -141,6 +142,17 @@ def test_a_start_that_is_brought_forward_counts_before_the_fixture_shows_it(feed
     feed(message("fixture_change", change_type=2, start_time=START_MS, product=PREMATCH))
     assert feed.single() == "price_stale"
     assert feed.learn(later, FIXTURE_PATH).single() == "price_stale"
+
+
+def test_a_snapshot_waits_to_be_published_and_gives_no_offer_until_it_is(feed):
+    feed(before_the_match(), odds_change(likely(18), started=False))
+    feed.sends_all, noted_ms = False, feed.notes["after:3"]
+    feed(system("alive", PREMATCH, subscribed=0), before_the_match(likely(1, "0.25")))
+    feed(settlement(market_id=18, product=PREMATCH)).complete_recoveries().wait(SECOND)
+    assert (feed.single(), feed.double("18"), feed.notes["after:3"]) == (SUSPENDED, WON, noted_ms)
+    assert list(feed.translator.problems()) == ["producer 3 has markets left to publish"]
+    feed.publish(feed.translator.take_some_unsent())
+    assert (feed.single(), feed.notes["after:3"] > noted_ms) == ("95.00", True)
 
 
 def with_betstop(at_ms):

@@ -59,7 +59,8 @@ def _ticks(path: Path, stream: Stream) -> Iterator[Tick]:
             ]
         except FeedError as error:
             faults = [Unreadable(where, str(error))]
-            changes = stream.on_unreadable(faults[0])
+            # A lost definition may have been a suspension. A lost price is soon replaced.
+            changes = stream.on_unreadable(faults[0]) if "marketDefinition" in line else []
         markets = (each for each in changes if isinstance(each, MarketUpdated))
         yield Tick(at_ms, tuple(markets), tuple(faults))
 

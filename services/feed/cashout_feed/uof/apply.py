@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from xml.etree.ElementTree import Element
 
-from cashout_feed.common.changes import Change
+from cashout_feed.common.changes import Change, Unreadable
 from cashout_feed.uof import odds, results
 from cashout_feed.uof.documents import kind_of, number, required
 from cashout_feed.uof.markets import Event, Market
@@ -35,13 +35,16 @@ def is_event_message(root: Element) -> bool:
     return kind_of(root) in _HANDLERS
 
 
-def apply(root: Element, state: State, at_ms: int, now_ms: int) -> Iterator[Change]:
-    """Yield the message's changes. After a `FeedError` the event may be partly changed."""
+def apply(
+    root: Element, state: State, at_ms: int, now_ms: int
+) -> tuple[list[Unreadable], list[Market]]:
+    """Return the parts that were left out, and the markets to publish.
+
+    After a `FeedError` the event may be partly changed.
+    """
     event = state.events[check_id(required(root, "event_id"))]
     message = Message(root, event, number(root, "product"), at_ms, now_ms, state)
-    changed = dict.fromkeys(_HANDLERS[kind_of(root)](message))
-    yield from message.unreadable
-    yield from state.updates(changed, at_ms)
+    return message.unreadable, list(dict.fromkeys(_HANDLERS[kind_of(root)](message)))
 
 
 def withdraw_event(kind: str, event: Event, state: State, now_ms: int) -> Iterator[Change]:

@@ -37,7 +37,8 @@ def apply_answer(
                 raise FeedError("is not the probabilities of this event")
             answered = _keep_only(answer, unanswered)
             at_ms = min(required_number(answer, "timestamp"), now_ms)
-            yield from apply(answer, state, at_ms, now_ms)
+            unreadable, changed = apply(answer, state, at_ms, now_ms)
+            yield from (*unreadable, *state.updates(changed, at_ms))
             unanswered = {key: line for key, line in unanswered.items() if key not in answered}
         except FeedError as error:
             yield Unreadable(f"probabilities/{event_id}", str(error))

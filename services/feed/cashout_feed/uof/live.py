@@ -3,26 +3,32 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
+from contextlib import suppress
 from http import HTTPStatus
-from itertools import islice
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from cashout_contracts.errors import CashoutError
 from cashout_domain.markets import Market
 from cashout_feed.common.changes import Change, FeedError, Notes
 from cashout_feed.common.network import RefusedError
 from cashout_feed.common.provider import MAX_CHANGES_PER_POLL, POLL_SECONDS, now_ms
 from cashout_feed.common.settings import Settings
+from cashout_feed.common.store import FeedStore
 from cashout_feed.uof.api import Api
 from cashout_feed.uof.names import DESCRIPTIONS
-from cashout_feed.uof.probabilities import ProbabilitiesPoller, WithOpenBets
+from cashout_feed.uof.probabilities import ProbabilitiesPoller
 from cashout_feed.uof.producers import Producer, Recovery, RecoveryLog
 from cashout_feed.uof.state import source_of
 from cashout_feed.uof.subscriber import UofSubscriber
 from cashout_feed.uof.translator import Translator
 from cashout_runtime.logs import log
 
+_SLICE_SECONDS = 0.02
+"""How long a poll works before the connection is read again."""
+_BULK_UPDATES_AT_ONCE = 2000
+_CATCH_UP_SECONDS = 5
 _FETCHES_AT_ONCE = 4
 _REFETCH_SECONDS = 30
 _AFTER_REFUSAL_SECONDS = 30
@@ -30,9 +36,10 @@ _DESCRIPTIONS_SECONDS = 6 * 3600
 
 
 class UofProvider:
-    def __init__(self, settings: Settings, with_open_bets: WithOpenBets) -> None:
+    def __init__(self, settings: Settings, store: FeedStore) -> None:
         silence_ms = round(settings.uof_alive_seconds * 1000)
         self._settings = settings
+        self._store = store
         self._api = Api(settings)
         self._translator = Translator(
             [Producer(id_, silence_ms) for id_ in settings.uof_producers],
@@ -43,7 +50,7 @@ class UofProvider:
         self._poller = ProbabilitiesPoller(
             self._api,
             self._translator.withdrawn_lines,
-            with_open_bets,
+            store.with_open_bets,
             settings.uof_probabilities_per_second,
         )
         self._polling = asyncio.create_task(self._poller.run())
@@ -51,7 +58,10 @@ class UofProvider:
         self._connect_at = 0.0
         self._subscriber: UofSubscriber | None = None
         self._paths: dict[int, str] = {}
-        self._changes: Iterator[Change] = iter(())
+        self._has_more_work = False
+        self._bulk_updates = 0
+        """How many updates that could wait have been published since quote last caught up."""
+        self._catching_up: asyncio.Task[None] | None = None
         self._documents: deque[tuple[str, Element]] = deque()
         self._tasks: set[asyncio.Task[None]] = set()
         self._descriptions_due_at = 0.0
@@ -73,24 +83,30 @@ class UofProvider:
         return notes
 
     def problem(self) -> str | None:
-        producers = self._translator.producers.values()
-        return "; ".join(f"producer {p.id} {p.why_down}" for p in producers if p.why_down) or None
+        return "; ".join(self._translator.problems()) or None
 
     async def poll(self) -> list[Change]:
         if self._polling.done():
             self._polling.result()  # Raises if a bug has ended it.
         self._start_calls()
-        if unfinished := list(islice(self._changes, MAX_CHANGES_PER_POLL)):
-            return unfinished
+        changes = list(self._translator.check(now_ms()))
+        if changes:  # They do not wait for a connection.
+            return changes
         try:
             subscriber = self._subscriber or await self._connect()
-            await subscriber.wait(POLL_SECONDS)
+            await subscriber.wait(0 if self._has_more_work else POLL_SECONDS)
         except FeedError:
             await self._disconnect()
-            self._changes = self._translator.check(now_ms())
             raise
-        self._changes = self._translate(subscriber)
-        return list(islice(self._changes, MAX_CHANGES_PER_POLL))
+        ends_at = time.monotonic() + _SLICE_SECONDS
+        while len(changes) < MAX_CHANGES_PER_POLL and time.monotonic() < ends_at:
+            step = self._next_step(subscriber)
+            self._has_more_work = step is not None
+            if step is None:
+                break
+            changes += step
+            changes += self._translator.check(now_ms())
+        return changes
 
     async def close(self) -> None:
         for task in (self._polling, *self._tasks):
@@ -98,23 +114,31 @@ class UofProvider:
         await self._disconnect()
         await self._api.close()
 
-    def _translate(self, subscriber: UofSubscriber) -> Iterator[Change]:
-        """Do all the work that is waiting, the most urgent first."""
-        translator = self._translator
-        while True:
-            yield from translator.check(now_ms())
-            if self._poller.answers:
-                yield from translator.on_probabilities(*self._poller.answers.popleft(), now_ms())
-            elif delivery := subscriber.take():
-                yield from translator.on_message(*delivery, now_ms())
-            elif self._documents:
-                path, root = self._documents.popleft()
-                yield from translator.on_document(path, root)
-                self._later(self._names.waiting.pop, path, None)
-            elif unsent := translator.take_some_unsent():
-                yield from unsent
-            else:
-                return
+    def _next_step(self, subscriber: UofSubscriber) -> Iterable[Change] | None:
+        """Do the most urgent piece of work, or return None if there is none."""
+        if self._poller.answers:
+            return self._translator.on_probabilities(*self._poller.answers.popleft(), now_ms())
+        if delivery := subscriber.take():
+            return self._translator.on_message(*delivery, now_ms())
+        if self._bulk_updates >= _BULK_UPDATES_AT_ONCE:
+            return None
+        if self._documents:
+            path, root = self._documents.popleft()
+            changes = list(self._translator.on_document(path, root))
+            self._later(self._names.waiting.pop, path, None)
+        elif not (changes := self._translator.take_some_unsent()):
+            return None
+        self._bulk_updates += len(changes)
+        return changes
+
+    async def _let_quote_catch_up(self) -> None:
+        """If quote fell behind on a snapshot, it would stop every offer."""
+        with suppress(CashoutError, TimeoutError):
+            async with asyncio.timeout(_CATCH_UP_SECONDS):
+                published_at = await self._store.read_clock()
+                while not await self._store.has_markets_up_to(published_at):  # noqa: ASYNC110
+                    await asyncio.sleep(POLL_SECONDS / 2)
+        self._bulk_updates, self._catching_up = 0, None
 
     async def _connect(self) -> UofSubscriber:
         if time.monotonic() < self._connect_at:
@@ -151,6 +175,8 @@ class UofProvider:
         to_request, to_fetch = self._translator.to_request, self._names.to_fetch
         while to_request:
             self._spawn(self._request(to_request.pop(0)))
+        if self._bulk_updates >= _BULK_UPDATES_AT_ONCE and not self._catching_up:
+            self._catching_up = self._spawn(self._let_quote_catch_up())
         if 0 < self._descriptions_due_at < time.monotonic():
             self._descriptions_due_at += _DESCRIPTIONS_SECONDS
             self._names.forget_details()
@@ -158,9 +184,10 @@ class UofProvider:
         while to_fetch and len(self._tasks) < _FETCHES_AT_ONCE:
             self._spawn(self._fetch_wanted())
 
-    def _spawn(self, call: Coroutine[None, None, None]) -> None:
+    def _spawn(self, call: Coroutine[None, None, None]) -> asyncio.Task[None]:
         self._tasks.add(task := asyncio.create_task(call))
         task.add_done_callback(self._tasks.discard)
+        return task
 
     async def _request(self, recovery: Recovery) -> None:
         log.info("recovery requested", producer=recovery.producer, after=recovery.after_ms)

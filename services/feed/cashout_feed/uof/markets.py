@@ -65,6 +65,8 @@ class Market:
     unreadable_cancel_ms: int | None = None
     as_of_ms: int = 0
     """The time of its last update, or 0 if it has had none."""
+    published_for: int | None = None
+    """The producer of its last update."""
 
     @property
     def id(self) -> str:

@@ -75,6 +75,7 @@ class Producer:
     """How far back the producer can recover."""
     why_down: str | None = "has sent no alive yet"
     alive_ms: int = 0
+    last_message_ms: int = 0
     after_ms: int | None = None
     """Every message up to this time has been handled."""
     recovery: Recovery | None = None

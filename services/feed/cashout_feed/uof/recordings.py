@@ -43,7 +43,8 @@ class _Recording:
         if is_event_message(root):
             self._recorded_ms = number(root, "timestamp") or 0
             self._move_times(root, at_ms)
-            yield from apply(root, state, at_ms, at_ms)
+            unreadable, changed = apply(root, state, at_ms, at_ms)
+            yield from (*unreadable, *state.updates(changed, at_ms))
         elif state.names.learn(root):
             self._move_times(root, at_ms)
             for event in state.events.values():

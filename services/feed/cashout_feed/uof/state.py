@@ -45,7 +45,7 @@ class State:
                 source, at_ms = source_of(LIVE) + _API_SUFFIX, market.priced_ms
             else:
                 at_ms = as_of_ms
-            market.as_of_ms = max(market.as_of_ms, at_ms)
+            market.as_of_ms, market.published_for = max(market.as_of_ms, at_ms), market.producer
             try:
                 yield MarketUpdated.model_validate(self._fields(market) | {"source": source})
             except ValidationError as error:
@@ -68,7 +68,7 @@ class State:
         is_open, is_closed = found.status is MarketStatus.OPEN, found.status is MarketStatus.CLOSED
         market = (event := self.events[event_id]).market(key)
         producer, is_from_api, _ = (found.source or "").partition(_API_SUFFIX)
-        market.producer = int(producer.removeprefix(_SOURCE_PREFIX))
+        market.producer = market.published_for = int(producer.removeprefix(_SOURCE_PREFIX))
         market.as_of_ms = to_ms(found.as_of)
         for id_, selection in found.selections.items():
             if selection.result:

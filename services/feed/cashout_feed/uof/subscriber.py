@@ -75,7 +75,7 @@ class UofSubscriber:
 
     async def wait(self, seconds: float) -> None:
         """Wait for a message, but no longer than this. Raises if the connection is lost."""
-        if not self._backlog.size_bytes and not self._fault:
+        if seconds and not self._backlog.size_bytes and not self._fault:
             self._arrival.clear()
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):

@@ -1,11 +1,11 @@
 """Turns the live feed into updates and heartbeats, with no I/O and no clock.
 
-The methods are generators, because one message can change very many markets. Run each to its end
-before starting the next.
+Run each generator to its end before starting the next.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -32,8 +32,9 @@ class Translator:
         self.to_request: list[Recovery] = []
         self._log = log
         self._published_up: set[int] = set()
-        self._unsent: dict[int | None, list[Market]] = defaultdict(list)
-        """By producer, the markets to publish before it is up. There can be too many for one go."""
+        self._unsent: dict[int | None, dict[Market, int]] = defaultdict(dict)
+        """By producer, the markets to publish before it is up, and the time of each change."""
+        self._noted_after_ms: dict[int, int | None] = {}
         self._forgot_at_ms = 0
 
     def restore_market(self, found: stored.Market) -> None:
@@ -41,7 +42,7 @@ class Translator:
         was_open = found.status is MarketStatus.OPEN
         # Version 0.1.0 did not say whether a market can refund.
         if was_open and (found.can_refund is None or not market.is_open):
-            self._unsent[market.producer].append(market)
+            self._unsent[market.producer][market] = 0
 
     def restore_notes(self, notes: Mapping[str, Any]) -> None:
         self.state.restore_notes(notes)
@@ -67,7 +68,7 @@ class Translator:
         self.state.names.learn(root)
         for event_id in list(self.state.names.waiting.get(path, ())):
             if event := self.state.events.get(event_id):
-                yield from self.state.updates(event.markets.values())
+                yield from self._publish(event.markets.values(), 0)
 
     def withdrawn_lines(self) -> list[Market]:
         """List the markets that only the probabilities API can price now."""
@@ -113,15 +114,24 @@ class Translator:
                     self._withdraw_prices(producer)  # We will not hear of all that we missed.
                 self.state.notes["recoveries"] = self._log.recent
                 self.to_request.append(recovery)
-        if now_ms - self._forgot_at_ms > _FORGET_EVERY_MS:
+        if now_ms - self._forgot_at_ms > _FORGET_EVERY_MS and not any(self._unsent.values()):
             self._forgot_at_ms = now_ms
             self.state.forget_halted(now_ms)
 
     def take_some_unsent(self) -> list[Change]:
-        """Return a few of the updates that can wait while there are messages to read."""
-        unsent = next(filter(None, self._unsent.values()), [])
-        some = [unsent.pop() for _ in range(min(len(unsent), _UNSENT_AT_ONCE))]
-        return list(self.state.updates(some))
+        """Return a few of the updates that were put off, so that a snapshot delays no price."""
+        changes: list[Change] = []
+        for producer in self.producers.values():
+            if unsent := self._unsent[producer.id]:
+                for market in list(islice(unsent, _UNSENT_AT_ONCE)):
+                    changes += self.state.updates([market], unsent.pop(market))
+                changes += self._vouch_for(producer)
+        return changes
+
+    def problems(self) -> Iterator[str]:
+        for id_, producer in self.producers.items():
+            if why := producer.why_down or (self._unsent[id_] and "has markets left to publish"):
+                yield f"producer {id_} {why}"
 
     def _read(self, root: Element, now_ms: int) -> Iterator[Change]:
         kind, producer_id = kind_of(root), number(root, "product")
@@ -130,23 +140,43 @@ class Translator:
             return  # We never recover this producer, so its markets could be out of date.
         at_ms = min(max(required_number(root, "timestamp"), 0), now_ms)
         if is_event_message(root):
-            yield from apply(root, self.state, at_ms, now_ms)
+            unreadable, changed = apply(root, self.state, at_ms, now_ms)
+            yield from unreadable
+            yield from self._publish(changed, at_ms)
         if producer is None:
             return
         if kind == "alive":
             producer.on_alive(at_ms, subscribed=number(root, "subscribed") == 1)
         elif request_id := root.get("request_id"):
             producer.on_recovery_message(request_id, now_ms, is_last=kind == "snapshot_complete")
+        producer.last_message_ms = at_ms
         producer.check(now_ms)
+        yield from self._vouch_for(producer)
+
+    def _publish(self, markets: Iterable[Market], at_ms: int) -> Iterator[Change]:
+        """Put off the markets that give no offer anyway, unless they are the live producer's."""
+        for market in markets:
+            id_ = market.producer
+            is_down = id_ in self.producers and id_ not in self._published_up
+            if is_down and id_ != LIVE and market.published_for in (None, id_):
+                self._unsent[id_][market] = max(self._unsent[id_].get(market, 0), at_ms)
+                if market.event.id not in self.state.names.fixtures:
+                    self.state.names.want_fixture(market.event.id)  # It can come in the meantime.
+            else:
+                yield from self.state.updates([market], at_ms)
+
+    def _vouch_for(self, producer: Producer) -> Iterator[Change]:
+        """Send a heartbeat and note where a recovery can start, if the engine lacks nothing."""
         if producer.is_up and not self._unsent[producer.id]:
-            if kind in ("alive", "snapshot_complete"):
+            if self._noted_after_ms.get(producer.id) != producer.after_ms:
+                self._noted_after_ms[producer.id] = producer.after_ms
                 self.state.notes[f"after:{producer.id}"] = producer.after_ms
             self._published_up.add(producer.id)
-            yield up(source_of(producer.id), at_ms)
+            yield up(source_of(producer.id), producer.last_message_ms)
 
     def _withdraw_prices(self, producer: Producer) -> None:
         for event in self.state.events.values():
             for market in event.priced_markets():
                 if market.producer == producer.id:
                     market.withdraw_prices()
-                    self._unsent[producer.id].append(market)
+                    self._unsent[producer.id].setdefault(market, 0)
