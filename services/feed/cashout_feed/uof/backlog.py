@@ -24,6 +24,9 @@ class Backlog:
         self._queues: dict[bytes, deque[Delivery]] = defaultdict(deque)
         self._bytes = Counter[bytes]()
 
+    def __len__(self) -> int:
+        return sum(map(len, self._queues.values()))
+
     @property
     def size_bytes(self) -> int:
         return self._bytes.total()

@@ -24,6 +24,7 @@ _EXCHANGE = "unifiedfeed"
 _NAME = "Sportradar's AMQP server"
 _TIMEOUT_SECONDS = 10
 _NEVER_SECONDS = 10**9
+_BURST_MESSAGES, _BURST_SECONDS, _BURST_GAP_SECONDS = 10, 0.03, 0.003
 
 
 class UofSubscriber:
@@ -75,11 +76,13 @@ class UofSubscriber:
 
     async def wait(self, seconds: float) -> None:
         """Wait for a message, but no longer than this. Raises if the connection is lost."""
-        if seconds and not self._backlog.size_bytes and not self._fault:
-            self._arrival.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(seconds):
-                    await self._arrival.wait()
+        if not self._backlog and not self._fault:
+            await self._next_arrival(seconds)
+        # In a burst, a live message may be on its way behind thousands of others.
+        ends_at = time.monotonic() + _BURST_SECONDS
+        while len(self._backlog) > _BURST_MESSAGES and time.monotonic() < ends_at:
+            if not await self._next_arrival(_BURST_GAP_SECONDS):
+                break
         if time.monotonic() - self._received_at > self._silence_seconds:
             self._fail(f"{_NAME} has sent nothing for {self._silence_seconds:g} seconds")
         if self._fault:
@@ -93,6 +96,13 @@ class UofSubscriber:
         with suppress(Exception):  # The connection may be in any state.
             async with asyncio.timeout(1):
                 await self._broker.stop()
+
+    async def _next_arrival(self, seconds: float) -> bool:
+        self._arrival.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._arrival.wait()
+        return self._arrival.is_set()
 
     async def _bind_queue(self, connection: AbstractConnection) -> str:
         """Declare and bind a queue. FastStream would name it, and only the server may do that."""
