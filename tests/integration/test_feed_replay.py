@@ -6,7 +6,9 @@ from contextlib import closing
 
 from tests.support.documented import ROOT
 from tests.support.inbox import Inbox
+from tests.support.operator import operate
 from tests.support.programs import FEED, kafka_only, run_to_end
+from tests.support.providers.uof import likely, odds_change
 from tests.support.waiting import eventually
 
 RACE = ROOT / "tests/support/providers/race.jsonl"
@@ -48,3 +50,11 @@ def test_a_replay_goes_past_a_bad_line_and_uses_the_depth_that_is_set(new_engine
         updates = {record.body["sequence"]: record.body for record in inbox.records(topic)}
     _, priced, halted, *_ = updates.values()
     assert (priced["selections"][0]["odds"], halted["status"]) == ("1.1", "suspended")
+
+
+def test_a_sportradar_recording_goes_on_past_an_outcome_that_cannot_be_read(new_engine, tmp_path):
+    (path := tmp_path / "1.xml").write_text(odds_change(likely(1, "NaN"), likely(18), timestamp=1))
+    done = operate(new_engine(topic_partitions=1).settings, "feed", "uof", str(path))
+    assert done.exit_code == 0
+    assert "sr:match:42/1, outcome 1: has probabilities that cannot be used" in done.stderr
+    assert done.stdout.endswith("published 2 market updates. Left out 1 unreadable part.\n")

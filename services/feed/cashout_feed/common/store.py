@@ -11,6 +11,7 @@ from cashout_domain.markets import Market
 from cashout_feed.common.changes import HALTED_MARKETS_KEPT, Notes
 from cashout_store.database import Database, read_clock
 from cashout_store.schema.commit import BET_MARKET_IDS
+from cashout_store.states import BET_IS_LIVE
 
 _MARKETS_PER_PAGE = 2000
 _NOTES_KEPT = timedelta(days=366)
@@ -52,10 +53,8 @@ _USE_INDEXES = text("SET LOCAL enable_seqscan = off")
 _WITH_OPEN_BETS = text(f"""
     SELECT market_id FROM unnest(CAST(:market_ids AS text[])) AS market_id
     WHERE (
-        SELECT true FROM bet_view
-        WHERE {BET_MARKET_IDS} ? market_id AND eligible AND cashed_minor < stake_minor
-            AND coalesce(outcome, 'reopened') = 'reopened'
-        LIMIT 1
+        SELECT true FROM bet_view AS bet
+        WHERE {BET_MARKET_IDS} ? market_id AND eligible AND {BET_IS_LIVE} LIMIT 1
     )
 """)
 

@@ -7,7 +7,7 @@ down_revision = "0014"
 
 # The view is locked before its table, as a reader locks them.
 _STATEMENTS = """
-CREATE INDEX bets_by_market ON bets
+CREATE INDEX IF NOT EXISTS bets_by_market ON bets
     USING gin (jsonb_path_query_array(CAST(legs AS jsonb), 'strict $.**.market_id'))
     WITH (fastupdate = off);
 
