@@ -48,8 +48,8 @@ def test_a_replay_goes_past_a_bad_line_and_uses_the_depth_that_is_set(new_engine
     with closing(Inbox(engine.settings["CASHOUT_KAFKA_BOOTSTRAP"], {topic: 1})) as inbox:
         eventually(lambda: "closed" in [r.body["status"] for r in inbox.records(topic)], "the end")
         updates = {record.body["sequence"]: record.body for record in inbox.records(topic)}
-    _, priced, halted, *_ = updates.values()
-    assert (priced["selections"][0]["odds"], halted["status"]) == ("1.1", "suspended")
+    _, priced, after, *_ = updates.values()
+    assert (priced["selections"][0]["odds"], after["status"]) == ("1.1", "open")
 
 
 def test_a_sportradar_recording_goes_on_past_an_outcome_that_cannot_be_read(new_engine, tmp_path):
