@@ -188,6 +188,22 @@ def test_a_killed_feed_stops_offers_and_the_next_knows_what_it_knew(book, sportr
     assert book.quote(cancelled) == "bet_decided"
 
 
+def test_the_next_days_cancel_leaves_a_markets_results(book, sportradar, match):
+    sportradar.send(uof.settlement(event_id=match.id))
+    match.wait_for("bet_decided")
+    match.wait_until_noted()
+    match.feed.stop()
+    market_id = f"{match.id}/1"
+    book.engine.query(
+        "UPDATE markets SET as_of = as_of - interval '1 day' WHERE market_id = $1", market_id
+    )
+    match.start_feed()
+    match.send("bet_cancel", uof.market(1), end_time=1000)
+    cancelled = "SELECT FROM markets WHERE market_id = $1 AND voids IS NOT NULL"
+    eventually(lambda: book.engine.query(cancelled, market_id), "the cancel")
+    match.wait_for("bet_decided")
+
+
 def test_a_betstop_falls_due_in_the_replica_that_takes_over(book, match):
     stop = uof.element("market_metadata", next_betstop=now_ms() + 12_000)
     outright = uof.priced(534).replace("<outcome", f"{stop}<outcome", 1)

@@ -22,12 +22,47 @@ from cashout_pricing.terms import Terms
 from cashout_quote.intake.jumps import JumpGuard
 from cashout_quote.intake.markets import apply_update
 from tests.support.pricing import stored_market
-from tests.support.providers.uof import DESCRIPTIONS, EVENT, LIVE, PREMATCH, routing_key, system
+from tests.support.providers.uof import (
+    DESCRIPTIONS,
+    EVENT,
+    LIVE,
+    PREMATCH,
+    likely,
+    market,
+    message,
+    odds_change,
+    outcome,
+    routing_key,
+    settlement,
+    system,
+)
 
 START_MS = 1_800_000_000_000
 SECOND, MINUTE, HOUR = 1000, 60_000, 3_600_000
 
+OPEN, VOID, WON = "190.00", "95.00", "380.00"
+SUSPENDED = "market_suspended"
+LOST_1 = settlement(outcome(1, result=0), outcome(3, result=1))
+SCORERS = ONE, OTHER, _ = "sr:player:1", "sr:player:2", "sr:player:3"
+FIXTURE_PATH = "sports/en/sport_events/sr:match:42/fixture.xml"
+
 _NO_GUARD = JumpGuard(10, timedelta(0))
+
+
+def before_the_match(*markets):
+    return odds_change(*markets or [likely()], product=PREMATCH, started=False)
+
+
+def cancel(*outcomes, kind="bet_cancel", **window):
+    return message(kind, market(1, *outcomes), **window)
+
+
+def rollback_cancel(**window):
+    return cancel(kind="rollback_bet_cancel", **window)
+
+
+def scorer_is(id_, result):
+    return settlement(outcome(id_, result=result), market_id=40)
 
 
 class Feed:
@@ -45,6 +80,8 @@ class Feed:
             body = xml.replace("{now}", str(self.now_ms)).encode()
             kind = re.findall(r"<([a-z_]+)", xml)[0]
             key = routing_key(kind, None if kind in ("alive", "snapshot_complete") else EVENT)
+            if event_id := self.translator.event_to_recall(key):
+                self.translator.state.recall(event_id, self.stored.values())
             self.publish(self.translator.on_message(key, body, self.now_ms))
             self.publish(self.translator.check(self.now_ms))
             while self.sends_all and (unsent := self.translator.take_some_unsent()):
@@ -61,8 +98,8 @@ class Feed:
         self.translator = Translator(producers, RecoveryLog(0), 5)
         self.now_ms += 1
         self.publish(down(f"uof:{id_}", self.now_ms) for id_ in (LIVE, PREMATCH))
-        for market in self.stored.values():
-            self.translator.restore_market(market)
+        for found in self.stored.values():
+            self.translator.restore_market(found)
         self.translator.restore_notes(json.loads(json.dumps(self.notes)))
         self.learn(DESCRIPTIONS)
         self.wait(0)
@@ -115,7 +152,7 @@ class Feed:
         legs = (Leg(f"{EVENT}/{key}", selection, Decimal(4)), *other_legs)
         bet = Bet("b", "a", "EUR", 2, 10_000, legs, placed_at=from_ms(placed_ms))
         now = from_ms(self.now_ms)
-        markets = {id_: self._with_source(market) for id_, market in self.stored.items()}
+        markets = {id_: self._with_source(found) for id_, found in self.stored.items()}
         markets["other"] = stored_market("other", Selection(Decimal(2)), as_of=now, starts_at=None)
         found = price(bet, bet.stake_minor, MarketSnapshot(now, markets), Terms())
         return found if isinstance(found, Cause) else str(bet.money(found.amount_minor))
@@ -136,8 +173,8 @@ class Feed:
             now,
         )
 
-    def _with_source(self, market):
-        if (heartbeat := self.heartbeats.get(market.source)) is None:
-            return market
+    def _with_source(self, found):
+        if (heartbeat := self.heartbeats.get(found.source)) is None:
+            return found
         is_down = heartbeat.status == "down"
-        return replace(market, vouched_at=heartbeat.as_of, source_is_down=is_down)
+        return replace(found, vouched_at=heartbeat.as_of, source_is_down=is_down)

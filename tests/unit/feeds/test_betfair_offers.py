@@ -120,6 +120,10 @@ def test_a_withdrawn_greyhound_ends_the_offers_on_bets_from_before(status, facto
     assert (feed.offer(BET, placed=9), feed.offer(BET, placed=11)) == ("price_missing", "190.00")
 
 
+def test_outside_racing_a_withdrawal_with_no_factor_deducts_nothing():
+    assert Feed().send(race(removed(0), eventTypeId="3")).offer(BET) == "190.00"
+
+
 def test_a_non_runner_with_no_date_ends_the_offers_on_bets_from_before_it_was_seen():
     undated = race({"status": "REMOVED", "adjustmentFactor": 25})
     feed = Feed().send(undated, second=10).send(undated, second=20)

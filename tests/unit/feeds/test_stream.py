@@ -76,6 +76,18 @@ def test_a_late_delta_does_not_reopen_a_closed_market(stream):
     assert send(stream, mc=[delta("a")]) == ["up"]
 
 
+def test_an_image_with_no_definition_leaves_a_closed_market_its_result(stream):
+    send(stream, mc=[change("a", status="CLOSED")])
+    assert send(stream, mc=[delta("a") | {"img": True}]) == ["up"]
+
+
+def test_a_middle_segment_need_not_say_that_it_is_one(stream):
+    for name, segment in (("a", "SEG_START"), ("b", None)):
+        assert send(stream, ct="SUB_IMAGE", segmentType=segment, mc=[change(name)]) == []
+    published = send(stream, ct="SUB_IMAGE", segmentType="SEG_END", mc=[change("c")])
+    assert published == [*((name, "open", 2) for name in "abc"), "up"]
+
+
 def test_a_new_version_in_an_image_counts_as_a_suspension(stream):
     image = [change("a", img=True, version=2), change("b", img=True)]
     published = send(stream, ct="SUB_IMAGE", mc=image)

@@ -280,6 +280,15 @@ def test_a_recordings_start_and_betstop_move_with_it(tmp_path, ahead_ms, status)
     assert (update.status, update.starts_at) == (status, from_ms(START_MS + 90_000))
 
 
+def test_a_recorded_message_that_cannot_be_applied_costs_only_its_event(tmp_path):
+    other = odds_change(event_id="sr:match:43")
+    for number, xml in enumerate((odds_change(), odds_change(market(None)), other)):
+        (tmp_path / f"{number}.xml").write_text(xml.replace("{now}", "1"))
+    changes = read_changes(sorted(tmp_path.iterdir()), START_MS, 5)
+    statuses = [each.status for each in changes if isinstance(each, MarketUpdated)]
+    assert statuses == ["open", "suspended", "open"]
+
+
 @pytest.mark.skipif(not SAMPLES.is_dir(), reason=f"the samples are not ours: {SAMPLES} is absent")
 def test_every_sample_file_is_read():
     paths = sorted(SAMPLES.glob("*/*.xml"))

@@ -168,6 +168,7 @@ class History:
 
     def _fail_over(self, lost):
         """The new replica's recovery starts from its notes, so nothing older comes again."""
+        self._feed.sends_all = True  # Its first updates suspend the prices from the API.
         self._feed.take_over()
         self._repeatable = lost
         for sent in lost:

@@ -17,30 +17,31 @@ from tests.support.providers.uof import (
     settlement,
     system,
 )
-from tests.support.providers.uof_offers import HOUR, MINUTE, SECOND, START_MS, Feed
-
-OPEN, VOID, WON = "190.00", "95.00", "380.00"
-SUSPENDED = "market_suspended"
-LOST_1 = settlement(outcome(1, result=0), outcome(3, result=1))
-SCORERS = ONE, OTHER, THIRD = "sr:player:1", "sr:player:2", "sr:player:3"
-FIXTURE_PATH = "sports/en/sport_events/sr:match:42/fixture.xml"
+from tests.support.providers.uof_offers import (
+    FIXTURE_PATH,
+    HOUR,
+    LOST_1,
+    MINUTE,
+    ONE,
+    OPEN,
+    OTHER,
+    SCORERS,
+    SECOND,
+    START_MS,
+    SUSPENDED,
+    VOID,
+    WON,
+    Feed,
+    before_the_match,
+    cancel,
+    rollback_cancel,
+    scorer_is,
+)
 
 
 @pytest.fixture
 def feed():
     return Feed()
-
-
-def before_the_match(*markets):
-    return odds_change(*markets or [likely()], product=PREMATCH, started=False)
-
-
-def cancel(*outcomes, kind="bet_cancel", **window):
-    return message(kind, market(1, *outcomes), **window)
-
-
-def rollback_cancel(**window):
-    return cancel(kind="rollback_bet_cancel", **window)
 
 
 def test_a_cancel_voids_only_the_bets_placed_before_it(feed):
@@ -80,7 +81,8 @@ def test_a_rollback_undoes_only_its_own_cancel_even_after_a_failover(feed, windo
 def test_a_cancel_outlasts_the_adapters_memory_of_its_market(feed):
     feed(odds_change(likely(status=0)), cancel())
     feed.translator.state.forget_halted(feed.now_ms + 7 * HOUR)
-    assert feed(settlement()).double() == VOID
+    assert feed(odds_change(likely())).double() == VOID
+    assert feed(cancel(start_time=1, end_time=2)).double() == VOID
 
 
 def test_a_cancel_that_the_last_release_noted_is_published_with_the_markets_next_change(feed):
@@ -218,10 +220,6 @@ def test_a_market_that_cannot_be_read_is_the_only_one_suspended(feed, bad):
     feed(odds_change(likely(1), likely(166)), odds_change(bad, too_long, likely(18)))
     assert [feed.single(key) for key in ("1", "166", "18")] == [SUSPENDED, OPEN, OPEN]
     assert len(feed.unreadable) == 2
-
-
-def scorer_is(id_, result):
-    return settlement(outcome(id_, result=result), market_id=40)
 
 
 def test_settling_one_scorer_leaves_the_others_their_prices(feed):

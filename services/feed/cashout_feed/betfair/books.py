@@ -105,7 +105,7 @@ class Books:
         definition = None
         if change.market_definition is not None:
             definition = read_part(MarketDefinition, change.market_definition)
-        elif change.id in self._ended and not is_image:
+        elif change.id in self._ended:
             return
         if is_image and _is_an_older_copy(change.id, definition, batch):
             return

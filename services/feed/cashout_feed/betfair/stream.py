@@ -57,15 +57,20 @@ class Stream:
             self._conflate_ms = message.conflate_ms
         if was_up and self.why_down:
             yield down(SOURCE, now_ms)
-        if message.ct in _ANSWERS_TO_A_SUBSCRIPTION and message.segment_type in (None, "SEG_START"):
+        segment = message.segment_type or ("SEG" if self._continues_segments(message) else None)
+        if message.ct in _ANSWERS_TO_A_SUBSCRIPTION and segment in (None, "SEG_START"):
             self._segments = []
-        if message.segment_type in ("SEG_START", "SEG"):
+        if segment in ("SEG_START", "SEG"):
             self._segments.append(message)
             if sum(len(each.mc or ()) for each in self._segments) > _MAX_SEGMENT_CHANGES:
                 raise FeedError(f"has over {_MAX_SEGMENT_CHANGES} market changes")
         elif message.ct != "HEARTBEAT" or not self._segments:
             parts, self._segments = [*self._segments, message], []
             yield from self._apply(parts, now_ms)
+
+    def _continues_segments(self, message: Message) -> bool:
+        """Whether a message with no `segmentType` comes between the ends of a segmented one."""
+        return any((message.id, message.ct) == (part.id, part.ct) for part in self._segments[:1])
 
     def _apply(self, parts: list[Message], now_ms: int) -> Iterator[Change]:
         kind, at_ms = parts[0].ct, min(part.pt or 0 for part in parts)

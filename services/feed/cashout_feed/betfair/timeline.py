@@ -71,7 +71,11 @@ class Timeline:
             percent = runner.adjustment_factor
             if definition.is_greyhounds:
                 percent = percent or None  # Betfair voids the earlier bets, and sets no factor.
-            if percent == 0 or (percent is None and definition.has_any_number_of_winners):
+            # Other sports have no reduction factors, so a missing one is not a gap.
+            needs_factor = definition.is_racing or definition.event_type_id is None
+            if percent == 0 or (
+                percent is None and (definition.has_any_number_of_winners or not needs_factor)
+            ):
                 continue
             removal = _Removal(self._seen_removed_at[runner.selection_id], None)
             if runner.removal_date:

@@ -18,17 +18,21 @@ _NOTES_KEPT = timedelta(days=366)
 _MARKETS = TypeAdapter(list[Market])
 
 _CAUGHT_UP_AT = text("SELECT min(caught_up_at) FROM intake_view WHERE topic = 'markets'")
+_COLUMNS = """market_id, sequence, as_of, status, delay_seconds, groups, selections, inactive,
+    source, can_refund, voids"""
+_IS_OURS = "split_part(source, '/', 1) = ANY(:sources)"
 # Markets have no index by source, because it would slow every update.
-_PAGE = text("""
+_PAGE = text(f"""
     SELECT max(market_id), CAST(coalesce(json_agg(page) FILTER (
-        WHERE split_part(source, '/', 1) = ANY(:sources)
-            AND (status = 'open' OR as_of > now() - CAST(:kept AS interval))
+        WHERE {_IS_OURS} AND (status = 'open' OR as_of > now() - CAST(:kept AS interval))
     ), '[]') AS text)
     FROM (
-        SELECT market_id, sequence, as_of, status, delay_seconds, groups, selections, inactive,
-            source, can_refund
-        FROM market_view WHERE market_id > :after ORDER BY market_id LIMIT :limit
+        SELECT {_COLUMNS} FROM market_view WHERE market_id > :after ORDER BY market_id LIMIT :limit
     ) AS page
+""")
+_EVENT = text(f"""
+    SELECT CAST(coalesce(json_agg(market), '[]') AS text)
+    FROM (SELECT {_COLUMNS} FROM market_view WHERE event_id = :event_id AND {_IS_OURS}) AS market
 """)
 _READ_NOTES = text("""
     WITH expired AS (
@@ -82,6 +86,11 @@ class FeedStore:
             async with self._database.transaction() as connection:
                 after, page = (await connection.execute(_PAGE, values | {"after": after})).one()
             yield _MARKETS.validate_json(page)
+
+    async def read_event(self, sources: Sequence[str], event_id: str) -> list[Market]:
+        async with self._database.transaction() as connection:
+            found = await connection.scalar(_EVENT, {"sources": sources, "event_id": event_id})
+        return _MARKETS.validate_json(found)
 
     async def with_open_bets(self, market_ids: Collection[str]) -> Sequence[str]:
         """Return those of the markets that have a bet with stake left to cash out."""

@@ -29,6 +29,7 @@ _HANDLERS: _Handlers = {
     "bet_settlement": results.bet_settlement,
     "rollback_bet_settlement": results.rollback_bet_settlement,
 }
+ABOUT_RESULTS = _HANDLERS.keys() - _ABOUT_PRICES.keys()
 
 
 def is_event_message(root: Element) -> bool:

@@ -23,8 +23,7 @@ def winners(
     if "double chance" in name:
         return 2
     # Scorers count as any number even if only one can win, since those who do not play are void.
-    has_players = any(id_.startswith("sr:player:") for id_ in outcomes)
-    if has_players or "multigoals" in name or variant.startswith("pre:playerprops"):
+    if has_players(outcomes) or "multigoals" in name or variant.startswith("pre:playerprops"):
         return 0
     is_free_text = variant.startswith("pre:")
     return 1 if described.outcomes and not is_free_text else None
@@ -43,6 +42,10 @@ def can_refund(
         ":" not in line and not line.rstrip("0").endswith(".5") for line in lines
     )
     return can_land_on_line and len(described.outcomes or outcomes) != 3
+
+
+def has_players(outcomes: Collection[str]) -> bool:
+    return any(id_.startswith("sr:player:") for id_ in outcomes)
 
 
 def _name(type_id: str, described: Description) -> str:

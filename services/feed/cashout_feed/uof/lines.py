@@ -50,7 +50,7 @@ def apply_answer(
 
 def _is_covered(event: Event) -> bool:
     # Only in play does the engine wait for a new price before it pays.
-    is_live = event.is_betting and LIVE in event.started_for
+    is_live = event.is_betting and LIVE in event.producers_in_play
     return is_live and event.sport_id in _COVERED_SPORTS
 
 

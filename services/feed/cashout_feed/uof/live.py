@@ -17,6 +17,7 @@ from cashout_feed.common.provider import MAX_CHANGES_PER_POLL, POLL_SECONDS, now
 from cashout_feed.common.settings import Settings
 from cashout_feed.common.store import FeedStore
 from cashout_feed.uof.api import Api
+from cashout_feed.uof.backlog import Delivery
 from cashout_feed.uof.names import DESCRIPTIONS
 from cashout_feed.uof.probabilities import ProbabilitiesPoller
 from cashout_feed.uof.producers import Producer, Recovery, RecoveryLog
@@ -58,6 +59,7 @@ class UofProvider:
         self._connect_at = 0.0
         self._subscriber: UofSubscriber | None = None
         self._paths: dict[int, str] = {}
+        self._next_delivery: Delivery | None = None
         self._has_more_work = False
         self._bulk_updates = 0
         """How many updates that could wait have been published since quote last caught up."""
@@ -98,10 +100,11 @@ class UofProvider:
         except FeedError:
             await self._disconnect()
             raise
+        await self._recall_markets()
         ends_at = time.monotonic() + _SLICE_SECONDS
         while len(changes) < MAX_CHANGES_PER_POLL and time.monotonic() < ends_at:
             step = self._next_step(subscriber)
-            self._has_more_work = step is not None
+            self._has_more_work = step is not None or self._next_delivery is not None
             if step is None:
                 break
             changes += step
@@ -118,7 +121,11 @@ class UofProvider:
         """Do the most urgent piece of work, or return None if there is none."""
         if self._poller.answers:
             return self._translator.on_probabilities(*self._poller.answers.popleft(), now_ms())
-        if delivery := subscriber.take():
+        if delivery := self._next_delivery or subscriber.take():
+            if self._translator.event_to_recall(delivery.routing_key):
+                self._next_delivery = delivery  # The next poll reads the store first.
+                return None
+            self._next_delivery = None
             return self._translator.on_message(*delivery, now_ms())
         if self._bulk_updates >= _BULK_UPDATES_AT_ONCE:
             return None
@@ -130,6 +137,12 @@ class UofProvider:
             return None
         self._bulk_updates += len(changes)
         return changes
+
+    async def _recall_markets(self) -> None:
+        delivery = self._next_delivery
+        if delivery and (event_id := self._translator.event_to_recall(delivery.routing_key)):
+            markets = await self._store.read_event(self.sources, event_id)
+            self._translator.state.recall(event_id, markets)
 
     async def _let_quote_catch_up(self) -> None:
         """If quote fell behind on a snapshot, it would stop every offer."""
@@ -166,6 +179,7 @@ class UofProvider:
 
     async def _disconnect(self) -> None:
         subscriber, self._subscriber = self._subscriber, None
+        self._next_delivery = None
         self._translator.on_disconnect()
         if subscriber:
             await subscriber.stop()

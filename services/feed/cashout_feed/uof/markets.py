@@ -65,7 +65,7 @@ class Market:
     unreadable_cancel_ms: int | None = None
     as_of_ms: int = 0
     """The time of its last update, or 0 if it has had none."""
-    published_for: int | None = None
+    published_producer: int | None = None
     """The producer of its last update."""
 
     @property
@@ -84,6 +84,10 @@ class Market:
     def is_open(self) -> bool:
         is_offered = self.status is Status.ACTIVE or self.is_priced_by_api
         return is_offered and bool(self.prices) and self.cashout_status == CashoutStatus.AVAILABLE
+
+    @property
+    def is_only_known_to_be_settled(self) -> bool:
+        return self.status is Status.SETTLED and not (self.settlements or self.as_of_ms)
 
     def withdraw_prices(self, at_ms: int = 0) -> None:
         """Suspend it until the provider prices it again."""
@@ -113,17 +117,21 @@ class Event:
     """Its start, as the last `fixture_change` gave it."""
     rescheduled_ms: int = 0
     """The time of that message."""
-    started_for: frozenset[int | None] = frozenset()
+    superseded_start_ms: int | None = None
+    """The fixture's start before that message. The API's cache can go on giving it."""
+    producers_in_play: frozenset[int | None] = frozenset()
     """The producers that say that it has started."""
     state_ms: dict[int | None, int] = field(default_factory=dict)
     """When each producer last said whether it has started."""
     started_ms: int = 0
     stopped_ms: int = 0
-    """The time of its last bet stop. No earlier message may open a market."""
+    """When betting was last stopped. No earlier message may open a market."""
     withdrawn_ms: int = 0
     """No price from before this time may be used."""
     is_betting: bool = False
     """Whether the live producer has opened betting, and has not stopped it since."""
+    has_all_markets: bool = False
+    """Whether those that we forgot have been read back from the store."""
 
     def market(self, key: str) -> Market:
         if key not in self.markets:
@@ -156,6 +164,7 @@ class Events(dict[str, Event]):
     def forget_halted(self, now_ms: int) -> None:
         oldest_ms = to_ms(from_ms(now_ms) - HALTED_MARKETS_KEPT)
         for event in list(self.values()):
+            event.has_all_markets = False
             event.markets = {
                 key: market
                 for key, market in event.markets.items()

@@ -19,6 +19,8 @@ class _Cancel(NamedTuple):
     sent_ms: int = 0
     """The time of the last cancel or rollback. It is 0 in the notes of version 0.1.0."""
     is_in_force: bool = True
+    is_inferred: bool = False
+    """Whether we know of it only from the market's status."""
 
 
 class Cancels:
@@ -34,13 +36,21 @@ class Cancels:
 
     def set(self, market_id: str, window: Window, sent_ms: int, *, in_force: bool) -> None:
         cancels = self._by_market.setdefault(market_id, {})
-        if window not in cancels or sent_ms >= cancels[window].sent_ms:
-            cancels[window] = _Cancel(sent_ms, in_force)
-            self._notes[_CANCEL_NOTE + market_id] = [[*w, *each] for w, each in cancels.items()]
+        if NO_WINDOW in cancels and cancels[NO_WINDOW].is_inferred and in_force:
+            del cancels[NO_WINDOW]  # This is the cancel that the status stood for.
+        self._put(market_id, window, _Cancel(sent_ms, in_force))
 
-    def windows(self, market_id: str) -> list[Window]:
-        cancels = self._by_market.get(market_id, {})
-        return [window for window, cancel in cancels.items() if cancel.is_in_force]
+    def infer(self, market_id: str, sent_ms: int) -> None:
+        """Take a market's cancelled status for a cancel of all its bets, unless it has a window."""
+        cancels = self._by_market.setdefault(market_id, {})
+        if not any(self.was_sent(market_id, each) for each in cancels.keys() - {NO_WINDOW}):
+            is_inferred = not self.was_sent(market_id, NO_WINDOW)
+            self._put(market_id, NO_WINDOW, _Cancel(sent_ms, is_inferred=is_inferred))
+
+    def was_sent(self, market_id: str, window: Window) -> bool:
+        """Whether we have had this cancel, and no rollback of it since."""
+        cancel = self._by_market.get(market_id, {}).get(window)
+        return cancel is not None and cancel.is_in_force and not cancel.is_inferred
 
     def voids(self, market_id: str) -> list[Void] | None:
         """Return None if we know of no cancel, so that the engine keeps any that we forgot."""
@@ -56,11 +66,17 @@ class Cancels:
         return voids
 
     def forget(self, is_known: Callable[[str], object]) -> None:
-        """Drop the many plain cancels of forgotten markets. One with a window may get a second."""
+        """Drop the many plain cancels of forgotten markets. Their stored voids can restore them."""
         for market_id, cancels in list(self._by_market.items()):
             if cancels.keys() <= {NO_WINDOW} and not is_known(market_id):
                 del self._by_market[market_id]
                 self._notes[_CANCEL_NOTE + market_id] = None
+
+    def _put(self, market_id: str, window: Window, cancel: _Cancel) -> None:
+        cancels = self._by_market[market_id]
+        if window not in cancels or cancel.sent_ms >= cancels[window].sent_ms:
+            cancels[window] = cancel
+        self._notes[_CANCEL_NOTE + market_id] = [[*w, *each] for w, each in cancels.items()]
 
 
 class Betstops:

@@ -5,15 +5,14 @@ from xml.etree.ElementTree import Element
 
 from cashout_feed.common.changes import FeedError
 from cashout_feed.uof.documents import number, time_ms
-from cashout_feed.uof.markets import ENDED, LIVE, PREMATCH, CashoutStatus, Market, Status
+from cashout_feed.uof.markets import ENDED, LIVE, PREMATCH, CashoutStatus, Event, Market, Status
 from cashout_feed.uof.messages import Message
-from cashout_feed.uof.notes import NO_WINDOW
 from cashout_feed.uof.outcomes import NO_PRICE, Price, read_price, with_omitted_probabilities
 
 _MARKETS = "{*}odds/{*}market"
 
 _STATUSES: dict[int | None, Status] = {None: Status.ACTIVE, **{int(s): s for s in Status}}
-_NOT_STARTED = 0
+_NOT_STARTED = (0, 6, 8)  # The last two are "delayed" and "postponed".
 _CANCELLED_OR_COVERAGE = (3, 5)
 
 
@@ -35,7 +34,7 @@ def odds_change(message: Message) -> Iterator[Market]:
     if has_opened:
         event.is_betting |= message.at_ms >= event.stopped_ms
     elif has_suspended and not any(m.status is Status.ACTIVE for m in event.priced_markets()):
-        event.is_betting = False
+        event.stopped_ms, event.is_betting = max(event.stopped_ms, message.at_ms), False
         yield from event.withdraw_lines()
 
 
@@ -43,7 +42,7 @@ def probabilities(message: Message) -> Iterator[Market]:
     """Price the withdrawn lines. The answer may be older than the feed, so it changes no other."""
     event = message.event
     for market, element in message.markets(_MARKETS):
-        times = market.priced_ms, market.withdrawn_ms, event.stopped_ms
+        times = market.priced_ms, market.withdrawn_ms, market.as_of_ms, event.stopped_ms
         if market.status is not Status.INACTIVE or message.at_ms < max(times):
             continue
         was_priced = market.is_priced_by_api
@@ -80,33 +79,38 @@ def fixture_change(message: Message) -> Iterator[Market]:
     if number(message.root, "change_type") in _CANCELLED_OR_COVERAGE:
         event.withdrawn_ms, event.is_betting = max(event.withdrawn_ms, message.at_ms), False
         for market in event.priced_markets():
-            market.withdraw_prices()
-            yield market
+            if market.priced_ms <= message.at_ms:
+                market.withdraw_prices()
+                yield market
     start_ms = time_ms(message.root, "start_time")
     if start_ms and start_ms != event.scheduled_ms and message.at_ms >= event.rescheduled_ms:
         event.scheduled_ms, event.rescheduled_ms = start_ms, message.at_ms
+        fixture = message.state.names.fixtures.get(event.id)
+        event.superseded_start_ms = fixture.starts_ms if fixture else None
         yield from event.priced_markets()
 
 
 def _update_in_play(message: Message) -> Iterator[Market]:
     """Unless the live producer says that an event has not started, its prices are in play."""
     event, producer = message.event, message.producer
-    state, was_in_play = message.root.find("{*}sport_event_status"), bool(event.started_for)
+    state, before = message.root.find("{*}sport_event_status"), event.producers_in_play
     if (state is None and producer != LIVE) or message.at_ms < event.state_ms.get(producer, 0):
         return
     event.state_ms[producer] = message.at_ms
-    if state is not None and number(state, "status") == _NOT_STARTED:
-        event.started_for -= {producer}
+    if state is not None and number(state, "status") in _NOT_STARTED:
+        event.producers_in_play -= {producer}
     else:
-        event.started_for |= {producer}
-    if was_in_play == bool(event.started_for):
+        event.producers_in_play |= {producer}
+    if event.producers_in_play == before or (
+        before and event.producers_in_play and producer != LIVE
+    ):
         return
-    if not was_in_play:
+    if producer in event.producers_in_play:
         event.started_ms = max(event.started_ms, message.at_ms)
-    for market in event.priced_markets():
+    for market in event.markets.values():
         if market.producer != LIVE or market.is_priced_by_api:  # The handover may never come.
             market.withdraw_prices()
-        yield market  # Its delay has changed.
+        yield market  # Its delay may have changed.
 
 
 def _apply_listed(message: Message, market: Market, element: Element) -> bool:
@@ -160,7 +164,7 @@ def _hand_over(message: Message, market: Market, status: Status) -> bool:
     if (market.producer, message.producer) == (LIVE, PREMATCH):
         is_given_back = market.status in (Status.HANDED_OVER, Status.INACTIVE)
         is_wanted = is_given_back and status is Status.ACTIVE
-        takes_over = is_wanted and LIVE not in market.event.started_for
+        takes_over = is_wanted and LIVE not in market.event.producers_in_play
     else:
         takes_over = status is not Status.HANDED_OVER
     if takes_over and is_latest:
@@ -173,23 +177,27 @@ def _hand_over(message: Message, market: Market, status: Status) -> bool:
 def _set_prices(message: Message, market: Market, prices: dict[str, Price]) -> None:
     event, at_ms = market.event, message.at_ms
     is_withdrawn = at_ms < max(market.withdrawn_ms, event.withdrawn_ms)
-    if message.producer != LIVE:  # Its price is from before the match, unless it knows better.
-        is_unaware = bool(event.started_for) and message.producer not in event.started_for
-        is_withdrawn |= is_unaware or at_ms < event.started_ms
+    if message.producer != LIVE:
+        is_withdrawn |= at_ms < event.started_ms or not _may_price_now(message.producer, event)
     for id_, settlement in market.settlements.items():
         if id_ in prices and settlement.at_ms > at_ms:
             prices[id_] = NO_PRICE
     market.prices, market.priced_ms = {} if is_withdrawn else prices, at_ms
 
 
+def _may_price_now(producer: int | None, event: Event) -> bool:
+    """In play, a producer must know that play has begun, and prematch gives way to live."""
+    if producer == PREMATCH and LIVE in event.producers_in_play:
+        return False
+    return not event.producers_in_play or producer in event.producers_in_play
+
+
 def _set_status(message: Message, market: Market, status: Status) -> None:
     if status is Status.ACTIVE and message.at_ms < market.event.stopped_ms:
         status = Status.SUSPENDED
     market.status, market.status_ms = status, message.at_ms
-    cancels = message.state.cancels
-    # A recovery gives this status in place of a cancel that we may have missed.
-    if status is Status.CANCELLED and cancels.windows(market.id) in ([], [NO_WINDOW]):
-        cancels.set(market.id, NO_WINDOW, message.at_ms, in_force=True)
+    if status is Status.CANCELLED:
+        message.state.cancels.infer(market.id, message.at_ms)
 
 
 def _set_betstop(message: Message, market: Market, element: Element, *, may_clear: bool) -> None:

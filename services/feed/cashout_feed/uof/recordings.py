@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from cashout_feed.common.changes import Change, FeedError, down, up
-from cashout_feed.uof.apply import apply, is_event_message
-from cashout_feed.uof.documents import MAX_DOCUMENT_BYTES, kind_of, number, parse
+from cashout_feed.common.changes import Change, FeedError, Unreadable, down, up
+from cashout_feed.uof.apply import apply, is_event_message, withdraw_event
+from cashout_feed.uof.documents import MAX_DOCUMENT_BYTES, kind_of, number, parse, required
+from cashout_feed.uof.messages import check_id
 from cashout_feed.uof.state import State, source_of
 
 _WITHOUT_EFFECT = ("producers", "bookmaker_details")
@@ -43,8 +44,13 @@ class _Recording:
         if is_event_message(root):
             self._recorded_ms = number(root, "timestamp") or 0
             self._move_times(root, at_ms)
-            unreadable, changed = apply(root, state, at_ms, at_ms)
-            yield from (*unreadable, *state.updates(changed, at_ms))
+            event = state.events[check_id(required(root, "event_id"))]
+            try:
+                unreadable, changed = apply(root, state, at_ms, at_ms)
+                yield from (*unreadable, *state.updates(changed, at_ms))
+            except FeedError as error:
+                yield Unreadable(f"{kind} of {event.id}", str(error))
+                yield from withdraw_event(kind, event, state, at_ms)
         elif state.names.learn(root):
             self._move_times(root, at_ms)
             for event in state.events.values():

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from cashout_feed.common.changes import FeedError
 from cashout_feed.uof.documents import number, time_ms
+from cashout_feed.uof.kinds import has_players
 from cashout_feed.uof.markets import Market, Settlement, Status
 from cashout_feed.uof.messages import Message
-from cashout_feed.uof.notes import NO_WINDOW
+from cashout_feed.uof.notes import NO_WINDOW, Window
 from cashout_feed.uof.outcomes import NO_PRICE, read_result
 
 _CONFIRMED = 2
@@ -29,7 +30,9 @@ def bet_settlement(message: Message) -> Iterator[Market]:
                         id_,
                         Settlement(result, message.at_ms, is_confirmed and bool(result)),
                     )
-            market.close_if_decided()
+            # With no prices we do not know who else is in a market of players.
+            if market.prices or not has_players(results):
+                market.close_if_decided()
         yield market
 
 
@@ -51,6 +54,7 @@ def rollback_bet_settlement(message: Message) -> Iterator[Market]:
 
 def bet_cancel(message: Message, *, in_force: bool = True) -> Iterator[Market]:
     """A cancel voids bets, and leaves the market's status, prices and results as they are."""
+    cancels = message.state.cancels
     for market, _ in message.markets("{*}market"):
         try:
             window = time_ms(message.root, "start_time"), time_ms(message.root, "end_time")
@@ -58,13 +62,26 @@ def bet_cancel(message: Message, *, in_force: bool = True) -> Iterator[Market]:
             message.report(market.key, error)
             market.unreadable_cancel_ms = message.now_ms
         else:
-            message.state.cancels.set(market.id, window, message.at_ms, in_force=in_force)
-            if window == NO_WINDOW and not in_force:
-                # A cancelled market is seldom priced, so its last price may be long out of date.
-                market.withdraw_prices(message.at_ms)
-                if market.status is Status.CANCELLED:
-                    market.status = Status.SUSPENDED
+            if not in_force:
+                _roll_back_cancel(message, market, window)
+            # A recovery's repeat may have a later time, and must not void more bets.
+            elif not ("request_id" in message.root.attrib and cancels.was_sent(market.id, window)):
+                cancels.set(market.id, window, message.at_ms, in_force=True)
         yield market
+
+
+def _roll_back_cancel(message: Message, market: Market, window: Window) -> None:
+    cancels = message.state.cancels
+    if window == NO_WINDOW:
+        # Version 0.1.0 stored a cancel as void results.
+        is_all_void = all(result.void_factor == 1 for result in market.results.values())
+        if is_all_void and cancels.voids(market.id) is None:
+            market.withdraw_results(0)
+        # A cancelled market is seldom priced, so its last price may be long out of date.
+        market.withdraw_prices(message.at_ms)
+        if market.status is Status.CANCELLED:
+            market.status = Status.SUSPENDED
+    cancels.set(market.id, window, message.at_ms, in_force=False)
 
 
 def _settle(market: Market, outcome_id: str, settlement: Settlement) -> None:
@@ -74,6 +91,9 @@ def _settle(market: Market, outcome_id: str, settlement: Settlement) -> None:
         market.settlements[outcome_id] = settlement
         if outcome_id in market.prices:
             market.prices[outcome_id] = NO_PRICE
+    elif known and not known.is_confirmed and known.result != settlement.result:
+        # It is late, but we cannot be sure which is right. A restored result is never confirmed.
+        market.settlements[outcome_id] = known._replace(result=None)
 
 
 def _withdraw_market(message: Message, market: Market, error: FeedError | None = None) -> None:

@@ -1,6 +1,7 @@
 """Holds all that Sportradar has told us, and converts it to and from the engine's markets."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
 from typing import Any
 
 from pydantic import ValidationError
@@ -10,15 +11,26 @@ from cashout_contracts.parsing import first_fault
 from cashout_domain import markets as stored
 from cashout_feed.common.changes import Change, Notes, Unreadable, from_ms, suspension, to_ms
 from cashout_feed.uof import kinds
-from cashout_feed.uof.markets import ENDED, LIVE, CashoutStatus, Events, Market, Settlement, Status
-from cashout_feed.uof.names import Names
-from cashout_feed.uof.notes import Betstops, Cancels
+from cashout_feed.uof.markets import (
+    ENDED,
+    LIVE,
+    CashoutStatus,
+    Event,
+    Events,
+    Market,
+    Settlement,
+    Status,
+)
+from cashout_feed.uof.names import Fixture, Names
+from cashout_feed.uof.notes import NO_WINDOW, Betstops, Cancels
 from cashout_feed.uof.outcomes import Price
 
 _SOURCE_PREFIX = "uof:"
 _API_SUFFIX = "/probabilities"
 """This source has no heartbeats, so the engine judges each of its prices by its own age."""
 _SPORT_GROUP = "sport:"
+_LONG_EVENTS = ("sr:season:", "sr:tournament:", "sr:simple_tournament:")
+"""Their outrights go on after they start, and stop at each `next_betstop` instead."""
 
 
 def source_of(producer: int) -> str:
@@ -38,14 +50,17 @@ class State:
     def updates(self, markets: Iterable[Market], as_of_ms: int = 0) -> Iterator[Change]:
         """Yield each market's update. `as_of` never falls, or the update could not end a halt."""
         for market in markets:
-            if market.status is Status.SETTLED and not (market.settlements or market.as_of_ms):
+            if market.is_only_known_to_be_settled:
                 continue  # The engine may still have its results, and we have none.
             source = None if market.producer is None else source_of(market.producer)
             if market.is_priced_by_api:
                 source, at_ms = source_of(LIVE) + _API_SUFFIX, market.priced_ms
             else:
                 at_ms = as_of_ms
-            market.as_of_ms, market.published_for = max(market.as_of_ms, at_ms), market.producer
+            market.as_of_ms, market.published_producer = (
+                max(market.as_of_ms, at_ms),
+                market.producer,
+            )
             try:
                 yield MarketUpdated.model_validate(self._fields(market) | {"source": source})
             except ValidationError as error:
@@ -65,27 +80,38 @@ class State:
     def restore_market(self, found: stored.Market) -> Market:
         """Take a market from the store. The API's prices are left out, as they are out of date."""
         event_id, _, key = found.market_id.partition("/")
-        is_open, is_closed = found.status is MarketStatus.OPEN, found.status is MarketStatus.CLOSED
+        is_open = found.status is MarketStatus.OPEN
         market = (event := self.events[event_id]).market(key)
         producer, is_from_api, _ = (found.source or "").partition(_API_SUFFIX)
-        market.producer = market.published_for = int(producer.removeprefix(_SOURCE_PREFIX))
-        market.as_of_ms = to_ms(found.as_of)
+        market.producer = market.published_producer = int(producer.removeprefix(_SOURCE_PREFIX))
+        market.as_of_ms = market.rolled_back_ms = to_ms(found.as_of)
         for id_, selection in found.selections.items():
             if selection.result:
                 result = Result.model_validate(selection.result, from_attributes=True)
                 market.settlements[id_] = Settlement(result)
-            elif selection.has_price and not (is_from_api or is_closed):
-                market.prices[id_] = _restored_price(selection, found.is_inactive(id_))
-        if is_closed:
+            elif selection.has_price and not is_from_api:
+                market.status = Status.ACTIVE if is_open else Status.SUSPENDED
+                if is_open:  # Otherwise its cashout may be paused, which a status does not undo.
+                    market.prices[id_] = _restored_price(selection, found.is_inactive(id_))
+        if found.status is MarketStatus.CLOSED:
             market.status = Status.SETTLED
-        elif market.prices:
-            market.status = Status.ACTIVE if is_open else Status.SUSPENDED
         if found.delay_seconds:  # A suspended market may have its delay from the live producer.
-            event.started_for |= {market.producer if is_open else LIVE}
+            event.producers_in_play |= {market.producer if is_open else LIVE}
         for group in found.groups:
             if group.startswith(_SPORT_GROUP):
                 event.sport_id = group.removeprefix(_SPORT_GROUP)
         return market
+
+    def recall(self, event_id: str, markets: Iterable[stored.Market]) -> None:
+        """Take back the event's markets that we have forgotten."""
+        for found in markets:
+            known = self.events.find_market(found.market_id)
+            if known is None or known.is_only_known_to_be_settled:
+                self.restore_market(found)
+            if self.cancels.voids(found.market_id) is None:
+                for end in (void.end for void in found.voids or () if void.end):
+                    self.cancels.set(found.market_id, NO_WINDOW, to_ms(end), in_force=True)
+        self.events[event_id].has_all_markets = True
 
     def _fields(self, market: Market) -> dict[str, Any]:
         event, results, prices = market.event, market.results, market.prices
@@ -96,8 +122,6 @@ class State:
         names = self.names.of(event.id, described, specifiers, outcomes)
         fixture = self.names.fixtures.get(event.id)
         event.sport_id = event.sport_id or (fixture.sport_id if fixture else None)
-        # Either of these may be out of date. The earlier one is the safe one.
-        starts = [ms for ms in (event.scheduled_ms, fixture and fixture.starts_ms) if ms]
         groups = [f"event:{event.id}", *([_SPORT_GROUP + event.sport_id] if event.sport_id else [])]
         unreadable_ms = market.unreadable_cancel_ms
         return {
@@ -105,8 +129,8 @@ class State:
             "sequence": 0,
             "as_of": from_ms(market.as_of_ms),
             "status": _published_status(market),
-            "delay_seconds": self._delay_seconds if event.started_for else 0,
-            "starts_at": from_ms(min(starts)) if starts else None,
+            "delay_seconds": self._delay_seconds if event.producers_in_play else 0,
+            "starts_at": _starts_at(event, fixture),
             "winners": kinds.winners(type_id, described, specifiers, outcomes),
             "can_refund": any(price.probabilities for price in prices.values())
             or kinds.can_refund(type_id, described, specifiers, outcomes),
@@ -123,6 +147,16 @@ class State:
                 for id_, name in names.outcomes.items()
             ],
         }
+
+
+def _starts_at(event: Event, fixture: Fixture | None) -> datetime | None:
+    if event.id.startswith(_LONG_EVENTS):
+        return None
+    starts = [event.scheduled_ms]
+    if fixture and fixture.starts_ms != event.superseded_start_ms:
+        starts.append(fixture.starts_ms)
+    earliest_ms = min(filter(None, starts), default=None)  # If they differ, that is the safe one.
+    return from_ms(earliest_ms) if earliest_ms else None
 
 
 def _published_status(market: Market) -> MarketStatus:

@@ -12,10 +12,10 @@ from xml.etree.ElementTree import Element
 from cashout_contracts.markets import MarketStatus
 from cashout_domain import markets as stored
 from cashout_feed.common.changes import Change, FeedError, Unreadable, down, up
-from cashout_feed.uof.apply import apply, is_event_message, withdraw_event
+from cashout_feed.uof.apply import ABOUT_RESULTS, apply, is_event_message, withdraw_event
 from cashout_feed.uof.documents import kind_of, number, parse, required_number
 from cashout_feed.uof.lines import apply_answer, stop_all_lines, withdrawn_lines
-from cashout_feed.uof.markets import LIVE, Market
+from cashout_feed.uof.markets import LIVE, PREMATCH, Event, Market
 from cashout_feed.uof.producers import Producer, Recovery, RecoveryLog
 from cashout_feed.uof.state import State, source_of
 
@@ -50,12 +50,13 @@ class Translator:
         for producer in self.producers.values():
             producer.after_ms = notes.get(f"after:{producer.id}")
 
+    def event_to_recall(self, routing_key: str) -> str | None:
+        """Name the event whose stored markets this message needs, as it changes only a part."""
+        kind, event = self._read_key(routing_key)
+        return event.id if event and kind in ABOUT_RESULTS and not event.has_all_markets else None
+
     def on_message(self, routing_key: str, body: bytes, now_ms: int) -> Iterator[Change]:
-        # The key's parts are: priority, pre, live, type, sport, URN prefix, event number, node.
-        *_, kind, sport, prefix, event_number = [*routing_key.split("."), *"-" * 7][:7]
-        event = None if prefix == "-" else self.state.events[f"{prefix}:{event_number}"]
-        if event and sport.isdecimal():
-            event.sport_id = f"sr:sport:{sport}"
+        kind, event = self._read_key(routing_key)
         try:
             yield from self._read(parse(body), now_ms)
         except FeedError as error:
@@ -68,7 +69,7 @@ class Translator:
         self.state.names.learn(root)
         for event_id in list(self.state.names.waiting.get(path, ())):
             if event := self.state.events.get(event_id):
-                yield from self._publish(event.markets.values(), 0)
+                yield from self._publish(event.markets.values(), 0, PREMATCH)
 
     def withdrawn_lines(self) -> list[Market]:
         """List the markets that only the probabilities API can price now."""
@@ -133,6 +134,15 @@ class Translator:
             if why := producer.why_down or (self._unsent[id_] and "has markets left to publish"):
                 yield f"producer {id_} {why}"
 
+    def _read_key(self, routing_key: str) -> tuple[str, Event | None]:
+        """Its parts are: priority, pre, live, type, sport, URN prefix, event number, node."""
+        *_, kind, sport, prefix, event_number = [*routing_key.split("."), *"-" * 7][:7]
+        has_event = prefix != "-" and routing_key.isprintable()
+        event = self.state.events[f"{prefix}:{event_number}"] if has_event else None
+        if event and sport.isdecimal():
+            event.sport_id = f"sr:sport:{sport}"
+        return kind, event
+
     def _read(self, root: Element, now_ms: int) -> Iterator[Change]:
         kind, producer_id = kind_of(root), number(root, "product")
         producer = self.producers.get(producer_id or 0)
@@ -142,7 +152,7 @@ class Translator:
         if is_event_message(root):
             unreadable, changed = apply(root, self.state, at_ms, now_ms)
             yield from unreadable
-            yield from self._publish(changed, at_ms)
+            yield from self._publish(changed, at_ms, producer_id)
         if producer is None:
             return
         if kind == "alive":
@@ -153,13 +163,20 @@ class Translator:
         producer.check(now_ms)
         yield from self._vouch_for(producer)
 
-    def _publish(self, markets: Iterable[Market], at_ms: int) -> Iterator[Change]:
-        """Put off the markets that give no offer anyway, unless they are the live producer's."""
+    def _publish(
+        self, markets: Iterable[Market], at_ms: int, sender: int | None
+    ) -> Iterator[Change]:
+        """Publish the changes, except that those of a pre-match recovery can wait.
+
+        Prematch's markets give no offer while it is down, and a new replica would recover them.
+        """
+        is_recovery = sender == PREMATCH and PREMATCH in self.producers.keys() - self._published_up
         for market in markets:
-            id_ = market.producer
-            is_down = id_ in self.producers and id_ not in self._published_up
-            if is_down and id_ != LIVE and market.published_for in (None, id_):
-                self._unsent[id_][market] = max(self._unsent[id_].get(market, 0), at_ms)
+            if is_recovery and market.producer == PREMATCH == (
+                market.published_producer or PREMATCH
+            ):
+                unsent = self._unsent[PREMATCH]
+                unsent[market] = max(unsent.get(market, 0), at_ms)
                 if market.event.id not in self.state.names.fixtures:
                     self.state.names.want_fixture(market.event.id)  # It can come in the meantime.
             else:
