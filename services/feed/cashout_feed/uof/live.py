@@ -221,10 +221,15 @@ class UofProvider:
                 self._documents.append((path, await self._api.get(path)))
             except FeedError as error:
                 log.warning("names not fetched", error=str(error))
-                if isinstance(error, RefusedError) and error.status == HTTPStatus.NOT_FOUND:
-                    self._later(names.waiting.pop, path, None)
-                else:  # A quiet market would never ask again, and would have no start time.
+                is_missing = (
+                    isinstance(error, RefusedError) and error.status == HTTPStatus.NOT_FOUND
+                )
+                events = self._translator.state.events
+                # Try again, since a quiet market would not ask, and would have no start time.
+                if not is_missing and any(id_ in events for id_ in names.waiting.get(path, ())):
                     self._later(names.to_fetch.setdefault, path)
+                else:
+                    self._later(names.waiting.pop, path, None)
 
     def _later(self, call: Callable[..., object], *arguments: object) -> None:
         """Wait before a document can be asked for again, as a name may never come."""

@@ -172,9 +172,8 @@ class Translator:
         """
         is_recovery = sender == PREMATCH and PREMATCH in self.producers.keys() - self._published_up
         for market in markets:
-            if is_recovery and market.producer == PREMATCH == (
-                market.published_producer or PREMATCH
-            ):
+            was_prematch = market.published_producer in (PREMATCH, None)
+            if is_recovery and market.producer == PREMATCH and was_prematch:
                 unsent = self._unsent[PREMATCH]
                 unsent[market] = max(unsent.get(market, 0), at_ms)
                 if market.event.id not in self.state.names.fixtures:
