@@ -132,6 +132,15 @@ def test_the_next_days_cancel_or_correction_leaves_the_other_results(feed):
     assert (feed.double("40", ONE), feed.double("40", OTHER)) == ("bet_lost", WON)
 
 
+def test_a_window_whose_note_was_lost_keeps_its_start(feed):
+    window = {"start_time": START_MS + 1, "end_time": START_MS + 2}
+    feed(odds_change(likely()), cancel(**window))
+    del feed.notes[f"cancel:{EVENT}/1"]
+    feed.take_over()(LOST_1)
+    assert (feed.double(), feed.double(placed_ms=START_MS + 1)) == ("bet_lost", VOID)
+    assert feed(rollback_cancel(**window)).double(placed_ms=START_MS + 1) == "bet_lost"
+
+
 def test_a_withdrawn_market_is_still_priced_after_one_scorer_is_settled(feed):
     feed(odds_change(market(40, status=0, cashout_status=1)), scorer_is(ONE, 1))
     feed.answer(probabilities(likely(40, outcomes=SCORERS, status=0, cashout_status=1)))

@@ -109,8 +109,10 @@ class State:
             if known is None or known.is_only_known_to_be_settled:
                 self.restore_market(found)
             if self.cancels.voids(found.market_id) is None:
-                for end in (void.end for void in found.voids or () if void.end):
-                    self.cancels.set(found.market_id, NO_WINDOW, to_ms(end), in_force=True)
+                for void in found.voids or ():
+                    start_ms, end_ms = (to_ms(at) if at else None for at in (void.start, void.end))
+                    window = (start_ms, end_ms) if start_ms else NO_WINDOW
+                    self.cancels.set(found.market_id, window, end_ms or 0, in_force=True)
         self.events[event_id].has_all_markets = True
 
     def _fields(self, market: Market) -> dict[str, Any]:
