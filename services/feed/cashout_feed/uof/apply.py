@@ -45,7 +45,8 @@ def apply(
     """
     event = state.events[check_id(required(root, "event_id"))]
     message = Message(root, event, number(root, "product"), at_ms, now_ms, state)
-    return message.unreadable, list(dict.fromkeys(_HANDLERS[kind_of(root)](message)))
+    changed = list(dict.fromkeys(_HANDLERS[kind_of(root)](message)))
+    return message.unreadable, changed
 
 
 def withdraw_event(kind: str, event: Event, state: State, now_ms: int) -> Iterator[Change]:

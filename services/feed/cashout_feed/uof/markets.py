@@ -86,7 +86,8 @@ class Market:
         return is_offered and bool(self.prices) and self.cashout_status == CashoutStatus.AVAILABLE
 
     @property
-    def is_only_known_to_be_settled(self) -> bool:
+    def is_settled_without_results(self) -> bool:
+        """Whether a recovery says that it is settled, and we have never had or published it."""
         return self.status is Status.SETTLED and not (self.settlements or self.as_of_ms)
 
     def withdraw_prices(self, at_ms: int = 0) -> None:
@@ -95,9 +96,8 @@ class Market:
         self.withdrawn_ms = max(self.withdrawn_ms, at_ms)
 
     def withdraw_results(self, at_ms: int) -> None:
-        """Drop the results up to this time, and the prices with them."""
+        """Drop the results up to this time."""
         self.settlements = {id_: s for id_, s in self.settlements.items() if s.at_ms > at_ms}
-        self.withdraw_prices()
         if self.status is Status.SETTLED:
             self.status = Status.SUSPENDED
 
@@ -131,7 +131,7 @@ class Event:
     is_betting: bool = False
     """Whether the live producer has opened betting, and has not stopped it since."""
     has_all_markets: bool = False
-    """Whether those that we forgot have been read back from the store."""
+    """Whether the markets that we forgot have been read back from the store."""
 
     def market(self, key: str) -> Market:
         if key not in self.markets:
@@ -141,6 +141,11 @@ class Event:
     def priced_markets(self) -> list[Market]:
         """List the markets that are open, or that a change of status alone would open."""
         return [m for m in self.markets.values() if m.prices]
+
+    def stop_betting(self, at_ms: int) -> list[Market]:
+        """Note the stop, and return the withdrawn lines that it suspends."""
+        self.stopped_ms, self.is_betting = max(self.stopped_ms, at_ms), False
+        return self.withdraw_lines()
 
     def withdraw_lines(self) -> list[Market]:
         """Withdraw the API's prices, which no message would suspend. Return their markets."""

@@ -34,8 +34,7 @@ def odds_change(message: Message) -> Iterator[Market]:
     if has_opened:
         event.is_betting |= message.at_ms >= event.stopped_ms
     elif has_suspended and not any(m.status is Status.ACTIVE for m in event.priced_markets()):
-        event.stopped_ms, event.is_betting = max(event.stopped_ms, message.at_ms), False
-        yield from event.withdraw_lines()
+        yield from event.stop_betting(message.at_ms)
 
 
 def probabilities(message: Message) -> Iterator[Market]:
@@ -59,10 +58,9 @@ def bet_stop(message: Message) -> Iterator[Market]:
     event, at_ms = message.event, message.at_ms
     stopped = set(message.root.get("groups", "").split("|")) - {""} or {"all"}
     is_deactivation = number(message.root, "market_status") == Status.INACTIVE
-    event.stopped_ms, event.is_betting = max(event.stopped_ms, at_ms), False
     if is_deactivation:
         event.withdrawn_ms = max(event.withdrawn_ms, at_ms)
-    yield from event.withdraw_lines()
+    yield from event.stop_betting(at_ms)
     for market in event.markets.values():
         groups = message.state.names.groups(market.type_id)
         if market.status is Status.ACTIVE and ("all" in stopped or not groups or stopped & groups):
@@ -101,11 +99,11 @@ def _update_in_play(message: Message) -> Iterator[Market]:
         event.producers_in_play -= {producer}
     else:
         event.producers_in_play |= {producer}
-    if event.producers_in_play == before or (
-        before and event.producers_in_play and producer != LIVE
-    ):
+    after = event.producers_in_play
+    # Go on only if play has begun or been called off, for the event or for the live producer.
+    if bool(before) == bool(after) and (LIVE in before) == (LIVE in after):
         return
-    if producer in event.producers_in_play:
+    if producer in after:
         event.started_ms = max(event.started_ms, message.at_ms)
     for market in event.markets.values():
         if market.producer != LIVE or market.is_priced_by_api:  # The handover may never come.
@@ -117,7 +115,7 @@ def _apply_listed(message: Message, market: Market, element: Element) -> bool:
     """Apply one market of an `odds_change`. Return False if that changes nothing."""
     status, at_ms = _STATUSES.get(number(element, "status"), Status.SUSPENDED), message.at_ms
     cashout_status = number(element, "cashout_status")
-    prices = with_omitted_probabilities(message.outcomes(market, element, read_price, NO_PRICE))
+    prices = _read_prices(message, market, element)
     if message.producer != market.producer and not _hand_over(message, market, status):
         return False
 
@@ -174,6 +172,10 @@ def _hand_over(message: Message, market: Market, status: Status) -> bool:
     return takes_over and is_latest
 
 
+def _read_prices(message: Message, market: Market, element: Element) -> dict[str, Price]:
+    return with_omitted_probabilities(message.outcomes(market, element, read_price, NO_PRICE))
+
+
 def _set_prices(message: Message, market: Market, prices: dict[str, Price]) -> None:
     event, at_ms = market.event, message.at_ms
     is_withdrawn = at_ms < max(market.withdrawn_ms, event.withdrawn_ms)
@@ -218,7 +220,7 @@ def _price_line(message: Message, market: Market, element: Element) -> None:
     is_active = number(element, "status") in (None, Status.ACTIVE)
     is_available = number(element, "cashout_status") in (None, CashoutStatus.AVAILABLE)
     if (is_active and is_available) or _is_withdrawn_with_cashout(element):
-        prices = with_omitted_probabilities(message.outcomes(market, element, read_price, NO_PRICE))
+        prices = _read_prices(message, market, element)
         if any(price.probability or price.probabilities for price in prices.values()):
             _set_prices(message, market, prices)
             market.is_priced_by_api = bool(market.prices)

@@ -31,6 +31,7 @@ class Price(NamedTuple):
 
 
 NO_PRICE = Price()
+"""Stands for a price that could not be read, or that was withdrawn."""
 
 
 def read_price(outcome: Element) -> Price:

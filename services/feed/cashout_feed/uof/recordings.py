@@ -65,7 +65,7 @@ class _Recording:
             yield (down if producer in self._down else up)(source_of(producer), at_ms)
 
     def _move_times(self, root: Element, at_ms: int) -> None:
-        """Keep ahead of us a start or a betstop that has passed only as the recording is old."""
+        """Move a start or a betstop forward if it has passed only because the recording is old."""
 
         def moved(ms: int) -> int:
             was_soon = self._recorded_ms < ms < self._recorded_ms + _WEEK_MS

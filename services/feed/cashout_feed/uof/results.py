@@ -23,13 +23,10 @@ def bet_settlement(message: Message) -> Iterator[Market]:
             _withdraw_market(message, market, error)
         else:
             for id_, result in results.items():
+                settlement = Settlement(result, message.at_ms, is_confirmed and bool(result))
                 known = market.settlements.get(id_)
                 if is_confirmed or not (known and known.is_confirmed):
-                    _settle(
-                        market,
-                        id_,
-                        Settlement(result, message.at_ms, is_confirmed and bool(result)),
-                    )
+                    _settle(market, id_, settlement)
             # With no prices we do not know who else is in a market of players.
             if market.prices or not has_players(results):
                 market.close_if_decided()

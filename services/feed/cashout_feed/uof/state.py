@@ -50,17 +50,15 @@ class State:
     def updates(self, markets: Iterable[Market], as_of_ms: int = 0) -> Iterator[Change]:
         """Yield each market's update. `as_of` never falls, or the update could not end a halt."""
         for market in markets:
-            if market.is_only_known_to_be_settled:
+            if market.is_settled_without_results:
                 continue  # The engine may still have its results, and we have none.
             source = None if market.producer is None else source_of(market.producer)
             if market.is_priced_by_api:
                 source, at_ms = source_of(LIVE) + _API_SUFFIX, market.priced_ms
             else:
                 at_ms = as_of_ms
-            market.as_of_ms, market.published_producer = (
-                max(market.as_of_ms, at_ms),
-                market.producer,
-            )
+            market.as_of_ms = max(market.as_of_ms, at_ms)
+            market.published_producer = market.producer
             try:
                 yield MarketUpdated.model_validate(self._fields(market) | {"source": source})
             except ValidationError as error:
@@ -106,7 +104,7 @@ class State:
         """Take back the event's markets that we have forgotten."""
         for found in markets:
             known = self.events.find_market(found.market_id)
-            if known is None or known.is_only_known_to_be_settled:
+            if known is None or known.is_settled_without_results:
                 self.restore_market(found)
             if self.cancels.voids(found.market_id) is None:
                 for void in found.voids or ():
