@@ -6,11 +6,11 @@ import json
 from confluent_kafka.admin import NewPartitions, NewTopic
 
 from cashout_commit.outbox.relay import Relay
+from cashout_connection.settings import KafkaSettings
 from cashout_contracts.topics import Topic
 from cashout_kafka.publisher import Publisher
 from cashout_kafka.readers import read_topic
 from cashout_kafka.records import Outgoing
-from cashout_runtime.settings import KafkaSettings
 from cashout_store.database import Database
 from tests.support.checks import expect
 from tests.support.database import run_async

@@ -10,9 +10,9 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.consumer import fetcher
 from aiokafka.consumer.group_coordinator import GroupCoordinator
 
+from cashout_connection.settings import KafkaSettings
 from cashout_kafka.options import client_options
 from cashout_kafka.patches import accessors, decoding, fetching, sasl
-from cashout_runtime.settings import KafkaSettings
 
 [FETCHER] = fetching.BoundedFetcher.__bases__
 [FETCH_RESULT] = fetching.BoundedFetchResult.__bases__

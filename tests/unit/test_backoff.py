@@ -1,6 +1,6 @@
 import pytest
 
-from cashout_runtime.backoff import backoff_seconds
+from cashout_connection.backoff import backoff_seconds
 
 
 @pytest.mark.parametrize(("failures", "longest"), [(1, 2), (2, 4), (3, 8), (4, 10), (10**6, 10)])

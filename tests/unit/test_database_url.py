@@ -2,7 +2,8 @@
 
 import pytest
 
-from cashout_runtime.settings import SettingsError, StoreSettings
+from cashout_connection.settings import SettingsError
+from cashout_runtime.settings import StoreSettings
 from cashout_store.url import VARIABLES, DatabaseUrlError, parse_url
 
 URL = "postgresql://app:hunter2@db.example/bets"

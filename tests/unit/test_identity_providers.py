@@ -6,12 +6,12 @@ import time
 
 import pytest
 
+from cashout_connection.settings import SettingsError
 from cashout_gateway.common import jwks
 from cashout_gateway.common.auth import TokenVerifier
 from cashout_gateway.common.jwks import JwksError, fetch_keys
 from cashout_gateway.common.problems import ProblemError
 from cashout_gateway.common.settings import SignInSettings
-from cashout_runtime.settings import SettingsError
 from tests.support.engine import as_environment
 from tests.support.identity import IdentityProvider, signed
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
+from cashout_connection.settings import KafkaSettings, SettingsError
 from cashout_contracts.topics import Topic
 from cashout_kafka.rights import ROLES, rights_of
-from cashout_runtime.settings import KafkaSettings, SettingsError
 from tests.support.documented import ROOT
 
 OAUTH = {"security_protocol": "SASL_SSL", "sasl_mechanism": "OAUTHBEARER"}

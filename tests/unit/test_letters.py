@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from cashout_connection.settings import KafkaSettings
 from cashout_contracts.topics import Topic
 from cashout_operator.redrive.letters import Letter
-from cashout_runtime.settings import KafkaSettings
 
 SETTINGS = KafkaSettings(kafka_bootstrap="127.0.0.1:9092")
 SETTLEMENT = b'{"type": "bet.settle", "bet_id": "b1", "revision": 1, "outcome": "lost"}'

@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
+from cashout_connection.settings import KafkaSettings
 from cashout_kafka.cluster import Cluster
 from cashout_kafka.errors import KafkaDownError, MissingRightError
 from cashout_kafka.rights import Right, rights_of
-from cashout_runtime.settings import KafkaSettings
 
 # Kafka's code for each operation, which is also its bit in a set of authorized operations.
 _CODES = {"Read": 3, "Write": 4, "Describe": 8, "DescribeConfigs": 10}

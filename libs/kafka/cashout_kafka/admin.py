@@ -9,6 +9,7 @@ from aiokafka.errors import (
 )
 from tenacity import retry, retry_if_exception_type, wait_fixed
 
+from cashout_connection.settings import KafkaSettings
 from cashout_contracts.errors import CashoutError
 from cashout_contracts.topics import MAX_MARKET_BYTES, Topic
 from cashout_kafka.cluster import Cluster
@@ -22,7 +23,6 @@ from cashout_kafka.errors import (
 from cashout_kafka.options import client_options
 from cashout_kafka.patches.decoding import MAX_VALUE_BYTES
 from cashout_kafka.rights import READ_BROKER_SETTINGS, Right
-from cashout_runtime.settings import KafkaSettings
 
 MAX_RECORD_BYTES = {
     Topic.MARKETS: 2 * MAX_MARKET_BYTES,

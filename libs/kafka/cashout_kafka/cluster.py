@@ -17,6 +17,7 @@ from aiokafka.errors import (
 )
 from aiokafka.protocol.offset import OffsetRequest
 
+from cashout_connection.settings import KafkaSettings
 from cashout_contracts.topics import Topic
 from cashout_kafka.errors import (
     KafkaDownError,
@@ -29,7 +30,6 @@ from cashout_kafka.options import client_options
 from cashout_kafka.patches.accessors import client_of
 from cashout_kafka.patches.requests import DescribeGroupRequest, MetadataRequest
 from cashout_kafka.rights import Operation, Right
-from cashout_runtime.settings import KafkaSettings
 
 Offsets = dict[int, int]
 """An offset for each partition of one topic."""

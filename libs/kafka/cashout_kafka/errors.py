@@ -1,26 +1,20 @@
 """Deadlines for calls to Kafka, and turning the client's errors into one `KafkaDownError`."""
 
 import asyncio
-import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import (
     GroupAuthorizationFailedError,
     KafkaConnectionError,
     KafkaError,
-    SaslAuthenticationFailed,
     TopicAuthorizationFailedError,
-    UnsupportedSaslMechanismError,
 )
 
+from cashout_connection.kafka import sign_in_fault
+from cashout_connection.settings import KafkaSettings
 from cashout_contracts.errors import CashoutError
-from cashout_kafka.options import client_options
-from cashout_kafka.patches.sasl import NoTokenError
 from cashout_kafka.rights import Right
-from cashout_runtime.settings import KafkaSettings
-from cashout_runtime.tls import certificate_fault
 
 
 class KafkaDownError(CashoutError):
@@ -63,33 +57,10 @@ def _denied_reads(error: Exception) -> list[Right]:
 
 @asynccontextmanager
 async def diagnose_connection(settings: KafkaSettings) -> AsyncIterator[None]:
-    """Say why a client could not start: aiokafka reports a wrong password as a dead broker."""
+    """Say why a client could not start, if the cause is TLS or SASL."""
     try:
         yield
     except KafkaConnectionError as error:
-        if cause := await _find_cause(settings):
+        if cause := await sign_in_fault(settings):
             raise KafkaDownError(f"cannot connect to Kafka: {cause}") from error
         raise
-
-
-async def _find_cause(settings: KafkaSettings) -> str | None:
-    options = client_options(settings)
-    for host, port, _ in collect_hosts(options.pop("bootstrap_servers")):
-        try:
-            (await create_conn(host, port, request_timeout_ms=2000, **options)).close()
-        except NoTokenError as error:
-            return str(error.args[0])
-        except SaslAuthenticationFailed:
-            if settings.kafka_sasl_mechanism == "OAUTHBEARER":
-                return "it refused the token: check its issuer, audience, scope and expiry"
-            return "it refused the user or password (CASHOUT_KAFKA_SASL_USERNAME and _PASSWORD)"
-        except UnsupportedSaslMechanismError:
-            return (
-                f"it does not offer {settings.kafka_sasl_mechanism} (CASHOUT_KAFKA_SASL_MECHANISM)"
-            )
-        except ssl.SSLError as error:
-            fault = certificate_fault(error, "CASHOUT_KAFKA_SSL_CA_FILE")
-            return fault or f"the TLS handshake failed: {error.reason}"
-        except (KafkaError, OSError):
-            continue
-    return None

@@ -10,12 +10,12 @@ from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import TopicAuthorizationFailedError, UnknownTopicOrPartitionError, for_code
 
+from cashout_connection.settings import KafkaSettings
 from cashout_contracts.topics import Topic
 from cashout_kafka.errors import deadline, diagnose_connection
 from cashout_kafka.options import client_options
 from cashout_kafka.patches.accessors import stop_without_flushing
 from cashout_kafka.records import LOG_APPEND_TIME
-from cashout_runtime.settings import KafkaSettings
 
 _TIMEOUT_SECONDS = 15
 

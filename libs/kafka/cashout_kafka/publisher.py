@@ -16,6 +16,7 @@ from aiokafka.errors import (
     TopicAuthorizationFailedError,
 )
 
+from cashout_connection.settings import KafkaSettings
 from cashout_kafka.cluster import read_layout
 from cashout_kafka.errors import (
     KafkaDownError,
@@ -28,7 +29,6 @@ from cashout_kafka.options import client_options
 from cashout_kafka.patches.accessors import stop_without_flushing
 from cashout_kafka.records import Outgoing
 from cashout_kafka.rights import Right
-from cashout_runtime.settings import KafkaSettings
 
 PUBLISH_SECONDS = 5
 _RECOUNT_SECONDS = 1

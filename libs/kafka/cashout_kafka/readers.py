@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Callable, Mapping
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
+from cashout_connection.settings import KafkaSettings
 from cashout_contracts.topics import Topic
 from cashout_kafka.cluster import Cluster, Offsets, TopicState
 from cashout_kafka.errors import deadline
@@ -12,7 +13,6 @@ from cashout_kafka.losses import offset_in_range, report_recreated, start_loss_c
 from cashout_kafka.options import client_options
 from cashout_kafka.polling import Poller, stop_client
 from cashout_kafka.records import Record
-from cashout_runtime.settings import KafkaSettings
 
 _PAGE_RECORDS = 500
 _PAGE_TIMEOUT_SECONDS = 15

@@ -2,8 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from cashout_connection.settings import KafkaSettings
 from cashout_contracts.topics import Topic
-from cashout_runtime.settings import KafkaSettings
 
 Operation = Literal["Read", "Write", "Create", "Describe", "DescribeConfigs"]
 

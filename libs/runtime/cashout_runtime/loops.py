@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from prometheus_client import Counter
 
-from cashout_runtime.backoff import backoff_seconds
+from cashout_connection.backoff import backoff_seconds
 from cashout_runtime.logs import describe, log
 
 Pass = Callable[[], Awaitable[bool | None]]

@@ -5,12 +5,13 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
+from cashout_connection.settings import Commas, split_commas
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import Currency, Margin, PositiveAmount, Proportion
 from cashout_contracts.money import MAX_EXPONENT, exponent_of, to_minor
 from cashout_pricing.terms import Terms
 from cashout_pricing.tokens import Keyring
-from cashout_runtime.settings import Commas, Settings, split_commas
+from cashout_runtime.settings import Settings
 
 
 def _split_pairs(value: object) -> object:

@@ -12,8 +12,8 @@ from sqlalchemy import text
 
 from cashout_commit.outbox import relay as relay_module
 from cashout_commit.outbox.relay import Relay
+from cashout_connection.settings import KafkaSettings
 from cashout_kafka.publisher import Publisher
-from cashout_runtime.settings import KafkaSettings
 from cashout_store.database import SERVICE_SETTINGS, Database, LockSpace, lock
 from cashout_store.schema.commit import OUTBOX_LANE
 from tests.support.engine import running_engine

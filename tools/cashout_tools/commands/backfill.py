@@ -31,9 +31,9 @@ def import_(
     from rich.console import Console
     from rich.progress import Progress
 
+    from cashout_connection.settings import KafkaSettings
     from cashout_operator.backfill.entries import read_entries
     from cashout_operator.backfill.run import Backfill
-    from cashout_runtime.settings import KafkaSettings
 
     def report_bad_line(place: str, why: str) -> None:
         print_line(f"{place}: {why}", err=True)

@@ -34,10 +34,10 @@ def betfair(
     with plain_errors():
         import asyncio
 
+        from cashout_connection.settings import KafkaSettings
         from cashout_feed.betfair.recordings import read_ticks
         from cashout_feed.common.replay import publish_ticks
         from cashout_feed.common.settings import ReplaySettings
-        from cashout_runtime.settings import KafkaSettings
 
         settings, report = ReplaySettings.load(), _Report()
         recorded = read_ticks(file, settings.feed_delay_seconds, settings.betfair_depth)
@@ -58,13 +58,13 @@ def uof(
     with plain_errors():
         import asyncio
 
+        from cashout_connection.settings import KafkaSettings
         from cashout_contracts.markets import MarketUpdated
         from cashout_feed.common.changes import Unreadable
         from cashout_feed.common.provider import now_ms
         from cashout_feed.common.replay import publish_changes
         from cashout_feed.common.settings import ReplaySettings
         from cashout_feed.uof.recordings import read_changes
-        from cashout_runtime.settings import KafkaSettings
 
         changes = read_changes(files, now_ms(), ReplaySettings.load().feed_delay_seconds)
         report = _Report()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import jwt
 from pydantic import Field, SecretStr
 
-from cashout_runtime.settings import EnvironmentSettings
+from cashout_connection.settings import EnvironmentSettings
 
 
 class Signer(EnvironmentSettings):

@@ -17,10 +17,6 @@ _RENEW_AT_SHARE = 0.8
 _MIN_SESSION_SECONDS = 1  # The broker refuses to renew a session sooner.
 
 
-class NoTokenError(KafkaError):  # type: ignore[misc]
-    """Its one argument says why. aiokafka treats it as it does any failure to connect."""
-
-
 class RenewingConnection(conn.AIOKafkaConnection):  # type: ignore[misc]
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
+from cashout_connection.backoff import backoff_seconds
 from cashout_contracts.markets import MarketStatus
 from cashout_contracts.sources import SourceHeartbeat
 from cashout_domain.markets import Market
@@ -18,7 +19,6 @@ from cashout_feed.common.changes import Change, FeedError, Notes, Unreadable
 from cashout_feed.common.network import network_errors
 from cashout_feed.common.provider import MAX_CHANGES_PER_POLL, POLL_SECONDS, now_ms
 from cashout_feed.common.settings import Settings, secret_text
-from cashout_runtime.backoff import backoff_seconds
 
 _NAME = "Betfair's stream"
 # Virtual prices include what Betfair can match against the other runners. Ten levels is its most.

@@ -8,10 +8,10 @@ from urllib.parse import urljoin
 import aiohttp
 from pydantic import BaseModel, Field, ValidationError
 
+from cashout_connection.backoff import backoff_seconds
 from cashout_feed.common.changes import FeedError
 from cashout_feed.common.network import network_errors, read_body
 from cashout_feed.common.settings import Settings, secret_text
-from cashout_runtime.backoff import backoff_seconds
 from cashout_runtime.logs import log
 
 _NAME = "Betfair's login"

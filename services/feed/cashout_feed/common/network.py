@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
+from cashout_connection.tls import certificate_fault
 from cashout_feed.common.changes import FeedError
-from cashout_runtime.tls import certificate_fault
 
 
 class RefusedError(FeedError):

@@ -8,12 +8,12 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from cashout_connection.settings import KafkaSettings
 from cashout_contracts.markets import MarketStatus, MarketUpdated
 from cashout_feed.common.changes import Change, FeedError, Unreadable
 from cashout_feed.common.output import Output, update_record
 from cashout_feed.common.provider import MAX_CHANGES_PER_POLL
 from cashout_kafka.publisher import Publisher
-from cashout_runtime.settings import KafkaSettings
 
 _REFRESH_SECONDS = 1.0
 _MAX_BATCH = 500

@@ -16,10 +16,10 @@ from pydantic import (
     model_validator,
 )
 
+from cashout_connection.settings import Commas, EnvironmentSettings
+from cashout_connection.tls import client_context
 from cashout_contracts.fields import AnyCase
-from cashout_runtime.settings import Commas, EnvironmentSettings
 from cashout_runtime.settings import Settings as ServiceSettings
-from cashout_runtime.tls import client_context
 
 _REQUIRED = {
     "uof": ("uof_token",),

@@ -6,10 +6,10 @@ import aiohttp
 import jwt
 from prometheus_client import Counter
 
+from cashout_connection.tls import certificate_fault, client_context
 from cashout_contracts.errors import CashoutError
 from cashout_gateway.common.settings import Provider
 from cashout_runtime.logs import log
-from cashout_runtime.tls import certificate_fault, client_context
 
 _REFRESH_SECONDS = 300
 _TIMEOUT_SECONDS = 5

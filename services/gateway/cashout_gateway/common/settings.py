@@ -4,7 +4,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, HttpUrl, SecretStr, model_validator
 
-from cashout_runtime.settings import Commas, EnvironmentSettings
+from cashout_connection.settings import Commas, EnvironmentSettings
 from cashout_runtime.terms import PricingSettings
 
 

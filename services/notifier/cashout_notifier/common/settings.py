@@ -5,12 +5,13 @@ from typing import Annotated, Self
 
 from pydantic import AwareDatetime, Field, HttpUrl, SecretStr, field_validator, model_validator
 
+from cashout_connection.settings import Commas, EnvironmentSettings
 from cashout_runtime import settings
 
 _RetrySeconds = Annotated[float, Field(ge=0, le=7 * 86400)]
 
 
-class WalletSettings(settings.EnvironmentSettings):
+class WalletSettings(EnvironmentSettings):
     wallet_url: HttpUrl | None = None
     wallet_token: SecretStr | None = None
     wallet_timeout_seconds: float = Field(default=5, gt=0, le=8)
@@ -22,9 +23,9 @@ class Settings(settings.Settings, WalletSettings):
     delivery_retention_days: settings.RetentionDays = 14
     offer_retention_days: float = Field(default=14, ge=0, le=36500)
     webhook_url: HttpUrl | None = None
-    webhook_secret: Annotated[list[SecretStr], settings.Commas] = Field(default=[])
+    webhook_secret: Annotated[list[SecretStr], Commas] = Field(default=[])
     webhook_timeout_seconds: float = Field(default=10, gt=0, le=15)
-    webhook_retry_seconds: Annotated[list[_RetrySeconds], settings.Commas] = Field(
+    webhook_retry_seconds: Annotated[list[_RetrySeconds], Commas] = Field(
         default=[1, 5, 30, 300, 1800, 7200, 18000, 36000, 36000]
     )
 

@@ -8,9 +8,9 @@ from urllib.parse import quote
 import aiohttp
 from yarl import URL
 
+from cashout_connection.tls import certificate_fault, client_context
 from cashout_notifier.common.settings import WalletSettings
 from cashout_notifier.wallet.transfers import Transfer
-from cashout_runtime.tls import certificate_fault, client_context
 from cashout_runtime.trace_context import http_headers
 
 

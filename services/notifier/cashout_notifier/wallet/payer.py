@@ -2,10 +2,10 @@
 
 from opentelemetry.trace import SpanKind
 
+from cashout_connection.backoff import backoff_seconds
 from cashout_notifier.common.jobs import JobResult
 from cashout_notifier.wallet.client import TransferStatus, WalletClient, WalletResponse
 from cashout_notifier.wallet.transfers import Transfer
-from cashout_runtime.backoff import backoff_seconds
 from cashout_runtime.logs import log
 from cashout_runtime.tracing import Spans
 

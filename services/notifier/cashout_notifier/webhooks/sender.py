@@ -14,11 +14,11 @@ import aiohttp
 from opentelemetry.trace import SpanKind
 from standardwebhooks.webhooks import Webhook
 
+from cashout_connection.tls import certificate_fault, client_context
 from cashout_notifier.common.jobs import JobResult
 from cashout_notifier.common.settings import Settings
 from cashout_notifier.webhooks.deliveries import Delivery
 from cashout_runtime.logs import log
-from cashout_runtime.tls import certificate_fault, client_context
 from cashout_runtime.trace_context import http_headers
 from cashout_runtime.tracing import Spans
 

@@ -13,12 +13,12 @@ import httpx
 import pytest
 from confluent_kafka.admin import AclBindingFilter, AdminClient
 
+from cashout_connection.settings import KafkaSettings
 from cashout_kafka.access import missing_rights
 from cashout_kafka.admin import create_topics
 from cashout_kafka.rights import READ_BROKER_SETTINGS, ROLES, Right, rights_of
 from cashout_local.stack.kafka_jars import java_command
 from cashout_local.stack.process import run
-from cashout_runtime.settings import KafkaSettings
 from tests.support import messages, topics
 from tests.support.checks import expect
 from tests.support.customer import Customer, answered

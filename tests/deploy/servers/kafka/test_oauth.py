@@ -8,11 +8,11 @@ from decimal import Decimal
 import psutil
 import pytest
 
+from cashout_connection.settings import KafkaSettings
 from cashout_kafka.admin import create_topics
 from cashout_kafka.cluster import Cluster
 from cashout_kafka.errors import KafkaDownError
 from cashout_kafka.options import client_options
-from cashout_runtime.settings import KafkaSettings
 from tests.deploy.servers.kafka.issuer import CLIENT_ID, CLIENT_SECRET, signed_token, token_endpoint
 from tests.support.messages import new_id
 from tests.support.waiting import eventually, eventually_async, until_past

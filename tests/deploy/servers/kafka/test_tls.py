@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
+from cashout_connection.settings import KafkaSettings
+from cashout_connection.tls import client_context
 from cashout_kafka.access import missing_rights
 from cashout_kafka.errors import KafkaDownError
-from cashout_runtime.settings import KafkaSettings
-from cashout_runtime.tls import client_context
 from tests.support.authority import Authority
 
 STRICT_FAULT = (

@@ -11,12 +11,12 @@ from datetime import UTC, datetime
 from aiohttp import web
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from cashout_connection.settings import KafkaSettings
 from cashout_contracts.topics import Topic
 from cashout_kafka.publisher import Publisher
 from cashout_kafka.readers import Tail
 from cashout_kafka.records import Outgoing, Record
 from cashout_local.demo.narrator import Json, WrongAnswerError
-from cashout_runtime.settings import KafkaSettings
 
 TIMEOUT_SECONDS = 45
 

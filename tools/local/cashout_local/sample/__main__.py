@@ -10,6 +10,7 @@ from pathlib import Path
 
 import typer
 
+from cashout_connection.settings import KafkaSettings
 from cashout_contracts.bets import RegisterBet, SettleBet
 from cashout_contracts.markets import MarketUpdated
 from cashout_contracts.sources import SourceHeartbeat, SourceStatus
@@ -24,7 +25,6 @@ from cashout_local.sample.match import FULL_TIME_SECONDS, SECONDS_PER_MATCH_MINU
 from cashout_local.sign_in import Signer
 from cashout_local.stack import Stack, running_stack
 from cashout_operator.terminal import plain_errors, print_line
-from cashout_runtime.settings import KafkaSettings
 
 _SIGNED_IN_SECONDS = 7 * 24 * 3600
 _STARTED_AT = datetime.now(UTC)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from itertools import count, islice
 from typing import cast
 
+from cashout_connection.settings import KafkaSettings
 from cashout_contracts.base import Request
 from cashout_contracts.bets import BetResult
 from cashout_contracts.decoding import read_object
@@ -19,7 +20,6 @@ from cashout_kafka.publisher import Publisher
 from cashout_kafka.readers import Tail
 from cashout_kafka.records import Outgoing, Record
 from cashout_operator.backfill.entries import Entry
-from cashout_runtime.settings import KafkaSettings
 
 _LINES_PER_BATCH = 1000
 # Bounds our memory, and keeps the progress bar close to what is really stored.

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import text
 
+from cashout_connection.settings import KafkaSettings
 from cashout_contracts.quotes import RequestQuote
 from cashout_contracts.topics import Topic
 from cashout_kafka.inspection import broker_clocks
 from cashout_operator.doctor.findings import Finding, fault, note, ok
-from cashout_runtime.settings import KafkaSettings
 from cashout_store.database import Database
 
 _MAX_SKEW_SECONDS = 1

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 
+from cashout_connection.settings import KafkaSettings
 from cashout_contracts.topics import Topic
 from cashout_kafka.admin import MAX_RECORD_BYTES
 from cashout_kafka.inspection import ClusterSetup, TopicSetup
 from cashout_operator.doctor.findings import Finding, fault, note, ok
-from cashout_runtime.settings import KafkaSettings
 
 _NEEDED_TO_RECOVER = (Topic.COMMANDS, Topic.BULK, Topic.JOURNAL, Topic.EVENTS)
 _UNLIMITED = -1

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from sqlalchemy import text
 
+from cashout_connection.settings import KafkaSettings
 from cashout_kafka.publisher import Publisher
 from cashout_operator.redrive.letters import Letter, read_letters
 from cashout_operator.redrive.model import Item, RedriveOptions
-from cashout_runtime.settings import KafkaSettings
 from cashout_store.bulk import insert_rows
 from cashout_store.database import Database
 from cashout_store.schema import redrive as tables

@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from hashlib import blake2b
 
+from cashout_connection.settings import KafkaSettings
 from cashout_contracts.cashouts import CommitCashout
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import read_id
@@ -12,7 +13,6 @@ from cashout_contracts.topics import Topic
 from cashout_kafka.readers import read_topic
 from cashout_kafka.records import Outgoing, Record, parent_of, record_uuid
 from cashout_operator.redrive.model import Item
-from cashout_runtime.settings import KafkaSettings
 from cashout_runtime.trace_context import kafka_headers
 
 _NEVER_SENT: dict[Topic | None, str] = {

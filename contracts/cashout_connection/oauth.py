@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import logging
 import math
 import ssl
 import time
@@ -9,18 +10,22 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote_plus
 
-import aiohttp
 from aiokafka.abc import AbstractTokenProvider
+from aiokafka.errors import KafkaError
 from pydantic import BaseModel, Field, ValidationError
 
-from cashout_kafka.patches.sasl import NoTokenError
-from cashout_runtime.backoff import backoff_seconds
-from cashout_runtime.logs import log
-from cashout_runtime.tls import certificate_fault
+from cashout_connection.backoff import backoff_seconds
+from cashout_connection.tls import certificate_fault
+
+log = logging.getLogger(__name__)
 
 _TIMEOUT_SECONDS = 5
 _MIN_WAIT_SECONDS = 1
 _MAX_BACKOFF_SECONDS = 10
+
+
+class NoTokenError(KafkaError):  # type: ignore[misc]
+    """Its one argument says why. aiokafka treats it as it does any failure to connect."""
 
 
 class _Grant(BaseModel):
@@ -106,7 +111,7 @@ class TokenEndpoint(TokenSource):
                 failures += 1
                 self._failure = f"no token from CASHOUT_KAFKA_SASL_TOKEN_URL: {error.args[0]}"
                 if asked_at < self._expires_at:
-                    log.warning("Kafka token not refreshed", error=self._failure)
+                    log.warning("Kafka token not refreshed: %s", self._failure)
                 wait_seconds = backoff_seconds(failures, _MIN_WAIT_SECONDS, _MAX_BACKOFF_SECONDS)
             else:
                 failures, self._failure = 0, None
@@ -116,6 +121,8 @@ class TokenEndpoint(TokenSource):
             await asyncio.sleep(wait_seconds)
 
     async def _fetch(self) -> _Grant:
+        import aiohttp  # It is slow to load, and most programs never get here.
+
         try:
             async with (
                 asyncio.timeout(_TIMEOUT_SECONDS),

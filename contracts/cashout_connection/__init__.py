@@ -1,0 +1,1 @@
+"""How to connect to Kafka and to HTTP servers. The services and the clients share this."""
