@@ -20,6 +20,7 @@ from cashout_contracts.fields import (
     Time,
 )
 from cashout_contracts.markets import Result
+from cashout_contracts.metadata import WithMetadata, check_metadata
 
 MAX_LEGS = 50
 
@@ -101,7 +102,7 @@ Legs = Annotated[
 ]
 
 
-class RegisterBet(Request):
+class RegisterBet(WithMetadata, Request):
     """Register a placed bet. Sending the same bet again changes nothing."""
 
     amount_fields = (
@@ -133,6 +134,8 @@ class RegisterBet(Request):
     """
     groups: Annotated[tuple[Id, ...], Field(max_length=100)] = ()
     """The controls and policies of these groups apply, as well as those of its markets' groups."""
+
+    _check_metadata = field_validator("metadata")(check_metadata)
 
     @field_validator("cashed_stake")
     @classmethod

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from cashout_contracts.errors import InvalidMessageError
-from cashout_contracts.keys import differ, path_of
+from cashout_contracts.keys import differ, folded, path_of
 
 WHOLE_MESSAGE = "message"
 """The `field` of an error that is about the message as a whole."""
@@ -129,7 +129,9 @@ def _ambiguous_path(data: dict[str, Any]) -> str | None:
     while parents:
         for key, value in parents[-1][1]:
             if value is _AMBIGUOUS:
-                return path_of([*(name for name, _ in parents[1:]), key])
+                path = [*(name for name, _ in parents[1:]), key]
+                # An error's field is logged, and the keys inside metadata must not be.
+                return path_of(path[:1] if folded(str(path[0])) == "metadata" else path)
             if isinstance(value, dict | list):
                 children = iter(value.items()) if isinstance(value, dict) else enumerate(value)
                 parents.append((key, children))

@@ -7,6 +7,7 @@ from cashout_contracts.base import Model
 from cashout_contracts.bets import Leg, Outcome
 from cashout_contracts.cashouts import Cashout
 from cashout_contracts.fields import DecimalText
+from cashout_contracts.metadata import BetGroups, WithMetadata
 from cashout_contracts.orders import OrderSummary
 
 
@@ -21,7 +22,7 @@ class BetSummary(Model):
     settlement_paid: DecimalText
 
 
-class Event(Model):
+class Event(WithMetadata):
     """The fields of every event, including event types that a later release adds."""
 
     type: str
@@ -37,6 +38,7 @@ class Event(Model):
     """The signed change to the wallet, which may be zero. Apply it once for each `event_id`."""
     currency: str
     bet: BetSummary
+    groups: BetGroups = ()
 
 
 class BetRegistered(Event):
@@ -114,6 +116,9 @@ class BetSettled(Event):
     revision: int
     outcome: Outcome
     payout: DecimalText
+    """What is due on the stake that was not cashed out."""
+    full_return: DecimalText | None = None
+    """What the whole stake would have returned. Absent if version 0.1.0 settled the bet."""
 
 
 class BetReopened(Event):

@@ -1,13 +1,25 @@
-"""Reports of whether the wallet applied an event's `wallet_delta`. Never pay from these."""
+"""The request that asks a wallet to apply an event's `wallet_delta`, and reports of its outcome."""
 
 from datetime import datetime
 from typing import Literal
 
-from cashout_contracts.base import Model
 from cashout_contracts.fields import DecimalText
+from cashout_contracts.metadata import BetGroups, WithMetadata
 
 
-class TransferOutcome(Model):
+class TransferRequest(WithMetadata):
+    """The body of the notifier's PUT to the wallet."""
+
+    account_id: str
+    bet_id: str
+    amount: DecimalText
+    currency: str
+    groups: BetGroups = ()
+
+
+class TransferOutcome(WithMetadata):
+    """Says whether the wallet applied a transfer. Never pay from it."""
+
     type: str
     event_id: str
     """The event that caused the transfer. It is also the wallet's idempotency key."""
@@ -19,6 +31,7 @@ class TransferOutcome(Model):
     """A negative amount takes money back."""
     currency: str
     occurred_at: datetime
+    groups: BetGroups = ()
 
 
 class TransferConfirmed(TransferOutcome):

@@ -112,6 +112,21 @@ def test_every_kind_of_change_and_answer_comes_back_as_it_was(engine, client):
     assert stored() == before
 
 
+def test_a_restored_bet_keeps_its_metadata_and_its_groups(engine, client):
+    follow("Back up", engine)
+    bet = messages.bet(groups=["brand"])
+    client.send(messages.with_metadata(bet), key=bet["bet_id"])
+    client.ask(settlement(bet, "won", "40.00"))
+    client.events(bet, 2)
+
+    assert "Restored 2 events" in restore_and_recover(engine)
+    client.send(settlement(bet, "won", "30.00", revision=2))
+    expect(client.events(bet, 3)[-1], groups=["brand"], full_return="30.00")
+    values = [record.value for record in client.records("events")]
+    assert values[2:4] == values[:2]
+    assert all(messages.METADATA in value for value in values)
+
+
 def test_a_refusal_with_no_event_stays_the_answer(engine, client):
     bet = client.place()
     tap = cashout(client.offer(bet))
@@ -225,10 +240,11 @@ def test_another_event_under_a_published_id_is_noticed(engine, client):
 
 
 def test_events_are_republished_with_the_same_bytes(engine, client):
-    bet = client.place()
+    bet = client.place(groups=["brand"], metadata={"rate": 0.1})
     client.cash_out(bet, cashout_stake="4.00")
     client.ask(settlement(bet, "won", "40.00"))
     *_, last = client.events(bet, 3)
+    expect(last, groups=["brand"], metadata={"rate": 0.1}, full_return="40.00")
     first_copies = [record.value for record in client.records("events")]
 
     assert "Queued 3 events" in follow("When Kafka has lost events", engine)

@@ -1,6 +1,7 @@
 """Builders for the contract's messages, as plain dicts. Keyword arguments override fields."""
 
 import itertools
+import json
 import secrets
 import time
 from datetime import UTC, datetime, timedelta
@@ -65,6 +66,18 @@ def bet(*market_ids, odds="4.00", **fields):
         "legs": [leg(market_id, odds) for market_id in market_ids or [new_id("market")]],
         **fields,
     }
+
+
+METADATA = (
+    '{"taxRate":0.10,"share":0.12345678901234567890123,"ticket":12345678901234567890,'
+    '"bonus":null,"town":"Łódź 東京 🎲","say":"a \\"b\\"\\n","parts":[{"Bet-Id":null},true,[]]}'
+).encode()
+"""JSON that a careless reader or writer would change."""
+
+
+def with_metadata(bet, metadata=METADATA):
+    """The registration as bytes, with exactly these bytes as its metadata."""
+    return json.dumps(bet).encode()[:-1] + b', "metadata": ' + metadata + b"}"
 
 
 def quote_request(bet, **fields):

@@ -26,6 +26,8 @@ class FakeWallet(LoopbackServer):
         """By event id, the method of each call."""
         self.headers = {}
         """By event id, the headers of the last call."""
+        self.requests = defaultdict(list)
+        """By event id, the bytes of each PUT."""
         self._bodies, self._scripts, self._lock = {}, {}, threading.Lock()
         super().__init__(_Handler)
         self._server.wallet = self
@@ -69,8 +71,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_PUT(self):
         event_id = self._event_id()
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        fate = self.server.wallet.put(event_id, body)
+        request = self.rfile.read(int(self.headers["content-length"]))
+        self.server.wallet.requests[event_id].append(request)
+        fate = self.server.wallet.put(event_id, json.loads(request))
         if fate in ("crash", "lose reply"):
             self.send_error(502)
         elif fate != "hang":

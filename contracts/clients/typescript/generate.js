@@ -40,6 +40,11 @@ function adapt(key, value) {
   if (key === "anyOf") return value.filter(({ type }) => type !== "null");
   // A later release may send new states and statuses. Only the client sends `Accept`.
   if (value?.enum && key !== "Accept") delete value.enum;
+  // The gateway removes these from an event before a customer gets it.
+  if (key === "properties" && value.wallet_delta) {
+    delete value.groups;
+    delete value.metadata;
+  }
   return value;
 }
 

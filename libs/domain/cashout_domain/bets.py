@@ -113,6 +113,8 @@ class Bet:
     """Early versions did not store it. `bet_view` gives such a bet its time of registration."""
     held_from: datetime | None = None
     """When Kafka took the last reversal that put a hold on the bet. A later lift ends it."""
+    metadata: str | None = None
+    """The sportsbook's own JSON. It is kept as text, so that storing it changes no number."""
 
     @property
     def priced_legs(self) -> tuple[Leg, ...]:

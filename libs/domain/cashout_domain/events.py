@@ -109,9 +109,13 @@ class BetSettled(BetEvent):
     def message(self, after: Bet, common: dict[str, Any]) -> messages.Event:
         if self.outcome is Outcome.REOPENED:
             return messages.BetReopened(revision=self.revision, **common)
-        payout = after.money(self.payout_minor)
+        full_return_minor = self.full_return_minor
         return messages.BetSettled(
-            revision=self.revision, outcome=self.outcome, payout=payout, **common
+            revision=self.revision,
+            outcome=self.outcome,
+            payout=after.money(self.payout_minor),
+            full_return=None if full_return_minor is None else after.money(full_return_minor),
+            **common,
         )
 
     def payment(self) -> Payment:

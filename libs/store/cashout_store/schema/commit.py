@@ -72,6 +72,7 @@ bets = Table(
     required("groups", ARRAY(Text), default="{}"),
     Column("placed_at", Timestamp),  # Null if an early version registered the bet.
     Column("held_from", Timestamp),
+    Column("metadata", Text),
     check("bets_stake_is_positive", "stake_minor > 0"),
     check("bets_stake_is_sold_once", "cashed_minor BETWEEN 0 AND stake_minor"),
     check(
@@ -366,12 +367,13 @@ waiting_repeats = Table(
     Index("waiting_repeats_by_bet", "bet_id"),
 )
 
+_ADDED_LATER = ("held_from", "metadata")  # A view can gain columns only at its end.
 bet_view = read_only_view(
     "bet_view",
     select(
-        *(column for column in bets.c if column.name not in ("placed_at", "held_from")),
+        *(column for column in bets.c if column.name not in ("placed_at", *_ADDED_LATER)),
         func.coalesce(bets.c.placed_at, bets.c.registered_at).label("placed_at"),
-        bets.c.held_from,
+        *bets.c[_ADDED_LATER],
     ),
 )
 operation_view = read_only_view(

@@ -93,6 +93,9 @@ transfers = Table(
     required("checked_at", Timestamp, default="-infinity"),
     # How the wallet's status differed from `state` at the last reconciliation, if it did.
     Column("difference", Text),
+    # JSON, copied from the bet when the transfer is made, so that every try sends the same body.
+    required("groups", Text, default="[]"),
+    Column("metadata", Text),
     check(
         "transfers_state_is_known", "state IN ('new', 'unknown', 'pending', 'confirmed', 'refused')"
     ),

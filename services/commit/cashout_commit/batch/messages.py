@@ -10,6 +10,7 @@ from sqlalchemy import text
 from cashout_commit.rules.replies import Origin
 from cashout_commit.rules.state import Change, Decisions, QueuedReply
 from cashout_contracts.events import Event
+from cashout_contracts.metadata import read_metadata
 from cashout_contracts.topics import Topic
 from cashout_domain.events import event_id
 from cashout_kafka.records import DEAD_LETTER_TYPE, DeadLetter, new_message_id
@@ -77,6 +78,8 @@ def event_message(change: Change) -> Event:
         "wallet_delta": bet.money(delta_minor),
         "currency": bet.currency,
         "bet": bet.summary(),
+        "groups": bet.groups,
+        "metadata": read_metadata(bet.metadata),
     }
     return event.message(bet, common)
 

@@ -73,6 +73,10 @@ class Command(ABC, Generic[Message]):
     def reply_ids(self) -> dict[str, Any]:
         """The fields by which the sender matches a reply with this command."""
 
+    def repeats(self, stored: Operation) -> bool:
+        """Whether this command asks for the same as the one that is stored under its key."""
+        return stored.input_hash == self.input_hash()
+
     def add_key_spellings(self) -> None:
         """Also look for the key with and without quotation marks. Version 0.1.0 stored them."""
 

@@ -15,6 +15,7 @@ from cashout_commit.rules.settle import Settle
 from cashout_contracts.base import Model, Request
 from cashout_contracts.bets import AmendBet, BetResult, RegisterBet, SettleBet
 from cashout_contracts.cashouts import CashoutResult, CommitCashout, ReverseCashout
+from cashout_contracts.decoding import read_object
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.orders import CancelOrder, OrderResult, PlaceOrder
 from cashout_domain.operations import Operation
@@ -42,7 +43,7 @@ def command_for(message: Request, origin: Origin, received: Received = _NO_RECOR
 def stored_command(kind: str, message: str, origin: Origin, received: Received) -> AnyCommand:
     # Not `parse`, which has a size limit: a command grows when it is stored with its defaults.
     [model] = [model for model, command in COMMANDS.items() if command.kind == kind]
-    return COMMANDS[model](model.model_validate_json(message), origin, received)
+    return COMMANDS[model](model.model_validate(read_object(message.encode())), origin, received)
 
 
 def parked_commands(operations: Iterable[Operation], traceparent: str = "") -> list[AnyCommand]:

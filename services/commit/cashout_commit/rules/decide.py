@@ -34,7 +34,7 @@ def _decide_once(batch: BatchState, command: AnyCommand) -> None:
         stored = stored or batch.operation(alias)
     if refusal := batch.refusals.get(command.received.record_id or ""):
         _repeat_invalid(batch, command, refusal)
-    elif stored and command.may_act_on(bet) and stored.input_hash == command.input_hash():
+    elif stored and command.may_act_on(bet) and command.repeats(stored):
         _store_attempt(batch, command, command.replay(stored, batch))
         if stored.status == "pending":
             batch.wait_for_final_reply(stored, command.origin)

@@ -8,13 +8,16 @@ from cashout_commit.rules.replies import Reply
 from cashout_commit.rules.state import BatchState
 from cashout_contracts import bets as messages
 from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.keys import folded
 from cashout_contracts.markets import check_sent_result
+from cashout_contracts.metadata import write_metadata
 from cashout_contracts.money import exponent_of, to_minor
 from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet, Leg
 from cashout_domain.events import BetRegistered
 from cashout_domain.hashes import digest, exact
 from cashout_domain.markets import MarketSnapshot, Result
+from cashout_domain.operations import Operation
 
 
 class Register(Command[messages.RegisterBet]):
@@ -26,12 +29,29 @@ class Register(Command[messages.RegisterBet]):
         return ""
 
     def input_hash(self) -> bytes:
+        return self._hash(self.message.metadata)
+
+    def repeats(self, stored: Operation) -> bool:
+        """Metadata is compared only if it was read the first time."""
+        return super().repeats(stored) or (
+            stored.input_hash == self._hash(metadata=None) and _ignored_metadata(stored)
+        )
+
+    def replay(self, stored: Operation, batch: BatchState) -> Reply:
+        reply = super().replay(stored, batch)
+        if self.message.metadata is None or batch.bets[self.bet_id].metadata:
+            return reply
+        ignored_fields = (*(self.received.ignored_fields or ()), "metadata")
+        return reply.model_copy(update={"ignored_fields": ignored_fields})
+
+    def _hash(self, metadata: object) -> bytes:
         message = self.message
         optional = {
             "each_way": message.each_way,
             "free_bet": message.free_bet,
             "placed_at": message.placed_at,
             "groups": "\v".join(sorted(set(message.groups))),
+            "metadata": None if metadata is None else write_metadata(metadata, canonical=True),
         }
         return digest(
             [
@@ -90,7 +110,14 @@ class Register(Command[messages.RegisterBet]):
             free_bet=bool(message.free_bet),
             groups=message.groups,
             placed_at=min(message.placed_at or sent_at, sent_at),
+            metadata=None if message.metadata is None else write_metadata(message.metadata),
         )
+
+
+def _ignored_metadata(stored: Operation) -> bool:
+    """Whether the stored reply lists `metadata` as ignored, or has no such list."""
+    ignored_fields = messages.BetResult.model_validate_json(stored.result).ignored_fields
+    return ignored_fields is None or "metadata" in map(folded, ignored_fields)
 
 
 def _refuse_if_time_matters(bet: Bet, snapshot: MarketSnapshot) -> None:

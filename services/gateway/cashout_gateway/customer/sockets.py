@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from prometheus_client import Gauge
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from cashout_contracts.stream import StreamSignal
 from cashout_domain.bets import Bet
@@ -15,6 +15,9 @@ from cashout_kafka.records import Record
 
 MAX_QUEUED_EVENTS = 100
 MAX_SOCKETS_PER_ACCOUNT = 20
+
+_HIDDEN_FIELDS = ("groups", "metadata")
+"""The sportsbook's own notes on a bet, which its customer must never see."""
 
 _HEARTBEAT_SECONDS = 5
 _READY = StreamSignal(type="stream.ready").to_json()
@@ -109,7 +112,10 @@ class SocketHub:
         """Forward an event or a transfer's outcome to its account's sockets."""
         if self.accounts and record.value:
             with suppress(ValueError, TypeError, KeyError):
-                self._broadcast(self.accounts[from_json(record.value)["account_id"]], record.value)
+                event = from_json(record.value)
+                account = self.accounts[event["account_id"]]
+                shown = {name: value for name, value in event.items() if name not in _HIDDEN_FIELDS}
+                self._broadcast(account, to_json(shown))
 
     def resync(self) -> None:
         """Tell every client to reload its bets, because events may have been missed."""

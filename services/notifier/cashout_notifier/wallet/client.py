@@ -9,8 +9,9 @@ import aiohttp
 from yarl import URL
 
 from cashout_connection.tls import certificate_fault, client_context
+from cashout_contracts.transfers import TransferRequest
 from cashout_notifier.common.settings import WalletSettings
-from cashout_notifier.wallet.transfers import Transfer
+from cashout_notifier.wallet.transfers import Transfer, message_fields
 from cashout_runtime.trace_context import http_headers
 
 
@@ -48,12 +49,8 @@ class WalletClient:
         self._session: aiohttp.ClientSession | None = None
 
     async def send(self, transfer: Transfer, traceparent: str) -> WalletResponse:
-        body = {
-            "account_id": transfer.account_id,
-            "bet_id": transfer.bet_id,
-            "amount": format(transfer.amount, "f"),
-            "currency": transfer.currency,
-        }
+        request = TransferRequest.model_validate(message_fields(transfer._asdict()))
+        body = aiohttp.BytesPayload(request.to_json(), content_type="application/json")
         return await self._call("PUT", transfer.event_id, body, traceparent)
 
     async def look_up(self, event_id: str, traceparent: str | None = None) -> WalletResponse:
@@ -64,7 +61,7 @@ class WalletClient:
             await self._session.close()
 
     async def _call(
-        self, method: str, event_id: str, body: dict[str, str] | None, traceparent: str | None
+        self, method: str, event_id: str, body: aiohttp.Payload | None, traceparent: str | None
     ) -> WalletResponse:
         self._session = self._session or aiohttp.ClientSession(headers=self._headers)
         url = self._base.joinpath("transfers", quote(event_id, safe=""), encoded=True)
@@ -74,7 +71,7 @@ class WalletClient:
                 self._session.request(
                     method,
                     url.with_query(self._base.query),
-                    json=body,
+                    data=body,
                     headers=http_headers(traceparent) if traceparent else None,
                     ssl=self._tls,
                     allow_redirects=False,

@@ -5,6 +5,7 @@ because `cashout recover` can bring back only what Kafka has. If an entry were p
 restore could lose it, and its `event_id` would then be used for another payment.
 """
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -79,7 +80,8 @@ _TAKE_PUBLISHED = text(f"""
         FROM taken GROUP BY bet_id
     )
     SELECT entry.* FROM latest LEFT JOIN LATERAL (
-        SELECT * FROM awaiting_transfer_view
+        SELECT awaiting.*, groups, metadata
+        FROM awaiting_transfer_view AS awaiting LEFT JOIN bet_view USING (bet_id)
         WHERE bet_id = latest.bet_id AND bet_version <= latest.bet_version ORDER BY bet_version
     ) AS entry ON true
 """)
@@ -124,4 +126,6 @@ def _transfer(entry: Row[Any]) -> Transfer:
         entry.currency,
         entry.correlation_id,
         entry.traceparent or new_traceparent(),
+        json.dumps(entry.groups or []),
+        entry.metadata,
     )

@@ -6,6 +6,7 @@ from cashout_contracts.topics import Topic
 from cashout_contracts.transfers import TransferConfirmed, TransferRefused
 from cashout_kafka.publisher import PUBLISH_SECONDS, Publisher
 from cashout_kafka.records import Outgoing, cloud_event
+from cashout_notifier.wallet.transfers import message_fields
 from cashout_store.database import SERVICE_SETTINGS, Database
 
 _BATCH_SIZE = 500
@@ -19,7 +20,7 @@ _MARK_PUBLISHED = text("""
         ORDER BY ended_at LIMIT :limit FOR UPDATE SKIP LOCKED
     ))
     RETURNING event_id, bet_id, bet_version, account_id, correlation_id, amount, currency,
-        ended_at AS occurred_at, state, traceparent
+        ended_at AS occurred_at, state, traceparent, groups, metadata
 """)
 
 
@@ -30,7 +31,7 @@ async def publish_outcomes(database: Database, publisher: Publisher) -> bool:
         records = []
         for row in sorted(rows, key=lambda row: row["occurred_at"]):
             model = TransferConfirmed if row["state"] == "confirmed" else TransferRefused
-            outcome = model.model_validate(dict(row))
+            outcome = model.model_validate(message_fields(row))
             message_id = f"{outcome.event_id}/{outcome.occurred_at.isoformat()}"
             headers = cloud_event("notifier", outcome.type, message_id, row["traceparent"])
             key = outcome.bet_id.encode()

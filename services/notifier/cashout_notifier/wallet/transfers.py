@@ -1,11 +1,14 @@
 """The queue of wallet transfers, and its metrics. A transfer is stored before it is first sent."""
 
+import json
+from collections.abc import Mapping
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from prometheus_client import Counter, Gauge
 from sqlalchemy import text
 
+from cashout_contracts.metadata import read_metadata
 from cashout_notifier.common.jobs import JobQueue
 from cashout_store.database import Database
 from cashout_store.schema import notifier as tables
@@ -31,8 +34,16 @@ class Transfer(NamedTuple):
     currency: str
     correlation_id: str
     traceparent: str
+    groups: str = "[]"
+    """As JSON, like `metadata`."""
+    metadata: str | None = None
     state: str = "new"
     tries: int = 0
+
+
+def message_fields(row: Mapping[Any, Any]) -> dict[str, Any]:
+    """A transfer's columns as a message's fields, with the JSON in them read."""
+    return {**row, "groups": json.loads(row["groups"]), "metadata": read_metadata(row["metadata"])}
 
 
 QUEUE = JobQueue(
