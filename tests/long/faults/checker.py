@@ -219,6 +219,15 @@ def events_agree_with_the_ledger(bet):
 
 
 @rule
+def events_and_transfers_say_whose_they_are(bet):
+    registration = bet.request_behind(("registration", ""))
+    for message in [*bet.events, *bet.transfers] if registration else ():
+        for name in ("groups", "metadata"):
+            if message.get(name) != registration.get(name):
+                yield f"{message['type']} {message['event_id']} has the {name} {message.get(name)}"
+
+
+@rule
 def every_event_reaches_the_webhook(bet):
     if bet.notified is not None:
         for event in bet.events:

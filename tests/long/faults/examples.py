@@ -88,7 +88,7 @@ def reversed_():
     legs = [{"market_id": "m", "odds": "4.00", "current_odds": "2.00"}]
     cashout = undo | {"cashout_stake": "4.00", "amount": "3.20"}
     offer = {"offer_token": "t", "account_id": "a", "correlation_id": "quote", "legs": legs}
-    return History(
+    history = History(
         "b",
         quotes=[offer | cashout | {"bet_version": 1, "issued_at": at(15)["occurred_at"]}],
         sent=[
@@ -112,6 +112,9 @@ def reversed_():
         policies=[Policy("0.3", 0, 1), Policy("0.1", 5, 6), Policy("0.2", 11, 12)],
         **paid(e2="3.20", e3="18", e4="8.80"),
     )
+    for message in (*history.events, *history.transfers):
+        message["groups"] = ["g"]
+    return history
 
 
 def amendment(version, revision=1):

@@ -92,6 +92,7 @@ class Punter:
         if count == 3:
             legs[0]["banker"], bet["system"] = True, [1, 2]
         bet |= {"currency": self._currency, "stake": self.money(100), "groups": [BRAND]}
+        bet["metadata"] = {"slipId": self.bet_id, "rate": 0.15, "bonus": None, "town": "Łódź"}
         message = {"type": "bet.register", **self._owner, **bet, "legs": legs}
         return self.send("registration of any kind of bet", message)
 

@@ -72,6 +72,11 @@ SPOILERS = {
         lambda bet: bet.results.pop(2),
         only_told_to_wait,
     ],
+    "events_and_transfers_say_whose_they_are": [
+        lambda bet: bet.sent[0].message.update(metadata={"rate": 1}),
+        lambda bet: bet.events[2].update(metadata={"rate": 1}),
+        lambda bet: bet.transfers[0].update(groups=["brand"]),
+    ],
     "every_answer_has_its_command": [
         lambda bet: bet.sent.pop(2),
         lambda bet: bet.results[3].update(idempotency_key="other"),
