@@ -3,8 +3,11 @@
 import json
 import socket
 import time
+from contextlib import suppress
 
+import jwt
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519, rsa
 
 from cashout_connection.settings import SettingsError
 from cashout_gateway.common import jwks
@@ -104,8 +107,64 @@ def test_a_socket_gets_the_leeway_only_if_it_was_opened_in_it(load, seconds_left
 async def test_only_public_keys_for_signatures_are_taken(server):
     [key] = server.published
     others = [key | {"kid": "enc", "use": "enc"}, {"kty": "oct", "k": "c2VjcmV0"}, {"kty": "new"}]
+    others += [key | {"alg": alg} for alg in ("none", "HS256", "RSA-OAEP", "ES256", 1, ["RS256"])]
+    others += [key | {"n": 1}, {"kty": ["RSA"]}, "text", None]
     with server.answering(200, json.dumps({"keys": [*others, key]})):
         assert [each.key_id for each in await fetch_keys(provider_at(server.url))] == ["one"]
+
+
+RSA_KEY = rsa.generate_private_key(65537, 2048)
+RSA_ALGORITHMS = ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"]
+SIGNERS = [
+    *((algorithm, RSA_KEY) for algorithm in RSA_ALGORITHMS),
+    ("ES256", ec.generate_private_key(ec.SECP256R1())),
+    ("ES256K", ec.generate_private_key(ec.SECP256K1())),
+    ("ES384", ec.generate_private_key(ec.SECP384R1())),
+    ("ES512", ec.generate_private_key(ec.SECP521R1())),
+    ("EdDSA", ed25519.Ed25519PrivateKey.generate()),
+    ("EdDSA", ed448.Ed448PrivateKey.generate()),
+]
+
+
+def public_jwk(algorithm, key):
+    return jwt.get_algorithm_by_name(algorithm).to_jwk(key.public_key(), as_dict=True)
+
+
+async def accepted(server, published, signers):
+    """The algorithms of the signers whose tokens pass, when the JWKS has these keys."""
+    verifier = TokenVerifier(SignInSettings(jwks_url=server.url, jwt_audience="cashout"))
+    with server.answering(200, json.dumps({"keys": published})):
+        for key_set in verifier.key_sets.values():
+            await key_set.refresh()
+    passed = []
+    for algorithm, key in signers:
+        with suppress(ProblemError):
+            verifier.verify(signed(key, algorithm, aud="cashout"))
+            passed.append(algorithm)
+    return passed
+
+
+@pytest.mark.parametrize(("algorithm", "key"), SIGNERS)
+async def test_a_key_without_alg_verifies_every_algorithm_of_its_type(server, algorithm, key):
+    expected = RSA_ALGORITHMS if key is RSA_KEY else [algorithm]
+    assert await accepted(server, [public_jwk(algorithm, key)], SIGNERS) == expected
+
+
+@pytest.mark.parametrize(("algorithm", "key"), SIGNERS)
+async def test_a_key_that_states_its_alg_is_held_to_it(server, algorithm, key):
+    published = [public_jwk(algorithm, key) | {"alg": algorithm}]
+    assert await accepted(server, published, SIGNERS) == [algorithm]
+
+
+async def test_keys_of_every_type_share_a_jwks_with_neither_alg_nor_kid(server):
+    published = [public_jwk(*signer) for signer in SIGNERS]
+    assert await accepted(server, published, SIGNERS) == [algorithm for algorithm, _ in SIGNERS]
+
+
+async def test_a_key_without_alg_is_no_shared_secret_and_passes_no_unsigned_token(server):
+    published = public_jwk("RS256", RSA_KEY)
+    signers = [("HS256", published["n"]), ("none", None), ("RS512", RSA_KEY)]
+    assert await accepted(server, [published], signers) == ["RS512"]
 
 
 @pytest.mark.parametrize(

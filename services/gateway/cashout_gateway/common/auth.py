@@ -59,7 +59,7 @@ class TokenVerifier:
 
     def _verified_claims(self, provider: Provider, token: str) -> dict[str, Any]:
         if provider.key:
-            return self._decode(provider, token, provider.key.get_secret_value(), "HS256")
+            return self._decode(provider, token, provider.key.get_secret_value(), ["HS256"])
         key_set = self.key_sets[provider.name]
         if not key_set.keys:
             raise ProblemError(503, "dependency_failed", detail="Tokens cannot be checked yet")
@@ -68,16 +68,18 @@ class TokenVerifier:
             # `kid` is optional in a token and in a key. If either lacks it, try the key anyway.
             if key_id == key.key_id or None in (key_id, key.key_id):
                 with suppress(jwt.InvalidSignatureError, jwt.InvalidAlgorithmError):
-                    return self._decode(provider, token, key.key, key.algorithm_name)
+                    return self._decode(provider, token, key.key, key.algorithms)
         key_set.refresh_soon()  # The provider may have rotated its keys.
         raise jwt.InvalidSignatureError
 
-    def _decode(self, provider: Provider, token: str, key: Any, algorithm: str) -> dict[str, Any]:
-        """Verify the token with the key's own algorithm, never one that the token names."""
+    def _decode(
+        self, provider: Provider, token: str, key: Any, algorithms: list[str]
+    ) -> dict[str, Any]:
+        """Verify the token with one of the key's own algorithms, whatever the token names."""
         return jwt.decode(
             token,
             key,
-            [algorithm],
+            algorithms,
             issuer=provider.issuer,
             audience=provider.audience,
             leeway=self._leeway_seconds,

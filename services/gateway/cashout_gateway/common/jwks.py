@@ -1,6 +1,7 @@
 """Fetches an identity provider's public keys, and keeps them current."""
 
 import time
+from typing import Any, NamedTuple
 
 import aiohttp
 import jwt
@@ -14,6 +15,8 @@ from cashout_runtime.logs import log
 _REFRESH_SECONDS = 300
 _TIMEOUT_SECONDS = 5
 _ASYMMETRIC = ("RS", "PS", "ES", "Ed")
+# What a key with no `alg` may verify. An EC key is left to PyJWT, as its curve allows only one.
+_ALGORITHMS = {"RSA": ["RS256", "RS384", "RS512", "PS256", "PS384", "PS512"], "OKP": ["EdDSA"]}
 
 _FAILURES = Counter("cashout_jwks_fetch_failures", "Fetches of a JWKS that failed", ["provider"])
 
@@ -25,7 +28,13 @@ class JwksError(CashoutError):
         super().__init__(f"no keys at {provider.setting('JWKS_URL')}: {cause}")
 
 
-async def fetch_keys(provider: Provider) -> list[jwt.PyJWK]:
+class SigningKey(NamedTuple):
+    key_id: str | None
+    key: Any
+    algorithms: list[str]
+
+
+async def fetch_keys(provider: Provider) -> list[SigningKey]:
     """Fetch the provider's public signing keys. Raise `JwksError` if there are none."""
     tls = client_context(provider.tls_strict)
     try:
@@ -38,7 +47,7 @@ async def fetch_keys(provider: Provider) -> list[jwt.PyJWK]:
         raise JwksError(provider, certificate_fault(error) or _cause_of(error)) from None
     match document:
         case {"keys": list(listed)}:
-            if keys := _signing_keys(listed):
+            if keys := [key for each in listed if (key := _signing_key(each))]:
                 return keys
             raise JwksError(provider, "the JWKS has no public key for signatures")
         case {"jwks_uri": _}:
@@ -63,16 +72,16 @@ def _cause_of(error: Exception) -> str:
     return "the answer is not JSON"
 
 
-def _signing_keys(listed: list[dict[str, object]]) -> list[jwt.PyJWK]:
+def _signing_key(listed: Any) -> SigningKey | None:
+    """Read one key of a JWKS. Return None unless it is a public key for signatures."""
     try:
-        keys = jwt.PyJWKSet(listed).keys
-    except (jwt.PyJWTError, NotImplementedError, TypeError):
-        return []
-    return [
-        key
-        for key in keys
-        if key.algorithm_name.startswith(_ASYMMETRIC) and key.public_key_use != "enc"
-    ]
+        implied = None if listed.get("alg") else _ALGORITHMS.get(listed["kty"])
+        jwk = jwt.PyJWK(listed, implied[0] if implied else None)
+    except (jwt.PyJWTError, NotImplementedError, AttributeError, KeyError, TypeError, ValueError):
+        return None
+    if not jwk.algorithm_name.startswith(_ASYMMETRIC) or jwk.public_key_use == "enc":
+        return None
+    return SigningKey(jwk.key_id, jwk.key, implied or [jwk.algorithm_name])
 
 
 class KeySet:
@@ -80,7 +89,7 @@ class KeySet:
 
     def __init__(self, provider: Provider) -> None:
         self.provider = provider
-        self.keys: list[jwt.PyJWK] = []
+        self.keys: list[SigningKey] = []
         self._problem: str | None = None
         self._refresh_at = 0.0
         self._failures = _FAILURES.labels(provider.name)
