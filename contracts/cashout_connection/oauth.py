@@ -15,7 +15,6 @@ from aiokafka.errors import KafkaError
 from pydantic import BaseModel, Field, ValidationError
 
 from cashout_connection.backoff import backoff_seconds
-from cashout_connection.tls import certificate_fault
 
 log = logging.getLogger(__name__)
 
@@ -123,10 +122,12 @@ class TokenEndpoint(TokenSource):
     async def _fetch(self) -> _Grant:
         import aiohttp  # It is slow to load, and most programs never get here.
 
+        from cashout_connection.proxy import connection_fault, http_session
+
         try:
             async with (
                 asyncio.timeout(_TIMEOUT_SECONDS),
-                aiohttp.ClientSession(headers=self._headers) as session,
+                http_session(headers=self._headers) as session,
                 session.post(
                     self._url, data=self._form, ssl=self._tls, allow_redirects=False
                 ) as response,
@@ -135,7 +136,7 @@ class TokenEndpoint(TokenSource):
         except TimeoutError:
             raise NoTokenError(f"no answer in {_TIMEOUT_SECONDS} s") from None
         except (aiohttp.ClientError, ValueError) as error:
-            why = certificate_fault(error) or f"it cannot be reached ({type(error).__name__})"
+            why = connection_fault(error) or f"it cannot be reached ({type(error).__name__})"
             raise NoTokenError(why) from None
 
 

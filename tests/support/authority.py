@@ -10,6 +10,9 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from cashout_local.stack.ports import HOST
 
+HOST_NAME = "book.test"
+"""The certificate's other name, for tests that map it to loopback."""
+
 
 class Authority:
     """`ca_file` is its certificate. `server_file` holds a key and a certificate for loopback."""
@@ -19,7 +22,8 @@ class Authority:
         self._key, server_key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
         is_authority = x509.BasicConstraints(ca=True, path_length=None)
         self.ca_file.write_bytes(self._issue("authority", self._key, is_authority))
-        loopback = x509.SubjectAlternativeName([x509.IPAddress(ip_address(HOST))])
+        names = [x509.IPAddress(ip_address(HOST)), x509.DNSName(HOST_NAME)]
+        loopback = x509.SubjectAlternativeName(names)
         self.server_file.write_bytes(
             server_key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
             + self._issue("server", server_key, loopback)

@@ -7,12 +7,15 @@ passed on.
 
 import os
 import random
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer, set_span_in_context
 
 from cashout_runtime.logs import describe
 from cashout_runtime.trace_context import from_context, to_context
+
+if TYPE_CHECKING:
+    import requests
 
 _ENDPOINTS = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
 
@@ -31,8 +34,26 @@ def configure(service: str) -> None:
 
     name = os.environ.get("OTEL_SERVICE_NAME") or f"cashout-{service}"
     provider = TracerProvider(resource=Resource.create({"service.name": name}))
-    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(session=_session())))
     _tracer = provider.get_tracer("cashout")
+
+
+def _session() -> "requests.Session":
+    """The exporter's session, which chooses a proxy by the same rules as every other call."""
+    import requests
+    from yarl import URL
+
+    from cashout_connection.proxy import proxy_for
+
+    class Session(requests.Session):
+        def merge_environment_settings(self, url: Any, *others: Any, **named: Any) -> Any:
+            if (proxy := proxy_for(URL(url))) and proxy.password:
+                # requests sends a password as Latin-1, and logs a character that is not in it.
+                proxy = proxy.with_password(proxy.password.encode().decode("latin-1"))
+            settings = super().merge_environment_settings(url, *others, **named)
+            return settings | {"proxies": {"all": str(proxy)} if proxy else {}}
+
+    return Session()
 
 
 class Spans:

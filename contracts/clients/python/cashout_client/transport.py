@@ -12,6 +12,7 @@ from yarl import URL
 
 from cashout_client.decisions import Answer, Json
 from cashout_client.state import log
+from cashout_connection.proxy import http_session
 
 SILENCE_SECONDS = 15
 """Drop a socket after three missed heartbeats. A lost peer sends no close frame."""
@@ -95,7 +96,7 @@ class HttpTransport:
             await self._session.close()
 
     def _http(self) -> aiohttp.ClientSession:
-        self._session = self._session or aiohttp.ClientSession()
+        self._session = self._session or http_session()
         return self._session
 
     async def _authorization(self) -> dict[str, str]:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from cashout_connection.backoff import backoff_seconds
+from cashout_connection.proxy import open_tls_stream
 from cashout_contracts.markets import MarketStatus
 from cashout_contracts.sources import SourceHeartbeat
 from cashout_domain.markets import Market
@@ -115,10 +116,10 @@ class BetfairProvider:
         self._connect_at = time.monotonic() + settings.betfair_retry_seconds
         token = await self._login.token()
         async with network_errors(_NAME):
-            self._connection = await asyncio.open_connection(
+            self._connection = await open_tls_stream(
                 settings.betfair_stream_host,
                 settings.betfair_stream_port,
-                ssl=settings.provider_tls(),
+                settings.provider_tls(),
                 limit=MAX_LINE_CHARACTERS,
             )
         await self._expect("connection")

@@ -5,10 +5,10 @@ import time
 from typing import TypeVar
 from urllib.parse import urljoin
 
-import aiohttp
 from pydantic import BaseModel, Field, ValidationError
 
 from cashout_connection.backoff import backoff_seconds
+from cashout_connection.proxy import http_session
 from cashout_feed.common.changes import FeedError
 from cashout_feed.common.network import network_errors, read_body
 from cashout_feed.common.settings import Settings, secret_text
@@ -99,7 +99,7 @@ class Login:
         app_key = secret_text(settings.betfair_app_key)
         async with (
             network_errors(_NAME),
-            aiohttp.ClientSession() as session,
+            http_session() as session,
             session.post(
                 url,
                 data=form,

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 
-from cashout_connection.tls import certificate_fault
+from cashout_connection.proxy import connection_fault
 from cashout_feed.common.changes import FeedError
 
 
@@ -30,7 +30,7 @@ async def network_errors(what: str, timeout_seconds: float | None = 10) -> Async
     except (OSError, aiohttp.ClientError) as error:
         number = getattr(error, "errno", None) or 0
         cause = os.strerror(number) if number > 1 else type(error).__name__
-        fault = certificate_fault(error, "CASHOUT_FEED_CA_FILE")
+        fault = connection_fault(error, "CASHOUT_FEED_CA_FILE")
         raise FeedError(f"cannot reach {what}: {fault or cause}") from None
 
 

@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element
 import aiohttp
 from yarl import URL
 
+from cashout_connection.proxy import http_session
 from cashout_feed.common.changes import FeedError
 from cashout_feed.common.network import network_errors, read_body
 from cashout_feed.common.settings import Settings, secret_text
@@ -26,7 +27,7 @@ class Api:
     def __init__(self, settings: Settings) -> None:
         self._url = str(settings.uof_api_url).rstrip("/")
         self._node_id = settings.uof_node_id
-        self._session = aiohttp.ClientSession(
+        self._session = http_session(
             connector=aiohttp.TCPConnector(ssl=settings.provider_tls()),
             headers={"x-access-token": secret_text(settings.uof_token)},
         )

@@ -7,7 +7,8 @@ import aiohttp
 import jwt
 from prometheus_client import Counter
 
-from cashout_connection.tls import certificate_fault, client_context
+from cashout_connection.proxy import connection_fault, http_session
+from cashout_connection.tls import client_context
 from cashout_contracts.errors import CashoutError
 from cashout_gateway.common.settings import Provider
 from cashout_runtime.logs import log
@@ -39,12 +40,12 @@ async def fetch_keys(provider: Provider) -> list[SigningKey]:
     tls = client_context(provider.tls_strict)
     try:
         async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_TIMEOUT_SECONDS)) as session,
+            http_session(timeout=aiohttp.ClientTimeout(_TIMEOUT_SECONDS)) as session,
             session.get(str(provider.jwks_url), ssl=tls, raise_for_status=True) as response,
         ):
             document = await response.json(content_type=None)
     except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-        raise JwksError(provider, certificate_fault(error) or _cause_of(error)) from None
+        raise JwksError(provider, connection_fault(error) or _cause_of(error)) from None
     match document:
         case {"keys": list(listed)}:
             if keys := [key for each in listed if (key := _signing_key(each))]:

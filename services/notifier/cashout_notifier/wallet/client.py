@@ -2,13 +2,15 @@
 
 import asyncio
 from enum import StrEnum
+from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import quote
 
 import aiohttp
 from yarl import URL
 
-from cashout_connection.tls import certificate_fault, client_context
+from cashout_connection.proxy import connection_fault, http_session, proxy_for
+from cashout_connection.tls import client_context
 from cashout_contracts.transfers import TransferRequest
 from cashout_notifier.common.settings import WalletSettings
 from cashout_notifier.wallet.transfers import Transfer, message_fields
@@ -63,7 +65,7 @@ class WalletClient:
     async def _call(
         self, method: str, event_id: str, body: aiohttp.Payload | None, traceparent: str | None
     ) -> WalletResponse:
-        self._session = self._session or aiohttp.ClientSession(headers=self._headers)
+        self._session = self._session or http_session(headers=self._headers)
         url = self._base.joinpath("transfers", quote(event_id, safe=""), encoded=True)
         try:
             async with (
@@ -77,11 +79,18 @@ class WalletClient:
                     allow_redirects=False,
                 ) as response,
             ):
+                if self._may_be_from_proxy(response):
+                    return WalletResponse(TransferStatus.UNKNOWN, "HTTP 403, maybe from the proxy")
                 return await _parse_response(method, response)
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             return WalletResponse(
-                TransferStatus.UNKNOWN, certificate_fault(error) or type(error).__name__
+                TransferStatus.UNKNOWN, connection_fault(error) or type(error).__name__
             )
+
+    def _may_be_from_proxy(self, response: aiohttp.ClientResponse) -> bool:
+        """Without TLS, a proxy that forbids a call looks the same as a wallet that refuses it."""
+        is_plain_403 = response.status == HTTPStatus.FORBIDDEN and self._base.scheme == "http"
+        return is_plain_403 and proxy_for(self._base) is not None
 
 
 async def _parse_response(method: str, response: aiohttp.ClientResponse) -> WalletResponse:

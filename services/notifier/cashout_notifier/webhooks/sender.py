@@ -14,7 +14,8 @@ import aiohttp
 from opentelemetry.trace import SpanKind
 from standardwebhooks.webhooks import Webhook
 
-from cashout_connection.tls import certificate_fault, client_context
+from cashout_connection.proxy import connection_fault, http_session
+from cashout_connection.tls import client_context
 from cashout_notifier.common.jobs import JobResult
 from cashout_notifier.common.settings import Settings
 from cashout_notifier.webhooks.deliveries import Delivery
@@ -71,7 +72,7 @@ class WebhookSender:
         return JobResult(event_id, "waiting", error, retry_seconds, pause_seconds)
 
     async def _post(self, delivery: Delivery, traceparent: str) -> _Failure | None:
-        self._session = self._session or aiohttp.ClientSession()
+        self._session = self._session or http_session()
         now, body = datetime.now(UTC), delivery.body.decode()
         signatures = [signer.sign(delivery.event_id, now, body) for signer in self._signers]
         headers = http_headers(traceparent) | {
@@ -95,7 +96,7 @@ class WebhookSender:
                     return None
                 return _Failure(f"HTTP {status}", status, retry_after_seconds(response.headers))
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-            return _Failure(certificate_fault(error) or type(error).__name__)
+            return _Failure(connection_fault(error) or type(error).__name__)
 
 
 def retry_after_seconds(headers: Mapping[str, str]) -> float:
