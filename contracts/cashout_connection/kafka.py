@@ -1,9 +1,11 @@
-"""Turns the settings into aiokafka's options, and explains why they do not connect."""
+"""Connecting with aiokafka: its options, why they fail, and stopping without a hang."""
 
+import asyncio
 import ssl
 import weakref
 from typing import Any
 
+from aiokafka import AIOKafkaConsumer
 from aiokafka.conn import collect_hosts, create_conn
 from aiokafka.errors import KafkaError, SaslAuthenticationFailed, UnsupportedSaslMechanismError
 
@@ -70,3 +72,13 @@ async def sign_in_fault(settings: KafkaSettings) -> str | None:
         except (KafkaError, OSError):
             continue
     return None
+
+
+async def stop_client(client: AIOKafkaConsumer | None) -> None:
+    """Stop a consumer, ignoring its errors.
+
+    Stopping hangs while the broker is down, so after two seconds it carries on in the background.
+    """
+    if client is not None:
+        stopping = asyncio.gather(client.stop(), return_exceptions=True)
+        await asyncio.wait([stopping], timeout=2)

@@ -52,12 +52,17 @@ _STRICT, _MARKING = (
 )
 
 
+def refuse_oversize(value: bytes, max_bytes: int) -> None:
+    if len(value) > max_bytes:
+        raise InvalidMessageError(WHOLE_MESSAGE, f"is larger than {max_bytes} bytes")
+
+
 def read_object(value: bytes | None, max_bytes: int | None = None) -> dict[str, Any]:
     """Read one UTF-8 JSON object, in which no key has two values."""
     if not value:
         raise InvalidMessageError(WHOLE_MESSAGE, "is empty")
-    if max_bytes and len(value) > max_bytes:
-        raise InvalidMessageError(WHOLE_MESSAGE, f"is larger than {max_bytes} bytes")
+    if max_bytes:
+        refuse_oversize(value, max_bytes)
     try:
         data = _load(_STRICT, value)
     except _RepeatedKeyError:

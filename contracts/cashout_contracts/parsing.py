@@ -19,7 +19,7 @@ from cashout_contracts.decoding import (
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import read_id
 from cashout_contracts.keys import folded, unknown_fields
-from cashout_contracts.topics import MAX_COMMAND_BYTES, MAX_MARKET_BYTES, Topic
+from cashout_contracts.topics import MAX_BYTES, MAX_MARKET_BYTES, Topic
 from cashout_contracts.unknown import refuse_unknown_fields
 
 _REPLY_FIELDS = {
@@ -35,18 +35,10 @@ _REPLY_FIELDS = {
     )
 }
 
-_MAX_BYTES = {
-    Topic.MARKETS: MAX_MARKET_BYTES,
-    Topic.QUOTE_REQUESTS: MAX_COMMAND_BYTES,
-    Topic.COMMANDS: MAX_COMMAND_BYTES,
-    Topic.BULK: MAX_COMMAND_BYTES,
-    Topic.CONTROLS: MAX_COMMAND_BYTES,
-}
-
 
 def parse(topic: Topic, value: bytes | None, default_type: str = "") -> Model:
     """Read a record of `topic`. Raises `InvalidMessageError` and nothing else."""
-    return validate(topic, read_object(value, _MAX_BYTES.get(topic)), default_type)
+    return validate(topic, read_object(value, MAX_BYTES.get(topic)), default_type)
 
 
 def validate(topic: Topic, data: dict[str, Any], default_type: str = "") -> Model:

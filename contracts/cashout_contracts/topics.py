@@ -1,5 +1,6 @@
 """The Kafka topics."""
 
+import zlib
 from enum import StrEnum
 
 DEFAULT_PREFIX = "cashout"
@@ -29,3 +30,18 @@ class Topic(StrEnum):
     @property
     def compacted(self) -> bool:
         return self in (Topic.MARKETS, Topic.CONTROLS)
+
+
+MAX_BYTES = {
+    Topic.MARKETS: MAX_MARKET_BYTES,
+    Topic.QUOTE_REQUESTS: MAX_COMMAND_BYTES,
+    Topic.COMMANDS: MAX_COMMAND_BYTES,
+    Topic.BULK: MAX_COMMAND_BYTES,
+    Topic.CONTROLS: MAX_COMMAND_BYTES,
+}
+"""The largest message that the engine reads on each topic."""
+
+
+def partition_of(key: bytes, partitions: int) -> int:
+    """Choose a partition as librdkafka does. Java's murmur2 hash would be too slow in Python."""
+    return zlib.crc32(key) % partitions

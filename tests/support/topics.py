@@ -9,6 +9,7 @@ from confluent_kafka.admin import (
     ConfigResource,
     NewPartitions,
     NewTopic,
+    OffsetSpec,
 )
 
 from tests.model.kafka import read_topics
@@ -64,6 +65,14 @@ def wait_for_partitions(client, name, count):
         return sum(p.leader >= 0 for p in topic.partitions.values()) if topic else 0
 
     eventually(lambda: present() == count, f"{count} partitions")
+
+
+def end_offsets(engine, topic):
+    """How many records each partition has had, in order of their numbers."""
+    admin, name = engine.client.admin, engine.client.named(topic)
+    numbers = sorted(admin.list_topics(name, timeout=TIMEOUT_SECONDS).topics[name].partitions)
+    ends = admin.list_offsets({TopicPartition(name, n): OffsetSpec.latest() for n in numbers})
+    return [ends[TopicPartition(name, n)].result().offset for n in numbers]
 
 
 def delete_topic(engine, topic):

@@ -23,6 +23,7 @@ from aiokafka.errors import (
 )
 from prometheus_client import Gauge
 
+from cashout_connection.kafka import stop_client
 from cashout_connection.settings import KafkaSettings
 from cashout_contracts.topics import Topic
 from cashout_kafka.cluster import Cluster, TopicState
@@ -38,7 +39,7 @@ from cashout_kafka.offsets import (
 )
 from cashout_kafka.options import client_options
 from cashout_kafka.patches.accessors import raise_group_error, refresh_metadata
-from cashout_kafka.polling import Poller, stop_client
+from cashout_kafka.polling import Poller
 from cashout_kafka.records import Record
 from cashout_runtime.loops import Loop, Progress
 from cashout_store.errors import StoreDownError

@@ -147,13 +147,3 @@ class Poller:
         except IllegalStateError:
             return  # The partition has just moved to another replica, which will stall there too.
         self._searching_until = 0
-
-
-async def stop_client(client: AIOKafkaConsumer | None) -> None:
-    """Stop a consumer, ignoring its errors.
-
-    Stopping hangs while the broker is down, so after two seconds it carries on in the background.
-    """
-    if client is not None:
-        stopping = asyncio.gather(client.stop(), return_exceptions=True)
-        await asyncio.wait([stopping], timeout=2)

@@ -3,7 +3,6 @@
 import asyncio
 import random
 import time
-import zlib
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ from aiokafka.errors import (
 )
 
 from cashout_connection.settings import KafkaSettings
+from cashout_contracts.topics import partition_of
 from cashout_kafka.cluster import read_layout
 from cashout_kafka.errors import (
     KafkaDownError,
@@ -36,11 +36,6 @@ _RECOUNT_TIMEOUT_SECONDS = 0.5
 
 # Errors caused by a record itself: corrupt, too large, too large for a segment, invalid.
 _RECORD_ERROR_CODES = {2, 10, 18, 87}
-
-
-def partition_of(key: bytes, partitions: int) -> int:
-    """Choose a partition as librdkafka does. Java's murmur2 hash would be too slow in Python."""
-    return zlib.crc32(key) % partitions
 
 
 @dataclass

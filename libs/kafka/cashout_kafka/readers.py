@@ -5,13 +5,14 @@ from collections.abc import AsyncGenerator, Callable, Mapping
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
+from cashout_connection.kafka import stop_client
 from cashout_connection.settings import KafkaSettings
 from cashout_contracts.topics import Topic
 from cashout_kafka.cluster import Cluster, Offsets, TopicState
 from cashout_kafka.errors import deadline
 from cashout_kafka.losses import offset_in_range, report_recreated, start_loss_counters
 from cashout_kafka.options import client_options
-from cashout_kafka.polling import Poller, stop_client
+from cashout_kafka.polling import Poller
 from cashout_kafka.records import Record
 
 _PAGE_RECORDS = 500

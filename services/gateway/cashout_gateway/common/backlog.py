@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from prometheus_client import Gauge
 
-from cashout_contracts.topics import Topic
+from cashout_contracts.topics import Topic, partition_of
 from cashout_gateway.common.problems import ProblemError
 from cashout_gateway.common.settings import Settings
 from cashout_kafka.cluster import Cluster
-from cashout_kafka.publisher import partition_of
 
 _MAX_SAMPLES = 200
 _RETRY_SECONDS = 5

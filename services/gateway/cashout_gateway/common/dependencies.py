@@ -15,7 +15,6 @@ from starlette.requests import HTTPConnection
 from cashout_contracts import base
 from cashout_contracts.fields import read_id
 from cashout_contracts.parsing import decode
-from cashout_contracts.topics import Topic
 from cashout_gateway.common.auth import Caller, TokenVerifier
 from cashout_gateway.common.backlog import Backlog
 from cashout_gateway.common.limits import PricingLimit, RateLimit
@@ -52,7 +51,7 @@ def gateway_of(connection: HTTPConnection) -> Gateway:
 
 
 async def send_request(
-    request: Request, topic: Topic, message: base.Request, *, shed_load: bool = True
+    request: Request, message: base.Request, *, shed_load: bool = True
 ) -> base.Model | None:
     """Publish the message and return its reply, or None if no reply comes in time.
 
@@ -63,9 +62,7 @@ async def send_request(
         gateway.backlog.check(message.bet_id)
     with Spans("ask", SpanKind.SERVER) as spans:
         traceparent = spans.start(trace_of(request), correlation_id=message.correlation_id)
-        return await gateway.request_reply.request(
-            topic, message.bet_id.encode(), message, traceparent
-        )
+        return await gateway.request_reply.request(message, traceparent)
 
 
 def trace_of(request: Request) -> str | None:

@@ -6,17 +6,13 @@ from contextlib import suppress
 
 from pydantic_core import from_json
 
-from cashout_contracts.base import Model, Request
-from cashout_contracts.controls import SetControl
+from cashout_contracts.base import Model
+from cashout_contracts.catalog import AnyRequest, answer_topic_of, key_of, topic_of
 from cashout_contracts.parsing import parse
-from cashout_contracts.policies import SetPolicy
-from cashout_contracts.topics import Topic
 from cashout_gateway.common.problems import ProblemError
 from cashout_kafka.publisher import Publisher
 from cashout_kafka.records import Outgoing, Record, cloud_event
 from cashout_runtime.loops import Loop
-
-AnyRequest = Request | SetControl | SetPolicy
 
 _MAX_IN_FLIGHT = 10_000
 
@@ -35,9 +31,7 @@ class RequestReply:
         self._in_flight = 0
         self.sender = Loop("publish", self._publish, idle_seconds=1)
 
-    async def request(
-        self, topic: Topic, key: bytes, request: AnyRequest, traceparent: str
-    ) -> Model | None:
+    async def request(self, request: AnyRequest, traceparent: str) -> Model | None:
         """Return the reply, or None on a timeout. A request that timed out may still be applied.
 
         Requests that are queued during one publish go out together in the next.
@@ -45,15 +39,15 @@ class RequestReply:
         if max(self._in_flight, len(self._unsent)) >= _MAX_IN_FLIGHT:
             raise ProblemError(503, "overloaded")
         headers = cloud_event("gateway", request.type, secrets.token_hex(16), traceparent)
-        self._unsent.append(Outgoing(topic, key, request.to_json(), headers))
+        key = key_of(request)
+        self._unsent.append(Outgoing(topic_of(request), key, request.to_json(), headers))
         self.sender.wake()
-        reply_topic = Topic.QUOTES if topic is Topic.QUOTE_REQUESTS else Topic.RESULTS
         waiter = asyncio.Future[bytes]()
         self._waiting.setdefault(key, {})[request.correlation_id] = waiter
         self._in_flight += 1
         try:
             async with asyncio.timeout(self._wait_seconds):
-                return parse(reply_topic, await waiter)
+                return parse(answer_topic_of(request), await waiter)
         except TimeoutError:
             return None
         finally:

@@ -14,6 +14,8 @@ from cashout_kafka.cluster import Cluster
 from cashout_kafka.errors import KafkaDownError
 from cashout_kafka.options import client_options
 from tests.deploy.servers.kafka.issuer import CLIENT_ID, CLIENT_SECRET, signed_token, token_endpoint
+from tests.support import messages
+from tests.support.backend import backend, typed
 from tests.support.messages import new_id
 from tests.support.waiting import eventually, eventually_async, until_past
 
@@ -71,6 +73,20 @@ def test_services_name_a_failing_endpoint_and_then_pay_across_several_tokens(new
         assert engine.client.wallet(bet, 2) == Decimal("19.00")
         assert "s3cret" not in commit.output()
         assert "eyJ" not in commit.output()
+
+
+async def test_the_backend_client_is_answered_across_several_tokens(new_engine, oauth):
+    engine = new_engine("commit")
+    with token_endpoint(LIFETIME_SECONDS) as endpoint:
+        async with backend(engine, **oauth(kafka_sasl_token_url=endpoint.url)) as connection:
+            first_expiry = endpoint.last_expiry
+
+            async def answers_after_the_expiry():
+                asked_at = time.time()
+                assert (await connection.ask(typed(messages.bet()))).status == "applied"
+                return asked_at > first_expiry
+
+            await eventually_async(answers_after_the_expiry)
 
 
 async def test_a_connection_outlives_its_first_token_and_no_request_fails(oauth):

@@ -13,7 +13,6 @@ from cashout_contracts.fields import read_id
 from cashout_contracts.http import CashoutBody, QuoteBody
 from cashout_contracts.quotes import QuoteOffered, QuoteUnavailable, RequestQuote
 from cashout_contracts.reasons import Reason
-from cashout_contracts.topics import Topic
 from cashout_domain.hashes import cashout_hash
 from cashout_domain.quoted_keys import unquoted
 from cashout_gateway.common.bets import read_owned_bet
@@ -61,7 +60,7 @@ async def request_quote(
         correlation_id=new_correlation_id(),
         cashout_stake=body.cashout_stake if body else None,
     )
-    answer = await send_request(request, Topic.QUOTE_REQUESTS, message)
+    answer = await send_request(request, message)
     if answer is None:
         raise ProblemError(503, Reason.DEPENDENCY_FAILED, detail="No quote came in time")
     if isinstance(answer, QuoteUnavailable):
@@ -88,7 +87,7 @@ async def commit_cashout(
         idempotency_key=key,
         **dict(body),
     )
-    answer = await send_request(request, Topic.COMMANDS, command)
+    answer = await send_request(request, command)
     if not isinstance(answer, CashoutResult):
         answer = await _result_after_timeout(gateway_of(request), command)
     if answer.status in (CashoutStatus.REJECTED, CashoutStatus.INVALID):

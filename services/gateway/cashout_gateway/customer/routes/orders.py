@@ -7,7 +7,6 @@ from fastapi import APIRouter, Request, Response
 from cashout_contracts.bets import BetStatus
 from cashout_contracts.http import OrderBody
 from cashout_contracts.orders import CancelOrder, OrderResult, PlaceOrder
-from cashout_contracts.topics import Topic
 from cashout_gateway.common.dependencies import Authenticated, DecimalRoute, PathId, send_request
 from cashout_gateway.common.problems import json_response, problem_for, problem_responses
 from cashout_gateway.common.request_reply import new_correlation_id
@@ -46,9 +45,7 @@ def _command_ids(account_id: str, bet_id: str, order_id: str) -> dict[str, Any]:
 
 async def _send_command(request: Request, command: PlaceOrder | CancelOrder) -> Response:
     # A cancel is sent even during a backlog. It cannot expire, and without it the order may fill.
-    answer = await send_request(
-        request, Topic.COMMANDS, command, shed_load=isinstance(command, PlaceOrder)
-    )
+    answer = await send_request(request, command, shed_load=isinstance(command, PlaceOrder))
     if not isinstance(answer, OrderResult):
         ids = command.model_dump(include={"bet_id", "order_id", "correlation_id"})
         return json_response(

@@ -14,9 +14,8 @@ from cashout_contracts.errors import CashoutError, InvalidMessageError
 from cashout_contracts.fields import MAX_COUNTER, AnyCase
 from cashout_contracts.http import ControlBody, PolicyBody
 from cashout_contracts.keys import unknown_fields
-from cashout_contracts.policies import POLICY_KEY_PREFIX, PolicyScope, PolicyTerms, SetPolicy
+from cashout_contracts.policies import PolicyScope, PolicyTerms, SetPolicy
 from cashout_contracts.reasons import Reason
-from cashout_contracts.topics import Topic
 from cashout_gateway.common.dependencies import DecimalRoute, PathId, gateway_of, trace_of
 from cashout_gateway.common.problems import ProblemError, json_response, problem_responses
 from cashout_gateway.common.request_reply import new_correlation_id
@@ -62,7 +61,7 @@ async def set_control(
     if sequence is None:
         sequence = await _winning_sequence(request, read_control_sequence, control)
     control = control.model_copy(update={"sequence": sequence})
-    answer = await _send(request, "", control)
+    answer = await _send(request, control)
     if isinstance(answer, ControlResult) and answer.enabled is (not control.enabled):
         detail = _STILL_STOPPED if control.enabled else _NO_LONGER_STOPPED
         raise ProblemError(409, Reason.CONTROL_SUPERSEDED, detail=detail)
@@ -120,7 +119,7 @@ async def _replace_policy(
     policy = policy.model_copy(
         update={"sequence": sequence, "correlation_id": new_correlation_id()}
     )
-    answer = await _send(request, POLICY_KEY_PREFIX, policy)
+    answer = await _send(request, policy)
     if if_match is not None and answer and answer.status is SetStatus.REJECTED:
         raise _policy_changed()
     if answer and answer.replayed:
@@ -156,14 +155,11 @@ async def _winning_sequence(
     return max(time.time_ns() // 10**6, min((stored or 0) + 1, MAX_COUNTER))
 
 
-async def _send(
-    request: Request, key_prefix: str, message: SetControl | SetPolicy
-) -> SetResult | None:
+async def _send(request: Request, message: SetControl | SetPolicy) -> SetResult | None:
     """Publish the message and return its answer. This is never refused because of a backlog."""
-    key = f"{key_prefix}{message.scope}:{message.id}".encode()
     traceparent = trace_of(request) or new_traceparent()
     ask = gateway_of(request).request_reply.request
-    return cast("SetResult | None", await ask(Topic.CONTROLS, key, message, traceparent))
+    return cast("SetResult | None", await ask(message, traceparent))
 
 
 def _set_at(answer: SetResult | None) -> datetime | None:

@@ -9,7 +9,6 @@ from cashout_contracts.cashouts import ReverseCashout
 from cashout_contracts.console import PaidCashouts
 from cashout_contracts.http import ReversalBody
 from cashout_contracts.reasons import Reason
-from cashout_contracts.topics import Topic
 from cashout_gateway.common.auth import Caller
 from cashout_gateway.common.dependencies import DecimalRoute, PathId, gateway_of, send_request
 from cashout_gateway.common.problems import (
@@ -88,7 +87,7 @@ async def _reverse(
     ids = {"bet_id": bet_id, "cashout_id": cashout_id, "correlation_id": new_correlation_id()}
     given: dict[str, Any] = ids | dict(body)
     command = ReverseCashout(**given, actor=caller.subject, needs_approval=True)
-    answer = await send_request(request, Topic.COMMANDS, command, shed_load=False)
+    answer = await send_request(request, command, shed_load=False)
     if not isinstance(answer, BetResult) or answer.reason == Reason.APPROVAL_NEEDED:
         reason = Reason.APPROVAL_NEEDED if answer else None
         pending = {"command": command.type, "status": BetStatus.PENDING, "reason": reason}

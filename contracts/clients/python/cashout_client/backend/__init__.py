@@ -1,0 +1,7 @@
+"""The client for a sportsbook's backend, on Kafka. It needs the `backend` extra."""
+
+from cashout_client.backend.engine import Engine
+from cashout_client.backend.errors import CannotConnectError, UnknownOutcomeError
+from cashout_connection.settings import KafkaSettings
+
+__all__ = ["CannotConnectError", "Engine", "KafkaSettings", "UnknownOutcomeError"]
