@@ -1,6 +1,5 @@
 """Fixtures for every test that needs real servers. Nothing starts until a test asks for it."""
 
-import os
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from cashout_local.stack.service import shell_settings
 from tests.model.kafka import wrong_payments
 from tests.support.engine import running_engine
 from tests.support.releases import RELEASES, install
@@ -46,11 +46,8 @@ def _applies_to_its_release(item):
 def _no_settings_from_the_shell():
     """A developer who has sourced a stack's settings must get the same results."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in list(os.environ):
-            if name.startswith("CASHOUT_") and not name.startswith(
-                ("CASHOUT_TEST_", "CASHOUT_CACHE")
-            ):
-                patch.delenv(name)
+        for name in shell_settings():
+            patch.delenv(name)
         yield
 
 
@@ -58,6 +55,12 @@ def _no_settings_from_the_shell():
 def servers():
     with start_servers() as started:
         yield started
+
+
+@pytest.fixture(scope="session")
+def cashout_servers(servers):
+    """`cashout_stack` runs on the same servers as the other tests."""
+    return servers
 
 
 @pytest.fixture(scope="session")

@@ -72,7 +72,7 @@ def _read_odds(value: object) -> Decimal:
 
 
 def _read_currency(value: str) -> str:
-    if not _CURRENCY.fullmatch(value):
+    if not _CURRENCY.fullmatch(value := value.strip()):
         raise ValueError("must be a currency code such as EUR")
     return value.upper()
 

@@ -51,12 +51,6 @@ def unknown_fields(model: type[BaseModel], data: dict[str, Any]) -> tuple[str, .
     return tuple(path_of(unknown.path) for unknown in found[:MAX_IGNORED_FIELDS])
 
 
-def clear_unknown_fields(model: type[BaseModel], data: dict[str, Any]) -> None:
-    """Set the value of each unknown key to null, in place."""
-    for unknown in find_unknown(model, data):
-        unknown.parent[unknown.key] = None
-
-
 def folded(key: str) -> str:
     """Drop case and separators, so that `max_payout`, `maxPayout` and `max-payout` are equal."""
     return key.replace("_", "").replace("-", "").replace(" ", "").lower()

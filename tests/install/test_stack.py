@@ -18,7 +18,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from cashout_local.stack import Kafka, Postgres, pidfile, stop_stack
-from cashout_tools.commands.services import CORE_SERVICES
+from cashout_local.stack.service import CORE_SERVICES
 
 CASHOUT = [sys.executable, "-m", "cashout_tools"]
 

@@ -3,8 +3,9 @@
 import re
 from uuid import uuid4
 
+from cashout_local.stack.scratch import run_async, scratch_database
 from cashout_store import migrate
-from tests.support.database import query, run_async, scratch_database
+from tests.support.database import query
 from tests.support.documented import ROOT
 
 VIEW_COLUMNS = """

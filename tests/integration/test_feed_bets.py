@@ -1,9 +1,9 @@
 """The feed's search for the markets that have open bets."""
 
 from cashout_feed.common.store import FeedStore
+from cashout_local.stack.scratch import run_async
 from cashout_store.database import Database
 from tests.support import messages
-from tests.support.database import run_async
 
 
 def test_a_market_has_an_open_bet_only_while_stake_is_left_to_cash_out(engine, client):

@@ -8,8 +8,9 @@ import pytest
 from cashout_commit.rules.commands import command_for
 from cashout_contracts.errors import CashoutError
 from cashout_contracts.parsing import parse
+from cashout_contracts.topics import Topic
 from cashout_operator.backfill.entries import read_entries
-from cashout_operator.backfill.run import to_record
+from cashout_operator.backfill.run import read_command
 from tests.support import messages
 from tests.support.checks import expect
 from tests.support.forms import ENVELOPES, in_camel_case, twice
@@ -32,8 +33,8 @@ def entries(content):
 
 
 def meaning(content):
-    records = [to_record(entry.value, "c1") for entry in entries(content)]
-    commands = [parse(record.topic, record.value) for record in records]
+    sent = [read_command(entry)[0].to_json() for entry in entries(content)]
+    commands = [parse(Topic.BULK, value) for value in sent]
     return [(command.bet_id, command_for(command, None).input_hash()) for command in commands]
 
 
@@ -47,6 +48,7 @@ FORMS = {
     "no last newline": CLEAN.rstrip(),
     "no type": CLEAN.replace('"type": "bet.register", ', ""),
     "numbers": NUMBERS,
+    "spaces around the currency": CLEAN.replace('"EUR"', '" eur\u00a0"'),
     "fractional odds": CLEAN.replace('"1.15"', '"3/20"'),
     "camelCase": "\n".join(json.dumps(in_camel_case(c) | {"correlationId": 1}) for c in COMMANDS),
     "array": json.dumps(COMMANDS),
@@ -65,12 +67,36 @@ def test_an_ordinary_form_of_a_file_reads_as_the_clean_one(form):
     assert len(meaning(CLEAN)) == 2
 
 
-def test_a_line_is_sent_as_written_but_for_the_values_of_unknown_fields():
+def test_unknown_fields_are_named_and_not_sent():
     legs = [messages.leg("m1", "+150", punter={"name": "Ann"})]
     bet = messages.bet(legs=legs, maxPayout="50.00", email="ann@example.com")
-    sent = json.loads(to_record(json.dumps(bet).encode(), "c1").value)
-    cleared = {"legs": [legs[0] | {"punter": None}], "email": None, "correlation_id": "c1"}
-    assert sent == bet | cleared
+    command, unknown = read_command(*entries(json.dumps(bet)))
+    assert unknown == ("legs.0.punter", "email")
+    assert b"ann" not in command.to_json().lower()
+    assert parse(Topic.BULK, command.to_json()) == parse(Topic.BULK, json.dumps(bet).encode())
+
+
+@pytest.mark.parametrize("content", ["", "\ufeff", " \r\n\n", "[]", "[\n]\n"])
+def test_a_file_with_no_command_is_an_error(engine, tmp_path, content):
+    (tmp_path / "bets.json").write_text(content, "utf-8")
+    done = operate(engine.settings, "import", str(tmp_path / "bets.json"))
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert done.stderr == "error: the file has no commands\n"
+
+
+def test_metadata_reaches_the_events_as_it_was_written(engine, client, tmp_path):
+    bet = messages.bet()
+    (tmp_path / "bets.jsonl").write_bytes(messages.with_metadata(bet))
+    assert operate(engine.settings, "import", str(tmp_path / "bets.jsonl")).exit_code == 0
+    assert messages.METADATA in client.wait_for("events", bet_id=bet["bet_id"]).value
+
+
+def test_it_gives_up_when_commit_does_not_answer_and_names_the_line(new_engine, tmp_path):
+    (tmp_path / "bets.jsonl").write_text(CLEAN, "utf-8")
+    arguments = "import", str(tmp_path / "bets.jsonl"), "--timeout-seconds=1"
+    done = operate(new_engine().settings, *arguments)
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert done.stderr.startswith("error: line 1: the outcome of bet.register is unknown")
 
 
 def test_an_array_may_be_far_larger_than_the_part_that_is_read_at_once():

@@ -15,10 +15,11 @@ from cashout_commit.batch.rows import EventRow, LedgerEntry
 from cashout_contracts.bets import Outcome
 from cashout_domain.bets import Bet
 from cashout_domain.operations import Operation
+from cashout_local.stack.scratch import run_async, scratch_database
 from cashout_store import migrate, migrations, schema
 from cashout_store.database import MAINTENANCE_SETTINGS, Database
 from cashout_store.states import BET_IS_LIVE, BET_STATE
-from tests.support.database import query, run_async, scratch_database
+from tests.support.database import query
 from tests.support.messages import settlement
 from tests.support.waiting import eventually
 

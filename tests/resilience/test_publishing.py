@@ -11,9 +11,9 @@ from cashout_contracts.topics import Topic
 from cashout_kafka.publisher import Publisher
 from cashout_kafka.readers import read_topic
 from cashout_kafka.records import Outgoing
+from cashout_local.stack.scratch import run_async
 from cashout_store.database import Database
 from tests.support.checks import expect
-from tests.support.database import run_async
 from tests.support.topics import wait_for_partitions
 
 KEYS = [str(number).encode() for number in range(40)]

@@ -10,8 +10,9 @@ from contextlib import ExitStack, contextmanager
 
 import httpx
 
+from cashout_local.stack.scratch import scratch_database
 from tests.support.client import Client
-from tests.support.database import query, scratch_database
+from tests.support.database import query
 from tests.support.engine import Replica, as_environment, delete_topics
 from tests.support.releases import run
 from tests.support.wallet import FakeWallet

@@ -5,8 +5,8 @@ import json
 from aiokafka import AIOKafkaProducer
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
+from cashout_local.stack.scratch import run_async
 from tests.support.client import Sent
-from tests.support.database import run_async
 from tests.support.messages import new_id
 
 CODECS = {"none": 0, "gzip": 1, "snappy": 2, "lz4": 3, "zstd": 4}

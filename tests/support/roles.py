@@ -6,7 +6,8 @@ from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
 from cashout_local.stack.postgres import program
-from tests.support.database import query, scratch_database, with_login
+from cashout_local.stack.scratch import scratch_database
+from tests.support.database import query, with_login
 from tests.support.documented import ROOT
 
 SERVICES = ("quote", "commit", "notifier", "gateway")

@@ -15,7 +15,8 @@ from cashout_local.stack import conda_prefix
 from cashout_local.stack.kafka_jars import KAFKA_VERSION, java_command
 from cashout_local.stack.postgres import POSTGRES_SETTINGS, POSTGRES_VERSION
 from cashout_local.stack.process import run
-from cashout_tools.commands.services import CORE_SERVICES, DEFAULT_PORTS
+from cashout_local.stack.service import CORE_SERVICES
+from cashout_tools.commands.services import DEFAULT_PORTS
 from tests.support.operator import operate, parse_arguments
 from tests.support.servers import COMPOSE_FILE
 

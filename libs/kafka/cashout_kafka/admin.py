@@ -1,4 +1,4 @@
-"""Creating the topics."""
+"""Creating and deleting the topics."""
 
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
@@ -61,6 +61,17 @@ async def create_topics(settings: KafkaSettings) -> list[str]:
             for name in names:
                 await _wait_until_served(cluster, topics[name])
             return sorted(names)
+    finally:
+        await admin.close()
+
+
+async def delete_topics(settings: KafkaSettings) -> None:
+    """Delete the topics that exist, with all their records."""
+    admin = AIOKafkaAdminClient(**client_options(settings))
+    try:
+        async with deadline(30):
+            await admin.start()
+            await admin.delete_topics([settings.topic(topic) for topic in Topic])
     finally:
         await admin.close()
 

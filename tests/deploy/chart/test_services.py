@@ -11,8 +11,8 @@ import yaml
 
 from cashout_feed.common.settings import Settings as FeedSettings
 from cashout_local.stack import migrate
+from cashout_local.stack.service import CORE_SERVICES
 from cashout_runtime.service import _EXIT_SECONDS
-from cashout_tools.commands.services import CORE_SERVICES
 from tests.deploy.chart.manifests import (
     EVERY_OPTION,
     MINIMAL,

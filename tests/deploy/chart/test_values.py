@@ -7,7 +7,8 @@ from importlib import import_module, metadata
 import pytest
 import yaml
 
-from cashout_tools.commands.services import CORE_SERVICES, ServiceName
+from cashout_local.stack.service import CORE_SERVICES
+from cashout_tools.commands.services import ServiceName
 from tests.deploy.chart.cluster import CHART, HelmError
 from tests.deploy.chart.manifests import (
     EVERY_OPTION,

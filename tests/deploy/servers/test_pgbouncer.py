@@ -13,10 +13,11 @@ from sqlalchemy import text
 from cashout_local.stack import Postgres
 from cashout_local.stack.ports import HOST, port_for
 from cashout_local.stack.process import Server
+from cashout_local.stack.scratch import scratch_database
 from cashout_store.connections import check_pooling
 from cashout_store.database import Database
 from cashout_store.errors import StoreDownError, StoreFaultError
-from tests.support.database import read_one, scratch_database, with_login
+from tests.support.database import read_one, with_login
 from tests.support.doctor import examine, faults, only_fault
 from tests.support.engine import running_engine
 from tests.support.servers import Servers

@@ -21,17 +21,16 @@ def import_(
             "--timeout-seconds",
             "--patience-seconds",  # The flag's earlier name.
             min=1,
-            help="Give up if no answer comes from the commit service for this long.",
+            help="Give up if a line has no answer after this long.",
         ),
     ] = 60,
 ) -> None:
     """Load bets through the bulk topic. Safe to run again. Exits 1 if any line was bad."""
-    import asyncio
-
+    import uvloop
     from rich.console import Console
     from rich.progress import Progress
 
-    from cashout_connection.settings import KafkaSettings
+    from cashout_client.backend import Engine
     from cashout_operator.backfill.entries import read_entries
     from cashout_operator.backfill.run import Backfill
 
@@ -40,9 +39,9 @@ def import_(
 
     console = Console(stderr=True)
     with plain_errors(), Progress(console=console, disable=not console.is_terminal) as progress:
-        backfill = Backfill(KafkaSettings.load(), report_bad_line, timeout_seconds)
+        backfill = Backfill(Engine.from_env(timeout_seconds=timeout_seconds), report_bad_line)
         with progress.open(file, "rb", description="Importing") as opened:
-            asyncio.run(backfill.run(read_entries(opened)))
+            uvloop.run(backfill.run(read_entries(opened)))
 
     tally = backfill.tally
     print_line(

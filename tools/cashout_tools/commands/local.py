@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from cashout_operator.terminal import checked_id, plain_errors
-from cashout_tools.commands.services import CORE_SERVICES
 
 if TYPE_CHECKING:
     from cashout_local.stack import Stack
@@ -31,8 +30,9 @@ def up(
 ) -> None:
     """Start Kafka, PostgreSQL and the services on this machine."""
     from cashout_local.stack import running_stack
+    from cashout_local.stack.service import CORE_SERVICES
 
-    services = [] if infra_only else [name.value for name in CORE_SERVICES]
+    services = () if infra_only else CORE_SERVICES
     with plain_errors(), running_stack(directory, services=services) as stack:
         if detach:
             _describe(stack, f"cashout down --dir {shlex.quote(str(directory))}")

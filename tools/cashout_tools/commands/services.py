@@ -17,7 +17,6 @@ class ServiceName(StrEnum):
     FEED = "feed"
 
 
-CORE_SERVICES = [name for name in ServiceName if name is not ServiceName.FEED]
 """The services that run without an account at a price provider."""
 
 DEFAULT_PORTS = {

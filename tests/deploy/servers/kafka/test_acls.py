@@ -13,6 +13,7 @@ import httpx
 import pytest
 from confluent_kafka.admin import AclBindingFilter, AdminClient
 
+from cashout_client.backend import CannotConnectError, UnknownOutcomeError
 from cashout_connection.settings import KafkaSettings
 from cashout_kafka.access import missing_rights
 from cashout_kafka.admin import create_topics
@@ -20,6 +21,7 @@ from cashout_kafka.rights import READ_BROKER_SETTINGS, ROLES, Right, rights_of
 from cashout_local.stack.kafka_jars import java_command
 from cashout_local.stack.process import run
 from tests.support import messages, topics
+from tests.support.backend import backend, new_offer, typed
 from tests.support.checks import expect
 from tests.support.customer import Customer, answered
 from tests.support.doctor import examine, faults, only_fault
@@ -223,6 +225,23 @@ def test_a_command_names_the_right_that_it_lacks(run_as, admin, bets_file):
     assert "Write on topic book.bulk" in refusal("gateway", "import", bets_file)
     assert "Read on topic book.events" in refusal("nobody", "recover")
     assert "Describe on topic book.markets" in refusal("nobody", "migrate")
+
+
+async def test_the_backend_client_cashes_out_over_scram_and_tls(engine, client, user):
+    async with backend(engine, **user("gateway")) as connection:
+        result = await connection.cash_out(await new_offer(connection, client.open_market()), "k")
+        assert result.cashout.amount == Decimal("19.00")
+        with pytest.raises(CannotConnectError, match=r"Write on topic book\.markets"):
+            await connection.publish(typed(messages.market()))
+        with pytest.raises(CannotConnectError, match="GroupAuthorizationFailedError"):
+            await anext(connection.events(group="wallet"))
+    # This user sees every topic, but may neither read nor write.
+    async with backend(engine, **user("migrate")) as connection:
+        with pytest.raises(UnknownOutcomeError, match=r"Write on topic book\.commands"):
+            await connection.ask(typed(messages.bet()))
+    with pytest.raises(CannotConnectError, match="refused the user or password"):
+        async with backend(engine, **user("gateway") | {"kafka_sasl_password": "wrong"}):
+            pass
 
 
 def test_the_doctor_names_a_missing_right_and_what_it_could_not_check(engine, admin, user):

@@ -1,9 +1,11 @@
 """Prints the demo's commentary and the engine's real answers, and checks each answer."""
 
+import json
 from typing import Any
 
 from rich.console import Console
 
+from cashout_contracts.base import Model
 from cashout_contracts.errors import CashoutError
 
 Json = dict[str, Any]
@@ -26,8 +28,9 @@ class Narrator:
     def explain(self, text: str) -> None:
         self._console.print(f"   {text}")
 
-    def expect(self, answer: Json, kind: str, expected: Json) -> None:
+    def expect(self, answer: Json | Model, kind: str, expected: Json) -> None:
         """Show the fields named in `expected`, such as `cashout.amount`; stop if one differs."""
+        answer = answer if isinstance(answer, dict) else json.loads(answer.to_json())
         found = {path: _field_at(answer, path) for path in expected}
         right = answer["type"] == kind and found == expected
         self._console.print(

@@ -15,6 +15,7 @@ from cashout_local.demo.sportsbook import connected
 from cashout_local.demo.story import QUOTE_TTL_SECONDS, Story
 from cashout_local.stack import running_stack
 from cashout_local.stack.ports import HOST
+from cashout_local.stack.service import shell_settings
 
 _SERVICES = ("quote", "commit", "notifier")
 
@@ -46,7 +47,5 @@ def run() -> None:
 
 
 def clear_inherited_settings() -> None:
-    # The shell may have a real deployment's settings, which a temporary stack must not use.
-    for name in list(os.environ):
-        if name.upper().startswith("CASHOUT_") and not name.startswith("CASHOUT_CACHE"):
-            del os.environ[name]
+    for name in shell_settings():
+        del os.environ[name]

@@ -2,7 +2,6 @@
 
 import asyncio
 import tempfile
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -10,20 +9,19 @@ from pathlib import Path
 
 import typer
 
+from cashout_client.backend import Engine
 from cashout_connection.settings import KafkaSettings
 from cashout_contracts.bets import RegisterBet, SettleBet
+from cashout_contracts.errors import CashoutError
 from cashout_contracts.markets import MarketUpdated
 from cashout_contracts.sources import SourceHeartbeat, SourceStatus
-from cashout_contracts.topics import Topic
-from cashout_feed.common.output import Output
-from cashout_kafka.publisher import Publisher
-from cashout_kafka.records import Outgoing
 from cashout_local.demo.run import clear_inherited_settings
 from cashout_local.sample import bets
 from cashout_local.sample.markets import SOURCE
 from cashout_local.sample.match import FULL_TIME_SECONDS, SECONDS_PER_MATCH_MINUTE, Match
 from cashout_local.sign_in import Signer
 from cashout_local.stack import Stack, running_stack
+from cashout_local.stack.service import CORE_SERVICES
 from cashout_operator.terminal import plain_errors, print_line
 
 _SIGNED_IN_SECONDS = 7 * 24 * 3600
@@ -37,9 +35,7 @@ def main() -> None:
         plain_errors(),
         suppress(KeyboardInterrupt),
         tempfile.TemporaryDirectory(prefix="cashout-sample-") as directory,
-        running_stack(
-            Path(directory), services=("quote", "commit", "notifier", "gateway")
-        ) as stack,
+        running_stack(Path(directory), services=CORE_SERVICES) as stack,
     ):
         asyncio.run(_run(stack))
     print_line("Stopped. The sample data is gone.")
@@ -49,10 +45,9 @@ async def _run(stack: Stack) -> None:
     signer, url = Signer(jwt_key=stack.settings["CASHOUT_JWT_KEY"]), stack.services["gateway"].url
     customer = signer.token(bets.ACCOUNT, _SIGNED_IN_SECONDS)
     staff = signer.token("sample-staff", _SIGNED_IN_SECONDS, ("support", "operator", "finance"))
-    async with Publisher(KafkaSettings(kafka_bootstrap=stack.kafka.bootstrap)) as publisher:
-        output = Output(publisher, first_sequence=time.time_ns() // 1000)
-        await _send_markets(output, [], datetime.now(UTC))
-        await _send_commands(publisher, bets.other_bets(_STARTED_AT))
+    async with Engine(KafkaSettings(kafka_bootstrap=stack.kafka.bootstrap)) as engine:
+        await _send_markets(engine, [], datetime.now(UTC))
+        await _send_commands(engine, bets.other_bets(_STARTED_AT))
         print_line()
         print_line("Open your bets, signed in as a sample customer. Ctrl-C stops everything.")
         print_line()
@@ -63,37 +58,37 @@ async def _run(stack: Stack) -> None:
         print_line(f"  {url}/console#token={staff}")
         print_line()
         for match in bets.live_matches():
-            await _play(match, publisher, output, stack)
+            await _play(match, engine, stack)
 
 
-async def _play(match: Match, publisher: Publisher, output: Output, stack: Stack) -> None:
+async def _play(match: Match, engine: Engine, stack: Stack) -> None:
     match_bets = match.bets(bets.ACCOUNT)
-    await _send_commands(publisher, match_bets)
+    await _send_commands(engine, match_bets)
     print_line(f"Kick-off: {match.name}")
     for second in range(FULL_TIME_SECONDS + 1):
         stack.check()
         now = datetime.now(UTC)
-        await _send_markets(output, match.updates(second, now), now)
+        await _send_markets(engine, match.updates(second, now), now)
         if (score := match.score(second)) != match.score(second - 1):
             minute = second // SECONDS_PER_MATCH_MINUTE
             print_line(
                 f"  {minute}' Goal, {score[0]}-{score[1]}. Cashout is suspended for a moment."
             )
         await asyncio.sleep(1)
-    await _send_commands(publisher, [match.settlement(bet) for bet in match_bets])
+    await _send_commands(engine, [match.settlement(bet) for bet in match_bets])
     print_line("  Full time. The bets on it are settled.")
 
 
-async def _send_markets(output: Output, live: Sequence[MarketUpdated], now: datetime) -> None:
+async def _send_markets(engine: Engine, live: Sequence[MarketUpdated], now: datetime) -> None:
     heartbeat = SourceHeartbeat(source=SOURCE, as_of=now, status=SourceStatus.UP)
-    output.add([*live, *bets.other_updates(now, _STARTED_AT), heartbeat])
-    await output.flush()
+    await asyncio.gather(*map(engine.publish, [*live, *bets.other_updates(now, _STARTED_AT)]))
+    await engine.publish(heartbeat)
 
 
-async def _send_commands(publisher: Publisher, commands: Sequence[RegisterBet | SettleBet]) -> None:
-    await publisher.publish(
-        [Outgoing(Topic.COMMANDS, each.bet_id.encode(), each.to_json()) for each in commands]
-    )
+async def _send_commands(engine: Engine, commands: Sequence[RegisterBet | SettleBet]) -> None:
+    for command in commands:
+        if (result := await engine.ask(command)).reason:
+            raise CashoutError(f"{command.bet_id} was refused: {result.reason}")
 
 
 typer.run(main)

@@ -1,5 +1,6 @@
 """A simulated market, as a feed would publish it."""
 
+import time
 from collections.abc import Mapping
 from datetime import datetime
 from decimal import Decimal
@@ -35,7 +36,7 @@ def update(
         event_name=event,
         name=name,
         source=SOURCE,
-        sequence=0,  # It is numbered as it is published.
+        sequence=time.time_ns() // 1000,
         as_of=now,
         status=MarketStatus.CLOSED if winner else status,
         delay_seconds=delay_seconds,

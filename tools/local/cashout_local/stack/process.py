@@ -3,7 +3,8 @@
 import signal
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Self
 
@@ -130,6 +131,18 @@ class Server(ABC):
 
     def _failure(self, what: str) -> StackError:
         return StackError(f"{self.name} {what}. From {self.log_file}:\n{last_lines(self.output())}")
+
+
+def start_together(parts: Sequence[Server]) -> None:
+    for part in parts:
+        part.launch()
+    for part in parts:
+        part.wait_ready()
+
+
+def stop_together(parts: Iterable[Server]) -> None:
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(Server.stop, parts))
 
 
 def _spawn(what: str, command: Command, **options: Any) -> subprocess.Popen[bytes]:

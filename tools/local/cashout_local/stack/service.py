@@ -10,8 +10,19 @@ from pathlib import Path
 from cashout_local.stack.ports import HOST, port_for
 from cashout_local.stack.process import Server, run
 
+CORE_SERVICES = ("quote", "commit", "notifier", "gateway")
+
 # -P keeps a stray module in the working directory from shadowing ours.
 _CASHOUT = (sys.executable, "-P", "-m", "cashout_tools")
+
+
+def shell_settings() -> list[str]:
+    """Name the engine's settings in our environment, which a temporary stack must not inherit.
+
+    They may name a real deployment, or a real wallet.
+    """
+    others = ("CASHOUT_CACHE", "CASHOUT_TEST_")
+    return [n for n in os.environ if n.upper().startswith("CASHOUT_") and not n.startswith(others)]
 
 
 def migrate(settings: Mapping[str, str]) -> None:

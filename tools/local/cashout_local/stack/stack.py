@@ -14,7 +14,7 @@ from cashout_local.stack import pidfile, signals, state
 from cashout_local.stack.kafka import Kafka
 from cashout_local.stack.kafka_jars import java_command
 from cashout_local.stack.postgres import Postgres, program
-from cashout_local.stack.process import STOP_GRACE_SECONDS, Server
+from cashout_local.stack.process import STOP_GRACE_SECONDS, Server, start_together, stop_together
 from cashout_local.stack.reporting import StackError, step
 from cashout_local.stack.service import Service, migrate
 
@@ -49,13 +49,13 @@ class Stack:
         program("postgres")
         java_command()
         with step("Starting Kafka and PostgreSQL"):
-            _start_together(self._servers())
+            start_together(self._servers())
         if migrated:
             with step("Creating tables and topics"):
                 migrate(self.settings)
         if self.services:
             with step(f"Starting {', '.join(self.services)}"):
-                _start_together(list(self.services.values()))
+                start_together(list(self.services.values()))
         exported = dict(self.settings)
         if gateway := self.services.get("gateway"):
             exported["CASHOUT_GATEWAY_URL"] = gateway.url
@@ -73,9 +73,8 @@ class Stack:
 
     def stop(self) -> None:
         # Services go first: they need both servers to finish their work in progress.
-        for group in (self.services.values(), self._servers()):
-            with ThreadPoolExecutor() as pool:
-                list(pool.map(Server.stop, group))
+        stop_together(self.services.values())
+        stop_together(self._servers())
 
     def _servers(self) -> list[Server]:
         return [*self.kafka.nodes, self.postgres]
@@ -163,13 +162,6 @@ def _inherited_settings() -> dict[str, str]:
         for name, value in os.environ.items()
         if name.startswith("CASHOUT_")
     }
-
-
-def _start_together(parts: Sequence[Server]) -> None:
-    for part in parts:
-        part.launch()
-    for part in parts:
-        part.wait_ready()
 
 
 def _pid_files(directory: Path) -> list[Path]:
