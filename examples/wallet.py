@@ -3,50 +3,45 @@
 Usage: python wallet.py DATABASE_FILE
 """
 
-import json
-import os
+import asyncio
+import logging
 import sqlite3
 import sys
-from contextlib import closing, suppress
-from decimal import Decimal
 
-from confluent_kafka import Consumer, KafkaException
+from faststream import AckPolicy, FastStream
+from faststream.kafka import KafkaBroker
 
-PREFIX = os.environ.get("CASHOUT_TOPIC_PREFIX", "cashout")
+from cashout_client.backend import KafkaSettings
+from cashout_contracts.events import Event
 
+settings, logger = KafkaSettings.load(), logging.getLogger("wallet")
+broker = KafkaBroker(settings.kafka_bootstrap, logger=logger, allow_auto_create_topics=False)
 database = sqlite3.connect(sys.argv[1])
 database.execute(
     "CREATE TABLE IF NOT EXISTS entries"
     " (event_id TEXT PRIMARY KEY, account_id TEXT, currency TEXT, amount TEXT)"
 )
-consumer = Consumer(
-    {
-        "bootstrap.servers": os.environ["CASHOUT_KAFKA_BOOTSTRAP"],
-        "group.id": f"wallet-of-{PREFIX}",
-        "auto.offset.reset": "earliest",
-        "enable.auto.commit": False,
-    }
-)
-consumer.subscribe([f"{PREFIX}.events"])
 
-with closing(consumer), suppress(KeyboardInterrupt):
-    while True:
-        record = consumer.poll(1)
-        if record is None:
-            continue
-        if record.error():
-            raise KafkaException(record.error())
-        # Ignore `type`: an event added by a later release has a wallet_delta too.
-        event = json.loads(record.value())
-        if Decimal(event["wallet_delta"]):
-            # The payment and the memory of it are one row, so neither exists without the other.
-            with database:
-                inserted = database.execute(
-                    "INSERT INTO entries VALUES (:event_id, :account_id, :currency, :wallet_delta)"
-                    " ON CONFLICT (event_id) DO NOTHING",
-                    event,
-                ).rowcount
-            entry = [event[name] for name in ("wallet_delta", "currency", "account_id", "event_id")]
-            print("applied" if inserted else "duplicate", *entry, flush=True)
-        # Acknowledge last. A crash before this brings the event again, and the key drops it.
-        consumer.commit(record)
+
+@broker.subscriber(
+    settings.topic("events"),
+    group_id=f"wallet-of-{settings.topic_prefix}",
+    auto_offset_reset="earliest",
+    ack_policy=AckPolicy.NACK_ON_ERROR,  # Any other policy loses an event if `pay` raises.
+)
+async def pay(event: Event):
+    # Do not look at `type`: an event that a later release adds has a wallet_delta too.
+    if not event.wallet_delta:
+        return
+    amount = f"{event.wallet_delta:f}"
+    # The payment and the memory of it are one row, so neither exists without the other.
+    with database:
+        inserted = database.execute(
+            "INSERT INTO entries VALUES (?, ?, ?, ?) ON CONFLICT (event_id) DO NOTHING",
+            (event.event_id, event.account_id, event.currency, amount),
+        ).rowcount
+    outcome = "applied" if inserted else "duplicate"
+    print(outcome, amount, event.currency, event.account_id, event.event_id, flush=True)
+
+
+asyncio.run(FastStream(broker, logger=logger).run())

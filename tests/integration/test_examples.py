@@ -1,8 +1,16 @@
 import json
 import sqlite3
-from contextlib import closing
+from contextlib import ExitStack, closing
+from decimal import Decimal
+from types import SimpleNamespace
 
+from tests.support import messages, topics
+from tests.support.checks import expect
+from tests.support.client import Client
+from tests.support.engine import delete_topics
+from tests.support.inbox import Inbox
 from tests.support.programs import run_to_end, running
+from tests.support.waiting import eventually
 
 
 def test_the_producer_cashes_out_in_play_and_the_wallet_pays_once(new_engine, tmp_path):
@@ -24,3 +32,33 @@ def test_the_producer_cashes_out_in_play_and_the_wallet_pays_once(new_engine, tm
         assert restarted.stdout.readline() == f"duplicate {entry}"
     with closing(sqlite3.connect(tmp_path / "wallet.db")) as database:
         assert database.execute("SELECT amount FROM entries").fetchall() == [("116.13",)]
+
+
+def test_the_upstream_service_registers_quotes_and_pays_a_repeated_tap_once(engine):
+    bootstrap = engine.settings["CASHOUT_KAFKA_BOOTSTRAP"]
+    own = ("prices", "bets", "views", "taps", "screens")
+    with ExitStack() as cleanup:
+        sportsbook = cleanup.enter_context(closing(Client(bootstrap, "sportsbook", 0)))
+        cleanup.callback(delete_topics, sportsbook)
+        for topic in own:
+            topics.create_topic(SimpleNamespace(client=sportsbook), topic, partitions=1)
+        inbox = cleanup.enter_context(closing(Inbox(bootstrap, {"sportsbook.screens": 1})))
+        cleanup.enter_context(running(engine, "examples/upstream.py"))
+
+        def shown(count):
+            eventually(lambda: len(inbox.records("sportsbook.screens")) >= count, timeout=60)
+            return inbox.records("sportsbook.screens")[count - 1].body
+
+        market = messages.market()
+        bet = messages.bet(market["market_id"])
+        sportsbook.send(market, topic="prices")
+        sportsbook.send_all([b"not a bet", bet], topic="bets")
+        stored = "SELECT 1 FROM market_view WHERE market_id = $1"
+        eventually(lambda: engine.query(stored, market["market_id"]), timeout=60)
+        engine.client.wait_for("results", bet_id=bet["bet_id"], status="applied")
+
+        sportsbook.send({name: bet[name] for name in ("bet_id", "account_id")}, topic="views")
+        offer = expect(shown(1), amount="19.00")
+        sportsbook.send_all([{"offer": offer, "key": "k1"}] * 2, topic="taps")
+        assert [shown(2)["status"], shown(3)["status"]] == ["committed"] * 2
+    assert engine.client.wallet(bet, 2) == Decimal("19.00")
