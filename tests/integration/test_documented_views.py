@@ -3,7 +3,7 @@
 import re
 from uuid import uuid4
 
-from cashout_local.stack.scratch import run_async, scratch_database
+from cashout_local.scratch import run_async, scratch_database
 from cashout_store import migrate
 from tests.support.database import query
 from tests.support.documented import ROOT

@@ -1,7 +1,7 @@
 """The feed's search for the markets that have open bets."""
 
 from cashout_feed.common.store import FeedStore
-from cashout_local.stack.scratch import run_async
+from cashout_local.scratch import run_async
 from cashout_store.database import Database
 from tests.support import messages
 

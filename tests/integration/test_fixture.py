@@ -8,7 +8,7 @@ import pytest
 from cashout_client.backend import Engine
 from cashout_kafka.cluster import Cluster
 from cashout_kafka.errors import MissingTopicError
-from cashout_local.stack.scratch import run_async
+from cashout_local.scratch import run_async
 from tests.support import messages
 from tests.support.backend import new_offer, typed
 from tests.support.database import query

@@ -15,7 +15,7 @@ from cashout_commit.batch.rows import EventRow, LedgerEntry
 from cashout_contracts.bets import Outcome
 from cashout_domain.bets import Bet
 from cashout_domain.operations import Operation
-from cashout_local.stack.scratch import run_async, scratch_database
+from cashout_local.scratch import run_async, scratch_database
 from cashout_store import migrate, migrations, schema
 from cashout_store.database import MAINTENANCE_SETTINGS, Database
 from cashout_store.states import BET_IS_LIVE, BET_STATE

@@ -6,9 +6,9 @@ from decimal import Decimal
 import pytest
 
 from cashout_client.backend import UnknownOutcomeError
+from cashout_local.scratch import Servers
 from cashout_local.stack import Kafka, Postgres
 from cashout_local.stack.ports import HOST, free_port
-from cashout_local.stack.scratch import Servers
 from tests.model.kafka import read_topics
 from tests.support import messages, topics
 from tests.support.backend import backend, new_offer, typed

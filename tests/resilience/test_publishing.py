@@ -11,7 +11,7 @@ from cashout_contracts.topics import Topic
 from cashout_kafka.publisher import Publisher
 from cashout_kafka.readers import read_topic
 from cashout_kafka.records import Outgoing
-from cashout_local.stack.scratch import run_async
+from cashout_local.scratch import run_async
 from cashout_store.database import Database
 from tests.support.checks import expect
 from tests.support.topics import wait_for_partitions

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 import asyncpg
 from sqlalchemy import text
 
-from cashout_local.stack.scratch import run_async
+from cashout_local.scratch import run_async
 from cashout_store.database import Database
 
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 
 import httpx
 
-from cashout_local.stack.scratch import scratch_database
+from cashout_local.scratch import scratch_database
 from tests.support.client import Client
 from tests.support.database import query
 from tests.support.engine import Replica, as_environment, delete_topics

@@ -14,9 +14,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 
+from cashout_local.scratch import scratch_database
 from cashout_local.stack import Service, migrate
 from cashout_local.stack.ports import HOST
-from cashout_local.stack.scratch import scratch_database
 from tests.support.client import Client
 from tests.support.database import query
 from tests.support.roles import database_with_roles, grant_roles, role_of_command

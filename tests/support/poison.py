@@ -5,7 +5,7 @@ import json
 from aiokafka import AIOKafkaProducer
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
-from cashout_local.stack.scratch import run_async
+from cashout_local.scratch import run_async
 from tests.support.client import Sent
 from tests.support.messages import new_id
 

@@ -5,8 +5,8 @@ import subprocess
 from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
+from cashout_local.scratch import scratch_database
 from cashout_local.stack.postgres import program
-from cashout_local.stack.scratch import scratch_database
 from tests.support.database import query, with_login
 from tests.support.documented import ROOT
 

@@ -10,10 +10,10 @@ from uuid import uuid4
 import pytest
 from sqlalchemy import text
 
+from cashout_local.scratch import scratch_database
 from cashout_local.stack import Postgres
 from cashout_local.stack.ports import HOST, port_for
 from cashout_local.stack.process import Server
-from cashout_local.stack.scratch import scratch_database
 from cashout_store.connections import check_pooling
 from cashout_store.database import Database
 from cashout_store.errors import StoreDownError, StoreFaultError

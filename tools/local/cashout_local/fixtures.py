@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from cashout_local.stack.scratch import ScratchStack, Servers
+    from cashout_local.scratch import ScratchStack, Servers
 
 
 @pytest.fixture(scope="session")
 def cashout_servers() -> Iterator["Servers"]:
     """Kafka and PostgreSQL for the whole run: those named in the environment, or new ones."""
-    from cashout_local.stack.scratch import local_servers, named_servers
+    from cashout_local.scratch import local_servers, named_servers
 
     if named := named_servers():
         yield named
@@ -33,7 +33,7 @@ def cashout_stack(
     cashout_servers: "Servers", cashout_settings: dict[str, str], _cashout_directory: Path
 ) -> Iterator["ScratchStack"]:
     """The four services, on this test's own topics and database. It sets their `CASHOUT_*`."""
-    from cashout_local.stack.scratch import scratch_stack
+    from cashout_local.scratch import scratch_stack
     from cashout_local.stack.service import shell_settings
 
     with pytest.MonkeyPatch.context() as environment:
