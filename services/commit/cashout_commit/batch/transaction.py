@@ -9,11 +9,11 @@ from cashout_commit.batch.priority import Priority, PriorityGate
 from cashout_commit.batch.records import Item, Parsed, Timer, Unreadable, dead_letters
 from cashout_commit.batch.write import write
 from cashout_commit.rules.decide import answer_set_aside, answer_unreadable, decide
-from cashout_commit.rules.state import BatchState, Decisions, QueuedReply
+from cashout_commit.rules.state import BatchState, Change, Decisions, QueuedReply
 from cashout_contracts.topics import Topic
 from cashout_runtime.halving import run_in_halves
 from cashout_runtime.logs import describe, log
-from cashout_runtime.outcomes import report, report_dead_letter
+from cashout_runtime.outcomes import report, report_dead_letter, report_payment
 from cashout_runtime.terms import OfferSettings
 from cashout_store.database import Database, LockSpace, lock, retry_races
 from cashout_store.errors import (
@@ -109,6 +109,7 @@ class Committer:
         # Leaving the block was the COMMIT. The replies and events are now in the outbox.
         self._on_commit(decisions)
         report(output.reply for output in decisions.outputs if isinstance(output, QueuedReply))
+        _report_payments(decisions)
         for letter, _ in letters:
             report_dead_letter(*letter.cause())
 
@@ -127,6 +128,15 @@ class Committer:
             await lock(connection, LockSpace.BETS, [bet_id])
             await set_aside.add(connection, bet_id, describe(error))
         log.error("bet set aside", bet_id=bet_id, error=describe(error))
+
+
+def _report_payments(decisions: Decisions) -> None:
+    for change in decisions.outputs:
+        if isinstance(change, Change) and change.wallet_delta_minor:
+            payment, bet = change.event.payment(), change.bet
+            assert payment, "an event that moves money says what it pays for"
+            kind, _, _ = payment.source.partition(":")
+            report_payment(kind, bet.currency, change.wallet_delta_minor, bet.exponent)
 
 
 def _is_fault_of_a_bet(error: Exception) -> bool:
