@@ -12,7 +12,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import messages
 from tests.support.engine import running_engine
+from tests.support.identity import IdentityProvider
 from tests.support.waiting import eventually
+from tests.support.wallet import FakeWallet
 
 ROOT = Path(__file__).parents[2]
 ALERTS = ROOT / "deploy/alerts.yml"
@@ -98,7 +100,8 @@ def test_gauges_show_a_pending_cashout_and_an_old_price(traced):
 def test_every_metric_in_an_alert_or_the_manual_is_served(traced):
     client = traced.client
     client.offer(client.place(client.open_market(delay_seconds=1)))
-    named = set(re.findall(r"cashout_\w+", ALERTS.read_text()))
+    client.cash_out(client.place())
+    named = set(re.findall(r"(?<!:)cashout_\w+", ALERTS.read_text()))
     named |= set(re.findall(r"`(cashout_\w+)`", (ROOT / "docs/monitoring.md").read_text()))
 
     traced.start("gateway")
@@ -111,9 +114,78 @@ def test_every_metric_in_an_alert_or_the_manual_is_served(traced):
     assert unserved() == set()
 
 
-def test_every_alert_has_a_runbook_entry():
-    entries = re.findall(r"^\| `(Cashout\w+)`", (ROOT / "docs/monitoring.md").read_text(), re.M)
-    assert entries == [rule["alert"] for rule in RULES]
+def test_every_check_that_pages_is_one_that_a_service_has(servers, tmp_path):
+    [rule] = [rule for rule in RULES if rule["alert"] == "CashoutServiceNotReady"]
+    named = set("|".join(re.findall(r'check=~"(.*)"', rule["expr"])).split("|"))
+
+    with IdentityProvider() as provider, FakeWallet() as wallet:
+        settings = provider.settings() | wallet.settings
+        with running_engine(servers, tmp_path, (*SERVICES, "gateway"), **settings) as engine:
+            pages = "".join(replica.get("/metrics")[1] for replica in engine.all_replicas())
+
+    assert named <= set(re.findall(r'^cashout_check_ok{check="(.*)"}', pages, re.MULTILINE))
+
+
+def test_the_queries_in_the_alerts_steps_run(traced):
+    queries = re.findall(r"`(SELECT .*?)`", (ROOT / "docs/monitoring.md").read_text())
+    assert queries
+    for query in queries:
+        assert traced.query(f"{query} LIMIT 0") == []
+
+
+def test_money_is_counted_once_by_currency_and_kind(traced):
+    client = traced.client
+    bet, yen = client.place(currency="CHF"), client.place(currency="JPY", stake="1000")
+    tap = messages.cashout(client.offer(bet))
+    paid = client.ask(tap)
+    assert client.ask(tap)["replayed"]
+    assert client.ask(tap | {"idempotency_key": "another"})["status"] == "rejected"
+    client.ask(messages.reversal(bet, paid["cashout"]))
+    client.ask(messages.settlement(bet, "won", "40.00"))
+    client.ask(messages.settlement(bet, "void", "10.00", revision=2))
+    client.cash_out(yen)
+
+    def counted():
+        return {
+            (each.name, each.labels["currency"], each.labels["kind"]): each.value
+            for each in samples(traced, "commit")
+            if each.name.endswith("_total") and each.labels.get("currency") in ("CHF", "JPY")
+        }
+
+    eventually(lambda: ("cashout_paid_total", "JPY", "cashout") in counted())
+    assert counted() == {
+        ("cashout_paid_total", "CHF", "cashout"): 19,
+        ("cashout_payments_total", "CHF", "cashout"): 1,
+        ("cashout_taken_back_total", "CHF", "reversal"): 19,
+        ("cashout_paid_total", "CHF", "settlement"): 40,
+        ("cashout_payments_total", "CHF", "settlement"): 1,
+        ("cashout_taken_back_total", "CHF", "settlement"): 30,
+        ("cashout_paid_total", "JPY", "cashout"): 1900,
+        ("cashout_payments_total", "JPY", "cashout"): 1,
+    }
+
+
+def test_money_is_not_counted_while_its_commit_fails(traced):
+    bet = traced.client.place(currency="NOK")
+    traced.query(
+        "CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'no'; END $$"
+    )
+    traced.query("""
+        CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON ledger INITIALLY DEFERRED
+        FOR EACH ROW EXECUTE FUNCTION refuse()
+    """)
+    sent = traced.client.send(messages.settlement(bet, "won", "40.00"))
+    eventually(
+        lambda: (
+            value(traced, "commit", "cashout_check_ok", check="commands") == 0
+            or traced.query("SELECT 1 FROM set_aside_view")
+        )
+    )
+    assert value(traced, "commit", "cashout_paid_total", currency="NOK") is None
+
+    traced.query("DROP FUNCTION refuse CASCADE")
+    traced.client.final_answer(sent)
+    assert eventually(lambda: value(traced, "commit", "cashout_paid_total", currency="NOK")) == 40
 
 
 def test_old_attempts_deliveries_and_unused_markets_are_forgotten(traced, webhooks):

@@ -12,6 +12,7 @@ from cashout_tools.commands import (
     explain,
     feed,
     local,
+    print_file,
     recover,
     redrive,
     reset_market,
@@ -46,6 +47,7 @@ app.command()(local.up)
 app.command()(local.down)
 app.command()(services.migrate)
 app.command()(services.serve)
+app.command("print")(print_file.print_file)
 app.command()(doctor.doctor)
 app.command()(local.demo)
 app.command("import")(backfill.import_)

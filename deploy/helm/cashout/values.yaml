@@ -51,5 +51,7 @@ keda:
 prometheus:
   scrape: false
   alerts: false
+  # Where your team reads the docs folder. Each alert links to its steps under it.
+  docsUrl: ""
   # The labels by which your Prometheus selects PodMonitors and PrometheusRules.
   labels: {}

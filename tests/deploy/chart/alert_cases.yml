@@ -26,7 +26,9 @@ tests:
         exp_alerts:
           - &no_commit
             exp_labels: {severity: page, service: commit}
-            exp_annotations: {summary: No metrics come from commit}
+            exp_annotations:
+              summary: No metrics come from commit
+              runbook_url: docs/monitoring.md#cashoutserviceabsent
 
   - name: nothing was ever scraped, and only quote and commit are required
     interval: 1m
@@ -36,7 +38,9 @@ tests:
         exp_alerts:
           - *no_commit
           - exp_labels: {severity: page, service: quote}
-            exp_annotations: {summary: No metrics come from quote}
+            exp_annotations:
+              summary: No metrics come from quote
+              runbook_url: docs/monitoring.md#cashoutserviceabsent
 
   - name: the notifier and the gateway ran, and are missed for a day
     interval: 1m
@@ -51,9 +55,13 @@ tests:
         alertname: CashoutServiceAbsent
         exp_alerts: &no_optional_service
           - exp_labels: {severity: page, service: notifier}
-            exp_annotations: {summary: No metrics come from notifier}
+            exp_annotations:
+              summary: No metrics come from notifier
+              runbook_url: docs/monitoring.md#cashoutserviceabsent
           - exp_labels: {severity: page, service: gateway}
-            exp_annotations: {summary: No metrics come from gateway}
+            exp_annotations:
+              summary: No metrics come from gateway
+              runbook_url: docs/monitoring.md#cashoutserviceabsent
       - {eval_time: 24h, alertname: CashoutServiceAbsent, exp_alerts: *no_optional_service}
       - {eval_time: 24h10m, alertname: CashoutServiceAbsent, exp_alerts: []}
 
@@ -79,7 +87,9 @@ tests:
         alertname: CashoutServiceDown
         exp_alerts:
           - exp_labels: {severity: page, job: cashout-quote}
-            exp_annotations: {summary: No replica of cashout-quote answers}
+            exp_annotations:
+              summary: No replica of cashout-quote answers
+              runbook_url: docs/monitoring.md#cashoutservicedown
 
   - name: one provider's keys fail once, and the other's keep failing
     interval: 1m
@@ -92,7 +102,9 @@ tests:
         alertname: CashoutJwksFetchFailing
         exp_alerts:
           - exp_labels: {severity: ticket, provider: customers}
-            exp_annotations: {summary: The gateway cannot fetch the keys of provider customers}
+            exp_annotations:
+              summary: The gateway cannot fetch the keys of provider customers
+              runbook_url: docs/monitoring.md#cashoutjwksfetchfailing
 
   - name: one source is down, one is silent and one is well
     interval: 1m
@@ -103,10 +115,14 @@ tests:
       - {series: 'cashout_source_age_seconds{source="silent"}', values: "30+60x5"}
       - {series: 'cashout_source_age_seconds{source="well"}', values: "10x5"}
     alert_rule_test:
-      - eval_time: 2m
+      - eval_time: 5m
         alertname: CashoutSourceDown
         exp_alerts:
           - exp_labels: {severity: page, source: down}
-            exp_annotations: {summary: The markets of down give no offers}
+            exp_annotations:
+              summary: The markets of down give no offers
+              runbook_url: docs/monitoring.md#cashoutsourcedown
           - exp_labels: {severity: page, source: silent}
-            exp_annotations: {summary: The markets of silent give no offers}
+            exp_annotations:
+              summary: The markets of silent give no offers
+              runbook_url: docs/monitoring.md#cashoutsourcedown

@@ -19,6 +19,7 @@ from tests.deploy.chart.manifests import (
     pods,
 )
 from tests.support.documented import ROOT
+from tests.support.operator import operate
 
 ANY_SECRET = defaultdict(lambda: defaultdict(str))
 REFERENCE = {"secret": "cashout", "key": "a-key"}
@@ -91,6 +92,15 @@ def test_a_packaged_chart_carries_the_rules_of_plain_prometheus(helm, tmp_path):
 
     assert rule["spec"] == yaml.safe_load((ROOT / "deploy/alerts.yml").read_text())
     assert rule["metadata"]["labels"] == {"release": "monitoring"}
+
+
+def test_the_alerts_link_to_the_docs_as_the_command_makes_them(helm):
+    url = "https://git.book.example/cashout/docs/"
+
+    manifests = helm.render(*EVERY_OPTION, {"prometheus": {"docsUrl": url}})
+
+    printed = operate({}, "print", "alerts.yml", "--docs-url", url).stdout
+    assert of_kind(manifests, "PrometheusRule")["book"]["spec"] == yaml.safe_load(printed)
 
 
 def test_a_deployment_leaves_its_replicas_to_keda_only_if_keda_scales_it(everything):
@@ -167,6 +177,7 @@ def test_a_secret_given_as_text_is_refused_and_not_shown(helm, variable):
         ({"image": {"repository": ""}}, "set image.repository: no image is published"),
         ({"image": {"tag": 1.10}}, "/image/tag.*want string"),
         ({"commit": None}, "missing property 'commit'"),
+        ({"prometheus": {"docsUrl": "wiki/docs"}}, "/prometheus/docsUrl.*does not match"),
         ({"replicaCount": 3}, "'replicaCount' not allowed"),
         ({"commit": {"replica": 3}}, "/commit.*'replica' not allowed"),
         ({"commit": {"replicas": -1}}, "/commit/replicas.*minimum"),

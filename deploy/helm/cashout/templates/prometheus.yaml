@@ -28,5 +28,6 @@ kind: PrometheusRule
 metadata:
   {{- include "cashout.prometheusMetadata" . | nindent 2 }}
 spec:
-  {{- .Files.Get "alerts.yml" | nindent 2 }}
+  {{- $docs := .Values.prometheus.docsUrl | default "docs" | trimSuffix "/" }}
+  {{- .Files.Get "alerts.yml" | replace "runbook_url: \"docs/" (printf "runbook_url: \"%s/" $docs) | nindent 2 }}
 {{- end }}
