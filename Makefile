@@ -9,6 +9,8 @@ MODULES := node_modules/.installed
 # A test target runs one folder, on two workers. ARGS takes their place, and may name files or -k.
 PYTEST = $(BIN)/pytest $(or $(ARGS),$(WORKERS))
 WORKERS := -n 2 --dist loadgroup
+# The integration tests that test-containers also runs, with the servers in containers.
+ON_CONTAINERS := $(patsubst %,tests/integration/test_%.py,cashouts settlement schema)
 # Like pip, trust the machine's certificate authorities, as one must behind a company's proxy.
 INSTALL := $(BIN)/uv pip install --quiet --system-certs --python $(BIN)/python --no-deps
 COMPILE := $(BIN)/uv pip compile pyproject.toml --quiet --universal --python-version 3.11 \
@@ -21,8 +23,8 @@ FETCH_PYTHON = $(BIN)/python -c 'from cashout_local.stack import conda_prefix; \
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help install run demo test test-unit test-integration test-ts test-newest-python \
-	test-browser test-clients test-install test-release test-resilience test-deploy test-faults \
-	faults bench lint generate lock
+	test-browser test-clients test-install test-release test-resilience test-deploy test-containers \
+	test-faults faults bench lint generate lock
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-19s %s\n", $$1, $$2}' Makefile
@@ -68,6 +70,9 @@ test-resilience: $(ENV) ## Test outages, restores, failovers, backlogs, changes 
 
 test-deploy: $(ENV) ## Test the Helm chart, the alerts, the doctor, PgBouncer, roles, ACLs and TLS
 	$(PYTEST) -o testpaths=tests/deploy
+
+test-containers: $(ENV) ## Test the image, the compose file and testcontainers, on Docker or Podman
+	$(BIN)/python -m tests.containers $(ARGS) -o testpaths="tests/containers $(ON_CONTAINERS)"
 
 test-faults: $(ENV) ## Test that a short fault campaign is clean, and that it finds planted bugs
 	$(BIN)/pytest $(ARGS) -o testpaths=tests/long/faults

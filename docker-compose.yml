@@ -1,5 +1,5 @@
 # One of everything, for development. The default secrets are public, and every port is bound to
-# localhost. See docs/local-stack.md.
+# localhost. See docs/containers.md.
 name: cashout
 
 x-cashout: &cashout
@@ -24,11 +24,10 @@ x-service: &service
   depends_on:
     migrate: {condition: service_completed_successfully}
   healthcheck:
-    test:
-      - CMD
-      - python
-      - -c
-      - import urllib.request as r; r.build_opener(r.ProxyHandler({})).open("http://127.0.0.1:8080/readyz")
+    # A string, since Podman 4.3 splits a list's items at their spaces.
+    test: >-
+      python -c 'import urllib.request as r;
+      r.build_opener(r.ProxyHandler({})).open("http://127.0.0.1:8080/readyz")'
     interval: 5s
     timeout: 5s
     start_period: 30s
@@ -37,6 +36,7 @@ services:
   kafka:
     image: apache/kafka:4.2.2
     restart: unless-stopped
+    stop_grace_period: 30s
     environment:
       KAFKA_NODE_ID: "1"
       KAFKA_PROCESS_ROLES: broker,controller
@@ -65,6 +65,7 @@ services:
   postgres:
     image: postgres:18
     restart: unless-stopped
+    stop_grace_period: 30s
     command:
       - postgres
       - --fsync=on
@@ -72,6 +73,8 @@ services:
       - --max_locks_per_transaction=256
       - --shared_buffers=1GB
       - --max_wal_size=4GB
+    # Parallel queries share memory in /dev/shm, and can fail in the default 64 MB.
+    shm_size: 256mb
     environment:
       POSTGRES_USER: cashout
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-cashout}

@@ -35,16 +35,23 @@ def servers():
     elif any(named):
         raise RuntimeError("set both CASHOUT_TEST_KAFKA and CASHOUT_TEST_POSTGRES, or neither")
     else:
-        with _containers() if _docker_answers() else _local_stack() as started:
+        with _containers() if has_docker() else _local_stack() as started:
             yield started
 
 
-def _docker_answers():
+def has_docker():
+    """Whether DOCKER_HOST names an engine, or else the `docker` command finds one."""
+    if os.environ.get("DOCKER_HOST"):
+        return True
     # Docker's Python client leaves a socket open when nothing answers, and warnings are errors.
     try:
         return subprocess.run(["docker", "info"], capture_output=True, timeout=20).returncode == 0
     except (OSError, subprocess.TimeoutExpired):
         return False
+
+
+def compose_services():
+    return yaml.safe_load(COMPOSE_FILE.read_text())["services"]
 
 
 @contextmanager
@@ -62,7 +69,7 @@ def _containers():
     from testcontainers.core.container import DockerContainer
     from testcontainers.core.wait_strategies import ExecWaitStrategy, LogMessageWaitStrategy
 
-    compose = yaml.safe_load(COMPOSE_FILE.read_text())["services"]
+    compose = compose_services()
     kafka_port, postgres_port, password = free_port(), free_port(), secrets.token_hex()
     advertised = {
         "KAFKA_ADVERTISED_LISTENERS": f"INSIDE://localhost:19092,HOST://{HOST}:{kafka_port}"
