@@ -11,7 +11,7 @@ import tomllib
 from contextlib import suppress
 from pathlib import Path
 
-from cashout_local.stack import StackError, conda_prefix, postgres
+from cashout_local.stack import StackError, conda_prefix, pidfile, postgres
 from cashout_local.stack.kafka_jars import KAFKA_VERSION, java_command
 from cashout_local.stack.process import run
 from cashout_local.stack.provision import cache_dir, cached
@@ -43,7 +43,8 @@ def main():
         command = [*ISOLATED, "--net", "--ipc", "bash", script, *PYTEST]
         return subprocess.call(command, env=os.environ | downloads())
     finally:
-        remove_empty_cgroups()
+        # After Ctrl-C, the kernel takes a moment to end the containers.
+        pidfile.wait_until(remove_empty_cgroups, 5)
 
 
 def downloads():
@@ -89,11 +90,14 @@ def wheels(python):
 
 
 def remove_empty_cgroups():
-    """Podman's control groups are outside the namespaces. One that is in use cannot be removed."""
-    for pattern in ("libpod_parent/*/", "libpod_parent/", "*/libpod_parent/*/", "*/libpod_parent/"):
-        for group in Path("/sys/fs/cgroup").glob(pattern):
-            with suppress(OSError):
+    """Remove Podman's control groups, which outlive the namespaces. Returns whether all went."""
+    root = Path("/sys/fs/cgroup")
+    parents = [*root.glob("libpod_parent"), *root.glob("*/libpod_parent")]
+    for parent in parents:
+        for group in [*parent.glob("*/"), parent]:
+            with suppress(OSError):  # It is in use.
                 group.rmdir()
+    return not any(parent.exists() for parent in parents)
 
 
 if __name__ == "__main__":
