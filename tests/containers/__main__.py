@@ -21,7 +21,7 @@ from tests.support.servers import has_docker
 
 PYTEST = [sys.executable, "-m", "pytest", *sys.argv[1:]]
 PROGRAMS = ("podman", "runc", "debootstrap", "ip", "iptables", "setpriv", "unshare")
-NEEDS = """The container tests need a running Docker engine. Without one, they need root and:
+NEEDS = """No test ran. These tests need a running Docker engine, or else root and:
   apt-get install podman runc netavark aardvark-dns debootstrap iproute2 iptables"""
 # When this program ends, even by SIGKILL, the kernel ends every process in these namespaces.
 # Their mounts and networks go with them.
