@@ -55,7 +55,11 @@ services:
       KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS: "0"
       KAFKA_GROUP_MIN_SESSION_TIMEOUT_MS: "1000"
     ports: ["127.0.0.1:9092:9092"]
-    volumes: ["kafka:/var/lib/kafka/data"]
+    volumes:
+      - kafka:/var/lib/kafka/data
+      # The image declares these two. Without names, each `down` would leave a pair behind.
+      - kafka-config:/mnt/shared/config
+      - kafka-secrets:/etc/kafka/secrets
     healthcheck:
       test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:19092", --list]
       interval: 10s
@@ -116,4 +120,6 @@ services:
 
 volumes:
   kafka:
+  kafka-config:
+  kafka-secrets:
   postgres:

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from testcontainers.core.docker_client import DockerClient
 
 from cashout_local.stack import conda_prefix
 from cashout_local.stack.signals import interrupt, on_stop_signal
@@ -23,6 +24,7 @@ from tests.support.waiting import TIMEOUT_SECONDS
 # The first test also waits for the images to be pulled and built.
 pytestmark = pytest.mark.timeout(900)
 
+PROJECT = "cashout-test"
 KAFKA = "127.0.0.1:9092"
 POSTGRES = "postgresql://cashout:cashout@127.0.0.1:5432/cashout"
 GATEWAY = SimpleNamespace(url="http://127.0.0.1:8080")
@@ -31,7 +33,7 @@ GATEWAY = SimpleNamespace(url="http://127.0.0.1:8080")
 def compose(*arguments):
     """Run Compose and return its output. The project is not yours, so your volumes are safe."""
     program = conda_prefix(["docker-compose"]) / "bin/docker-compose"
-    options = ["--file", COMPOSE_FILE, "--env-file", os.devnull, "--project-name", "cashout-test"]
+    options = ["--file", COMPOSE_FILE, "--env-file", os.devnull, "--project-name", PROJECT]
     done = subprocess.run(
         [program, *options, *arguments],
         env={name: value for name, value in os.environ.items() if name != "POSTGRES_PASSWORD"},
@@ -80,6 +82,14 @@ def test_a_service_is_not_root_and_has_nowhere_to_write():
     assert compose("exec", "commit", "id", "--user").strip() == "10001"
     assert compose("exec", "commit", "findmnt", "-no", "OPTIONS", "/").startswith("ro,")
     assert compose("exec", "commit", "find", "/tmp", "/var/tmp", "-writable") == ""
+
+
+def test_every_volume_has_a_name_so_that_down_leaves_no_orphan():
+    with closing(DockerClient().client) as docker:
+        containers = map(docker.api.inspect_container, compose("ps", "--quiet").split())
+        volumes = [mount["Name"] for container in containers for mount in container["Mounts"]]
+
+    assert {volume.partition("_")[0] for volume in volumes} == {PROJECT}
 
 
 @pytest.mark.parametrize("page", ["/", "/console"])
