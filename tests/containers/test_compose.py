@@ -11,8 +11,9 @@ import pytest
 from testcontainers.core.docker_client import DockerClient
 
 from cashout_local.stack import conda_prefix
+from cashout_local.stack.service import CORE_SERVICES
 from cashout_local.stack.signals import interrupt, on_stop_signal
-from cashout_tools.commands.services import CORE_SERVICES, DEFAULT_PORTS
+from cashout_tools.commands.services import DEFAULT_PORTS
 from tests.support import messages
 from tests.support.checks import expect
 from tests.support.client import Client
@@ -55,7 +56,7 @@ def _project():
             compose("up", "--build", "--wait")
             yield
         finally:
-            compose("down", "--volumes", "--rmi=local")
+            compose("down", "--volumes")
 
 
 @contextmanager
