@@ -173,9 +173,9 @@ class Engine:
         request = request.model_copy(update={"correlation_id": correlation_id})
         with reader.inbox(request) as inbox:
             copies = 0
-            while True:
+            while sender := self._sender:
                 copies += 1
-                await self._connected().send(topic, request)
+                await sender.send(topic, request)
                 wait_seconds = backoff_seconds(copies, _FIRST_RESEND_SECONDS, _MAX_RESEND_SECONDS)
                 with suppress(TimeoutError):
                     while True:
@@ -184,6 +184,7 @@ class Engine:
                         if not (isinstance(answer, CashoutResult) and answer.status == "pending"):
                             return answer, copies
                         wait_seconds = _MAX_RESEND_SECONDS
+        raise TimeoutError  # The engine has closed.
 
     def _answer_reader(self, topic: Topic) -> AnswerReader:
         if topic not in self._answer_readers:

@@ -115,11 +115,16 @@ class Sender:
         while queue:
             producer, records = self._producer, []
             batch = producer.create_batch()
-            while queue and (
-                queue[0].sent.done()
-                or batch.append(key=queue[0].key, value=queue[0].value, timestamp=None)
-            ):
-                records.append(queue.popleft())
+            while queue:
+                key, value, sent = queue[0]
+                if sent.done():
+                    queue.popleft()
+                elif batch.append(key=key, value=value, timestamp=None):
+                    records.append(queue.popleft())
+                else:
+                    break
+            if not records:
+                break
             try:
                 await (await producer.send_batch(batch, topic, partition=number))
             except Exception as error:
