@@ -140,9 +140,8 @@ groups:
           summary: "Results and events are not leaving the outbox"
           runbook_url: "docs/monitoring.md#cashoutoutboxold"
 
-      # A set-aside bet's cashout is overdue too, and that has its own alerts.
       - alert: CashoutPendingOverdue
-        expr: max(cashout_pending_overdue_seconds) > 60 unless max(cashout_bets_set_aside) > 0
+        expr: max(cashout_pending_overdue_seconds) > 60
         for: 2m
         labels: {severity: page}
         annotations:

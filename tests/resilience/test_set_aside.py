@@ -5,6 +5,7 @@ import pytest
 from tests.support import messages
 from tests.support.checks import expect
 from tests.support.engine import running_engine
+from tests.support.in_play import PendingCashout
 from tests.support.messages import cashout, settlement
 from tests.support.waiting import eventually
 
@@ -60,6 +61,18 @@ def test_a_bet_that_cannot_be_decided_is_set_aside_until_it_is_mended(engine, cl
     expect(client.final_answer(stuck), status="committed")
     expect(client.final_answer(settled), status="applied", payout="0.00")
     eventually(lambda: metric(engine, "cashout_bets_set_aside") == 0, "the alert to clear")
+
+
+def test_a_set_aside_bets_cashout_is_not_counted_as_overdue(engine, client):
+    """It has an alert of its own, and must neither page nor hide the cashouts that are late."""
+    pending = PendingCashout(client, delay_seconds=600)
+    eventually(lambda: metric(engine, "cashout_pending_cashouts") == 1, "it to be counted")
+    engine.query(
+        "INSERT INTO set_aside_bets (bet_id, error, set_aside_at, tried_at)"
+        " VALUES ($1, 'a fault', now(), 'infinity')",
+        pending.bet["bet_id"],
+    )
+    eventually(lambda: metric(engine, "cashout_pending_cashouts") == 0, "it to be left out")
 
 
 def test_a_batch_that_is_too_slow_is_run_in_halves(engine, client):

@@ -25,7 +25,7 @@ _MEASURE = text("""
 """)
 _PENDING = text("""
     SELECT count(*), greatest(extract(epoch FROM now() - min(due_at)), 0)
-    FROM bets WHERE due_at IS NOT NULL
+    FROM bets WHERE due_at IS NOT NULL AND bet_id NOT IN (SELECT bet_id FROM set_aside_bets)
 """)
 
 # Ids rise with time, so the oldest attempts are found without an index on the time.

@@ -114,7 +114,7 @@ FAILS, PASSES, ONE, MANY = "0x70", "1x70", "0x65 1x5", "0x65 20x5"
         ({"cashout_pending_overdue_seconds": "99x70"}, "PendingOverdue", ""),
         (
             {"cashout_pending_overdue_seconds": "99x70", "cashout_bets_set_aside": "1x70"},
-            "",
+            "PendingOverdue",
             "BetSetAside",
         ),
         ({"cashout_bets_set_aside": MANY}, "ManyBetsSetAside", "BetSetAside"),
