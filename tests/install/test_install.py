@@ -1,21 +1,17 @@
 """The project works when it is installed far from its checkout. Run by `make test-install`."""
 
-import os
 import shutil
-import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 
+from tests.install.installing import CHECKOUT, git_url, install, run, wheel
 from tests.support.releases import RELEASES
 
-CHECKOUT = Path(__file__).parents[2]
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))
 PACKAGES = list(PROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]["sources"].values())
-# The first could lend an install the checkout's code, and the others could hold a dependency back.
-NOT_INHERITED = ("PYTHONPATH", "PIP_CONSTRAINT", "PIP_REQUIREMENT")
 IMPORT_EVERY_MODULE = """
 import importlib, pkgutil, sys
 for package in sys.argv[1:]:
@@ -26,37 +22,6 @@ for package in sys.argv[1:]:
 """
 
 pytestmark = pytest.mark.timeout(900)
-
-
-def run(*command, cwd):
-    environment = {name: value for name, value in os.environ.items() if name not in NOT_INHERITED}
-    result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
-
-
-def install(requirement, directory):
-    """Install into a new environment as a user would, and return its `bin/`.
-
-    Nothing is pinned, so pip takes the newest dependencies that pyproject.toml allows.
-    """
-    run(sys.executable, "-m", "venv", "venv", cwd=directory)
-    programs = directory / "venv/bin"
-    run(programs / "pip", "install", requirement, cwd=directory)
-    return programs
-
-
-def wheel(directory):
-    # By way of the source archive, so a file missing from either one shows.
-    run(sys.executable, "-m", "build", "--no-isolation", "-o", directory, CHECKOUT, cwd=directory)
-    [built] = directory.glob("*.whl")
-    return built
-
-
-def git_url(_directory):
-    """The last commit: this install does not see uncommitted work."""
-    commit = run("git", "rev-parse", "HEAD", cwd=CHECKOUT).strip()
-    return f"git+{CHECKOUT.as_uri()}@{commit}"
 
 
 @pytest.mark.parametrize("source", [wheel, git_url])

@@ -104,7 +104,7 @@ def translate(error: BaseException) -> CashoutError:
         return StoreFaultError("a table is missing: run `cashout migrate`")
     if state == _NO_PRIVILEGE:  # The message names the table.
         return StoreFaultError(
-            f"{cause.args[0]}: use this program's role, and run deploy/grants.sql"
+            f"{cause.args[0]}: use this program's role, and apply `cashout print grants.sql`"
         )
     if state == _NO_SUCH_STATEMENT:
         return StoreFaultError(

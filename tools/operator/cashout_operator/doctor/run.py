@@ -48,7 +48,7 @@ async def _check_kafka(
 ) -> AsyncIterator[Finding]:
     missing = await missing_rights(settings, role)
     for right in missing:
-        yield fault("Kafka's rights", f"{role} lacks {right}", "Grant it: see deploy/acls.sh.")
+        yield fault("Kafka's rights", f"{role} lacks {right}", "See `cashout print acls.sh`.")
     if not missing:
         yield ok("Kafka's rights", f"none that {role} needs was refused")
     for finding in check_topics(settings, await describe_setup(settings), min_retention):
