@@ -73,6 +73,7 @@ def test_a_set_aside_bets_cashout_is_not_counted_as_overdue(engine, client):
         pending.bet["bet_id"],
     )
     eventually(lambda: metric(engine, "cashout_pending_cashouts") == 0, "it to be left out")
+    engine.query("DELETE FROM set_aside_bets")
 
 
 def test_a_batch_that_is_too_slow_is_run_in_halves(engine, client):
