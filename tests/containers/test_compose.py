@@ -98,6 +98,13 @@ def test_the_image_has_the_pages(page):
     assert "<html" in httpx.get(GATEWAY.url + page, trust_env=False).text
 
 
+@pytest.mark.parametrize("name", ["acls.sh", "alerts.yml", "grants.sql"])
+def test_the_image_has_the_deployment_files(name):
+    printed = compose("exec", "commit", "cashout", "print", name)
+
+    assert printed == (COMPOSE_FILE.parent / "deploy" / name).read_text()
+
+
 def test_a_bet_is_cashed_out_over_kafka():
     with on_the_host() as (sportsbook, _):
         bet = sportsbook.place()
