@@ -99,6 +99,30 @@ async def test_requests_that_share_a_correlation_id_each_get_their_own_answer(co
     assert [answer.sequence for answer in answers[:2]] == [stop["sequence"], lift["sequence"]]
 
 
+async def test_like_requests_that_share_a_correlation_id_are_not_confused(connection, client):
+    def ask_all(*requests):
+        shared = (typed(request | {"correlation_id": "one"}) for request in requests)
+        return asyncio.gather(*map(connection.ask, shared))
+
+    bet = messages.bet(client.open_market())
+    first, second = await ask_all(bet, bet | {"stake": "11.00"})
+    assert (first.reason, second.reason) == (None, "bet_conflict")
+    assert first.correlation_id == second.correlation_id == "one"
+    assert client.events(bet, 1)[0]["correlation_id"] == "one"
+    part, whole = await ask_all(
+        messages.quote_request(bet, cashout_stake="2.00"), messages.quote_request(bet)
+    )
+    assert (part.cashout_stake, whole.cashout_stake) == (2, 10)
+
+
+async def test_a_stop_does_not_overtake_the_lift_that_was_asked_for_first(connection, client):
+    bet = client.place()
+    stop, lift = (messages.control("bet", bet["bet_id"], enabled) for enabled in (False, True))
+    await asyncio.gather(connection.ask(typed(lift)), connection.publish(typed(stop)))
+    client.wait_for("results", id=bet["bet_id"], sequence=stop["sequence"])
+    assert client.quote(bet).get("cause") == "disabled"
+
+
 async def test_messages_get_the_documented_keys_and_the_partitions_of_other_clients(new_engine):
     engine = new_engine()
     bets = [messages.bet() for _ in range(12)]
@@ -188,6 +212,15 @@ async def test_an_event_is_acknowledged_only_when_the_next_is_asked_for(new_engi
     assert await take(2) == [1, 2]
     assert await take(2) == [2, 3]
     assert await take(1, group="another") == [1]
+
+
+async def test_a_record_that_is_no_event_is_named_and_never_skipped(new_engine):
+    engine = new_engine()
+    engine.client.send(b"not an event", topic="events", partition=1)
+    for _ in range(2):
+        async with backend(engine) as connection:
+            with pytest.raises(InvalidMessageError, match=r"\.events partition 1 offset 0"):
+                await anext(connection.events(group="wallet"))
 
 
 async def test_closing_the_engine_ends_a_loop_over_its_events(new_engine):

@@ -3,5 +3,12 @@
 from cashout_client.backend.engine import Engine
 from cashout_client.backend.errors import CannotConnectError, UnknownOutcomeError
 from cashout_connection.settings import KafkaSettings
+from cashout_contracts.errors import InvalidMessageError
 
-__all__ = ["CannotConnectError", "Engine", "KafkaSettings", "UnknownOutcomeError"]
+__all__ = [
+    "CannotConnectError",
+    "Engine",
+    "InvalidMessageError",
+    "KafkaSettings",
+    "UnknownOutcomeError",
+]

@@ -5,6 +5,7 @@ request again, and gets the answer again.
 """
 
 import asyncio
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -17,14 +18,15 @@ from cashout_client.backend.sender import METADATA_AGE_MS
 from cashout_client.state import log
 from cashout_connection.kafka import connection_options, stop_client
 from cashout_connection.settings import KafkaSettings
-from cashout_contracts.catalog import ANSWERS, AnyRequest
+from cashout_contracts.catalog import ANSWERS, AnyRequest, key_of
 from cashout_contracts.parsing import parse
+from cashout_contracts.quotes import RequestQuote
 from cashout_contracts.topics import Topic
 
-# A caller may give several requests one correlation id. These fields tell their answers apart.
+# Other programs, and earlier calls, may have used the same correlation id for other requests.
 _ECHOED_FIELDS = (
-    *("bet_id", "account_id", "cashout_stake", "idempotency_key", "order_id", "cashout_id"),
-    *("revision", "scope", "id", "sequence"),
+    *("bet_id", "idempotency_key", "order_id", "cashout_id", "revision"),
+    *("scope", "id", "sequence"),
 )
 _POSITION_WAIT_SECONDS = 2
 _MAX_SILENT_SECONDS = 15
@@ -32,7 +34,8 @@ _MAX_SILENT_SECONDS = 15
 
 class AnswerReader:
     def __init__(self, settings: KafkaSettings, topic: Topic) -> None:
-        self.listening = asyncio.Event()
+        self.started = asyncio.Event()
+        """Set once it is reading, or its first try has failed."""
         self.fault: str | None = None
         """Why the topic could not be read, until it can be again."""
         self._settings = settings
@@ -43,9 +46,20 @@ class AnswerReader:
 
     async def close(self) -> None:
         with suppress(TimeoutError):  # aiokafka leaks a connection if its start is cancelled.
-            await asyncio.wait_for(self.listening.wait(), 1)
+            await asyncio.wait_for(self.started.wait(), 1)
         self._task.cancel()
         await asyncio.wait([self._task])
+
+    def with_own_id(self, request: AnyRequest) -> AnyRequest:
+        """Give the request a new correlation id, unless the caller's is enough to know its answer.
+
+        The caller's is preferred, because the bet's events repeat it.
+        """
+        waiting = self._waiting.get(request.correlation_id, {}).values()
+        has_twin = any((w.type, key_of(w)) == (request.type, key_of(request)) for w in waiting)
+        if request.correlation_id and not has_twin and not isinstance(request, RequestQuote):
+            return request
+        return with_new_id(request)
 
     @contextmanager
     def inbox(self, request: AnyRequest) -> Iterator[asyncio.Queue[Any]]:
@@ -76,6 +90,7 @@ class AnswerReader:
             except Exception as error:
                 self.fault = describe(error, "Read", name)
                 log.warning("%s. Trying again", self.fault)
+                self.started.set()
             finally:
                 await stop_client(consumer)
             await asyncio.sleep(1)
@@ -88,7 +103,7 @@ class AnswerReader:
             async with asyncio.timeout(_POSITION_WAIT_SECONDS):
                 for partition in consumer.assignment():
                     await consumer.position(partition)
-        self.listening.set()
+        self.started.set()
         silent_seconds = 0
         while silent_seconds < _MAX_SILENT_SECONDS:
             fetched = await consumer.getmany(timeout_ms=1000)
@@ -103,11 +118,15 @@ class AnswerReader:
             calls = self._waiting[from_json(value)["correlation_id"]]
             answer = parse(self._topic, value)
             for inbox, request in calls.items():
-                if is_answer_to(request, answer):
+                if _is_answer_to(request, answer):
                     inbox.put_nowait(answer)
 
 
-def is_answer_to(request: AnyRequest, answer: object) -> bool:
+def with_new_id(request: AnyRequest) -> AnyRequest:
+    return request.model_copy(update={"correlation_id": uuid.uuid4().hex})
+
+
+def _is_answer_to(request: AnyRequest, answer: object) -> bool:
     if not isinstance(answer, ANSWERS[request.type]):
         return False
     asked, answered = vars(request), vars(answer)

@@ -1,13 +1,12 @@
 """`Engine`: send the engine a message, and wait for its answer."""
 
 import asyncio
-import uuid
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from decimal import Decimal
 from typing import Any, Self, overload
 
-from cashout_client.backend.answers import AnswerReader
+from cashout_client.backend.answers import AnswerReader, with_new_id
 from cashout_client.backend.errors import CannotConnectError, UnknownOutcomeError
 from cashout_client.backend.events import EventReader
 from cashout_client.backend.sender import Sender
@@ -47,6 +46,8 @@ class Engine:
         self._answer_readers: dict[Topic, AnswerReader] = {}
         self._event_readers: set[EventReader] = set()
         self._timeouts: set[asyncio.Timeout] = set()
+        self._turn = asyncio.Lock()
+        """Keeps later calls behind an `ask` that waits for its reader to start."""
 
     @classmethod
     def from_env(cls, *, timeout_seconds: float = 60) -> Self:
@@ -71,9 +72,12 @@ class Engine:
         await asyncio.gather(sender.close(), *(reader.close() for reader in readers))
 
     async def publish(self, message: AnyInput) -> None:
-        """Return once Kafka has the message. A heartbeat follows all that was published before."""
+        """Return once Kafka has the message, without waiting for an answer."""
+        topic, sender = topic_of(message), self._connected()
         async with self._deadline(message):
-            await self._connected().send(topic_of(message), message)
+            async with nullcontext() if topic is Topic.MARKETS else self._turn:
+                sent = sender.send(topic, message)
+            await sent
 
     @overload
     async def ask(
@@ -100,16 +104,16 @@ class Engine:
         if request.type not in ANSWERS or request.type not in MESSAGES[topic]:
             raise TypeError(f"{request.type} gets no answer on {topic}")
         reader = self._answer_reader(answer_topic_of(request))
-        correlation_id = request.correlation_id or uuid.uuid4().hex
         async with self._deadline(request, reader):
-            await reader.listening.wait()
-            answer, copies = await self._exchange(topic, reader, request, correlation_id)
+            async with self._turn:
+                await reader.started.wait()
+            answer, copies = await self._exchange(topic, reader, reader.with_own_id(request))
             # An `invalid` answer does not use up its key, so a later copy may have been applied.
             # One more request goes behind all the copies, and its answer says so.
             if copies > 1 and getattr(answer, "status", None) == "invalid":
-                new_id = uuid.uuid4().hex
-                answer, _ = await self._exchange(topic, reader, request, new_id, resend=False)
-                answer = answer.model_copy(update={"correlation_id": correlation_id})
+                answer, _ = await self._exchange(topic, reader, with_new_id(request), resend=False)
+        if request.correlation_id:
+            return answer.model_copy(update={"correlation_id": request.correlation_id})
         return answer
 
     async def quote(
@@ -146,7 +150,9 @@ class Engine:
         Asking for the next event acknowledges the last one. An event can come again after a
         restart, so store its `event_id` in the transaction that moves the money.
         """
-        reader = EventReader(self.settings, self._connected().existing(Topic.EVENTS, "Read"), group)
+        reader = EventReader(
+            self.settings, self._connected().require_topic(Topic.EVENTS, "Read"), group
+        )
         self._event_readers.add(reader)
         try:
             while reader in self._event_readers:
@@ -161,16 +167,9 @@ class Engine:
             self._event_readers.discard(reader)
 
     async def _exchange(
-        self,
-        topic: Topic,
-        reader: AnswerReader,
-        request: AnyRequest,
-        correlation_id: str,
-        *,
-        resend: bool = True,
+        self, topic: Topic, reader: AnswerReader, request: AnyRequest, *, resend: bool = True
     ) -> tuple[Any, int]:
         """Send the request until it is answered. Return the answer and how many were sent."""
-        request = request.model_copy(update={"correlation_id": correlation_id})
         with reader.inbox(request) as inbox:
             copies = 0
             while sender := self._sender:
@@ -188,7 +187,7 @@ class Engine:
 
     def _answer_reader(self, topic: Topic) -> AnswerReader:
         if topic not in self._answer_readers:
-            self._connected().existing(topic, "Read")
+            self._connected().require_topic(topic, "Read")
             self._answer_readers[topic] = AnswerReader(self.settings, topic)
         return self._answer_readers[topic]
 

@@ -2,9 +2,8 @@
 
 import asyncio
 from contextlib import suppress
-from typing import cast
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
 from cashout_client.backend.errors import CannotConnectError, describe, is_refusal
@@ -13,6 +12,7 @@ from cashout_client.state import log
 from cashout_connection.kafka import connection_options, stop_client
 from cashout_connection.settings import KafkaSettings
 from cashout_contracts.consumer import RecentEvents, parse_event
+from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.events import Event
 
 _JOIN_SECONDS = 60
@@ -37,7 +37,7 @@ class EventReader:
         """Acknowledge the last event, and wait for one that this reader has not returned."""
         while True:
             try:
-                event = parse_event(await self._next_value())
+                event = _parse(await self._next_record())
             except (KafkaError, OSError) as error:
                 fault = describe(error, "Read", self._name)
                 if is_refusal(error):
@@ -50,7 +50,7 @@ class EventReader:
                 self._seen.add(event.event_id)
                 return event
 
-    async def _next_value(self) -> bytes | None:
+    async def _next_record(self) -> ConsumerRecord:
         if (consumer := self._consumer) is None:
             self._consumer = consumer = self._new_consumer()
             async with asyncio.timeout(_JOIN_SECONDS):
@@ -66,7 +66,7 @@ class EventReader:
                 break
             await consumer.topics()  # This raises if no broker answers. A poll would only wait.
         self._unacknowledged = {TopicPartition(record.topic, record.partition): record.offset + 1}
-        return cast("bytes | None", record.value)
+        return record
 
     def _new_consumer(self) -> AIOKafkaConsumer:
         session_ms = int(self._settings.kafka_session_timeout_seconds * 1000)
@@ -79,5 +79,14 @@ class EventReader:
             isolation_level="read_committed",
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=session_ms // 6,
+            request_timeout_ms=session_ms + 5000,  # Joining the group can take a whole session.
             metadata_max_age_ms=METADATA_AGE_MS,
         )
+
+
+def _parse(record: ConsumerRecord) -> Event:
+    try:
+        return parse_event(record.value)
+    except InvalidMessageError as error:
+        place = f"{record.topic} partition {record.partition} offset {record.offset}"
+        raise InvalidMessageError(error.field, f"{error.detail}, at {place}") from None

@@ -79,7 +79,7 @@ class Sender:
         await asyncio.gather(*self._drains.values(), *self._stopping, return_exceptions=True)
         await self._producer.stop()
 
-    def existing(self, topic: Topic, operation: str) -> str:
+    def require_topic(self, topic: Topic, operation: str) -> str:
         """Return the topic's name on the broker, or raise `CannotConnectError`."""
         name = self._settings.topic(topic)
         if name not in self._partition_counts:
@@ -91,7 +91,7 @@ class Sender:
 
     def send(self, topic: Topic, message: AnyInput) -> Awaitable[object]:
         """Queue the message, and return a future that is done once Kafka has it."""
-        name, key, value = self.existing(topic, "Write"), key_of(message), message.to_json()
+        name, key, value = self.require_topic(topic, "Write"), key_of(message), message.to_json()
         refuse_oversize(value, MAX_BYTES[topic])
         if partitions := self._producer.client.cluster.partitions_for_topic(name):
             self._partition_counts[name] = len(partitions)
