@@ -91,6 +91,20 @@ def test_metadata_reaches_the_events_as_it_was_written(engine, client, tmp_path)
     assert messages.METADATA in client.wait_for("events", bet_id=bet["bet_id"]).value
 
 
+def test_a_line_above_its_bet_is_counted_by_how_it_ends(engine, tmp_path):
+    good, bad, missing = (messages.bet() for _ in range(3))
+    lines = [messages.settlement(bet, "won", "20.00") for bet in (good, missing)]
+    lines += [messages.settlement(bad, "won", "20.005"), good, bad]
+    (tmp_path / "bets.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    done = operate(engine.settings, "import", str(tmp_path / "bets.jsonl"))
+    assert (done.exit_code, done.stderr[:20]) == (1, "line 3: full_return:")
+    assert done.stdout.splitlines() == [
+        "Loaded 3 lines; 0 were loaded before.",
+        "Kept until its bet comes: 1 line.",
+        "Not loaded: 1 line, named above.",
+    ]
+
+
 def test_it_gives_up_when_commit_does_not_answer_and_names_the_line(new_engine, tmp_path):
     (tmp_path / "bets.jsonl").write_text(CLEAN, "utf-8")
     arguments = "import", str(tmp_path / "bets.jsonl"), "--timeout-seconds=1"

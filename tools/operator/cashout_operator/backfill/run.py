@@ -41,14 +41,23 @@ class Backfill:
         self.ignored_fields: Counter[str] = Counter()
         """For each ignored field, the number of accepted lines that had it."""
         self._engine = engine
+        self._parked: list[Entry] = []
+        self._asks_again = False
         self._report_bad_line = report_bad_line
 
     async def run(self, entries: Iterator[Entry]) -> None:
         if (first := next(entries, None)) is None:
             raise CashoutError("the file has no commands")
-        entries = chain([first], entries)
+        async with self._engine:
+            await self._load_all(chain([first], entries))
+            # A line that came before its bet has been decided by now, if the file had that bet.
+            parked, self._parked, self._asks_again = self._parked, [], True
+            await self._load_all(iter(parked))
+        self.tally["pending"] = len(self._parked)
+
+    async def _load_all(self, entries: Iterator[Entry]) -> None:
         try:
-            async with self._engine, asyncio.TaskGroup() as workers:
+            async with asyncio.TaskGroup() as workers:
                 for _ in range(_MAX_UNANSWERED):
                     workers.create_task(self._work_through(entries))
         except ExceptionGroup as group:
@@ -73,13 +82,13 @@ class Backfill:
             why = f"{answer.field}: {answer.detail}" if answer.field else answer.reason
             self._count_bad(entry, why)
             return
-        for field in (*unknown, *(answer.ignored_fields or ())):
+        if answer.status == "pending":
+            self._parked.append(entry)
+        else:
+            self.tally["replayed" if answer.replayed and not self._asks_again else "loaded"] += 1
+        for field in () if self._asks_again else unknown:
             if field in self.ignored_fields or len(self.ignored_fields) < MAX_IGNORED_FIELDS:
                 self.ignored_fields[field] += 1
-        if answer.status == "pending":
-            self.tally["pending"] += 1
-        else:
-            self.tally["replayed" if answer.replayed else "loaded"] += 1
 
     def _count_bad(self, entry: Entry, why: str) -> None:
         self.tally["bad"] += 1
