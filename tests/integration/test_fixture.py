@@ -8,7 +8,8 @@ import pytest
 from cashout_client.backend import Engine
 from cashout_kafka.cluster import Cluster
 from cashout_kafka.errors import MissingTopicError
-from cashout_local.scratch import run_async
+from cashout_local.scratch import run_async, scratch_stack
+from cashout_local.stack import StackError
 from tests.support import messages
 from tests.support.backend import new_offer, typed
 from tests.support.database import query
@@ -16,7 +17,7 @@ from tests.support.database import query
 
 @pytest.fixture
 def cashout_settings():
-    return {"CASHOUT_MARGIN": "0.1"}
+    return {"CASHOUT_MARGIN": 0.1}
 
 
 @pytest.fixture
@@ -58,3 +59,11 @@ async def test_a_stack_has_the_tests_settings_and_not_the_shells_and_leaves_noth
     headers = {"Authorization": f"Bearer {cashout_stack.token(offer.account_id)}"}
     async with httpx.AsyncClient(trust_env=False) as http:
         assert (await http.get(url, headers=headers)).status_code == 200
+
+
+def test_a_stack_refuses_to_run_on_topics_that_are_not_its_own(servers, tmp_path):
+    with (
+        pytest.raises(StackError, match="chooses its own CASHOUT_TOPIC_PREFIX"),
+        scratch_stack(servers, tmp_path, {"CASHOUT_TOPIC_PREFIX": "cashout"}),
+    ):
+        pass

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from cashout_local.scratch import Servers
 from cashout_local.stack import Postgres
 from cashout_local.stack.ports import HOST
 from cashout_store.database import MAINTENANCE_SETTINGS, Database, has_standby, require_standby
@@ -18,7 +19,6 @@ from tests.support.checks import expect
 from tests.support.database import query
 from tests.support.engine import Engine, running_engine
 from tests.support.messages import cashout, settlement
-from tests.support.servers import Servers
 from tests.support.standby import clone
 from tests.support.waiting import eventually
 from tests.support.wallet import FakeWallet

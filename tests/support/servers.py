@@ -3,24 +3,15 @@
 import os
 import secrets
 import subprocess
-import tempfile
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
-from cashout_local.stack import running_stack
+from cashout_local.scratch import Servers, local_servers, named_servers
 from cashout_local.stack.ports import HOST, free_port
 
 COMPOSE_FILE = Path(__file__).parents[2] / "docker-compose.yml"
-
-
-@dataclass(frozen=True)
-class Servers:
-    kafka_bootstrap: str
-    database_url: str
-    """A superuser's URL, so that a test can create a database of its own."""
 
 
 @contextmanager
@@ -29,13 +20,10 @@ def servers():
 
     They are shared, so a test that stops or kills a server starts its own instead.
     """
-    named = [os.environ.get(name) for name in ("CASHOUT_TEST_KAFKA", "CASHOUT_TEST_POSTGRES")]
-    if all(named):
-        yield Servers(*named)
-    elif any(named):
-        raise RuntimeError("set both CASHOUT_TEST_KAFKA and CASHOUT_TEST_POSTGRES, or neither")
+    if named := named_servers():
+        yield named
     else:
-        with _containers() if has_docker() else _local_stack() as started:
+        with _containers() if has_docker() else local_servers() as started:
             yield started
 
 
@@ -52,15 +40,6 @@ def has_docker():
 
 def compose_services():
     return yaml.safe_load(COMPOSE_FILE.read_text())["services"]
-
-
-@contextmanager
-def _local_stack():
-    with (
-        tempfile.TemporaryDirectory(prefix="cashout-test-") as directory,
-        running_stack(Path(directory), services=(), migrated=False) as stack,
-    ):
-        yield Servers(stack.kafka.bootstrap, stack.postgres.url)
 
 
 @contextmanager

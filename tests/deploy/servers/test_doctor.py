@@ -7,13 +7,13 @@ from contextlib import contextmanager
 
 import pytest
 
+from cashout_local.scratch import Servers
 from cashout_local.stack import Postgres
 from cashout_local.stack.ports import HOST, free_port
 from tests.support.database import query
 from tests.support.doctor import examine, faults, only_fault
 from tests.support.engine import running_engine
 from tests.support.identity import IdentityProvider
-from tests.support.servers import Servers
 from tests.support.standby import clone
 from tests.support.topics import configure_topic, delete_topic
 from tests.support.waiting import eventually

@@ -10,7 +10,7 @@ from uuid import uuid4
 import pytest
 from sqlalchemy import text
 
-from cashout_local.scratch import scratch_database
+from cashout_local.scratch import Servers, scratch_database
 from cashout_local.stack import Postgres
 from cashout_local.stack.ports import HOST, port_for
 from cashout_local.stack.process import Server
@@ -20,7 +20,6 @@ from cashout_store.errors import StoreDownError, StoreFaultError
 from tests.support.database import read_one, with_login
 from tests.support.doctor import examine, faults, only_fault
 from tests.support.engine import running_engine
-from tests.support.servers import Servers
 from tests.support.standby import clone, promote
 from tests.support.whole_flow import whole_flow
 

@@ -7,13 +7,13 @@ import subprocess
 
 import pytest
 
+from cashout_local.scratch import Servers
 from cashout_local.stack import Postgres
 from cashout_local.stack.ports import HOST
 from cashout_store.errors import StoreDownError
 from tests.support.database import query, read_one, with_login
 from tests.support.engine import running_engine
 from tests.support.operator import operate
-from tests.support.servers import Servers
 from tests.support.waiting import eventually
 
 TLS_VERSION = "SELECT version FROM pg_stat_ssl WHERE pid = pg_backend_pid()"

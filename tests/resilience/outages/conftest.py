@@ -6,10 +6,10 @@ from contextlib import ExitStack
 import pytest
 from confluent_kafka.admin import AdminClient
 
+from cashout_local.scratch import Servers
 from cashout_local.stack import Kafka, Postgres
 from cashout_local.stack.ports import HOST, port_for
 from tests.support.engine import running_engine
-from tests.support.servers import Servers
 from tests.support.webhooks import WebhookReceiver
 
 USER, PASSWORD = "engine", "correct-horse-battery"

@@ -14,12 +14,12 @@ from cashout_commit.outbox import relay as relay_module
 from cashout_commit.outbox.relay import Relay
 from cashout_connection.settings import KafkaSettings
 from cashout_kafka.publisher import Publisher
+from cashout_local.scratch import Servers
 from cashout_store.database import SERVICE_SETTINGS, Database, LockSpace, lock
 from cashout_store.schema.commit import OUTBOX_LANE
 from tests.support.engine import running_engine
 from tests.support.locks import holding
 from tests.support.messages import new_id
-from tests.support.servers import Servers
 from tests.support.waiting import eventually
 
 _INSERT = """

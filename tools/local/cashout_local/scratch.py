@@ -17,12 +17,15 @@ import asyncpg
 from cashout_connection.settings import KafkaSettings
 from cashout_kafka.admin import delete_topics
 from cashout_local.sign_in import Signer
+from cashout_local.stack import signals
 from cashout_local.stack.process import start_together, stop_together
 from cashout_local.stack.reporting import StackError
 from cashout_local.stack.service import CORE_SERVICES, Service, migrate
 from cashout_local.stack.stack import running_stack
 
 T = TypeVar("T")
+
+_OWN_SETTINGS = {"CASHOUT_KAFKA_BOOTSTRAP", "CASHOUT_DATABASE_URL", "CASHOUT_TOPIC_PREFIX"}
 
 
 @dataclass(frozen=True)
@@ -81,10 +84,12 @@ def scratch_settings(servers: Servers) -> Iterator[dict[str, str]]:
 
 @contextmanager
 def scratch_stack(
-    servers: Servers, directory: Path, extra_settings: Mapping[str, str]
+    servers: Servers, directory: Path, extra_settings: Mapping[str, object]
 ) -> Iterator[ScratchStack]:
-    with scratch_settings(servers) as own:
-        settings = {**own, **extra_settings}
+    if taken := _OWN_SETTINGS & extra_settings.keys():
+        raise StackError(f"a test's stack chooses its own {', '.join(sorted(taken))}")
+    with signals.on_stop_signal(signals.interrupt), scratch_settings(servers) as own:
+        settings = own | {name: str(value) for name, value in extra_settings.items()}
         migrate(settings)
         services = {name: Service(directory, name, settings) for name in CORE_SERVICES}
         try:

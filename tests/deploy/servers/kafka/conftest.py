@@ -3,11 +3,11 @@
 import pytest
 
 from cashout_kafka.rights import ROLES
+from cashout_local.scratch import Servers
 from cashout_local.stack import Kafka, Postgres
 from cashout_local.stack.ports import HOST, port_for
 from tests.deploy.servers.kafka import issuer
 from tests.support.authority import Authority
-from tests.support.servers import Servers
 
 _PASSWORD = "correct-horse-battery"
 _SECURITY = "org.apache.kafka.common.security"
