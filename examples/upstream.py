@@ -1,21 +1,18 @@
-"""Pass a sportsbook's prices, bets and taps to Cashout. The sportsbook.* topics are your own."""
+"""Pass a sportsbook's bets and taps to Cashout. The sportsbook.* topics are your own."""
 
 import asyncio
-import logging
 from contextlib import asynccontextmanager
 
-from faststream import AckPolicy, ExceptionMiddleware, FastStream
-from faststream.kafka import KafkaBroker
-from pydantic import ValidationError
+from faststream import AckPolicy, FastStream, Logger
+from faststream.kafka import KafkaBroker, KafkaMessage
 
-from cashout_client.backend import Engine, UnknownOutcomeError
-from cashout_contracts.bets import RegisterBet
-from cashout_contracts.markets import MarketUpdated
+from cashout_client.backend import Engine, InvalidMessageError, UnknownOutcomeError
+from cashout_contracts.parsing import parse
 from cashout_contracts.quotes import QuoteOffered
+from cashout_contracts.topics import Topic
 
-engine, logger = Engine.from_env(), logging.getLogger("upstream")
-skip_invalid = ExceptionMiddleware({ValidationError: lambda error: logger.error("%s", error)})
-broker = KafkaBroker(engine.settings.kafka_bootstrap, middlewares=[skip_invalid], logger=logger)
+engine = Engine.from_env()
+broker = KafkaBroker(engine.settings.kafka_bootstrap)
 screens = broker.publisher("sportsbook.screens")
 
 
@@ -23,16 +20,16 @@ def on(topic, **options):
     return broker.subscriber(topic, group_id=topic, auto_offset_reset="earliest", **options)
 
 
-# After an error, such as an unknown outcome, the record is read again. A repeat changes nothing.
-@on("sportsbook.prices", ack_policy=AckPolicy.NACK_ON_ERROR)
-async def price(market: MarketUpdated):
-    await engine.publish(market)
-
-
+# After an unknown outcome, the record is read again. A repeat changes nothing.
 @on("sportsbook.bets", ack_policy=AckPolicy.NACK_ON_ERROR)
-async def register(bet: RegisterBet):
-    if reason := (await engine.ask(bet)).reason:
-        logger.error("bet %s was refused: %s", bet.bet_id, reason)
+async def register_or_settle(message: KafkaMessage, logger: Logger):
+    try:
+        # Unlike a typed argument, `parse` keeps numbers exact and refuses a misspelled amount.
+        result = await engine.ask(parse(Topic.COMMANDS, message.body))
+    except InvalidMessageError as error:
+        logger.error("not sent: %s", error)
+    else:
+        logger.info("bet %s is %s: %s", result.bet_id, result.status, result.reason)
 
 
 @screens

@@ -9,10 +9,10 @@ import sqlite3
 import sys
 
 from faststream import AckPolicy, FastStream
-from faststream.kafka import KafkaBroker
+from faststream.kafka import KafkaBroker, KafkaMessage
 
 from cashout_client.backend import KafkaSettings
-from cashout_contracts.events import Event
+from cashout_contracts.consumer import parse_event
 
 settings, logger = KafkaSettings.load(), logging.getLogger("wallet")
 broker = KafkaBroker(settings.kafka_bootstrap, logger=logger, allow_auto_create_topics=False)
@@ -23,13 +23,7 @@ database.execute(
 )
 
 
-@broker.subscriber(
-    settings.topic("events"),
-    group_id=f"wallet-of-{settings.topic_prefix}",
-    auto_offset_reset="earliest",
-    ack_policy=AckPolicy.NACK_ON_ERROR,  # Any other policy loses an event if `pay` raises.
-)
-async def pay(event: Event):
+def pay(event):
     # Do not look at `type`: an event that a later release adds has a wallet_delta too.
     if not event.wallet_delta:
         return
@@ -42,6 +36,20 @@ async def pay(event: Event):
         ).rowcount
     outcome = "applied" if inserted else "duplicate"
     print(outcome, amount, event.currency, event.account_id, event.event_id, flush=True)
+
+
+@broker.subscriber(
+    settings.topic("events"),
+    group_id=f"wallet-of-{settings.topic_prefix}",
+    auto_offset_reset="earliest",
+    ack_policy=AckPolicy.NACK_ON_ERROR,  # Any other policy loses an event after an error.
+)
+async def on_event(message: KafkaMessage):
+    try:
+        pay(parse_event(message.body))
+    except Exception:
+        await asyncio.sleep(1)  # FastStream would try again at once.
+        raise
 
 
 asyncio.run(FastStream(broker, logger=logger).run())

@@ -36,7 +36,7 @@ def test_the_producer_cashes_out_in_play_and_the_wallet_pays_once(new_engine, tm
 
 def test_the_upstream_service_registers_quotes_and_pays_a_repeated_tap_once(engine):
     bootstrap = engine.settings["CASHOUT_KAFKA_BOOTSTRAP"]
-    own = ("prices", "bets", "views", "taps", "screens")
+    own = ("bets", "views", "taps", "screens")
     with ExitStack() as cleanup:
         sportsbook = cleanup.enter_context(closing(Client(bootstrap, "sportsbook", 0)))
         cleanup.callback(delete_topics, sportsbook)
@@ -49,13 +49,15 @@ def test_the_upstream_service_registers_quotes_and_pays_a_repeated_tap_once(engi
             eventually(lambda: len(inbox.records("sportsbook.screens")) >= count, timeout=60)
             return inbox.records("sportsbook.screens")[count - 1].body
 
-        market = messages.market()
-        bet = messages.bet(market["market_id"])
-        sportsbook.send(market, topic="prices")
-        sportsbook.send_all([b"not a bet", bet], topic="bets")
-        stored = "SELECT 1 FROM market_view WHERE market_id = $1"
-        eventually(lambda: engine.query(stored, market["market_id"]), timeout=60)
-        engine.client.wait_for("results", bet_id=bet["bet_id"], status="applied")
+        bet = messages.bet(engine.client.open_market())
+        misspelled = json.dumps(bet | {"max_payot": "12.00"}).encode()
+        too_large = json.dumps(bet | {"note": "x" * 70_000}).encode()
+        bad = [b"not a bet", misspelled, too_large]
+        sportsbook.send_all([*bad, messages.with_metadata(bet)], topic="bets")
+        registered = eventually(
+            lambda: engine.client.records("events", bet_id=bet["bet_id"]), timeout=60
+        )
+        assert messages.METADATA in registered[0].value
 
         sportsbook.send({name: bet[name] for name in ("bet_id", "account_id")}, topic="views")
         offer = expect(shown(1), amount="19.00")
