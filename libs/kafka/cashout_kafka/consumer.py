@@ -131,6 +131,8 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
             task.cancel()
         await self._give_up_assignment()
         await stop_client(self._client)
+        # aiokafka can lose a cancellation. A pass that is still running would then connect again.
+        await asyncio.wait([asyncio.gather(*self._tasks, return_exceptions=True)], timeout=1)
         await self._cluster.close()
 
     # Fetching.
