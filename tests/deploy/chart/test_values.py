@@ -88,7 +88,8 @@ def test_a_packaged_chart_carries_the_rules_of_plain_prometheus(helm, tmp_path):
     helm.run("package", CHART, "--destination", tmp_path)
     [package] = tmp_path.iterdir()
 
-    rule = of_kind(helm.render(*EVERY_OPTION, chart=package), "PrometheusRule")["book"]
+    manifests = helm.render(*EVERY_OPTION, {"prometheus": {"docsUrl": ""}}, chart=package)
+    rule = of_kind(manifests, "PrometheusRule")["book"]
 
     assert rule["spec"] == yaml.safe_load((ROOT / "deploy/alerts.yml").read_text())
     assert rule["metadata"]["labels"] == {"release": "monitoring"}
