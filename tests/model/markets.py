@@ -74,7 +74,8 @@ class Markets:
             update, source = state.update, state.update.get("source")
             vouched_at = self._vouched_at(state, min(until, timeline.replaced_at(number)))
             current_at = max(state.as_of, vouched_at or state.as_of)
-            if state.missed or self._was_down(source, since, since):
+            was_down_throughout = self._was_down(source, until, known_at=since)
+            if state.missed or was_down_throughout:
                 continue
             if vouched_at and since - current_at > _SILENCE_SECONDS:
                 continue

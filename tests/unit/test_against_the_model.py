@@ -1,5 +1,7 @@
 """Intake and the rules pay nothing that the model forbids. With any guard broken, they do."""
 
+import json
+import time
 from collections import Counter
 from dataclasses import replace
 
@@ -14,6 +16,9 @@ from cashout_domain.events import CashoutReversed
 from cashout_pricing import doubt, price
 from cashout_quote.intake import apply, control_records, markets, records
 from tests.model.histories import History
+from tests.model.markets import Markets
+from tests.model.records import Record
+from tests.support import messages
 
 HISTORIES = 2000
 
@@ -116,3 +121,21 @@ def a_source_that_is_down_raises_no_doubt(patch):
 def test_the_model_finds_a_wrong_payment_once(break_a_guard, monkeypatch):
     break_a_guard(monkeypatch.setattr)
     assert any(History(seed).wrong_payments() for seed in range(HISTORIES))
+
+
+def test_the_model_trusts_a_price_in_a_period_unless_its_source_was_down_throughout():
+    now, model = time.time(), Markets()
+    sent = [
+        (0, messages.market("m1", source="s")),
+        (0, messages.heartbeat("s", "down")),
+        (20, messages.heartbeat("s", "up", as_of=messages.timestamp(20))),
+    ]
+    for offset, (after, body) in enumerate(sent):
+        at = now + after
+        model.read(Record(at, offset, 0, "markets", at, "key", json.dumps(body).encode()))
+
+    def is_trusted(since, until):
+        return any(model.usable_states("m1", "home", 0, now + since, now + until, None))
+
+    assert not is_trusted(15, 19)
+    assert is_trusted(15, 21)
