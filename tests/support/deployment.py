@@ -4,21 +4,19 @@ A version is driven only through its `cashout` command.
 """
 
 import os
-import secrets
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import httpx
 
-from cashout_local.scratch import scratch_database
+from cashout_local.scratch import scratch_settings
+from cashout_local.stack.process import stop_together
 from tests.support.client import Client
 from tests.support.database import query
-from tests.support.engine import Replica, as_environment, delete_topics
+from tests.support.engine import Replica, as_environment
 from tests.support.releases import run
 from tests.support.wallet import FakeWallet
 from tests.support.webhooks import WebhookReceiver
 
-_PARTITIONS = 2
 _CASHOUT = ("-P", "-m", "cashout_tools")
 
 
@@ -34,7 +32,7 @@ class VersionReplica(Replica):
 class Deployment:
     def __init__(self, directory, settings, wallet, webhooks):
         self.directory = directory
-        self.environment = os.environ | as_environment(settings)
+        self.environment = os.environ | settings
         self.wallet = wallet
         self.webhooks = webhooks
         self.client = None
@@ -56,9 +54,7 @@ class Deployment:
 
     def stop(self, *services):
         """Stop these services, or all of them."""
-        replicas = [self.running.pop(service) for service in services or list(self.running)]
-        with ThreadPoolExecutor() as pool:
-            list(pool.map(Replica.stop, replicas))
+        stop_together([self.running.pop(service) for service in services or list(self.running)])
 
     def query(self, statement, *arguments):
         return query(self.environment["CASHOUT_DATABASE_URL"], statement, *arguments)
@@ -75,18 +71,11 @@ class Deployment:
 @contextmanager
 def deployed(servers, directory, version):
     """A deployment that `version` has migrated, with no service running."""
-    name = f"test{secrets.token_hex(6)}"
     with ExitStack() as cleanup:
         wallet = cleanup.enter_context(FakeWallet())
         webhooks = cleanup.enter_context(WebhookReceiver())
+        own = cleanup.enter_context(scratch_settings(servers))
         settings = {
-            "kafka_bootstrap": servers.kafka_bootstrap,
-            "database_url": cleanup.enter_context(scratch_database(servers.database_url, name)),
-            "topic_prefix": name,
-            "topic_partitions": _PARTITIONS,
-            "topic_replication": 1,
-            "offer_keys": secrets.token_hex(32),
-            "jwt_key": secrets.token_hex(32),
             # Offers, pending cashouts and failing webhooks must outlast a slow restart.
             "quote_ttl_seconds": 600,
             "max_price_age_seconds": 600,
@@ -96,10 +85,10 @@ def deployed(servers, directory, version):
             **wallet.settings,
             **webhooks.settings,
         }
-        deployment = Deployment(directory, settings, wallet, webhooks)
+        deployment = Deployment(directory, own | as_environment(settings), wallet, webhooks)
         deployment.cashout(version, "migrate")
-        deployment.client = Client(servers.kafka_bootstrap, name, _PARTITIONS)
-        cleanup.callback(delete_topics, deployment.client)
+        prefix, partitions = own["CASHOUT_TOPIC_PREFIX"], int(own["CASHOUT_TOPIC_PARTITIONS"])
+        deployment.client = Client(servers.kafka_bootstrap, prefix, partitions)
         cleanup.callback(deployment.client.close)
         cleanup.callback(deployment.stop)
         yield deployment

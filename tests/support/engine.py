@@ -17,6 +17,7 @@ from http.client import HTTPConnection
 from cashout_local.scratch import scratch_database
 from cashout_local.stack import Service, migrate
 from cashout_local.stack.ports import HOST
+from cashout_local.stack.process import start_together
 from tests.support.client import Client
 from tests.support.database import query
 from tests.support.roles import database_with_roles, grant_roles, role_of_command
@@ -63,10 +64,7 @@ class Engine:
     def start(self, *services, **settings):
         """Start a replica for each name, all at once, and return them when they are ready."""
         started = [self.add(service, **settings) for service in services]
-        for replica in started:
-            replica.launch()
-        for replica in started:
-            replica.wait_ready()
+        start_together(started)
         return started
 
     def replica(self, service):

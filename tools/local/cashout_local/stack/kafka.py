@@ -7,7 +7,7 @@ from typing import Self
 
 from cashout_local.stack.kafka_jars import java_command
 from cashout_local.stack.ports import HOST, port_for
-from cashout_local.stack.process import Command, Server, run
+from cashout_local.stack.process import Command, Server, run, start_together
 from cashout_local.stack.state import get_or_create
 
 _JVM_OPTIONS = (
@@ -80,10 +80,7 @@ class Kafka:
         """Start every node that is down. None is ready before a majority runs."""
         down = [node for node in self.nodes if not node.running]
         try:
-            for node in down:
-                node.launch()
-            for node in down:
-                node.wait_ready()
+            start_together(down)
         except BaseException:
             for node in down:
                 node.kill()

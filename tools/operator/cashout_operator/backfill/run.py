@@ -42,7 +42,8 @@ class Backfill:
         """For each ignored field, the number of accepted lines that had it."""
         self._engine = engine
         self._parked: list[Entry] = []
-        self._asks_again = False
+        self._is_second_pass = False
+        """The second pass asks again about the lines that were parked in the first."""
         self._report_bad_line = report_bad_line
 
     async def run(self, entries: Iterator[Entry]) -> None:
@@ -51,7 +52,7 @@ class Backfill:
         async with self._engine:
             await self._load_all(chain([first], entries))
             # A line that came before its bet has been decided by now, if the file had that bet.
-            parked, self._parked, self._asks_again = self._parked, [], True
+            parked, self._parked, self._is_second_pass = self._parked, [], True
             await self._load_all(iter(parked))
         self.tally["pending"] = len(self._parked)
 
@@ -85,8 +86,10 @@ class Backfill:
         if answer.status == "pending":
             self._parked.append(entry)
         else:
-            self.tally["replayed" if answer.replayed and not self._asks_again else "loaded"] += 1
-        for field in () if self._asks_again else unknown:
+            self.tally[
+                "replayed" if answer.replayed and not self._is_second_pass else "loaded"
+            ] += 1
+        for field in () if self._is_second_pass else unknown:
             if field in self.ignored_fields or len(self.ignored_fields) < MAX_IGNORED_FIELDS:
                 self.ignored_fields[field] += 1
 

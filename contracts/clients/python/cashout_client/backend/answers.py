@@ -50,10 +50,11 @@ class AnswerReader:
         self._task.cancel()
         await asyncio.wait([self._task])
 
-    def with_own_id(self, request: AnyRequest) -> AnyRequest:
-        """Give the request a new correlation id, unless the caller's is enough to know its answer.
+    def with_safe_id(self, request: AnyRequest) -> AnyRequest:
+        """Keep the caller's correlation id, which the bet's events repeat, if that is safe.
 
-        The caller's is preferred, because the bet's events repeat it.
+        It is not if a request of this type and key already waits under it, since their answers
+        can look the same. A quote has no events, so it always gets a new id.
         """
         waiting = self._waiting.get(request.correlation_id, {}).values()
         has_twin = any((w.type, key_of(w)) == (request.type, key_of(request)) for w in waiting)

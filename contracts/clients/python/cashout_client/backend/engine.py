@@ -46,7 +46,7 @@ class Engine:
         self._answer_readers: dict[Topic, AnswerReader] = {}
         self._event_readers: set[EventReader] = set()
         self._timeouts: set[asyncio.Timeout] = set()
-        self._turn = asyncio.Lock()
+        self._call_order = asyncio.Lock()
         """Keeps later calls behind an `ask` that waits for its reader to start."""
 
     @classmethod
@@ -75,7 +75,8 @@ class Engine:
         """Return once Kafka has the message, without waiting for an answer."""
         topic, sender = topic_of(message), self._connected()
         async with self._deadline(message):
-            async with nullcontext() if topic is Topic.MARKETS else self._turn:
+            # No `ask` goes on `markets`, so a price has nothing to wait for.
+            async with nullcontext() if topic is Topic.MARKETS else self._call_order:
                 sent = sender.send(topic, message)
             await sent
 
@@ -105,11 +106,11 @@ class Engine:
             raise TypeError(f"{request.type} gets no answer on {topic}")
         reader = self._answer_reader(answer_topic_of(request))
         async with self._deadline(request, reader):
-            async with self._turn:
+            async with self._call_order:
                 await reader.started.wait()
-            answer, copies = await self._exchange(topic, reader, reader.with_own_id(request))
+            answer, copies = await self._exchange(topic, reader, reader.with_safe_id(request))
             # An `invalid` answer does not use up its key, so a later copy may have been applied.
-            # One more request goes behind all the copies, and its answer says so.
+            # Ask once more: that request is decided after all the copies.
             if copies > 1 and getattr(answer, "status", None) == "invalid":
                 answer, _ = await self._exchange(topic, reader, with_new_id(request), resend=False)
         if request.correlation_id:

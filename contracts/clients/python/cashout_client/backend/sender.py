@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.errors import KafkaError
+from aiokafka.producer.message_accumulator import BatchBuilder
 
 from cashout_client.backend.errors import (
     CannotConnectError,
@@ -113,16 +114,9 @@ class Sender:
         """Send one batch at a time, so that no record overtakes one that is being tried again."""
         (topic, number), queue, failures = partition, self._queues[partition], 0
         while queue:
-            producer, records = self._producer, []
+            producer = self._producer
             batch = producer.create_batch()
-            while queue:
-                key, value, sent = queue[0]
-                if sent.done():
-                    queue.popleft()
-                elif batch.append(key=key, value=value, timestamp=None):
-                    records.append(queue.popleft())
-                else:
-                    break
+            records = _fill(batch, queue)
             if not records:
                 break
             try:
@@ -141,13 +135,27 @@ class Sender:
         del self._queues[partition], self._drains[partition]
 
     async def _replace(self, failed: AIOKafkaProducer) -> None:
-        """Connect afresh. A producer never recovers from some errors, or finds a moved cluster."""
+        """Make a new producer. The old one may be broken, or know only brokers that have moved."""
         async with self._reconnecting:
             if failed is self._producer:
                 with suppress(Exception):
                     await self.start()
                     self._stopping.add(stopping := asyncio.create_task(failed.stop()))
                     stopping.add_done_callback(self._stopping.discard)
+
+
+def _fill(batch: BatchBuilder, queue: deque[_Record]) -> list[_Record]:
+    """Move records from the queue into the batch until it is full. Drop those given up on."""
+    records = []
+    while queue:
+        key, value, sent = queue[0]
+        if sent.done():
+            queue.popleft()
+        elif batch.append(key=key, value=value, timestamp=None):
+            records.append(queue.popleft())
+        else:
+            break
+    return records
 
 
 def _finish(records: list[_Record], fault: str | None = None) -> None:
