@@ -70,9 +70,19 @@ def wait_for_partitions(client, name, count):
 def end_offsets(engine, topic):
     """How many records each partition has had, in order of their numbers."""
     admin, name = engine.client.admin, engine.client.named(topic)
-    numbers = sorted(admin.list_topics(name, timeout=TIMEOUT_SECONDS).topics[name].partitions)
-    ends = admin.list_offsets({TopicPartition(name, n): OffsetSpec.latest() for n in numbers})
-    return [ends[TopicPartition(name, n)].result().offset for n in numbers]
+
+    def read():
+        numbers = sorted(admin.list_topics(name, timeout=TIMEOUT_SECONDS).topics[name].partitions)
+        ends = admin.list_offsets({TopicPartition(name, n): OffsetSpec.latest() for n in numbers})
+        return [ends[TopicPartition(name, n)].result().offset for n in numbers]
+
+    def read_if_served():
+        try:
+            return read()
+        except KafkaException:  # A broker that has just restarted is not the leader yet.
+            return None
+
+    return eventually(read_if_served, f"the end offsets of {topic}")
 
 
 def delete_topic(engine, topic):
