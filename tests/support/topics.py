@@ -58,31 +58,30 @@ def add_partitions(engine, topic, total):
 
 
 def wait_for_partitions(client, name, count):
-    """The controller answers before a busy broker knows of them."""
+    """Wait until the topic has `count` partitions, and a broker serves each."""
 
-    def present():
-        topic = client.admin.list_topics(timeout=10).topics.get(name)
-        return sum(p.leader >= 0 for p in topic.partitions.values()) if topic else 0
+    def is_served():
+        ends = _served_ends(client.admin, name)
+        return ends is not None and len(ends) == count
 
-    eventually(lambda: present() == count, f"{count} partitions")
+    eventually(is_served, f"{count} partitions")
 
 
 def end_offsets(engine, topic):
     """How many records each partition has had, in order of their numbers."""
     admin, name = engine.client.admin, engine.client.named(topic)
+    return eventually(lambda: _served_ends(admin, name), f"the end offsets of {topic}")
 
-    def read():
-        numbers = sorted(admin.list_topics(name, timeout=TIMEOUT_SECONDS).topics[name].partitions)
-        ends = admin.list_offsets({TopicPartition(name, n): OffsetSpec.latest() for n in numbers})
-        return [ends[TopicPartition(name, n)].result().offset for n in numbers]
 
-    def read_if_served():
-        try:
-            return read()
-        except KafkaException:  # A broker that has just restarted is not the leader yet.
-            return None
-
-    return eventually(read_if_served, f"the end offsets of {topic}")
+def _served_ends(admin, name):
+    """None while a partition is not served. A broker is named as its leader a moment earlier."""
+    try:
+        topic = admin.list_topics(timeout=TIMEOUT_SECONDS).topics.get(name)
+        places = [TopicPartition(name, n) for n in sorted(topic.partitions)] if topic else []
+        ends = admin.list_offsets(dict.fromkeys(places, OffsetSpec.latest())) if places else {}
+        return [ends[place].result().offset for place in places]
+    except KafkaException:
+        return None
 
 
 def delete_topic(engine, topic):
