@@ -82,14 +82,17 @@ class Sportradar(StandIn):
         self._proxy_port = await self.serve_tcp(self._relay)
 
     async def connect(self, port):
-        self._rabbitmq_port = port
+        self._rabbitmq_port, self._publishing = port, asyncio.Lock()
+        await self._open_exchange()
+        self._alives = asyncio.create_task(self._send_alives())
+
+    async def _open_exchange(self):
         tls = ssl.create_default_context(cafile=self.authority.ca_file)
         tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        url = f"amqps://producer:password@{HOST}:{port}/{VHOST}"
+        url = f"amqps://producer:password@{HOST}:{self._rabbitmq_port}/{VHOST}"
         self._connection = await aio_pika.connect(url, ssl_context=tls)
         channel = await self._connection.channel(publisher_confirms=False)
         self._exchange = await channel.get_exchange(EXCHANGE)
-        self._alives = asyncio.create_task(self._send_alives())
 
     async def disconnect(self):
         self._alives.cancel()
@@ -106,8 +109,14 @@ class Sportradar(StandIn):
                 await self._publish(xml, uof.routing_key(kind, event_id, node))
 
     async def _publish(self, xml, key):
-        body = xml.replace("{now}", str(now_ms())).encode()
-        await self._exchange.publish(aio_pika.Message(body), key, mandatory=False)
+        """RabbitMQ can drop a publisher whose message meets a queue that is being deleted."""
+        async with self._publishing:
+            while True:
+                message = aio_pika.Message(xml.replace("{now}", str(now_ms())).encode())
+                with suppress(*aio_pika.exceptions.CONNECTION_EXCEPTIONS):
+                    return await self._exchange.publish(message, key, mandatory=False)
+                await self._connection.close()
+                await self._open_exchange()
 
     async def _send_alives(self):
         while True:
