@@ -80,5 +80,14 @@ async def stop_client(client: AIOKafkaConsumer | None) -> None:
     Stopping hangs while the broker is down, so after two seconds it carries on in the background.
     """
     if client is not None:
-        stopping = asyncio.gather(client.stop(), return_exceptions=True)
+        stopping = asyncio.gather(_stop(client), return_exceptions=True)
         await asyncio.wait([stopping], timeout=2)
+
+
+async def _stop(consumer: AIOKafkaConsumer) -> None:
+    try:
+        await consumer.stop()
+    except asyncio.CancelledError:
+        # `stop` cancels each fetch. One that was waiting to try again passes that on, and `stop`
+        # ends before it has closed the connections. No public method closes them then.
+        await asyncio.wait_for(consumer._client.close(), 1)

@@ -109,6 +109,18 @@ async def test_a_heartbeat_never_passes_an_update_that_its_caller_gave_up_on(
     assert next(record.offset for record in records if record.key == "m1") == 0
 
 
+async def test_closing_while_the_broker_is_down_leaves_nothing_running(new_engine, kafka, caplog):
+    engine, tasks_before = new_engine("commit"), asyncio.all_tasks()
+    try:
+        async with backend(engine) as connection:
+            await connection.ask(typed(messages.bet()))
+            kafka.kill()
+            await eventually_async(lambda: "Failed fetch messages" in caplog.text)
+        await eventually_async(lambda: asyncio.all_tasks() == tasks_before, "every task to end")
+    finally:
+        await asyncio.to_thread(kafka.start)
+
+
 async def test_calls_and_events_go_on_when_the_broker_comes_back_at_another_address(
     new_engine, kafka, spare_address
 ):

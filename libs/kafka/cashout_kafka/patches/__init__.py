@@ -1,4 +1,4 @@
-"""All that depends on aiokafka's private parts.
+"""All that depends on aiokafka's private parts, but for one call in `stop_client`.
 
 pyproject.toml pins aiokafka's minor version for this folder's sake, and
 tests/unit/test_aiokafka_patches.py fails when an upgrade moves something that is used here.
