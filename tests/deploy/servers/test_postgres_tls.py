@@ -1,6 +1,5 @@
 """A PostgreSQL whose certificate comes from a private authority."""
 
-import gc
 import os
 import shutil
 import subprocess
@@ -61,16 +60,6 @@ def url(files, tmp_path_factory):
 
 
 @pytest.fixture
-def refused_logins():
-    """After a refused login asyncpg only starts to close TLS, and the event loop may end first."""
-    yield
-    gc.collect()  # Now, so that the warning about that socket does not fail a later test.
-
-
-_MAY_LEAVE_A_SOCKET = pytest.mark.filterwarnings("ignore:unclosed:ResourceWarning")
-
-
-@pytest.fixture
 def verified(url, files):
     return f"{url}?sslmode=verify-full&sslrootcert={files}/authority.crt"
 
@@ -92,8 +81,7 @@ async def test_the_options_of_tls_take_effect(verified, options, version):
     assert await read_one(f"{verified}&{options}", TLS_VERSION) == version
 
 
-@_MAY_LEAVE_A_SOCKET
-async def test_a_client_certificate_logs_in(refused_logins, verified, files):
+async def test_a_client_certificate_logs_in(verified, files):
     url = with_login(verified, "by_certificate", "")
     with pytest.raises(StoreDownError, match="requires a valid client certificate"):
         await read_one(url, "SELECT current_user")
@@ -109,8 +97,7 @@ async def test_the_authorities_of_the_system_are_used_when_asked_for(url, files,
         await read_one(f"{url}?sslrootcert=system", TLS_VERSION)
 
 
-@_MAY_LEAVE_A_SOCKET
-def test_a_command_names_why_it_was_not_let_in(refused_logins, url, verified):
+def test_a_command_names_why_it_was_not_let_in(url, verified):
     mistakes = {
         "certificate is not trusted": verified.replace("authority.crt", "stranger.crt"),
         "not valid for 'localhost'": verified.replace(HOST, "localhost"),
