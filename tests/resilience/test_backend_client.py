@@ -44,7 +44,8 @@ def collect_events(connection):
 
 
 async def test_added_partitions_are_used_and_read(new_engine):
-    engine = new_engine("quote", "commit")
+    # An offer is held while other calls miss their answers and ask again.
+    engine = new_engine("quote", "commit", quote_ttl_seconds=120)
     market_id = engine.client.open_market()
     async with backend(engine) as connection:
         events, consuming = collect_events(connection)
