@@ -20,9 +20,14 @@ from tests.support.webhooks import WebhookReceiver
 _CASHOUT = ("-P", "-m", "cashout_tools")
 
 
+def cashout(version, environment, *arguments, **options):
+    """Run a `cashout` command that must succeed, and return its output."""
+    return run(version.python, *_CASHOUT, *arguments, env=environment, **options)
+
+
 class VersionReplica(Replica):
-    def __init__(self, directory, version, service, settings):
-        super().__init__(directory, service, settings, label=f"{service}-{version.name}")
+    def __init__(self, directory, version, service, settings, label=None):
+        super().__init__(directory, service, settings, label=label or f"{service}-{version.name}")
         self._serve = [version.python, *_CASHOUT, "serve", service]
 
     def launch(self):
@@ -40,8 +45,7 @@ class Deployment:
         """The replica of each service that is running."""
 
     def cashout(self, version, *arguments):
-        """Run a `cashout` command that must succeed, and return its output."""
-        return run(version.python, *_CASHOUT, *arguments, env=self.environment)
+        return cashout(version, self.environment, *arguments)
 
     def start(self, version, *services, **settings):
         environment = self.environment | as_environment(settings)

@@ -58,8 +58,11 @@ class Engine:
         siblings = self.replicas.setdefault(service, [])
         label = f"{service}-{len(siblings) + 1}"
         environment = self.settings_as(service) | as_environment(settings)
-        siblings.append(Replica(self.directory, service, environment, label=label))
+        siblings.append(self.new_replica(service, environment, label))
         return siblings[-1]
+
+    def new_replica(self, service, settings, label):
+        return Replica(self.directory, service, settings, label=label)
 
     def start(self, *services, **settings):
         """Start a replica for each name, all at once, and return them when they are ready."""

@@ -60,8 +60,8 @@ def install(commit, repository=CHECKOUT):
     return release
 
 
-def run(*command, **options):
+def run(*command, timeout=240, **options):
     """Run a program that must succeed, and return its output."""
-    done = subprocess.run(command, capture_output=True, text=True, timeout=240, **options)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

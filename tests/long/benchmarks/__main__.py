@@ -25,6 +25,7 @@ from tests.long.benchmarks import (
     orders,
     pages,
     relay,
+    release,
     rest,
     rush,
 )
@@ -34,6 +35,7 @@ from tests.long.benchmarks.rig import Rig
 
 PARTS = {
     "compare": compare.run,
+    "release": release.run,
     "burst": rush.burst,
     "hot": rush.hot,
     "heavy": heavy.run,

@@ -85,15 +85,17 @@ def peak_of(rig, url, bets, entrant, shape):
     with rig.bed(url) as bed:
         if entrant.start is None:
             return ceiling_per_second(bed, shape, bets.take(taps + taps // 5)), []
-        line = warmed_up(bed, bets, entrant, shape, taps)
+        return timed_taps(rig, bed, warmed_up(bed, bets, entrant, shape, taps), bets, taps)
 
-        def used():
-            groups = (bed.all_replicas(), [rig.stack.postgres], rig.stack.kafka.nodes)
-            return [cpu_seconds(*servers) for servers in groups]
 
-        before = used()
-        trial = bed.tap(line, bets, at_once(taps)).expect("committed")
-        return trial.per_second, [1e6 * (b - a) / taps for a, b in zip(before, used(), strict=True)]
+def timed_taps(rig, bed, line, bets, taps):
+    def used():
+        groups = (bed.all_replicas(), [rig.stack.postgres], rig.stack.kafka.nodes)
+        return [cpu_seconds(*servers) for servers in groups]
+
+    before = used()
+    trial = bed.tap(line, bets, at_once(taps)).expect("committed")
+    return trial.per_second, [1e6 * (b - a) / taps for a, b in zip(before, used(), strict=True)]
 
 
 def warmed_up(bed, bets, entrant, shape, taps):

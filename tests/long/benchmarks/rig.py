@@ -2,24 +2,25 @@
 
 import itertools
 import json
-import subprocess
-import sys
+import os
 import threading
 import time
 from contextlib import ExitStack, closing, contextmanager
+from functools import cached_property
 from urllib.parse import urlsplit
 
 import psutil
 from confluent_kafka import Producer
 
-from cashout_local.stack import migrate
 from cashout_pricing.tokens import Keyring
 from tests.long.benchmarks import book
 from tests.long.benchmarks.lines import KafkaLine
 from tests.long.benchmarks.load import at_once, drive
 from tests.support import messages
 from tests.support.database import query
+from tests.support.deployment import VersionReplica, cashout
 from tests.support.engine import Engine, as_environment
+from tests.support.releases import RELEASES, TODAY, install
 from tests.support.waiting import eventually
 
 STORED_BETS = 100_000
@@ -28,12 +29,19 @@ AN_HOUR = 3600
 
 
 class Rig:
-    def __init__(self, stack, size, *, tiny):
+    _numbers = itertools.count()
+
+    def __init__(self, stack, size, *, tiny, version=TODAY):
         self.stack = stack
         self.tiny = tiny
+        self.version = version
         self._size = size
-        self._numbers = itertools.count()
         self._stocks = {}
+
+    @cached_property
+    def released(self):
+        """A rig on the same servers, whose stores and services are the last release's."""
+        return Rig(self.stack, self._size, tiny=self.tiny, version=install(RELEASES[-1]))
 
     def sized(self, count):
         """`count`, scaled by --size."""
@@ -56,7 +64,7 @@ class Rig:
         yield url
         query(url, "TRUNCATE outbox")  # Nothing relays for DBOS or the ceiling.
         if audited:
-            audit(url)
+            audit(url, self.version)
         query(self.stack.postgres.url, f"DROP DATABASE {_name(url)} WITH (FORCE)")
 
     @contextmanager
@@ -64,8 +72,9 @@ class Rig:
         """Services on new topics. The outbox starts empty, and a checkpoint has just ended."""
         name = f"bed{next(self._numbers)}"
         own = {"database_url": url, "topic_prefix": name, "max_price_age_seconds": 24 * AN_HOUR}
-        bed = Bed(self.stack.directory / name, self.stack.settings | as_environment(own | settings))
-        migrate(bed.settings)
+        environment = self.stack.settings | as_environment(own | settings)
+        bed = Bed(self.stack.directory / name, environment, self.version)
+        cashout(self.version, os.environ | environment, "migrate")
         # Offsets in the last bed's topics would make this store look like a restored one.
         bed.query("TRUNCATE outbox, published_offsets, commit_offsets, notifier_offsets")
         # Most parts run commit without quote, and commit pays only while intake is fresh.
@@ -85,12 +94,16 @@ class Rig:
 
 
 class Bed(Engine):
-    def __init__(self, directory, settings):
+    def __init__(self, directory, settings, version):
         super().__init__(directory, settings, client=None, role_urls={})
+        self.version = version
         self.keyring = Keyring([settings["CASHOUT_OFFER_KEYS"]])
         self.cleanup = ExitStack()
         self._feed = Producer({"bootstrap.servers": settings["CASHOUT_KAFKA_BOOTSTRAP"]})
         self.cleanup.callback(self._feed.close)
+
+    def new_replica(self, service, settings, label):
+        return VersionReplica(self.directory, self.version, service, settings, label)
 
     def line(self, to="commands", back="results"):
         return self.cleanup.enter_context(closing(KafkaLine(self.settings, to, back)))
@@ -154,13 +167,9 @@ def repeating(action, every_seconds):
         thread.join()
 
 
-def audit(url):
-    command = [sys.executable, "-m", "cashout_tools", "audit"]
-    done = subprocess.run(
-        command, env={"CASHOUT_DATABASE_URL": url}, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    print("  audit:", *done.stdout.splitlines(), flush=True)
+def audit(url, version=TODAY):
+    output = cashout(version, {"CASHOUT_DATABASE_URL": url}, "audit", timeout=None)
+    print("  audit:", *output.splitlines(), flush=True)
 
 
 def cpu_seconds(*servers):
