@@ -3,20 +3,18 @@
 import asyncio
 import gc
 import os
-import socket
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, Protocol, cast
 
-import uvicorn
 from fastapi import FastAPI
 from faststream import FastStream
 
-from cashout_contracts.errors import CashoutError
 from cashout_runtime import logs, tracing
 from cashout_runtime.health import Check, health_routes
+from cashout_runtime.http_server import HttpServer, listen
 from cashout_runtime.loops import Loop, Progress
 from cashout_runtime.settings import Settings
 from cashout_store.database import Database
@@ -61,7 +59,7 @@ def create_app(
         *loops,
     ]
     http = http or FastAPI(openapi_url=None)
-    server = _HttpServer(http)
+    server = HttpServer(http)
     http.include_router(
         health_routes(
             [*(loop.progress for loop in loops), *broker.progress()],
@@ -76,7 +74,7 @@ def create_app(
         logs.configure(broker.service, broker.settings.log_level)
         tracing.configure(broker.service)
         _tune_garbage_collector()
-        tasks = [asyncio.create_task(server.serve([_listen(host, port)]))]
+        tasks = [asyncio.create_task(server.serve([listen(host, port)]))]
         tasks += [asyncio.create_task(loop.run()) for loop in loops]
         logs.log.info("started", port=port)
         yield  # FastStream runs the subscribers until SIGTERM or SIGINT, then stops them.
@@ -87,7 +85,7 @@ def create_app(
 
     async def begin_shutdown() -> None:
         _force_exit_after(_EXIT_SECONDS)
-        server.should_exit = True
+        server.stop()
         for loop in loops:
             loop.stop()
 
@@ -98,31 +96,6 @@ def create_app(
         logger=None,
         serializer=None,
     )
-
-
-class _HttpServer(uvicorn.Server):
-    def __init__(self, http: FastAPI) -> None:
-        config = uvicorn.Config(
-            http,
-            log_config=None,
-            access_log=False,
-            ws="websockets-sansio",
-            ws_max_size=64 * 1024,
-            ws_per_message_deflate=False,  # Its buffers would be most of a socket's memory.
-        )
-        super().__init__(config)
-
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield  # FastStream handles them.
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family, backlog=2048)
-    except OSError as error:
-        raise CashoutError(f"cannot listen on {host}:{port}: {error.strerror}") from None
 
 
 def _tune_garbage_collector() -> None:
