@@ -28,6 +28,8 @@ from tests.long.benchmarks import (
     release,
     rest,
     rush,
+    sockets,
+    taps,
 )
 from tests.long.benchmarks.entrants import CORES
 from tests.long.benchmarks.report import say, table
@@ -43,6 +45,8 @@ PARTS = {
     "growth": growth.run,
     "memory": memory.run,
     "gateway": gateway.run,
+    "taps": taps.run,
+    "sockets": sockets.run,
     "orders": orders.run,
     "rest": rest.run,
     "intake": intake.run,

@@ -28,15 +28,10 @@ WATCH_SECONDS = 5
 
 
 def run(rig, options):
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 4 * SOCKETS), most_files))
+    allow_many_files()
     stored, taps = rig.sized(STORED_BETS), rig.sized(TAPS)
-    odds = itertools.cycle(f"2.{n:03}" for n in range(11))  # Within the price tolerance.
     figures, commits = defaultdict(list), []
     seconds = rig.eased(WATCH_SECONDS)
-
-    def moved():
-        return {"odds": next(odds)}
 
     for counts in rotations([0, rig.sized(SOCKETS)], options.rounds):
         with rig.store(stored) as url:
@@ -44,7 +39,7 @@ def run(rig, options):
             commits.append(peak_of(rig, url, untapped, OURS, Shape(CORES))[0])
             for turn, sockets in enumerate(counts, 1):
                 numbers = range(stored - turn * taps, stored)[:taps]
-                with rig.bed(url, "quote", "commit", "gateway") as bed, bed.feeding(moved):
+                with rig.bed(url, "quote", "commit", "gateway") as bed, moving_prices(bed):
                     figures[sockets].append(
                         uvloop.run(Crowd(bed).measure(sockets, numbers, seconds))
                     )
@@ -56,6 +51,16 @@ def run(rig, options):
     return [Target("Taps a second over HTTP ÷ commits", share, "at least", 0.15)]
 
 
+def allow_many_files():
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 4 * SOCKETS), most_files))
+
+
+def moving_prices(bed):
+    odds = itertools.cycle(f"2.{n:03}" for n in range(11))  # Within the price tolerance.
+    return bed.feeding(lambda: {"odds": next(odds)})
+
+
 class Crowd:
     def __init__(self, bed):
         self._gateway = bed.replica("gateway")
@@ -63,12 +68,7 @@ class Crowd:
         self._frames = Counter()
 
     async def measure(self, sockets, numbers, seconds):
-        async with (
-            aiohttp.ClientSession(
-                self._gateway.url, connector=aiohttp.TCPConnector(limit=0)
-            ) as http,
-            self._listening(http, sockets),
-        ):
+        async with self.session() as http, self._listening(http, sockets):
             await eventually_async(lambda: len(self._frames) == sockets, "a frame on every socket")
             frames, cpu = self._frames.total(), cpu_seconds(self._gateway)
             await asyncio.sleep(seconds)
@@ -76,18 +76,25 @@ class Crowd:
             core_percent = 100 * (cpu_seconds(self._gateway) - cpu) / seconds
             resident_mb = psutil.Process(self._gateway.pid).memory_info().rss / 2**20
 
-            queue = iter([(book.bet_id(n), self._signed_in(n)) for n in numbers])
-            began = time.monotonic()
-            await asyncio.gather(*(self._tap(http, queue) for _ in range(CUSTOMERS_AT_ONCE)))
-            taps_a_second = len(numbers) / (time.monotonic() - began)
+            taps_a_second = await self.tap(http, numbers)
         return frames_a_second, core_percent, resident_mb, taps_a_second
+
+    def session(self):
+        return aiohttp.ClientSession(self._gateway.url, connector=aiohttp.TCPConnector(limit=0))
+
+    async def tap(self, http, numbers):
+        """Cash out each of these bets, and return the taps a second."""
+        queue = iter([(book.bet_id(n), self.signed_in(n)) for n in numbers])
+        began = time.monotonic()
+        await asyncio.gather(*(self._tap(http, queue) for _ in range(CUSTOMERS_AT_ONCE)))
+        return len(numbers) / (time.monotonic() - began)
 
     @asynccontextmanager
     async def _listening(self, http, sockets):
         """Each socket is another account's, with three live bets."""
         readers = []
         for account in range(sockets):
-            socket = await http.ws_connect("/v1/stream", headers=self._signed_in(3 * account))
+            socket = await http.ws_connect("/v1/stream", headers=self.signed_in(3 * account))
             readers.append(asyncio.create_task(self._read(account, socket)))
         yield
         assert not any(reader.done() for reader in readers), "a socket was closed"
@@ -110,5 +117,5 @@ class Crowd:
                 text = await answer.text()
                 assert answer.status == 200, text
 
-    def _signed_in(self, number):
+    def signed_in(self, number):
         return {"Authorization": f"Bearer {self._signer.token(book.account_id(number), AN_HOUR)}"}
