@@ -57,7 +57,7 @@ GRANT SELECT, INSERT, DELETE ON
     attempts, held_commands, order_triggers, ready_timers, refusals, waiting_repeats
 TO cashout_commit;
 GRANT SELECT, INSERT, UPDATE, DELETE ON
-    commit_offsets, outbox, published_offsets, set_aside_bets
+    commit_offsets, outbox, outbox_watermark, published_offsets, set_aside_bets
 TO cashout_commit;
 GRANT SELECT ON SEQUENCE outbox_id_seq TO cashout_commit;  -- The relay reads the last id.
 

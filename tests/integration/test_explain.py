@@ -147,7 +147,7 @@ def test_what_has_not_reached_the_sportsbook_is_shown(engine, client, webhooks):
     client.ask(bet)
     wait_given_up(engine, bet)
     [row] = engine.query(
-        "INSERT INTO outbox (topic, key, type, message_id, traceparent, retry_at)"
+        "INSERT INTO outbox (topic, key, type, message_id, traceparent, refused_until)"
         " VALUES ('events', $1, 'bet.settled', '', '', now() + interval '1 hour') RETURNING id",
         bet["bet_id"].encode(),
     )

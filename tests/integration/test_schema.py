@@ -10,7 +10,7 @@ import asyncpg
 import pytest
 from alembic import command
 
-from cashout_commit.batch.messages import OutboxRow
+from cashout_commit.batch.bundles import OutboxRow
 from cashout_commit.batch.rows import EventRow, LedgerEntry
 from cashout_contracts.bets import Outcome
 from cashout_domain.bets import Bet

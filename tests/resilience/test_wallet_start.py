@@ -7,7 +7,7 @@ from tests.support.checks import column
 from tests.support.engine import running_engine
 from tests.support.locks import RELAY, holding
 from tests.support.messages import settlement, timestamp
-from tests.support.topics import limit_events_to
+from tests.support.topics import limit_events_to, too_large_id
 from tests.support.waiting import eventually
 from tests.support.wallet import FakeWallet
 
@@ -115,11 +115,11 @@ def test_a_slow_call_holds_up_no_other_transfer(engine, wallet, payer):
 def test_an_entry_waits_for_its_own_event_to_be_published_and_for_no_other(engine, wallet, payer):
     stuck = register(engine)
     engine.client.events(stuck, 1)
-    limit_events_to(engine.client, 1400)
+    limit_events_to(engine.client, 1000)
     try:
-        too_large = settlement(stuck, "won", "40.00") | {"correlation_id": "\N{MONEY BAG}" * 255}
+        too_large = settlement(stuck, "won", "40.00") | {"correlation_id": too_large_id()}
         engine.client.send(too_large)
-        eventually(lambda: engine.query("SELECT FROM outbox WHERE retry_at IS NOT NULL"))
+        eventually(lambda: engine.query("SELECT FROM outbox WHERE refused_until IS NOT NULL"))
         wait_until_paid(wallet, win(engine))
         assert transfer_states(engine, stuck) == []
         no_wait = "\ncashout_ledger_queue_age_seconds 0.0\n"
@@ -128,7 +128,7 @@ def test_an_entry_waits_for_its_own_event_to_be_published_and_for_no_other(engin
         assert f"BREACH transfer_matches_ledger: bet {stuck['bet_id']}" in found
     finally:
         limit_events_to(engine.client, 1_000_000)
-    engine.query("UPDATE outbox SET retry_at = now() WHERE retry_at IS NOT NULL")
+    engine.query("UPDATE outbox SET refused_until = now() WHERE refused_until IS NOT NULL")
     wait_until_paid(wallet, stuck)
 
 

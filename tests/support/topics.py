@@ -1,5 +1,6 @@
 """What an operator, or an accident, can do to an engine's topics."""
 
+import random
 from contextlib import closing, contextmanager
 
 from confluent_kafka import TIMESTAMP_CREATE_TIME, KafkaException, Producer, TopicPartition
@@ -15,6 +16,11 @@ from confluent_kafka.admin import (
 from tests.model.kafka import read_topics
 from tests.support.messages import market, new_id, policy
 from tests.support.waiting import TIMEOUT_SECONDS, eventually
+
+
+def too_large_id():
+    """About 850 bytes, even when compressed."""
+    return "".join(map(chr, random.Random(1).choices(range(0x20000, 0x110000), k=255)))
 
 
 def limit_events_to(client, size_bytes):

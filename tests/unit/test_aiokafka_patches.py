@@ -9,6 +9,7 @@ from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer, conn
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.consumer import fetcher
 from aiokafka.consumer.group_coordinator import GroupCoordinator
+from aiokafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 
 from cashout_connection.settings import KafkaSettings
 from cashout_kafka.options import client_options
@@ -49,6 +50,14 @@ def test_aiokafka_makes_our_classes_once_a_client_has_options(user, name, ours):
 def test_a_class_still_has_what_we_override_or_read(owner, names):
     source = inspect.getsource(owner).replace("def ", "self.")
     assert [name for name in names.split() if f"self.{name}" not in source] == []
+
+
+def test_batches_are_compressed_at_the_fastest_level():
+    client_options(KafkaSettings(kafka_bootstrap="127.0.0.1:9092"))
+    builder = DefaultRecordBatchBuilder(2, DefaultRecordBatch.CODEC_GZIP, 0, -1, -1, -1, 2**20)
+    builder.append(0, None, None, b"a" * 1000, [])
+    gzip_header = builder.build()[61:71]
+    assert (gzip_header[:2], gzip_header[8]) == (b"\x1f\x8b", 4)
 
 
 def test_a_response_is_still_read_only_through_what_our_decoder_has():

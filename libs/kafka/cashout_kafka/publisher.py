@@ -171,6 +171,7 @@ class Publisher:
             self._producer = producer = AIOKafkaProducer(
                 **client_options(self._settings),
                 acks="all",
+                compression_type="gzip",  # The one codec that every Kafka client can read.
                 enable_idempotence=True,
                 max_batch_size=512 * 1024,
                 request_timeout_ms=PUBLISH_SECONDS * 1000,

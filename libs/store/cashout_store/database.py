@@ -29,6 +29,7 @@ from cashout_store.errors import (
     translate,
     was_cut_off,
 )
+from cashout_store.schema.base import STORE_ID
 
 Connection = AsyncConnection
 
@@ -57,21 +58,16 @@ MAINTENANCE_SETTINGS: Mapping[str, str] = {"timezone": "UTC"}
 _SNAPSHOT = text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
 
 # Settings are made for each transaction, not for the session, so that they work behind PgBouncer.
-# A setting that this version of PostgreSQL lacks is skipped. The second column is `store_id`.
-_CONFIGURE = text("""
-    SELECT count(set_config(name, value, true)),
-        concat_ws('/',
-            extract(epoch FROM pg_postmaster_start_time()),
-            (SELECT oid FROM pg_database WHERE datname = current_database()),
-            pg_relation_filenode(to_regclass('bet_events')))
+# A setting that this version of PostgreSQL lacks is skipped.
+_CONFIGURE = text(f"""
+    SELECT count(set_config(name, value, true)), {STORE_ID}
     FROM unnest(CAST(:names AS text[]), CAST(:values AS text[])) AS setting (name, value)
     WHERE current_setting(name, true) IS NOT NULL
 """)
 
-# Locks are taken in hash order, so batches cannot deadlock. The transaction also gets its id here,
-# before it inserts into the outbox. The relay needs that to tell when no earlier row can appear.
+# Locks are taken in hash order, so batches cannot deadlock.
 _LOCK = text("""
-    SELECT count(pg_advisory_xact_lock(hash)), CAST(pg_current_xact_id() AS text)
+    SELECT count(pg_advisory_xact_lock(hash))
     FROM (
         SELECT DISTINCT hashtextextended(id, :space) AS hash
         FROM unnest(CAST(:ids AS text[])) AS id

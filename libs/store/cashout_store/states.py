@@ -29,5 +29,5 @@ def outbox_row_is_ready(table: str, is_refused: str) -> str:
     return f"""(row.{is_refused}) IS NOT TRUE AND NOT EXISTS (
         SELECT FROM {table} AS refused
         WHERE refused.{is_refused} AND refused.key = row.key AND refused.topic = row.topic
-            AND refused.id < row.id
+            AND (refused.id, refused.place) < (row.id, row.place)
     )"""

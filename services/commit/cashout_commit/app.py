@@ -8,6 +8,7 @@ from faststream import FastStream
 from cashout_commit.batch.transaction import Committer
 from cashout_commit.orders.search import OrderSearch
 from cashout_commit.outbox.relay import Relay
+from cashout_commit.outbox.survey import OutboxSurvey
 from cashout_commit.rules.state import Decisions
 from cashout_commit.settings import Settings
 from cashout_commit.subscribers import CommandHandler
@@ -33,7 +34,8 @@ def build() -> FastStream:
 
     relay = Relay(database, publisher)
     relay_loop = Loop("relay", relay.publish, idle_seconds=0.5, quiet_seconds=1)
-    outbox_survey = Loop("outbox survey", relay.measure, idle_seconds=0.25, quiet_seconds=2)
+    survey = OutboxSurvey(database)
+    outbox_survey = Loop("outbox survey", survey.measure, idle_seconds=0.25, quiet_seconds=2)
     checkpoint = partial(update_checkpoints, database, cluster)
     checkpoint_loop = Loop("checkpoints", checkpoint, idle_seconds=1, quiet_seconds=3)
 
@@ -79,6 +81,6 @@ def build() -> FastStream:
             Loop("pending survey", survey_pending, idle_seconds=2),
             Loop("retention", partial(delete_old_attempts, database, retention), idle_seconds=60),
         ],
-        checks={"outbox": relay.problem},
+        checks={"outbox": survey.problem},
         closers=[publisher.close, cluster.close],
     )

@@ -14,7 +14,7 @@ from tests.support.waiting import eventually
 
 CASHOUTS, COPIES = 5000, 15
 
-_COLUMNS = "topic, key, value, type, message_id, traceparent, headers, bet_ids"
+_COLUMNS = "topic, key, value, type, message_id, traceparent, headers, bet_ids, unpacked_bytes"
 _COPY = f"""
     INSERT INTO outbox ({_COLUMNS})
     SELECT {_COLUMNS} FROM generate_series(2, {COPIES}) AS copy, outbox ORDER BY copy, id
@@ -32,13 +32,13 @@ def run(rig, options):
         for counts in rotations(list(rates), options.rounds):
             for replicas in counts:
                 with rig.bed(url, *["commit"] * replicas) as bed:
-                    rates[replicas].append(rows_a_second(bed, bets, cashouts))
-    table(["Replicas", "Rows a second"], [[n, spread(rates[n])] for n in rates])
+                    rates[replicas].append(messages_a_second(bed, bets, cashouts))
+    table(["Replicas", "Messages a second"], [[n, spread(rates[n])] for n in rates])
     gain = median(two / one for one, two in zip(*rates.values(), strict=True))
     return [Target("Relay's rate with two replicas ÷ one", gain, "at least", 1.4)]
 
 
-def rows_a_second(bed, bets, cashouts):
+def messages_a_second(bed, bets, cashouts):
     line = bed.line()
     bed.tap(line, bets, at_once(100)).expect("committed")
     eventually(lambda: not bed.query("SELECT FROM outbox LIMIT 1"))
@@ -46,8 +46,8 @@ def rows_a_second(bed, bets, cashouts):
         for number in bets.take(cashouts):
             tap = book.tap(number, bed.keyring, time.time() + AN_HOUR)
             line.send(tap["bet_id"], json.dumps(tap))
-        waiting = "SELECT count(*) FROM outbox WHERE topic <> 'journal'"
-        eventually(lambda: bed.query(waiting)[0]["count"] == 2 * cashouts, every=0.5)
+        waiting = "SELECT count(*) FROM outbox, unnest(bet_ids) WHERE topic = 'bundle'"
+        eventually(lambda: bed.query(waiting)[0]["count"] == cashouts, every=0.5)
         bed.query(_COPY)
         bed.query("CHECKPOINT")
     began = time.monotonic()

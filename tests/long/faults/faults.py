@@ -23,7 +23,7 @@ SERVICES = tuple(GROUPS)
 
 # Longer than the consumers' session, and than PostgreSQL lets a transaction idle.
 _LONG_FREEZE_SECONDS = 7
-_EMPTY_ARRAY_BYTES = 20
+_EMPTY_ARRAYS_BYTES = 2 * 20
 
 
 class Fault(NamedTuple):
@@ -80,7 +80,7 @@ def _commits_money(link):
 
 def _deletes_published_rows(link):
     deletes = link.statement.startswith("DELETE FROM outbox") and link.ran("cashout lanes")
-    return deletes and link.argument_bytes > _EMPTY_ARRAY_BYTES
+    return deletes and link.argument_bytes > _EMPTY_ARRAYS_BYTES
 
 
 def _commits_a_delete(link, *, of_journal=False):

@@ -10,16 +10,20 @@ import asyncpg
 import pytest
 from sqlalchemy import text
 
-from cashout_commit.outbox import relay as relay_module
+from cashout_commit.batch.bundles import OutboxRow, pack
+from cashout_commit.outbox import survey as survey_module
 from cashout_commit.outbox.relay import Relay
+from cashout_commit.outbox.survey import OutboxSurvey
 from cashout_connection.settings import KafkaSettings
 from cashout_kafka.publisher import Publisher
 from cashout_local.scratch import Servers
-from cashout_store.database import SERVICE_SETTINGS, Database, LockSpace, lock
-from cashout_store.schema.commit import OUTBOX_LANE
+from cashout_store.bulk import insert_rows
+from cashout_store.database import SERVICE_SETTINGS, Database
+from cashout_store.schema.commit import OUTBOX_LANE, outbox
 from tests.support.engine import running_engine
 from tests.support.locks import holding
 from tests.support.messages import new_id
+from tests.support.topics import limit_events_to, too_large_id
 from tests.support.waiting import eventually
 
 _INSERT = """
@@ -71,76 +75,148 @@ async def relay(database, kafka, client):
         yield Relay(database, publisher)
 
 
+@pytest.fixture
+def survey(database):
+    return OutboxSurvey(database)
+
+
 @asynccontextmanager
-async def old_snapshot(engine):
+async def open_transaction(engine):
+    """Another client's. It has a snapshot, and an id as though it had written something."""
     connection = await asyncpg.connect(engine.database_url)
     try:
-        await connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        await connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT txid_current()")
         yield
     finally:
         await connection.close()
 
 
-async def measure(relay, times=4):
+async def measure(survey, times=4):
     for _ in range(times):
-        await relay.measure()
+        await survey.measure()
 
 
-async def test_a_row_that_commits_after_a_later_one_is_published(engine, client, database, relay):
+async def test_a_row_that_commits_after_later_ones_is_published(
+    engine, client, database, relay, survey
+):
     late, prompt = new_id("late"), new_id("prompt")
     async with database.transaction({}) as slow:
-        await lock(slow, LockSpace.BETS, [late])
         await slow.exec_driver_sql(insert(late))
-        engine.query(insert(prompt))
-        await relay.publish()
+        engine.query(insert(prompt, 1000))
+        while await relay.publish():
+            pass
         client.wait_for("results", note=prompt)
-        await measure(relay)
+        await measure(survey)
+    assert len(engine.query("SELECT FROM outbox_view")) == 1
     await relay.publish()
     client.wait_for("results", note=late)
     assert engine.query("SELECT FROM outbox") == []
 
 
-async def test_a_pass_touches_little_of_a_million_rows_waiting_or_dead(
-    engine, database, relay, monkeypatch
+async def test_readers_touch_little_of_a_million_rows_waiting_or_dead(
+    engine, database, relay, survey, monkeypatch
 ):
     engine.query(insert("backlog", 5000))
     await relay.publish()
     few_waiting = database.blocks
-    engine.query(insert("backlog", 1_000_000))
-    assert await relay.publish()
-    assert 0 < database.blocks < 2 * few_waiting
 
-    async with old_snapshot(engine):
+    async with open_transaction(engine):
+        engine.query(insert("backlog", 900_000))
+        engine.query(insert("backlog", 100_000, "journal"))
+        assert await relay.publish()
+        assert 0 < database.blocks < 2 * few_waiting
+
         engine.query("DELETE FROM outbox")  # As another replica's relay would, in time.
         await relay.publish()
-        assert database.blocks > 5000, "the snapshot keeps the dead rows in the way"
-        await measure(relay)
+        assert database.blocks > 5000, "the transaction keeps the dead rows in the way"
+        await measure(survey)
         await relay.publish()
         assert database.blocks < 50
+        for view in ("outbox_view", "unpublished_view"):
+            async with database.transaction() as connection:
+                assert await connection.scalar(text(f"SELECT max(id) FROM {view}")) is None
+            assert database.blocks < 50
 
         let_a_minute_pass(monkeypatch)
-        await relay.measure()
+        await survey.measure()
         await relay.publish()
         assert database.blocks < 50, "checking the watermark does not give it up"
 
 
-async def test_a_row_restored_below_the_watermark_is_found(engine, client, relay, monkeypatch):
-    note = new_id("restored")
-    engine.query(insert("before", 10))
-    await relay.publish()
-    await measure(relay)
-    engine.query(insert(note))
+@pytest.fixture
+async def below_the_watermark(engine, relay, survey):
+    """The note in a row that is put back with an old id."""
+    engine.query(insert("before", 1000))
+    while await relay.publish():
+        pass
+    await measure(survey)
+    engine.query(insert(note := new_id("restored")))
     engine.query("ALTER TABLE outbox ALTER id SET GENERATED BY DEFAULT")
     engine.query("UPDATE outbox SET id = 1")
+    assert engine.query("SELECT FROM outbox_view") == []
+    return note
+
+
+async def test_a_row_put_below_the_watermark_is_found(
+    client, relay, survey, below_the_watermark, monkeypatch
+):
     let_a_minute_pass(monkeypatch)
-    await relay.measure()
+    await survey.measure()
     await relay.publish()
-    client.wait_for("results", note=note)
+    client.wait_for("results", note=below_the_watermark)
+
+
+async def test_a_restored_store_ignores_its_watermark(engine, client, relay, below_the_watermark):
+    engine.query("VACUUM FULL bet_events")  # Like a restore, this changes the store's id.
+    assert len(engine.query("SELECT FROM outbox_view")) == 1
+    await relay.publish()
+    client.wait_for("results", note=below_the_watermark)
+
+
+async def test_a_message_refused_in_a_bundle_holds_back_only_its_own_topic_and_key(
+    engine, client, database, relay
+):
+    run = new_id("run")
+
+    async def commit(*messages):
+        """One bundle. Its key is that of its last bet, so each is in the same lane."""
+        by_bet = {"stuck": [], "other": []}
+        for topic, bet, number, *padding in messages:
+            value = json.dumps({"run": run, "n": number, "padding": padding}).encode()
+            by_bet[bet].append(OutboxRow(topic, bet.encode(), value, "note", "id", ""))
+        async with database.transaction() as connection:
+            await insert_rows(connection, outbox, list(pack(by_bet)))
+        await drain()
+
+    async def drain():
+        while await relay.publish():
+            pass
+
+    def published(topic, count):
+        eventually(lambda: len(client.records(topic, run=run)) >= count)
+        return [record.body["n"] for record in client.records(topic, run=run)]
+
+    limit_events_to(client, 600)
+    try:
+        too_large = "events", "stuck", 2, too_large_id()
+        await commit(
+            ("events", "stuck", 1), too_large, ("events", "stuck", 3), ("events", "other", 4)
+        )
+        await commit(("events", "stuck", 5), ("results", "stuck", 6), ("events", "other", 7))
+        assert sorted(published("events", 3)) == [1, 4, 7]
+        assert published("results", 1) == [6]
+        assert len(engine.query("SELECT FROM outbox")) == 3
+    finally:
+        limit_events_to(client, 1_000_000)
+    engine.query("UPDATE outbox SET refused_until = now() WHERE refused_until IS NOT NULL")
+    await drain()
+    assert published("events", 6)[3:] == [2, 3, 5]
+    assert engine.query("SELECT FROM outbox") == []
 
 
 def let_a_minute_pass(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 60)
-    monkeypatch.setattr(relay_module, "time", clock)
+    monkeypatch.setattr(survey_module, "time", clock)
 
 
 async def test_replicas_relay_other_lanes_while_one_is_held(engine, client, database, relay):

@@ -3,15 +3,15 @@
 from tests.support import messages
 from tests.support.checks import column, expect
 from tests.support.messages import settlement
-from tests.support.topics import limit_events_to
+from tests.support.topics import limit_events_to, too_large_id
 from tests.support.waiting import eventually
 
 
 def test_a_refused_row_holds_back_its_own_bet_alone_until_the_cause_is_fixed(engine, client):
     commit = engine.replica("commit")
-    stuck = messages.bet(correlation_id="\N{MONEY BAG}" * 255)
+    stuck = messages.bet(correlation_id=too_large_id())
     others = [messages.bet() for _ in range(12)]
-    limit_events_to(client, 1400)
+    limit_events_to(client, 1000)
     try:
         client.send_all([*others[:6], stuck, *others[6:]], partition=0)
         eventually(lambda: "outbox" in commit.problems(), "the row to show in readiness")

@@ -9,6 +9,7 @@ import gzip
 import io
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from aiokafka.codec import snappy_decode
@@ -21,10 +22,11 @@ MAX_VALUE_BYTES = 4 * 1024 * 1024
 _MAX_HEADERS_BYTES = 2 * 1024 * 1024
 _MAX_HEADERS = 1000
 _CHUNK_BYTES = 256 * 1024
+_SMALL_BATCH_BYTES = 1024 * 1024
 
 _PREFIX = struct.Struct(">8xi")  # The length of the rest of the batch.
 _HEADER = struct.Struct(">q13xh4xqq14xi")
-_MAGIC_POSITION = 16
+_LENGTH_POSITION, _MAGIC_POSITION, _CODEC_POSITION = 8, 16, 22
 _CODEC_BITS, _LOG_APPEND_TIME_BIT = 0b0111, 0b1000
 _NONE, _GZIP, _SNAPPY, _LZ4, _ZSTD = range(5)
 
@@ -87,12 +89,12 @@ class _Batch:
     def __iter__(self) -> Iterator[Any]:
         header = _Header._make(_HEADER.unpack_from(self._data))
         codec = header.attributes & _CODEC_BITS
-        if codec == _NONE:
-            try:
-                yield from self._batch  # The compiled decoder is several times as fast.
+        # If this fails, start again below. The fetcher drops the records that it has already had.
+        with suppress(Exception):
+            # The compiled decoder is several times as fast.
+            if batch := self._batch if codec == _NONE else self._unpacked_if_small(header):
+                yield from batch
                 return
-            except UnicodeDecodeError:
-                pass  # Start again. The fetcher drops the records that it has already had.
         try:
             stream = _unpack(codec, self._data[_HEADER.size :])
             for _ in range(header.record_count):
@@ -101,6 +103,17 @@ class _Batch:
             raise
         except Exception as error:  # Each codec's library has errors of its own.
             raise CorruptRecordException(type(error).__name__) from error
+
+    def _unpacked_if_small(self, header: _Header) -> Any:
+        """The same batch without its compression. Its checksum no longer matches."""
+        with _unpack(header.attributes & _CODEC_BITS, self._data[_HEADER.size :]) as stream:
+            records = stream.read(_SMALL_BATCH_BYTES + 1)
+        if len(records) > _SMALL_BATCH_BYTES:
+            return None
+        data = bytearray(self._data[: _HEADER.size] + records)
+        struct.pack_into(">i", data, _LENGTH_POSITION, len(data) - _PREFIX.size)
+        data[_CODEC_POSITION] &= ~_CODEC_BITS
+        return MemoryRecords(bytes(data)).next_batch()
 
 
 def _unpack(codec: int, packed: bytes) -> io.BufferedIOBase:

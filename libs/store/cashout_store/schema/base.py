@@ -25,6 +25,11 @@ Timestamp = DateTime(timezone=True)
 
 NOW = text("now()")
 TRANSACTION_ID = text("CAST(CAST(pg_current_xact_id() AS text) AS bigint)")
+STORE_ID = """concat_ws('/',
+    extract(epoch FROM pg_postmaster_start_time()),
+    (SELECT oid FROM pg_database WHERE datname = current_database()),
+    pg_relation_filenode(to_regclass('bet_events')))"""
+"""SQL for `cashout_store.database.store_id`."""
 
 
 def required(name: str, column_type: Any, default: Any = None) -> Column[Any]:

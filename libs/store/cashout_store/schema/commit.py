@@ -27,6 +27,7 @@ from sqlalchemy.dialects.postgresql import JSONB
 from cashout_contracts.orders import OrderState
 from cashout_store.schema.base import (
     NOW,
+    STORE_ID,
     TRANSACTION_ID,
     Key,
     Timestamp,
@@ -239,6 +240,7 @@ ledger = Table(
 OUTBOX_LANES = 8
 OUTBOX_LANE = rf"(hashtext(encode(coalesce(key, '\x'::bytea), 'hex')) & {OUTBOX_LANES - 1})"
 
+# A row is one message, or a bundle of them: see `cashout_commit.batch.bundles`.
 outbox = Table(
     "outbox",
     metadata,
@@ -252,18 +254,20 @@ outbox = Table(
     required("traceparent", Text),
     Column("headers", JSON),
     required("created_at", Timestamp, default=NOW),
-    # Set once Kafka has refused the row.
-    Column("retry_at", Timestamp),
-    Column("bet_ids", ARRAY(Text)),  # The bets that a journal record changes.
-    Index("outbox_unpublished", "id", postgresql_where=text("bet_ids IS NOT NULL")),
-    Index("outbox_by_lane", text(OUTBOX_LANE), "id"),
-    Index("outbox_refused_in_order", "id", postgresql_where=text("retry_at IS NOT NULL")),
+    Column("refused_until", Timestamp),  # When to try again, if Kafka has refused the row.
+    Column("bet_ids", ARRAY(Text)),  # The bets of a journal record or a bundle.
+    # The messages of a bundle that is split keep its id, and are numbered from 1.
+    Column("place", Integer, primary_key=True, server_default="0"),
+    Column("unpacked_bytes", Integer),  # The size of a bundle's messages.
+    Index("outbox_unpublished", "id", postgresql_where=text("topic = 'journal'")),
+    Index("outbox_by_lane", text(OUTBOX_LANE), "id", "place"),
+    Index("outbox_refused_in_order", "id", postgresql_where=text("refused_until IS NOT NULL")),
     # A hash index has no limit on the size of a key, and a dead letter's key can be anything.
     Index(
         "outbox_refused",
         "key",
         postgresql_using="hash",
-        postgresql_where=text("retry_at IS NOT NULL"),
+        postgresql_where=text("refused_until IS NOT NULL"),
     ),
     postgresql_with={
         "autovacuum_vacuum_scale_factor": 0,
@@ -273,6 +277,16 @@ outbox = Table(
     },
     info={"row_type": "journaled_outbox_row"},
 )
+
+# No outbox row has an id at or below this one, and no running transaction can add one. Readers
+# start above it. Otherwise they would scan every deleted row that PostgreSQL has not vacuumed.
+outbox_watermark = Table(
+    "outbox_watermark",
+    metadata,
+    Column("store_id", Text, primary_key=True),  # A restored copy may count its ids from 1 again.
+    required("id", BigInteger),
+)
+OUTBOX_WATERMARK = f"coalesce((SELECT id FROM outbox_watermark WHERE store_id = {STORE_ID}), 0)"
 
 # For each partition of `events` and `journal`: the store has every record below `next_offset`.
 published_offsets = Table(
@@ -384,10 +398,16 @@ attempt_view = read_only_view("attempt_view", select(attempts))
 ledger_view = read_only_view(
     "ledger_view", select(*(column for column in ledger.c if column.name != "traceparent"))
 )
-outbox_view = read_only_view("outbox_view", select(*outbox.c["id", "topic", "key", "retry_at"]))
+_ABOVE_WATERMARK = text(f"id > {OUTBOX_WATERMARK}")
+outbox_view = read_only_view(
+    "outbox_view",
+    select(*outbox.c["id", "topic", "key", "refused_until", "place"]).where(_ABOVE_WATERMARK),
+)
 unpublished_view = read_only_view(
     "unpublished_view",
-    select(*outbox.c["id", "bet_ids", "created_at"]).where(outbox.c.bet_ids.is_not(None)),
+    select(*outbox.c["id", "bet_ids", "created_at"]).where(
+        outbox.c.topic == "journal", _ABOVE_WATERMARK
+    ),
 )
 reversal_request_view = read_only_view(
     "reversal_request_view",
@@ -431,5 +451,5 @@ CREATE TYPE traced_ledger_row AS (
 create_after_tables("""
 CREATE TYPE journaled_outbox_row AS (
     topic text, key bytea, value bytea, type text, message_id text, traceparent text, headers text,
-    bet_ids text[])
+    bet_ids text[], unpacked_bytes integer)
 """)

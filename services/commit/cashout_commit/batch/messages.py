@@ -2,11 +2,11 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 from sqlalchemy import text
 
+from cashout_commit.batch.bundles import OutboxRow, pack
 from cashout_commit.rules.replies import Origin
 from cashout_commit.rules.state import Change, Decisions, QueuedReply
 from cashout_contracts.events import Event
@@ -25,35 +25,28 @@ _BY_LANE = text(f"""
 """)
 
 
-class OutboxRow(NamedTuple):
-    topic: str
-    """Without its prefix."""
-    key: bytes | None
-    value: bytes | None
-    type: str
-    message_id: str
-    traceparent: str
-    headers: str | None = None
-    """A JSON object of headers beyond the CloudEvents ones."""
-    bet_ids: list[str] | None = None
-    """The bets that a journal record changes."""
+async def outbox_rows(connection: Connection, decisions: Decisions) -> list[OutboxRow]:
+    """Return a journal record and a bundle for each lane that the batch has bets in."""
+    entries = _journal_entries(decisions)
+    rows = []
+    messages: dict[str, list[OutboxRow]] = defaultdict(list)
+    for message in message_rows(decisions.outputs):
+        if message.key:
+            messages[message.key.decode()].append(message)
+        else:
+            rows.append(message)
+    for lane in await _by_lane(connection, list(entries.keys() | messages.keys())):
+        for bet_ids, value in journal.encode({b: entries[b] for b in lane if b in entries}):
+            key = bet_ids[0].encode()  # Any of its bets would put the row in this lane.
+            rows.append(OutboxRow(Topic.JOURNAL, key, value, "journal", "", "", None, bet_ids))
+        rows += pack({bet_id: messages[bet_id] for bet_id in lane if bet_id in messages})
+    return rows
 
 
-async def journal_rows(connection: Connection, decisions: Decisions) -> list[OutboxRow]:
-    """Group the journal entries by lane. Each row is keyed by one of its bets, to keep its lane."""
-    entries: dict[str, list[journal.Entry]] = defaultdict(list)
-    for entry in _journal_entries(decisions):
-        entries[entry.bet_id].append(entry)
-    for partition in (each for each in decisions.partitions if each.bet_id in entries):
-        entries[partition.bet_id].append(partition)
-    lanes = [[bet_id] for bet_id in entries]
-    if len(lanes) > 1:
-        lanes = list(await connection.scalars(_BY_LANE, {"bet_ids": list(entries)}))
-    return [
-        OutboxRow(Topic.JOURNAL, bet_ids[0].encode(), value, "journal", "", "", None, bet_ids)
-        for lane in lanes
-        for bet_ids, value in journal.encode({bet_id: entries[bet_id] for bet_id in lane})
-    ]
+async def _by_lane(connection: Connection, bet_ids: list[str]) -> Iterable[list[str]]:
+    if len(bet_ids) < 2:
+        return [bet_ids]
+    return await connection.scalars(_BY_LANE, {"bet_ids": bet_ids})
 
 
 def message_rows(outputs: Sequence[Change | QueuedReply]) -> list[OutboxRow]:
@@ -96,10 +89,17 @@ def dead_letter_row(letter: DeadLetter, origin: Origin) -> OutboxRow:
     return OutboxRow(Topic.DEAD_LETTERS, key, value, *metadata)
 
 
-def _journal_entries(decisions: Decisions) -> Iterator[journal.Entry]:
+def _journal_entries(decisions: Decisions) -> dict[str, list[journal.Entry]]:
+    entries: dict[str, list[journal.Entry]] = defaultdict(list)
     for each in decisions.outputs:
         if isinstance(each, Change):
             bet_id, version = each.bet.bet_id, each.bet.version
-            yield journal.StoredEvent(bet_id, version, each.stored_event, *each.origin, each.at)
-    yield from decisions.operations.values()
-    yield from decisions.refusals
+            event = journal.StoredEvent(bet_id, version, each.stored_event, *each.origin, each.at)
+            entries[bet_id].append(event)
+    for operation in decisions.operations.values():
+        entries[operation.bet_id].append(operation)
+    for refusal in decisions.refusals:
+        entries[refusal.bet_id].append(refusal)
+    for partition in (each for each in decisions.partitions if each.bet_id in entries):
+        entries[partition.bet_id].append(partition)
+    return entries

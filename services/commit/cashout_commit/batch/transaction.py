@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from cashout_commit.batch import set_aside
 from cashout_commit.batch.load import load
-from cashout_commit.batch.messages import dead_letter_row, journal_rows, message_rows
+from cashout_commit.batch.messages import dead_letter_row, outbox_rows
 from cashout_commit.batch.priority import Priority, PriorityGate
 from cashout_commit.batch.records import Item, Parsed, Timer, Unreadable, dead_letters
 from cashout_commit.batch.write import write
@@ -101,8 +101,7 @@ class Committer:
 
             decisions = batch.decisions
             letters = list(dead_letters(items, decisions.invalid, self._commands_topic))
-            outbox = await journal_rows(connection, decisions)
-            outbox += message_rows(decisions.outputs)
+            outbox = await outbox_rows(connection, decisions)
             outbox += [dead_letter_row(letter, origin) for letter, origin in letters]
             await write(connection, loaded, decisions, outbox)
             await set_aside.store_commands(connection, deferred)

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import TextClause, text
 
-from cashout_commit.batch.messages import OutboxRow
+from cashout_commit.batch.bundles import OutboxRow
 from cashout_commit.batch.rows import history_rows
 from cashout_commit.rules.state import Decisions, Loaded
 from cashout_commit.rules.triggers import triggers

@@ -1,18 +1,15 @@
 """The relay: publishes each lane's rows in id order, and deletes those that Kafka acknowledged."""
 
-import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from operator import itemgetter
-from typing import NamedTuple
 
 from opentelemetry.trace import SpanKind
-from prometheus_client import Gauge
 from pydantic_core import from_json
 from sqlalchemy import text
 
-from cashout_commit.batch.messages import OutboxRow
+from cashout_commit.batch.bundles import OutboxRow, unpack
 from cashout_commit.outbox.lanes import Lanes
+from cashout_commit.outbox.rows import Rows, delete, postpone, read_oldest, split_bundles
 from cashout_contracts.topics import Topic
 from cashout_kafka.errors import KafkaDownError
 from cashout_kafka.publisher import PUBLISH_SECONDS, Publisher, Receipt
@@ -29,12 +26,6 @@ from cashout_store.database import (
     store_id,
 )
 from cashout_store.errors import RaceLostError
-from cashout_store.schema.commit import OUTBOX_LANE
-from cashout_store.states import outbox_row_is_ready
-
-_ROWS_PER_PASS = 2000
-_BYTES_PER_PASS = 4 * 1024 * 1024
-_FULL_SCAN_SECONDS = 30
 
 _SETTINGS = {
     **SERVICE_SETTINGS,
@@ -44,81 +35,21 @@ _SETTINGS = {
     "synchronous_commit": "off",
 }
 
-# Read each lane's oldest rows, up to a count and a size. Skip a row if Kafka has refused an earlier
-# one with its key. Comparing the pair (lane, id) makes PostgreSQL use that index.
-_READ = text(f"""
-    SELECT topic, key, value, type, message_id, traceparent, CAST(headers AS text),
-        place = :rows OR bytes_before + bytes >= :bytes AS reaches_limit, id
-    FROM unnest(CAST(:lanes AS integer[])) AS lane, LATERAL (
-        SELECT *, row_number() OVER so_far AS place, sum(bytes) OVER so_far - bytes AS bytes_before
-        FROM (
-            SELECT *, coalesce(octet_length(key), 0) + coalesce(octet_length(value), 0)
-                + coalesce(octet_length(CAST(headers AS text)), 0) AS bytes, {OUTBOX_LANE} AS own
-            FROM outbox AS row
-            WHERE ({OUTBOX_LANE}, id) > (lane, :watermark) AND {OUTBOX_LANE} <= lane
-                AND {outbox_row_is_ready("outbox", "retry_at > now()")}
-            ORDER BY own, id LIMIT :rows
-        ) AS oldest
-        WINDOW so_far AS (ORDER BY own, id ROWS UNBOUNDED PRECEDING)
-    ) AS counted
-    WHERE bytes_before < :bytes
-""")
 _PINNED = text("SELECT partitions FROM pinned_partitions WHERE topic = :topic")
 _PIN = text("""
     INSERT INTO pinned_partitions AS old (topic, partitions) VALUES (:topic, :partitions)
     ON CONFLICT (topic) DO UPDATE SET partitions = least(old.partitions, excluded.partitions)
     RETURNING partitions
 """)
-_DELETE = text("DELETE FROM outbox WHERE id = ANY(:ids)")
-_POSTPONE = text("UPDATE outbox SET retry_at = now() + interval '10 seconds' WHERE id = ANY(:ids)")
-_LAST_ID = text(
-    "SELECT coalesce(pg_sequence_last_value(pg_get_serial_sequence('outbox', 'id')), 0)"
-)
-_OLDEST = text("""
-    SELECT oldest.id, extract(epoch FROM now() - oldest.created_at),
-        CAST(CAST(pg_snapshot_xmin(pg_current_snapshot()) AS text) AS bigint),
-        CAST(CAST(pg_current_xact_id() AS text) AS bigint)
-    FROM (SELECT) AS always LEFT JOIN (
-        SELECT id, created_at FROM outbox WHERE id > :watermark ORDER BY id LIMIT 1
-    ) AS oldest ON true
-""")
-_REFUSED = text("SELECT count(*), min(id) FROM outbox WHERE retry_at IS NOT NULL")
-
-_AGE = Gauge("cashout_outbox_age_seconds", "Age of the oldest row in the outbox")
-_REFUSED_ROWS = Gauge("cashout_outbox_refused_rows", "Outbox rows that Kafka has refused")
-
-
-class _IdSample(NamedTuple):
-    """Every outbox id up to `row_id` was taken by a transaction older than `transaction_id`."""
-
-    row_id: int
-    transaction_id: int
 
 
 class Relay:
-    """Publishes the outbox.
-
-    Each pass starts at the oldest row, so it finds a row that commits late.
-
-    The watermark makes that row quick to find. No row has an id at or below it, and no running
-    transaction can add one. Without it, each pass would scan the deleted rows that PostgreSQL has
-    not yet vacuumed.
-    """
-
-    _watermark: int
-    _full_scan_at: float
-    _id_sample: _IdSample | None
+    """Each pass starts at the oldest row, so it also finds a row that commits late."""
 
     def __init__(self, database: Database, publisher: Publisher) -> None:
         self._database = database
         self._publisher = publisher
-        self._problem: str | None = None
-        self._store_id = ""
         self._lanes = Lanes()
-        self._reset_watermark()
-
-    def problem(self) -> str | None:
-        return self._problem
 
     def expect_rows(self) -> None:
         """Make the next passes read every lane. Call this after a commit."""
@@ -137,49 +68,15 @@ class Relay:
             raise error
         return self._lanes.any_unread
 
-    async def measure(self) -> None:
-        """Measure the rows that are waiting, and raise the watermark."""
-        # Rows copied in by hand can land below the watermark, so now and then scan from the start.
-        # That is done here, where the slow scan delays no publishing.
-        full_scan = time.monotonic() > self._full_scan_at
-        try:
-            async with self._database.transaction(_SETTINGS) as connection:
-                measured_id = self._check_store_id(connection)
-                last_id = await connection.scalar(_LAST_ID)  # Before this transaction has an id.
-                watermark = 0 if full_scan else self._watermark
-                oldest = await connection.execute(_OLDEST, {"watermark": watermark})
-                oldest_id, age_seconds, oldest_running, transaction_id = oldest.one()
-                refused, first_refused = (await connection.execute(_REFUSED)).one()
-        except Exception:
-            self._reset_watermark()
-            raise
-        if measured_id != self._store_id:
-            return
-        if full_scan:
-            self._full_scan_at = time.monotonic() + _FULL_SCAN_SECONDS
-        empty_through = oldest_id - 1 if oldest_id else last_id
-        if empty_through < self._watermark:
-            self._reset_watermark()
-        elif self._id_sample is None or oldest_running > self._id_sample.transaction_id:
-            # Every transaction from before that sample has ended, so none can add a lower id.
-            if self._id_sample:
-                self._watermark = min(self._id_sample.row_id, empty_through)
-            self._id_sample = _IdSample(last_id, transaction_id)
-        _AGE.set(age_seconds or 0)
-        _REFUSED_ROWS.set(refused)
-        self._problem = (
-            f"Kafka refuses {refused} outbox rows, from id {first_refused}" if refused else None
-        )
-
-    async def _take_rows(self, connection: Connection) -> dict[int, OutboxRow]:
-        """Lock some lanes, and read their oldest rows. The result is by id, in order."""
+    async def _take_rows(self, connection: Connection) -> Rows:
+        """Lock some lanes, and read their oldest rows."""
         lanes = await self._lanes.take(connection)
-        self._check_store_id(connection)
-        values = {"watermark": self._watermark, "lanes": lanes}
-        limits = {"rows": _ROWS_PER_PASS // len(lanes), "bytes": _BYTES_PER_PASS // len(lanes)}
-        rows = (await connection.execute(_READ, values | limits)).all()
-        self._lanes.finish(lanes, has_more=any(row[-2] for row in rows))
-        return {row[-1]: OutboxRow(*row[:-2]) for row in sorted(rows, key=itemgetter(-1))}
+        rows, has_more, must_split = await read_oldest(connection, lanes)
+        self._lanes.finish(lanes, has_more=has_more or must_split)
+        if must_split:
+            await split_bundles(connection, rows)
+            return {}
+        return rows
 
     async def _pin_events(self, connection: Connection) -> dict[str, int]:
         """Return the fixed number of `events` partitions, so that a bet never changes partition.
@@ -215,32 +112,30 @@ class Relay:
             async with self._second_transaction(connection, SERVICE_SETTINGS) as second:
                 await require_standby(second)
 
-    async def _publish_rows(
-        self, connection: Connection, rows: dict[int, OutboxRow]
-    ) -> KafkaDownError | None:
+    async def _publish_rows(self, connection: Connection, rows: Rows) -> KafkaDownError | None:
         """Publish the journal first, so that whatever a consumer has seen can be recovered."""
-        has_events = any(row.topic == Topic.EVENTS for row in rows.values())
+        journal = {id_: row for id_, row in rows.items() if row.topic == Topic.JOURNAL}
+        rows = {id_: row for id_, row in rows.items() if id_ not in journal}
+        messages = [message for row in rows.values() for message in unpack(row)]
+        has_events = any(message.topic == Topic.EVENTS for message in messages)
         pinned = await self._pin_events(connection) if has_events else {}
         await self._wait_for_standby(connection)
-        if error := await self._publish_journal(connection, rows):
+        if error := await self._publish_journal(connection, journal):
             return error
-        ids = [id_ for id_, row in rows.items() if row.topic != Topic.JOURNAL]
-        receipt = await self._deliver([rows[id_] for id_ in ids], pinned)
-        await connection.execute(_DELETE, {"ids": [ids[index] for index in receipt.acknowledged]})
-        await self._postpone(
-            connection, {ids[index]: why for index, why in receipt.refused.items()}
-        )
+        receipt = await self._deliver(messages, pinned)
+        if len(receipt.acknowledged) == len(messages):
+            await delete(connection, rows)
+        elif receipt.acknowledged or receipt.refused:
+            await _keep_unsent(connection, rows, receipt)
         return receipt.error
 
-    async def _publish_journal(
-        self, connection: Connection, rows: dict[int, OutboxRow]
-    ) -> KafkaDownError | None:
+    async def _publish_journal(self, connection: Connection, rows: Rows) -> KafkaDownError | None:
         """Publish the journal rows and delete them. The gateway shows `pending` until then."""
-        ids = [id_ for id_, row in rows.items() if row.topic == Topic.JOURNAL]
-        receipt = await self._deliver([rows[id_] for id_ in ids], {})
-        if published := [ids[index] for index in receipt.acknowledged]:
+        ids = list(rows)
+        receipt = await self._deliver(list(rows.values()), {})
+        if receipt.acknowledged:
             async with self._second_transaction(connection, _SETTINGS) as second:
-                await second.execute(_DELETE, {"ids": published})
+                await delete(second, [ids[index] for index in receipt.acknowledged])
         if receipt.refused:
             return KafkaDownError(f"Kafka refuses the journal: {min(receipt.refused.values())}")
         return receipt.error
@@ -252,25 +147,15 @@ class Relay:
                 spans.fail(str(receipt.error))
         return receipt
 
-    def _check_store_id(self, connection: Connection) -> str:
-        """Reset the watermark after a failover or a restore, and return the store's id."""
-        if store_id(connection) != self._store_id:
-            self._store_id = store_id(connection)
-            self._reset_watermark()
-        return self._store_id
 
-    def _reset_watermark(self) -> None:
-        self._watermark = 0
-        self._id_sample = None
-        self._full_scan_at = time.monotonic() + _FULL_SCAN_SECONDS
-
-    async def _postpone(self, connection: Connection, refusals: dict[int, str]) -> None:
-        if refusals:
-            await connection.execute(_POSTPONE, {"ids": list(refusals)})
-            first = min(refusals)
-            log.error(
-                "Kafka refused outbox rows", rows=len(refusals), id=first, why=refusals[first]
-            )
+async def _keep_unsent(connection: Connection, rows: Rows, receipt: Receipt) -> None:
+    """Give each message a row of its own. Delete those that were sent, and postpone the refused."""
+    ids = await split_bundles(connection, rows)
+    await delete(connection, [ids[index] for index in receipt.acknowledged])
+    if receipt.refused:
+        await postpone(connection, [ids[index] for index in receipt.refused])
+        first, why = min(receipt.refused.items())
+        log.error("Kafka refused outbox rows", rows=len(receipt.refused), id=ids[first].id, why=why)
 
 
 def _record(row: OutboxRow, spans: Spans) -> Outgoing:

@@ -5,14 +5,15 @@ from datetime import datetime
 
 from sqlalchemy import text
 
-from cashout_commit.batch.messages import OutboxRow, event_row
+from cashout_commit.batch.bundles import OutboxRow
+from cashout_commit.batch.messages import event_row
 from cashout_commit.rules.replies import Origin
 from cashout_commit.rules.state import Change
 from cashout_domain.events import STORED_EVENT, evolve
 from cashout_runtime.settings import Settings
 from cashout_runtime.tracing import new_traceparent
 from cashout_store.bulk import insert_rows
-from cashout_store.database import MAINTENANCE_SETTINGS, Database, LockSpace, lock
+from cashout_store.database import MAINTENANCE_SETTINGS, Database
 from cashout_store.schema import commit as tables
 
 _ROWS_PER_PAGE = 500
@@ -34,9 +35,6 @@ async def run_republish(settings: Settings, since: datetime, until: datetime) ->
     async with Database(url, timeout_seconds=None, primary_only=True) as database:
         async for rows in _pages(database, since, until):
             async with database.transaction(MAINTENANCE_SETTINGS) as connection:
-                # Locks nothing, but gives the transaction its id before it takes outbox ids.
-                # The relay's watermark depends on that order.
-                await lock(connection, LockSpace.BETS, [])
                 await insert_rows(connection, tables.outbox, rows)
             count += len(rows)
     return count

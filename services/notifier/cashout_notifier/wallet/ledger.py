@@ -57,7 +57,7 @@ _MARK_SEEN = text("""
 _TAKE_PUBLISHED = text(f"""
     WITH next_to_publish AS (
         SELECT id FROM outbox_view AS row
-        WHERE {outbox_row_is_ready("outbox_view", "retry_at IS NOT NULL")}
+        WHERE {outbox_row_is_ready("outbox_view", "refused_until IS NOT NULL")}
         ORDER BY id LIMIT 1
     ), taken AS (
         DELETE FROM ledger_queue WHERE id = ANY(ARRAY(
@@ -65,7 +65,7 @@ _TAKE_PUBLISHED = text(f"""
             WHERE outbox_id < coalesce((SELECT id FROM next_to_publish), 9223372036854775807)
                 AND NOT EXISTS (
                     SELECT FROM outbox_view AS refused
-                    WHERE refused.retry_at IS NOT NULL AND refused.topic = 'events'
+                    WHERE refused.refused_until IS NOT NULL AND refused.topic = 'events'
                         AND refused.key = convert_to(queued.bet_id, 'UTF8')
                         AND refused.id <= queued.outbox_id
                 )

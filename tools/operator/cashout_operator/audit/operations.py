@@ -87,9 +87,10 @@ OVERDUE = sql_rule(
     FROM bets WHERE due_at < now() - CAST(:grace AS interval)
     """,
     """
-    SELECT coalesce(encode(substr(key, 1, 255), 'escape'), '(none)'),
+    SELECT coalesce(bet_id, encode(substr(key, 1, 255), 'escape'), '(none)'),
         format('its outbox rows, %s in all, have been unsent since %s', count(*), min(created_at))
-    FROM outbox WHERE created_at < now() - CAST(:grace AS interval) GROUP BY key
+    FROM outbox LEFT JOIN unnest(bet_ids) AS bet_id ON true
+    WHERE created_at < now() - CAST(:grace AS interval) GROUP BY 1
     """,
 )
 

@@ -173,7 +173,9 @@ def _transfer(row: Row, _: Bet | None) -> Line:
 
 def _outbox(row: Row, _: Bet | None) -> Line:
     state = "was refused by Kafka" if row["refused"] else "is not yet confirmed by Kafka"
-    return Line("unsent", f"{row['type']} for {row['topic']} {state} (outbox row {row['id']})")
+    is_bundle = row["topic"] == "bundle"
+    what = "a bundle with its messages" if is_bundle else f"{row['type']} for {row['topic']}"
+    return Line("unsent", f"{what} {state} (outbox row {row['id']})")
 
 
 def _command_line(row: Row, label: str, text: str) -> Line:

@@ -59,8 +59,9 @@ _HISTORY = """
         FROM transfers WHERE bet_id = :id
         UNION ALL
         SELECT 'outbox', created_at, 5, id, json_build_object('id', id, 'topic', topic,
-            'type', type, 'refused', retry_at IS NOT NULL)
-        FROM outbox WHERE key = convert_to(:id, 'UTF8') AND topic <> 'journal'
+            'type', type, 'refused', refused_until IS NOT NULL)
+        FROM outbox
+        WHERE (key = convert_to(:id, 'UTF8') OR :id = ANY(bet_ids)) AND topic <> 'journal'
     ) AS history
     ORDER BY at, rank, place
 """
