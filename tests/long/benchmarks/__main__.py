@@ -14,6 +14,7 @@ import typer
 
 from cashout_local.stack import running_stack
 from tests.long.benchmarks import (
+    background,
     compare,
     feed,
     gateway,
@@ -48,6 +49,9 @@ PARTS = {
     "taps": taps.run,
     "sockets": sockets.run,
     "orders": orders.run,
+    "trebles": orders.beside_trebles,
+    "import": background.imports,
+    "fills": background.fills,
     "rest": rest.run,
     "intake": intake.run,
     "markets": markets.run,
