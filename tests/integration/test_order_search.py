@@ -1,6 +1,7 @@
 """Each kind of change that makes an order fillable is noticed, and nothing else starts a search."""
 
 from datetime import timedelta
+from importlib import import_module
 
 import pytest
 from sqlalchemy import text
@@ -114,6 +115,61 @@ def test_a_source_comes_back(client, waiting, fields):
     assert fills()
 
 
+@pytest.mark.parametrize("last", [0, 1, 2])
+def test_a_treble_fills_whichever_leg_moves_last(client, state, last):
+    markets = [client.open_market("2.50") for _ in range(3)]
+    placed = order(client.place(*markets), ("10.00", "68.00"))  # 68.59 once every leg is at 2.00.
+    client.ask(placed)
+    for market_id in markets[last + 1 :] + markets[: last + 1]:
+        assert state(placed) == "working"
+        single = order(client.place(market_id), ("10.00", "19.00"))
+        client.ask(single)
+        client.publish(market(market_id))
+        eventually(lambda single=single: state(single) == "filled")
+    assert eventually(lambda: state(placed) == "filled")
+
+
+def test_a_price_that_changed_while_no_order_watched_it_is_read_again(client, waiting, state):
+    quiet, moving = client.open_market("2.50"), client.open_market("2.50")
+    first = order(client.place(quiet), ("10.00", "19.00"))
+    client.ask(first)
+    waiting(client.place(new_id("unknown")))
+    client.ask(messages.cancellation(first))
+    client.publish(market(quiet))
+    waiting(client.place(new_id("unknown")))
+    placed = order(client.place(quiet, moving), ("10.00", "36.00"))
+    client.ask(placed)
+    waiting(client.place(new_id("unknown")))
+    client.publish(market(moving))
+    assert eventually(lambda: state(placed) == "filled")
+
+
+def test_a_lost_leg_ends_an_order_that_no_price_was_near(client, state):
+    markets = [client.open_market() for _ in range(3)]
+    client.ask(placed := order(client.place(*markets), ("10.00", "600.00")))
+    client.publish(market(markets[1], result={"won": False}))
+    assert eventually(lambda: state(placed) == "canceled")
+
+
+def test_the_migration_names_the_same_other_legs_as_a_new_trigger(engine, client):
+    legs = [messages.leg(client.open_market()) for _ in range(3)]
+    decided = [legs[0] | {"result": {"won": True}}, *legs[1:]]
+    bets = [client.place(legs=each) for each in (legs[:1], legs, decided)]
+    bets.append(client.place(legs=legs, system=[2]))
+    for bet in bets:
+        client.ask(order(bet, ("10.00", "150.00" if len(bet["legs"]) > 1 else "39.00")))
+    ours, bet_ids = "WHERE bet_id = ANY($1)", [bet["bet_id"] for bet in bets]
+    added = "CAST(other_legs AS jsonb), account_id, leg_count"
+    read = f"SELECT {added} FROM order_triggers {ours} ORDER BY id"
+    written = engine.query(read, bet_ids)
+    assert len(written) == 10
+
+    columns = "(other_legs, account_id, leg_count)"
+    engine.query(f"UPDATE order_triggers SET {columns} = ('{{}}', '', 0) {ours}", bet_ids)
+    engine.query(import_module("cashout_store.migrations.versions.0018_order_search").FILL_IN)
+    assert engine.query(read, bet_ids) == written
+
+
 def test_steps_that_do_not_fit_one_batch_fill_with_no_further_change(engine, client):
     market_id, steps = client.open_market("3.00"), [("1.00", "1.90")] * 10
     bets = [messages.bet(market_id) for _ in range(MAX_EXTRA_STEPS // 9 + 5)]
@@ -162,6 +218,6 @@ async def test_an_order_that_commits_after_a_later_one_is_seen_once(database, lo
         await slow.execute(_TRIGGER, {"bet_id": "slow"})
         async with database.transaction() as quick:
             await quick.execute(_TRIGGER, {"bet_id": "quick"})
-        assert (await look()).bet_ids == {"quick"}
-    assert (await look()).bet_ids == {"slow"}
-    assert (await look()).bet_ids == set()
+        assert [each.bet_id for each in (await look()).new_triggers] == ["quick"]
+    assert [each.bet_id for each in (await look()).new_triggers] == ["slow"]
+    assert (await look()).new_triggers == []

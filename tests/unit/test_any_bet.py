@@ -1,15 +1,17 @@
 """What holds for a bet of any kind."""
 
+import json
 from collections import Counter
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
+from itertools import product
 
 from hypothesis import assume, given, settings
 
 from cashout_commit.rules.orders import unreachable_cause
 from cashout_commit.rules.state import BatchState, Loaded
-from cashout_commit.rules.triggers import BestTerms, max_threshold_ppb, triggers
+from cashout_commit.rules.triggers import ceiling_of, max_threshold_ppb, share_paid_ppb, triggers
 from cashout_contracts.cashouts import Accept
 from cashout_contracts.evidence import Evidence
 from cashout_contracts.orders import OrderState
@@ -95,12 +97,12 @@ def test_a_step_that_is_just_met_is_found_from_every_market_and_is_not_ended(cas
     order = Order("b1", "o", OrderState.WORKING, "c", "t", (Step(part_minor, amount_minor),))
     found = triggers(bet, [order])
     assert {each.market_id for each in found} == {leg.market_id for leg in bet.priced_legs}
-    for trigger in found:
-        market = snapshot.markets[trigger.market_id]
-        selection = market.selections[trigger.selection_id]
-        for overround in Overround:  # Another bet's policy may keep it.
-            best = BestTerms(terms.margin, overround)
-            assert trigger.chance_ppb <= max_threshold_ppb(selection, market.book, best)
+    for trigger, overround in product(found, Overround):  # Another bet's policy may keep it.
+        named = {trigger.market_id: trigger.selection_id} | json.loads(trigger.other_legs)
+        markets = [snapshot.markets[market_id] for market_id in named]
+        legs = [ceiling_of(m.selections[named[m.market_id]], m, overround) for m in markets]
+        for some in (legs[:1], legs):
+            assert trigger.chance_ppb <= max_threshold_ppb(some, share_paid_ppb(terms.margin))
     batch = BatchState(Loaded({}, {}, {}, snapshot), Terms(), KEYRING)
     assert unreachable_cause(bet, order.steps, batch) is None
 

@@ -12,7 +12,7 @@ from cashout_commit.outbox.survey import OutboxSurvey
 from cashout_commit.rules.state import Decisions
 from cashout_commit.settings import Settings
 from cashout_commit.subscribers import CommandHandler
-from cashout_commit.timer_loops import TimerRunner, decide_due, find_due
+from cashout_commit.timer_loops import DueFinder, TimerRunner, decide_due, fill_ready
 from cashout_commit.upkeep import delete_old_attempts, measure_pending, retry_and_measure
 from cashout_contracts.topics import Topic
 from cashout_kafka.broker import Broker
@@ -56,12 +56,13 @@ def build() -> FastStream:
     bulk_offsets = StoredOffsets(database, commit_offsets, Topic.BULK)
     broker.subscribe(Topic.BULK, bulk, group="commit-bulk", stored=bulk_offsets)
 
-    terms, sample, limit = settings.terms(), consumer.watcher.wake, settings.batch_size
+    terms, sample = settings.terms(), consumer.watcher.wake
     orders = OrderSearch(database, committer, terms)
-    ready_orders = TimerRunner(database, orders.fill_ready, sample, limit, for_orders=True)
-    decide = partial(decide_due, committer, terms)
+    fill, limit = partial(fill_ready, committer), committer.background_limit
+    ready_orders = TimerRunner(database, fill, sample, limit, for_orders=True)
+    decide, limit = partial(decide_due, committer, terms), lambda: settings.batch_size
     ready_cashouts = TimerRunner(database, decide, sample, limit, for_orders=False)
-    due = partial(find_due, database, terms, on_found=ready_cashouts.loop.wake)
+    due = DueFinder(database, terms, on_found=ready_cashouts.loop.wake).find
     due_loop = Loop("due cashouts", due, idle_seconds=0.1, quiet_seconds=5)
     survey_pending = partial(measure_pending, database, on_pending=due_loop.expect_work)
     retention = timedelta(days=settings.attempt_retention_days)

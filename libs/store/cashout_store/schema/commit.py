@@ -185,6 +185,9 @@ order_triggers = Table(
     Column("id", BigInteger, Identity(always=True), nullable=False),
     # Null in a row that was stored before the column was added.
     Column("written_by", BigInteger, server_default=TRANSACTION_ID),
+    required("other_legs", Text, default="{}"),
+    required("account_id", Key, default=""),
+    required("leg_count", SmallInteger, default="1"),
     Index("order_triggers_by_transaction", "written_by"),
     # It ends in `id`, not `bet_id`: three ids at their longest would not fit an index entry.
     Index("order_triggers_by_price", "market_id", "selection_id", "chance_ppb", "id"),
@@ -361,7 +364,7 @@ ready_timers = Table(
     Column("bet_version", BigInteger, primary_key=True),
     required("steps", Integer),  # How many steps were met, or 0 for a due cashout.
     required("ready_at", Timestamp, default=text("clock_timestamp()")),
-    Index("ready_timers_by_time", "ready_at"),
+    Index("ready_timers_by_kind", text("(steps > 0)"), "ready_at"),
     postgresql_with={
         "autovacuum_vacuum_scale_factor": 0,
         "autovacuum_vacuum_threshold": 5000,

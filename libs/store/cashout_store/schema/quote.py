@@ -116,6 +116,7 @@ offer_changes = Table(
     required("changes_at", Timestamp),
     required("written_by", BigInteger, default=TRANSACTION_ID),
     Index("offer_changes_by_time", "changes_at"),
+    Index("offer_changes_by_transaction", "written_by"),
 )
 
 _ON_ITS_PARTITION = (sources.c.source == markets.c.source) & (

@@ -3,9 +3,10 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from enum import IntEnum
+from typing import Protocol
 
 _MAX_WAIT_SECONDS = 1
 _MAX_WAIT_IN_A_BURST_SECONDS = 5
@@ -62,3 +63,20 @@ class PriorityGate:
         now = time.monotonic()
         more_urgent = (each for each in Priority if each < priority)
         return any(self._running[each] or now < self._reserved_until[each] for each in more_urgent)
+
+
+class _Bet(Protocol):
+    @property
+    def bet_id(self) -> str: ...
+    @property
+    def leg_count(self) -> int: ...
+
+
+def up_to_legs(bets: Iterable[_Bet], limit: int) -> list[str]:
+    """Take bets until they have this many legs, so that their batch delays no tap for long."""
+    bet_ids = []
+    for bet in bets:
+        bet_ids.append(bet.bet_id)
+        if (limit := limit - bet.leg_count) <= 0:
+            break
+    return bet_ids

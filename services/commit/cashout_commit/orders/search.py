@@ -1,30 +1,31 @@
 """Finding the standing orders that a change may have met, and those that have expired."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, islice
-from typing import Any, NamedTuple
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
 
-from sqlalchemy import Row, text
+from sqlalchemy import text
 
-from cashout_commit.batch.priority import Priority
+from cashout_commit.batch.priority import Priority, up_to_legs
 from cashout_commit.batch.transaction import Committer
-from cashout_commit.orders.changes import EXPIRED_ORDERS, MAX_CHANGES, ChangeReader
-from cashout_commit.rules.triggers import CERTAIN_PPB, BestTerms, max_threshold_ppb
-from cashout_contracts.policies import Overround
+from cashout_commit.orders.ceilings import MARKETS_PER_READ, Ceilings
+from cashout_commit.orders.changes import MAX_CHANGES, TRIGGER_COLUMNS, ChangeReader
+from cashout_commit.orders.queue import BetQueue
+from cashout_commit.rules.triggers import CERTAIN_PPB, Trigger
 from cashout_domain.markets import Market, MarketSnapshot
 from cashout_pricing.doubt import cause_for_selection
 from cashout_pricing.terms import Terms
 from cashout_runtime.loops import Loop
-from cashout_store import views
 from cashout_store.bulk import columns_of
 from cashout_store.database import Connection, Database
 
 _POLL_SECONDS = 0.25
-_PASS_SECONDS = 0.5
-_MARKETS_PER_PASS = 200
-_BEFORE_FIRST = (-1, 0)
+_TRIGGERS_PER_PASS = 2000
+_MAX_QUEUED_BETS = 120_000
+_LAST_ID = 2**63 - 1
+_TOP = (CERTAIN_PPB, _LAST_ID)
 
 # A skip scan over the markets that have triggers. Its cost does not grow with the orders on each.
 _MARKETS_WITH_TRIGGERS = text("""
@@ -36,52 +37,43 @@ _MARKETS_WITH_TRIGGERS = text("""
     )
     SELECT market_id FROM watched WHERE market_id IS NOT NULL LIMIT :limit
 """)
-_BEST_TERMS = text("""
-    SELECT (SELECT least(min(margin), :margin) FROM policy_view),
-        EXISTS (SELECT FROM policy_view WHERE overround = 'keep')
-""")
-_TRIGGERED = text("""
-    SELECT page.market_id, page.selection_id, found.chance_ppb, found.id, found.bet_id
-    FROM unnest(
-        CAST(:market_id AS text[]), CAST(:selection_id AS text[]), CAST(:max_ppb AS bigint[]),
-        CAST(:after_ppb AS bigint[]), CAST(:after_id AS bigint[])
-    ) AS page (market_id, selection_id, max_ppb, after_ppb, after_id), LATERAL (
-        SELECT chance_ppb, id, bet_id FROM order_triggers
-        WHERE market_id = page.market_id AND selection_id = page.selection_id
-            AND chance_ppb <= page.max_ppb
-            AND (chance_ppb, id) > (page.after_ppb, page.after_id)
-        ORDER BY chance_ppb, id LIMIT :per_selection
+# The highest thresholds come first, since a price that has just risen most likely met those.
+_TRIGGERED = text(f"""
+    SELECT found.* FROM unnest(
+        CAST(:market AS text[]), CAST(:selection AS text[]),
+        CAST(:before_ppb AS bigint[]), CAST(:before_id AS bigint[])
+    ) AS page (market, selection, before_ppb, before_id), LATERAL (
+        SELECT {TRIGGER_COLUMNS}, id FROM order_triggers
+        WHERE market_id = market AND selection_id = selection
+            AND (chance_ppb, id) < (before_ppb, before_id)
+        ORDER BY chance_ppb DESC, id DESC LIMIT :per_selection
     ) AS found
-""")
-_EXPIRED = text(f"{EXPIRED_ORDERS} LIMIT :limit")
-_LEG_COUNTS = text("""
-    SELECT bet_id, json_array_length(legs) * (1 + CAST(each_way AS integer))
-    FROM bets WHERE bet_id = ANY(:bet_ids) AND live_orders <> '{}' ORDER BY 2
+    ORDER BY chance_ppb DESC, id DESC
 """)
 
 
 class _Page(NamedTuple):
-    market_id: str
-    selection_id: str
-    max_ppb: int
-    after_ppb: int
-    after_id: int
+    market: str
+    selection: str
+    before_ppb: int
+    before_id: int
 
 
 @dataclass
 class _Scan:
     """Our progress through one selection's triggers."""
 
-    max_ppb: int
-    after: tuple[int, int] = _BEFORE_FIRST
-    must_restart: bool = False
-    """The price changed during the scan, so it must start again when it ends."""
-    is_full: bool = False
-    """The scan must reach every trigger, whatever the price does meanwhile."""
+    cause: str
+    before: tuple[int, int]
+    """The threshold and the id below which it goes on."""
+    is_full: bool
+    """It finds every bet, whatever the prices are."""
+    next: "_Scan | None" = None
+    """For a later price. It waits, so that frequent changes cannot starve this scan's last bets."""
 
 
 class OrderSearch:
-    """When a market changes, scans its triggers and decides the bets that they name.
+    """When a market changes, scans its triggers and decides the bets that the prices may have met.
 
     Its queues are only in memory. A new process starts with a sweep: a scan of every market that
     has triggers.
@@ -92,167 +84,159 @@ class OrderSearch:
         self._committer = committer
         self._terms = terms
         self._changes = ChangeReader(terms)
+        self._polled_at = 0.0
+        self._ceilings = Ceilings(terms)
         self._market_ids: dict[str, None] = {}
+        self._new_triggers: list[Trigger] = []
         self._scans: dict[tuple[str, str], _Scan] = {}
-        self._bet_ids: dict[str, None] = {}
+        self._bets = BetQueue()
         self._sweep_position: str | None = None
         """The last market that the current sweep has read, or None if no sweep is running."""
-        self._swept_at = 0.0
         self._must_sweep = False
-        self._has_expired = False
-        self._decider = Loop("orders", self._decide_some, idle_seconds=5)
-        self.loops = (
-            Loop("order changes", self._read_changes, idle_seconds=_POLL_SECONDS),
-            self._decider,
+        self._searcher = Loop(
+            "order changes", self.search_some, idle_seconds=_POLL_SECONDS, quiet_seconds=0.5
         )
+        self._decider = Loop("orders", self.decide_some, idle_seconds=5)
+        self.loops = self._searcher, self._decider
 
-    async def _read_changes(self) -> None:
-        async with self._database.transaction() as connection:
-            changes = await self._changes.read(connection)
-            self._must_sweep |= changes.must_sweep
-            self._has_expired |= changes.has_expired_orders
-            self._market_ids |= dict.fromkeys(changes.market_ids)
-            self._bet_ids |= dict.fromkeys(changes.bet_ids)
-            if len(self._bet_ids) > MAX_CHANGES:
-                self._bet_ids, self._must_sweep = {}, True
-        if self._has_work():
-            self._decider.wake()
-
-    def _has_work(self) -> bool:
-        queued = self._market_ids or self._scans or self._bet_ids
-        return (
-            bool(queued)
-            or self._must_sweep
-            or self._sweep_position is not None
-            or self._has_expired
-        )
-
-    async def _decide_some(self) -> bool:
-        if not self._has_work():
-            return False
+    async def search_some(self) -> bool:
         try:
             async with self._database.transaction() as connection:
-                await self._read_markets(connection)
-                bet_ids = await self._next_bets(connection, self._committer.background_limit())
-                leg_counts = (await connection.execute(_LEG_COUNTS, {"bet_ids": bet_ids})).all()
-            await self._decide(leg_counts)
+                if not self._has_work() or time.monotonic() >= self._polled_at + _POLL_SECONDS:
+                    await self._read_changes(connection)
+                if self._has_work():
+                    self._searcher.expect_work()
+                    await self._read_markets(connection)
+                    await self._check_new_triggers(connection)
+                    await self._scan(connection)
         except BaseException:
-            self._must_sweep = True  # A sweep finds again what this pass had taken from the queues.
+            self._start_over()  # A sweep finds again what this pass had taken from the queues.
             raise
-        return self._has_work()
+        if self._bets:
+            self._decider.wake()
+        return self._has_work() and len(self._bets) < _MAX_QUEUED_BETS
 
-    async def fill_ready(self, ready: Sequence[Row[Any]]) -> None:
-        """Run the order timers whose bets' earlier commands have been decided."""
-        bet_ids = [row.bet_id for row in ready[: self._committer.background_limit()]]
-        async with self._database.transaction() as connection:
-            found = await connection.execute(_LEG_COUNTS, {"bet_ids": bet_ids})
-        # A bet whose orders have ended is decided too, which removes its timer.
-        leg_counts = dict.fromkeys(bet_ids, 1) | dict(found.tuples().all())
-        for batch in self._batches(leg_counts.items()):
-            await self._committer.run_timers(batch, Priority.ORDERS)
+    async def decide_some(self) -> bool:
+        waiting = self._bets.take(self._ceilings.may_be_met)
+        if bet_ids := up_to_legs(waiting, self._committer.background_limit()):
+            try:
+                await self._committer.run_timers(bet_ids, Priority.ORDERS)
+            except BaseException:
+                self._must_sweep = True
+                raise
+        return bool(self._bets)
 
-    async def _decide(self, leg_counts: Iterable[tuple[str, int]]) -> None:
-        """Bets with few legs go first. Any that do not fit this pass go back in the queue."""
-        batches, ends_at = self._batches(leg_counts), time.monotonic() + _PASS_SECONDS
-        while time.monotonic() < ends_at and (batch := next(batches, None)):
-            await self._committer.run_timers(batch, Priority.ORDERS)
-        if left := dict.fromkeys(chain.from_iterable(batches)):
-            self._bet_ids = left | self._bet_ids
+    def _has_work(self) -> bool:
+        queued = self._market_ids or self._new_triggers or self._scans
+        return bool(queued) or self._must_sweep or self._sweep_position is not None
 
-    def _batches(self, leg_counts: Iterable[tuple[str, int]]) -> Iterator[list[str]]:
-        """Split the bets into batches by number of legs, so that no batch delays a tap for long."""
-        batch: list[str] = []
-        legs = 0
-        for bet_id, count in leg_counts:
-            if batch and legs + count > self._committer.background_limit():
-                yield batch
-                batch, legs = [], 0
-            batch.append(bet_id)
-            legs += count
-        if batch:
-            yield batch
+    def _start_over(self) -> None:
+        """Changes may have been missed, so trust nothing that is in memory."""
+        self._must_sweep, self._new_triggers = True, []
+        self._ceilings.clear()
+
+    async def _read_changes(self, connection: Connection) -> None:
+        changes = await self._changes.read(connection)
+        self._polled_at = time.monotonic()
+        self._ceilings.forget(changes.market_ids | changes.other_market_ids)
+        self._market_ids |= dict.fromkeys(changes.market_ids)
+        self._new_triggers += changes.new_triggers
+        is_full = len(self._bets) + len(self._new_triggers) > _MAX_QUEUED_BETS + MAX_CHANGES
+        if changes.must_sweep or is_full:
+            self._start_over()
+        for cause, triggers in (("controls", changes.affected), ("expiry", changes.expired)):
+            for trigger in () if is_full else triggers:
+                self._bets.add(trigger, cause, at_any_price=True)
+        if self._has_work():
+            await self._ceilings.read_terms(connection)
 
     async def _read_markets(self, connection: Connection) -> None:
-        changed = _take(self._market_ids, _MARKETS_PER_PASS)
+        changed = list(islice(self._market_ids, MARKETS_PER_READ))
         swept = await self._sweep(connection)
         if changed or swept:
-            found = await connection.execute(_BEST_TERMS, {"margin": self._terms.margin})
-            margin, any_keeps = found.one()
-            best_terms = BestTerms(margin, Overround.KEEP if any_keeps else Overround.REMOVE)
-            snapshot = await views.read_market_snapshot(connection, (), swept.union(changed))
+            snapshot = await self._ceilings.read(connection, swept.union(changed))
             for market_id, market in snapshot.markets.items():
-                if market_id in swept and (market.deductions or market.voids):
-                    self._queue_full_scans(market)
-                self._queue_scans(market, snapshot, best_terms)
+                cause = market_id if market_id in self._market_ids else "sweep"
+                if market_id in swept and self._ceilings.is_adjusted(market_id):
+                    self._queue_full_scans(market, cause)
+                else:
+                    self._queue_scans(market, snapshot, cause)
+            for market_id in changed:
+                del self._market_ids[market_id]
 
     async def _sweep(self, connection: Connection) -> set[str]:
         """Return the next page of markets in the sweep, and start a sweep if one is due."""
-        # It goes slowly while the queue is long, so that it delays no order that a price has met.
-        if len(self._scans) >= _MARKETS_PER_PASS and time.monotonic() < self._swept_at + 1:
+        if len(self._scans) >= _TRIGGERS_PER_PASS:
             return set()
-        self._swept_at = time.monotonic()
         if self._sweep_position is None:
             if not self._must_sweep:
                 return set()
             self._sweep_position, self._must_sweep = "", False
-        values = {"after": self._sweep_position, "limit": _MARKETS_PER_PASS}
+        values = {"after": self._sweep_position, "limit": MARKETS_PER_READ}
         market_ids = (await connection.scalars(_MARKETS_WITH_TRIGGERS, values)).all()
-        self._sweep_position = market_ids[-1] if len(market_ids) == _MARKETS_PER_PASS else None
+        self._sweep_position = market_ids[-1] if len(market_ids) == MARKETS_PER_READ else None
         return set(market_ids)
 
-    def _queue_full_scans(self, market: Market) -> None:
-        """Scan every trigger, since a deduction or a void changes what any bet is worth."""
+    def _queue_full_scans(self, market: Market, cause: str) -> None:
         for selection_id in market.selections:
-            self._scans[market.market_id, selection_id] = _Scan(CERTAIN_PPB, is_full=True)
+            self._scans[market.market_id, selection_id] = _Scan(cause, _TOP, is_full=True)
 
-    def _queue_scans(self, market: Market, snapshot: MarketSnapshot, terms: BestTerms) -> None:
-        for selection_id, selection in market.selections.items():
+    def _queue_scans(self, market: Market, snapshot: MarketSnapshot, cause: str) -> None:
+        for selection_id in market.selections:
             key = market.market_id, selection_id
-            if (scan := self._scans.get(key)) and scan.is_full:
-                scan.must_restart = scan.after != _BEFORE_FIRST
-            elif cause_for_selection(market, selection_id, snapshot, self._terms):
-                self._scans.pop(key, None)
+            top = self._ceilings.max_threshold_ppb(*key), _LAST_ID
+            new = _Scan(cause, top, is_full=self._ceilings.of(*key).may_end_orders)
+            scan = self._scans.get(key)
+            if cause_for_selection(market, selection_id, snapshot, self._terms):
+                if scan and not scan.is_full:
+                    del self._scans[key]
             elif scan:
-                scan.max_ppb = max_threshold_ppb(selection, market.book, terms)
-                scan.must_restart = scan.after != _BEFORE_FIRST
+                scan.next = new
             else:
-                self._scans[key] = _Scan(max_threshold_ppb(selection, market.book, terms))
+                self._scans[key] = new
 
-    async def _next_bets(self, connection: Connection, limit: int) -> list[str]:
-        """Take up to `limit` bets of each kind: changed, with expired orders, and triggered."""
-        bet_ids = _take(self._bet_ids, limit)
-        if self._has_expired:
-            expired = (await connection.scalars(_EXPIRED, {"limit": limit})).all()
-            self._has_expired = len(expired) == limit
-            bet_ids += expired
-        return bet_ids + await self._next_triggered(connection, limit)
+    async def _check_new_triggers(self, connection: Connection) -> None:
+        """The markets may have changed while the bet did, too late for its own transaction."""
+        triggers = self._new_triggers[:_TRIGGERS_PER_PASS]
+        del self._new_triggers[:_TRIGGERS_PER_PASS]
+        ceilings, by_price = self._ceilings, []
+        await ceilings.read_missing(connection, (trigger.market_id for trigger in triggers))
+        for trigger in triggers:
+            ceiling = ceilings.of(trigger.market_id, trigger.selection_id)
+            if ceiling.may_end_orders or ceilings.is_adjusted(trigger.market_id):
+                self._bets.add(trigger, "bets", at_any_price=True)
+            else:
+                by_price.append(trigger)
+        for trigger in await ceilings.not_ruled_out(connection, by_price):
+            self._bets.add(trigger, "bets", at_any_price=False)
 
-    async def _next_triggered(self, connection: Connection, limit: int) -> list[str]:
-        """Share `limit` among the first scans in the queue, so a busy selection delays no other."""
-        scans = dict(islice(self._scans.items(), limit))
-        if not scans:
-            return []
+    async def _scan(self, connection: Connection) -> None:
+        """Share a pass among the first scans in the queue, so a busy selection delays no other."""
+        limit = max(min(_TRIGGERS_PER_PASS, _MAX_QUEUED_BETS - len(self._bets)), 0)
+        if not (scans := dict(islice(self._scans.items(), limit))):
+            return
         per_selection = limit // len(scans)
-        pages = [_Page(*key, scan.max_ppb, *scan.after) for key, scan in scans.items()]
-        rows = (
-            await connection.execute(
-                _TRIGGERED, columns_of(_Page, pages) | {"per_selection": per_selection}
-            )
-        ).all()
-        found: dict[tuple[str, str], list[tuple[int, int]]] = {key: [] for key in scans}
-        for market_id, selection_id, chance_ppb, trigger_id, _ in rows:
-            found[market_id, selection_id].append((chance_ppb, trigger_id))
+        pages = [_Page(*key, *scan.before) for key, scan in scans.items()]
+        values = columns_of(_Page, pages) | {"per_selection": per_selection}
+        found: dict[tuple[str, str], list[Trigger]] = defaultdict(list)
+        last_ids: dict[tuple[str, str], int] = {}
+        for row in (await connection.execute(_TRIGGERED, values)).all():
+            trigger = Trigger._make(row[:-1])
+            found[key := (trigger.market_id, trigger.selection_id)].append(trigger)
+            last_ids[key] = row[-1]
+
+        by_price: list[Trigger] = []
         for key, scan in scans.items():
+            triggers = found[key]
+            for trigger in triggers if scan.is_full else ():
+                self._bets.add(trigger, scan.cause, at_any_price=True)
+            by_price += () if scan.is_full else triggers
             del self._scans[key]
-            if len(found[key]) == per_selection:
-                self._scans[key] = replace(scan, after=max(found[key]))
-            elif scan.must_restart:
-                self._scans[key] = _Scan(scan.max_ppb)
-        return [row[-1] for row in rows]
-
-
-def _take(queue: dict[str, None], limit: int) -> list[str]:
-    taken = list(islice(queue, limit))
-    for id_ in taken:
-        del queue[id_]
-    return taken
+            if len(triggers) == per_selection:
+                scan.before = triggers[-1].chance_ppb, last_ids[key]
+                self._scans[key] = scan
+            elif scan.next:
+                self._scans[key] = scan.next
+        for trigger in await self._ceilings.not_ruled_out(connection, by_price):
+            cause = scans[trigger.market_id, trigger.selection_id].cause
+            self._bets.add(trigger, cause, at_any_price=False)
