@@ -31,6 +31,7 @@ from tests.long.benchmarks import (
     rush,
     sockets,
     taps,
+    wallet,
 )
 from tests.long.benchmarks.entrants import CORES
 from tests.long.benchmarks.report import say, table
@@ -43,6 +44,7 @@ PARTS = {
     "hot": rush.hot,
     "heavy": heavy.run,
     "relay": relay.run,
+    "wallet": wallet.run,
     "growth": growth.run,
     "memory": memory.run,
     "gateway": gateway.run,
