@@ -58,27 +58,30 @@ def test_a_webhook_is_tried_until_it_is_taken_or_its_tries_are_spent(client, web
     assert len({(call.headers["webhook-id"], call.raw) for call in webhooks.calls(dead)}) == 1
 
 
-def test_a_slow_call_holds_up_no_other_webhook(engine, client, webhooks):
-    slow, started, released = messages.bet(), threading.Event(), threading.Event()
+def test_an_account_whose_calls_hang_holds_up_no_other(engine, client, webhooks):
+    account_id, released = messages.new_id("account"), threading.Event()
+    slow = [messages.bet(account_id=account_id) for _ in range(70)]
 
     def slow_answer():
-        started.set()
         released.wait()
         yield 200
 
-    def delivery(bet):
-        return engine.query("SELECT state, tries FROM deliveries WHERE bet_id = $1", bet["bet_id"])
+    def deliveries(*bets):
+        statement = "SELECT state, tries FROM deliveries WHERE bet_id = ANY($1)"
+        return engine.query(statement, [bet["bet_id"] for bet in bets])
 
-    webhooks.answer(slow, slow_answer())
+    for bet in slow:
+        webhooks.answer(bet, slow_answer())
     try:
-        client.send(slow)
-        eventually(started.is_set, "the slow call to start")
+        client.send_all(slow)
+        eventually(lambda: len(deliveries(*slow)) == 70, "the slow webhooks")
         other = client.place()
-        eventually(lambda: delivery(other) == [{"state": "delivered", "tries": 1}], "the other")
-        assert delivery(slow) == [{"state": "waiting", "tries": 0}]
+        eventually(lambda: deliveries(other) == [{"state": "delivered", "tries": 1}], "the other")
+        assert deliveries(*slow) == [{"state": "waiting", "tries": 0}] * 70
     finally:
         released.set()
-    webhooks.calls(slow, 1)
+    for bet in slow:
+        webhooks.calls(bet, 1)
 
 
 def test_a_second_copy_of_an_event_is_not_delivered_again(client, webhooks):

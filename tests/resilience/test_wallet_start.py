@@ -1,5 +1,7 @@
 """Which ledger entries are paid, and when. The tests share one engine, and run in order."""
 
+from contextlib import ExitStack
+
 import pytest
 
 from tests.support import messages
@@ -100,16 +102,35 @@ def test_history_from_before_the_wallet_was_switched_on_is_not_paid(engine, wall
     assert len(wallet.calls) == 1
 
 
-def test_a_slow_call_holds_up_no_other_transfer(engine, wallet, payer):
-    slow = register(engine)
-    with wallet.holding(slow):
-        engine.client.send(settlement(slow, "won", "40.00"))
-        eventually(lambda: transfer_states(engine, slow) == ["unknown"], "the slow call to start")
+def test_an_account_whose_calls_hang_holds_up_no_other(engine, wallet, payer):
+    account_id = messages.new_id("account")
+    slow = [messages.bet(account_id=account_id) for _ in range(70)]
+    tries = "SELECT tries FROM transfers WHERE account_id = $1"
+    with ExitStack() as hanging:
+        for bet in slow:
+            hanging.enter_context(wallet.holding(bet))
+            engine.client.send_all([bet, settlement(bet, "won", "40.00")])
+        eventually(lambda: len(engine.query(tries, account_id)) == 70, "the slow transfers")
         other = win(engine)
         eventually(lambda: transfer_states(engine, other) == ["confirmed"], "the other transfer")
-        ended_tries = engine.query("SELECT tries FROM transfers WHERE bet_id = $1", slow["bet_id"])
-        assert ended_tries == [{"tries": 0}]
-    wait_until_paid(wallet, slow)
+        assert engine.query(tries, account_id) == [{"tries": 0}] * 70  # No call has timed out.
+    eventually(lambda: wallet.balances[account_id] == 70 * 40, "the slow payouts")
+
+
+def test_a_wallet_that_is_down_gets_only_probes_until_it_is_back(engine, wallet, payer):
+    bets = [messages.bet() for _ in range(200)]
+    tries = "SELECT tries FROM transfers WHERE ended_at IS NULL"
+    with wallet.down():
+        for bet in bets:
+            engine.client.send_all([bet, settlement(bet, "won", "40.00")])
+        eventually(lambda: len(engine.query(tries)) == 200, "the transfers")
+        eventually(lambda: "calls paused" in payer.output(), "the pause")
+        for _ in range(3):
+            so_far = sum(column(engine.query(tries), "tries"))
+            eventually(lambda n=so_far: sum(column(engine.query(tries), "tries")) > n, "a probe")
+        assert column(engine.query(tries), "tries").count(0) > 100
+    for bet in bets:
+        wait_until_paid(wallet, bet)
 
 
 def test_an_entry_waits_for_its_own_event_to_be_published_and_for_no_other(engine, wallet, payer):

@@ -28,6 +28,7 @@ class FakeWallet(LoopbackServer):
         """By event id, the headers of the last call."""
         self.requests = defaultdict(list)
         """By event id, the bytes of each PUT."""
+        self.is_down = False
         self._bodies, self._scripts, self._lock = {}, {}, threading.Lock()
         super().__init__(_Handler)
         self._server.wallet = self
@@ -47,6 +48,15 @@ class FakeWallet(LoopbackServer):
         finally:
             released.set()
 
+    @contextmanager
+    def down(self):
+        """Every call gets a 503 until the block ends."""
+        self.is_down = True
+        try:
+            yield
+        finally:
+            self.is_down = False
+
     def apply(self, event_id):
         with self._lock:
             if self.statuses.get(event_id) != "applied":
@@ -55,6 +65,8 @@ class FakeWallet(LoopbackServer):
 
     def put(self, event_id, body):
         assert self._bodies.setdefault(event_id, body) == body, "one key, two transfers"
+        if self.is_down:
+            return None
         fate = next(self._scripts.get(body["bet_id"], iter(())), None)
         if fate in ("pending", "refuse"):
             self.statuses[event_id] = {"refuse": "refused"}.get(fate, fate)
@@ -86,6 +98,9 @@ class _Handler(BaseHTTPRequestHandler):
         return event_id
 
     def _answer(self, event_id):
+        if self.server.wallet.is_down:
+            self.send_error(503)
+            return
         status = self.server.wallet.statuses.get(event_id)
         self.send_response(200 if status else 404)
         self.end_headers()

@@ -5,6 +5,7 @@ of the index would step over all of them, so each read starts at the oldest row 
 """
 
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -53,7 +54,8 @@ class QueueHead:
         if end is not None:
             self._head = min(oldest or end, end - self._margin)
 
-    async def find(self, connection: Connection, search: TextClause) -> Any:
-        """Move the head and return it. `search` reads from `:head`, and selects for `found`."""
-        self.found(*(await connection.execute(search, {"head": self.start(connection)})).one())
-        return self._head
+    async def find(self, connection: Connection, search: TextClause) -> Sequence[Any]:
+        """Run a `search` that reads from `:head`. Its first two columns are passed to `found`."""
+        row = (await connection.execute(search, {"head": self.start(connection)})).one()
+        self.found(*row[:2])
+        return row

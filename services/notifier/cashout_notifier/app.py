@@ -11,9 +11,9 @@ from cashout_notifier.common.jobs import Worker
 from cashout_notifier.common.retention import OLD_DELIVERIES, OLD_OFFERS, delete_old
 from cashout_notifier.common.settings import Settings
 from cashout_notifier.subscribers import EventHandler, OfferHandler
-from cashout_notifier.wallet import ledger, transfers
+from cashout_notifier.survey import Survey
+from cashout_notifier.wallet import ledger, outcomes, transfers
 from cashout_notifier.wallet.client import WalletClient
-from cashout_notifier.wallet.outcomes import publish_outcomes
 from cashout_notifier.wallet.payer import MAX_CALLS_PER_TRY, pay
 from cashout_notifier.wallet.reconciler import reconcile
 from cashout_notifier.wallet.start import WalletStart
@@ -23,6 +23,7 @@ from cashout_recovery.offsets import StoredOffsets
 from cashout_recovery.store_check import CheckedDatabase
 from cashout_runtime.loops import Loop
 from cashout_runtime.service import create_app
+from cashout_store.queue_head import QueueHead
 from cashout_store.schema.offsets import notifier_offsets
 
 
@@ -31,19 +32,17 @@ def build() -> FastStream:
     database = CheckedDatabase(settings)
     publisher = Publisher(settings)
 
-    async def update_metrics() -> None:
-        await deliveries.update_metrics(database)
-        await ledger.update_metrics(database)
-        await transfers.update_metrics(database)
-
     delete_deliveries = partial(
-        delete_old, database, OLD_DELIVERIES, settings.delivery_retention_days
+        delete_old, database, OLD_DELIVERIES, settings.delivery_retention_days, QueueHead()
     )
-    delete_offers = partial(delete_old, database, OLD_OFFERS, settings.offer_retention_days)
-    outcomes = Loop("announce", partial(publish_outcomes, database, publisher), idle_seconds=1)
+    delete_offers = partial(
+        delete_old, database, OLD_OFFERS, settings.offer_retention_days, QueueHead()
+    )
+    publish_outcomes = partial(outcomes.publish_outcomes, database, publisher, QueueHead())
+    announce = Loop("announce", publish_outcomes, idle_seconds=1)
     loops = [
-        outcomes,
-        Loop("queue survey", update_metrics, idle_seconds=2),
+        announce,
+        Loop("queue survey", Survey(database).update_metrics, idle_seconds=2),
         Loop("retention", delete_deliveries, idle_seconds=60),
         Loop("offer retention", delete_offers, idle_seconds=60),
     ]
@@ -70,11 +69,15 @@ def build() -> FastStream:
             transfers.QUEUE,
             partial(pay, wallet),
             max_try_seconds=MAX_CALLS_PER_TRY * settings.wallet_timeout_seconds,
-            on_recorded=outcomes.wake,
+            on_recorded=announce.wake,
         )
         wake_wallet = wallet_worker.wake
         start = WalletStart(database, settings.wallet_pay_from)
-        check = partial(reconcile, database, wallet, settings.wallet_recheck_seconds)
+
+        async def check() -> None:
+            if not wallet_worker.is_paused:
+                await reconcile(database, wallet, settings.wallet_recheck_seconds)
+
         loops += [
             wallet_worker,
             Loop("wallet start", start.store, idle_seconds=1),
@@ -82,7 +85,7 @@ def build() -> FastStream:
         ]
         closers.append(wallet.close)
     # Every replica makes transfers, even one that has no wallet to send them to.
-    make_transfers = partial(ledger.make_transfers, database, on_stored=wake_wallet)
+    make_transfers = partial(ledger.make_transfers, database, ledger.new_head(), wake_wallet)
     ledger_loop = Loop("ledger", make_transfers, idle_seconds=0.2, quiet_seconds=2)
     loops.append(ledger_loop)
 

@@ -72,7 +72,8 @@ class EventHandler:
                 continue
             body = record.value or b""
             traceparent = spans.start(parent_of(record), event_id=event.event_id)
-            new_deliveries.append(Delivery(event.event_id, event.bet_id, body, traceparent))
+            ids = (event.event_id, event.bet_id, event.account_id)
+            new_deliveries.append(Delivery(*ids, body, traceparent))
         await self._store(new_deliveries)
         await publish_dead_letters(self._publisher, dead_letters)
 

@@ -13,7 +13,6 @@ from sqlalchemy import (
     Table,
     Text,
     case,
-    exists,
     select,
     text,
 )
@@ -42,6 +41,7 @@ deliveries = Table(
     Column("next_try_at", Timestamp, server_default=NOW),
     Column("last_error", Text),
     required("created_at", Timestamp, default=NOW),
+    required("account_id", Text, default=""),  # Empty if an earlier version stored the row.
     check("deliveries_state_is_known", "state IN ('waiting', 'delivered', 'given_up')"),
     check("deliveries_waiting_is_scheduled", "(state = 'waiting') = (next_try_at IS NOT NULL)"),
     Index("deliveries_due", "next_try_at", postgresql_where=text("next_try_at IS NOT NULL")),
@@ -113,6 +113,12 @@ transfers = Table(
         "created_at",
         postgresql_where=text("state <> 'confirmed' OR difference IS NOT NULL"),
     ),
+    # A query must say IS TRUE too, which keeps it from using the larger index above.
+    Index(
+        "transfers_to_repair",
+        "event_id",
+        postgresql_where=text("(state = 'refused' OR difference IS NOT NULL) IS TRUE"),
+    ),
 )
 
 # Where paying starts. It has no row until the wallet is first switched on.
@@ -177,7 +183,11 @@ awaiting_transfer_view = read_only_view(
     ).where(
         # IS TRUE keeps PostgreSQL from using the index on `posted_at`, so it looks up by bet.
         (ledger.c.posted_at >= _PAY_FROM).is_(True),
-        ~exists(select(transfers.c.event_id).where(transfers.c.event_id == ledger.c.event_id)),
+        # With NOT EXISTS, stale statistics can make PostgreSQL read every transfer for each entry.
+        select(transfers.c.event_id)
+        .where(transfers.c.event_id == ledger.c.event_id)
+        .scalar_subquery()
+        .is_(None),
     ),
 )
 

@@ -17,11 +17,14 @@ from cashout_contracts.money import from_minor
 from cashout_notifier.wallet import transfers
 from cashout_notifier.wallet.transfers import Transfer
 from cashout_runtime.tracing import new_traceparent
-from cashout_store.database import Database
+from cashout_store.database import SERVICE_SETTINGS, Connection, Database
 from cashout_store.errors import RaceLostError
+from cashout_store.queue_head import QueueHead
 from cashout_store.states import outbox_row_is_ready
 
 _BATCH_SIZE = 1000
+# Read the queue in the order of its index, even if the statistics say that it is short.
+_SETTINGS = {**SERVICE_SETTINGS, "enable_sort": "off"}
 
 # Only one replica runs a pass at a time, and `wallet_start` cannot change during it.
 _LOCK = text("LOCK TABLE wallet_start IN SHARE ROW EXCLUSIVE MODE")
@@ -42,12 +45,21 @@ _BACKFILL = text("""
     UPDATE wallet_start SET queued_from = since FROM page WHERE only_row
 """)
 
+_FIND_OLDEST = text("""
+    SELECT oldest.id, (SELECT id FROM ledger_queue WHERE id >= oldest.id ORDER BY id DESC LIMIT 1),
+        (SELECT extract(epoch FROM now() - queued_at) FROM wallet_start WHERE pay_from <= now())
+    FROM (SELECT) AS always LEFT JOIN (
+        SELECT id, queued_at FROM ledger_queue WHERE id >= :head ORDER BY id LIMIT 1
+    ) AS oldest ON true
+""")
+
 # Store the outbox's last id with each new entry. An entry and its event are committed together, so
 # the event's id is no higher than that.
 _MARK_SEEN = text("""
     UPDATE ledger_queue SET outbox_id = (SELECT coalesce(max(id), 0) FROM outbox_view)
     WHERE id = ANY(ARRAY(
-        SELECT id FROM ledger_queue WHERE outbox_id IS NULL ORDER BY outbox_id, id LIMIT :limit
+        SELECT id FROM ledger_queue WHERE outbox_id IS NULL AND id >= :head
+        ORDER BY outbox_id, id LIMIT :limit
     ))
 """)
 
@@ -69,6 +81,7 @@ _TAKE_PUBLISHED = text(f"""
                         AND refused.key = convert_to(queued.bet_id, 'UTF8')
                         AND refused.id <= queued.outbox_id
                 )
+                AND id >= :head
             ORDER BY outbox_id, id LIMIT :limit
         ))
         RETURNING bet_id, source
@@ -86,21 +99,25 @@ _TAKE_PUBLISHED = text(f"""
     ) AS entry ON true
 """)
 
-_MEASURE = text("""
-    SELECT extract(epoch FROM now() - (SELECT queued_at FROM ledger_queue ORDER BY id LIMIT 1))
-    FROM wallet_start WHERE pay_from <= now()
-""")
-
 _AGE = Gauge("cashout_ledger_queue_age_seconds", "How long an entry has waited for its transfer")
 
 
-async def make_transfers(database: Database, on_stored: Callable[[], None]) -> bool:
+def new_head() -> QueueHead:
+    return QueueHead(first=0, margin=_BATCH_SIZE)
+
+
+async def make_transfers(
+    database: Database, head: QueueHead, on_stored: Callable[[], None]
+) -> bool:
     """Make one batch of transfers, unless another replica is. Return whether there may be more."""
     with suppress(RaceLostError):
-        values = {"limit": _BATCH_SIZE}
-        async with database.transaction() as connection:
+        async with database.transaction(_SETTINGS) as connection:
             await connection.execute(_LOCK)
-            backfilled = (await connection.execute(_BACKFILL, values)).rowcount
+            backfilled = (await connection.execute(_BACKFILL, {"limit": _BATCH_SIZE})).rowcount
+            oldest, *_ = await head.find(connection, _FIND_OLDEST)
+            if oldest is None:
+                return bool(backfilled)
+            values = {"head": oldest, "limit": _BATCH_SIZE}
             seen = (await connection.execute(_MARK_SEEN, values)).rowcount
             taken = (await connection.execute(_TAKE_PUBLISHED, values)).all()
             new_transfers = [_transfer(entry) for entry in taken if entry.event_id]
@@ -111,9 +128,9 @@ async def make_transfers(database: Database, on_stored: Callable[[], None]) -> b
     return False
 
 
-async def update_metrics(database: Database) -> None:
-    async with database.transaction() as connection:
-        _AGE.set(await connection.scalar(_MEASURE) or 0)
+async def update_metrics(connection: Connection, head: QueueHead) -> None:
+    *_, age_seconds = await head.find(connection, _FIND_OLDEST)
+    _AGE.set(age_seconds or 0)
 
 
 def _transfer(entry: Row[Any]) -> Transfer:

@@ -10,13 +10,16 @@ from sqlalchemy import text
 
 from cashout_contracts.metadata import read_metadata
 from cashout_notifier.common.jobs import JobQueue
-from cashout_store.database import Database
+from cashout_store.database import Connection
+from cashout_store.queue_head import QueueHead
 from cashout_store.schema import notifier as tables
 
 _MEASURE = text("""
-    SELECT count(*) FILTER (WHERE state = 'refused'), count(difference),
-        coalesce(extract(epoch FROM now() - min(created_at) FILTER (WHERE ended_at IS NULL)), 0)
-    FROM transfers WHERE state <> 'confirmed' OR difference IS NOT NULL
+    SELECT (
+        SELECT created_at FROM transfers
+        WHERE state <> 'confirmed' AND ended_at IS NULL AND created_at >= :head ORDER BY 1 LIMIT 1
+    ), now(), count(*) FILTER (WHERE state = 'refused'), count(difference)
+    FROM transfers WHERE (state = 'refused' OR difference IS NOT NULL) IS TRUE
 """)
 
 _TRIES = Counter("cashout_transfer_tries", "Wallet tries, by the state that they led to", ["state"])
@@ -46,21 +49,21 @@ def message_fields(row: Mapping[Any, Any]) -> dict[str, Any]:
     return {**row, "groups": json.loads(row["groups"]), "metadata": read_metadata(row["metadata"])}
 
 
-QUEUE = JobQueue(
+QUEUE = JobQueue[Transfer](
     tables.transfers,
     Transfer,
     _TRIES,
     is_unfinished="job.ended_at IS NULL",
     # A bet's transfers go in order: a payout must be applied before it can be taken back.
+    # These are aggregates because PostgreSQL may turn NOT EXISTS into a scan of the whole table.
     is_ready="""
-        NOT EXISTS (
-            SELECT FROM transfers AS earlier
+        (
+            SELECT bool_and(earlier.state = 'confirmed') FROM transfers AS earlier
             WHERE earlier.bet_id = job.bet_id AND earlier.bet_version < job.bet_version
-                AND earlier.state <> 'confirmed'
-        ) AND NOT EXISTS (
-            SELECT FROM awaiting_transfer_view AS earlier
+        ) IS NOT FALSE AND (
+            SELECT count(*) FROM awaiting_transfer_view AS earlier
             WHERE earlier.bet_id = job.bet_id AND earlier.bet_version < job.bet_version
-        )
+        ) = 0
     """,
     # Stored before the call, so that after a crash the transfer is looked up and not just resent.
     set_on_claim=["state = CASE job.state WHEN 'new' THEN 'unknown' ELSE job.state END"],
@@ -69,20 +72,21 @@ QUEUE = JobQueue(
         "unannounced = result.retry_seconds IS NULL",
     ],
     # Reschedule the bet's later transfers too, or every claim would have to skip over them.
+    # IS TRUE keeps PostgreSQL from scanning the index of all unconfirmed transfers.
     after_results="""
         UPDATE transfers AS later
         SET next_try_at = CASE recorded.state WHEN 'confirmed' THEN now()
             WHEN 'refused' THEN now() + interval '1 day' ELSE recorded.next_try_at END
         FROM recorded
-        WHERE later.bet_id = recorded.bet_id AND later.bet_version > recorded.bet_version
-            AND later.state = 'new'
+        WHERE later.bet_id = ANY(ARRAY(SELECT bet_id FROM recorded))
+            AND later.bet_id = recorded.bet_id AND later.bet_version > recorded.bet_version
+            AND (later.state = 'new') IS TRUE
     """,
 )
 
 
-async def update_metrics(database: Database) -> None:
-    async with database.transaction() as connection:
-        refused, differences, age_seconds = (await connection.execute(_MEASURE)).one()
+async def update_metrics(connection: Connection, head: QueueHead) -> None:
+    oldest, now, refused, differences = await head.find(connection, _MEASURE)
     _REFUSED.set(refused)
     _DIFFERENCES.set(differences)
-    _AGE.set(age_seconds)
+    _AGE.set((now - (oldest or now)).total_seconds())

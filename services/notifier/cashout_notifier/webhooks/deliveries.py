@@ -8,12 +8,15 @@ from prometheus_client import Counter, Gauge
 from sqlalchemy import text
 
 from cashout_notifier.common.jobs import JobQueue
-from cashout_store.database import Database
+from cashout_store.database import Connection
+from cashout_store.queue_head import QueueHead
 from cashout_store.schema import notifier as tables
 
 _MEASURE = text("""
-    SELECT (SELECT count(*) FROM deliveries WHERE state = 'given_up'),
-        (SELECT greatest(extract(epoch FROM now() - min(next_try_at)), 0) FROM deliveries)
+    SELECT (
+        SELECT next_try_at FROM deliveries
+        WHERE next_try_at BETWEEN :head AND now() ORDER BY 1 LIMIT 1
+    ), now(), (SELECT count(*) FROM deliveries WHERE state = 'given_up')
 """)
 
 _TRIES = Counter("cashout_webhook_tries", "Webhook calls, by the state that they led to", ["state"])
@@ -24,12 +27,15 @@ _OVERDUE = Gauge("cashout_webhook_overdue_seconds", "How long the most overdue t
 class Delivery(NamedTuple):
     event_id: str
     bet_id: str
+    account_id: str
     body: bytes
     traceparent: str
     tries: int = 0
 
 
-QUEUE = JobQueue(tables.deliveries, Delivery, _TRIES, is_unfinished="job.state = 'waiting'")
+QUEUE = JobQueue[Delivery](
+    tables.deliveries, Delivery, _TRIES, is_unfinished="job.state = 'waiting'"
+)
 
 
 def queue_for(url: str) -> JobQueue[Delivery]:
@@ -50,8 +56,7 @@ def queue_for(url: str) -> JobQueue[Delivery]:
     )
 
 
-async def update_metrics(database: Database) -> None:
-    async with database.transaction() as connection:
-        given_up, overdue_seconds = (await connection.execute(_MEASURE)).one()
+async def update_metrics(connection: Connection, head: QueueHead) -> None:
+    oldest, now, given_up = await head.find(connection, _MEASURE)
     _GIVEN_UP.set(given_up)
-    _OVERDUE.set(overdue_seconds)
+    _OVERDUE.set((now - (oldest or now)).total_seconds())
