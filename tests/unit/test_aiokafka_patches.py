@@ -9,8 +9,10 @@ from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer, conn
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.consumer import fetcher
 from aiokafka.consumer.group_coordinator import GroupCoordinator
+from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 
+from cashout_connection.failover import FailoverClient
 from cashout_connection.settings import KafkaSettings
 from cashout_kafka.options import client_options
 from cashout_kafka.patches import accessors, decoding, fetching, sasl
@@ -27,6 +29,9 @@ from cashout_kafka.patches import accessors, decoding, fetching, sasl
         (FETCHER._proc_fetch_request, "FetchResult", fetching.BoundedFetchResult),
         (FETCHER._proc_fetch_request, "MemoryRecords", decoding.Batches),
         (conn.create_conn, "AIOKafkaConnection", sasl.RenewingConnection),
+        (AIOKafkaConsumer.__init__, "AIOKafkaClient", FailoverClient),
+        (AIOKafkaProducer.__init__, "AIOKafkaClient", FailoverClient),
+        (AIOKafkaAdminClient.__init__, "AIOKafkaClient", FailoverClient),
     ],
 )
 def test_aiokafka_makes_our_classes_once_a_client_has_options(user, name, ours):
@@ -41,6 +46,10 @@ def test_aiokafka_makes_our_classes_once_a_client_has_options(user, name, ours):
         (FETCHER, "_get_actions_per_node _records _closed _fetch_max_wait_ms"),
         (FETCH_RESULT, "_partition_records _topic_partition _update_position check_assignment"),
         (CONNECTION, "_do_sasl_handshake _sasl_oauth_token_provider authenticator_oauth"),
+        (CONNECTION, "_writer"),
+        (AIOKafkaClient, "_get_conn _get_conn_lock _conns _metadata_update _md_synchronizer"),
+        (AIOKafkaClient, "_sync_task _loop"),
+        (FetchRequest, "_max_wait_ms"),
         (AIOKafkaConsumer, "_fetcher _coordinator _client"),
         (AIOKafkaProducer, "_sender.close client.close"),
         (GroupCoordinator, "check_errors"),

@@ -16,6 +16,7 @@ from pydantic_core import from_json
 from cashout_client.backend.errors import describe
 from cashout_client.backend.sender import METADATA_AGE_MS
 from cashout_client.state import log
+from cashout_connection.failover import with_failover
 from cashout_connection.kafka import connection_options, stop_client
 from cashout_connection.settings import KafkaSettings
 from cashout_contracts.catalog import ANSWERS, AnyRequest, key_of
@@ -87,7 +88,7 @@ class AnswerReader:
                     request_timeout_ms=5000,
                     metadata_max_age_ms=METADATA_AGE_MS,
                 )
-                await self._read(consumer)
+                await self._read(with_failover(consumer))
             except Exception as error:
                 self.fault = describe(error, "Read", name)
                 log.warning("%s. Trying again", self.fault)

@@ -9,6 +9,7 @@ from aiokafka.errors import KafkaError
 from cashout_client.backend.errors import CannotConnectError, describe, is_refusal
 from cashout_client.backend.sender import METADATA_AGE_MS
 from cashout_client.state import log
+from cashout_connection.failover import with_failover
 from cashout_connection.kafka import connection_options, stop_client
 from cashout_connection.settings import KafkaSettings
 from cashout_contracts.consumer import RecentEvents, parse_event
@@ -52,7 +53,7 @@ class EventReader:
 
     async def _next_record(self) -> ConsumerRecord:
         if (consumer := self._consumer) is None:
-            self._consumer = consumer = self._new_consumer()
+            self._consumer = consumer = with_failover(self._new_consumer())
             async with asyncio.timeout(_JOIN_SECONDS):
                 await consumer.start()
         if self._unacknowledged:

@@ -18,6 +18,7 @@ from cashout_client.backend.errors import (
 )
 from cashout_client.state import log
 from cashout_connection.backoff import backoff_seconds
+from cashout_connection.failover import with_failover
 from cashout_connection.kafka import connection_options, sign_in_fault
 from cashout_connection.settings import KafkaSettings
 from cashout_contracts.catalog import AnyInput, key_of
@@ -60,7 +61,7 @@ class Sender:
             metadata_max_age_ms=METADATA_AGE_MS,
         )
         try:
-            await producer.start()
+            await with_failover(producer).start()
             # List every topic, since asking for a missing one by name could create it.
             cluster = await producer.client.fetch_all_metadata()
             names = cluster.topics() & {self._settings.topic(topic) for topic in Topic}
