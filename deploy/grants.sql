@@ -41,13 +41,13 @@ GRANT SELECT ON
     event_view, history_view, intake_view, ledger_view, market_view, off_until_view, offer_view,
     operation_view, order_view, outbox_view, policy_history_view, policy_view,
     published_offset_view, recovery_view, set_aside_view, transfer_view,
-    control_history_view, ledger_queue_view, offer_change_view, source_view,
+    control_history_view, deferred_update_view, ledger_queue_view, offer_change_view, source_view,
     unconfirmed_transfer_view, hold_view, reversal_request_view, unpublished_view
 TO cashout_quote, cashout_commit, cashout_notifier, cashout_gateway, cashout_feed;
 
 GRANT SELECT, INSERT ON control_history, market_resets, policy_history TO cashout_quote;
 GRANT USAGE ON SEQUENCE control_history_number_seq TO cashout_quote;
-GRANT SELECT, INSERT, DELETE ON offer_changes TO cashout_quote;
+GRANT SELECT, INSERT, DELETE ON deferred_updates, offer_changes TO cashout_quote;
 GRANT SELECT, INSERT, UPDATE ON holds, policies, sources TO cashout_quote;
 GRANT SELECT, INSERT, UPDATE, DELETE ON markets, quote_offsets TO cashout_quote;
 

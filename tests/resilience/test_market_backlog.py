@@ -4,8 +4,10 @@ import json
 
 from confluent_kafka import Producer
 
+from cashout_store.database import LockSpace
 from tests.support.checks import expect
-from tests.support.messages import market, new_id
+from tests.support.locks import holding
+from tests.support.messages import cashout, market, new_id, order
 from tests.support.waiting import eventually
 
 
@@ -48,3 +50,50 @@ def test_two_replicas_that_write_one_market_lose_no_update(new_engine):
         assert len(rows) == len(names)
         for row in rows:
             expect(row, name="g", odds="4.00")
+
+
+def test_a_snapshot_stops_only_the_markets_whose_updates_are_not_applied_yet(new_engine):
+    engine = new_engine("quote", "commit", quote_ttl_seconds=120, max_queue_seconds=120)
+    client, quote = engine.client, engine.replica("quote")
+    # Deferred updates are applied in the order of their ids, so a lock on "a" delays all of these.
+    suspended, repriced, ticking, invalid, repeated, halted = names = tuple("abcdef")
+    client.publish(*map(market, names))
+    bets = {name: client.place(name) for name in names}
+    outside, double = client.place(), client.place(repeated, moving := client.open_market())
+    waiting_order = order(double, ("10.00", "60.00"))
+    expect(client.ask(waiting_order), status="applied")
+    offer = client.offer(bets[suspended])
+    quote.stop(10)
+
+    snapshot = [market(f"other-{number}") for number in range(30_000)]
+    snapshot[18_000:18_000] = [
+        market(suspended, status="suspended"),
+        market(repriced, "4.00"),
+        market(ticking, "4.00", groups=["kept"]),
+        market(invalid, "0.5"),
+        market(repeated),
+        market(halted),
+    ]
+    client.send_all(snapshot)
+    with holding(engine, f"pg_advisory_lock(hashtextextended('a', {LockSpace.MARKETS:d}))"):
+        quote.launch()
+        eventually(lambda: "offer_token" in client.quote(outside), "an offer beside the snapshot")
+        assert {client.quote(bet).get("cause") for bet in bets.values()} == {"price_stale"}
+        expect(client.final_answer(client.send(cashout(offer))), cause="price_stale")
+
+        client.publish(market(ticking, "1.60"), market(moving, "1.20"))
+        expect(client.quote(bets[ticking]), amount="23.75")
+        [row] = engine.query("SELECT groups ->> 0 AS name FROM markets WHERE market_id = 'c'")
+        expect(row, name="kept")
+        assert not client.records("events", type="cashout.committed")
+        # The older, deferred update must not end the doubt that this invalid one causes.
+        client.publish({"type": "market.updated", "market_id": halted}, key="another-key")
+
+    eventually(lambda: not engine.query("SELECT FROM deferred_updates"), "the rest", timeout=120)
+    expect(client.quote(bets[suspended]), cause="market_suspended")
+    expect(client.quote(bets[repriced]), amount="9.50")
+    expect(client.quote(bets[invalid]), cause="market_suspended")
+    expect(client.quote(bets[halted]), cause="market_suspended")
+    client.wait_for("dead-letters", market_id=invalid)
+    client.wait_for("events", type="cashout.committed", bet_id=double["bet_id"])
+    assert len(engine.query("SELECT FROM markets WHERE market_id LIKE 'other-%'")) == 30_000

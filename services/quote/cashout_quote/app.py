@@ -12,8 +12,9 @@ from cashout_kafka.publisher import Publisher
 from cashout_quote.intake.changes import delete_old_changes
 from cashout_quote.intake.upkeep import MarketCleaner, measure_markets
 from cashout_quote.intake_lag import IntakeOffsets
+from cashout_quote.market_handler import MarketHandler
 from cashout_quote.settings import Settings
-from cashout_quote.subscribers import ControlHandler, MarketHandler, QuoteHandler
+from cashout_quote.subscribers import ControlHandler, QuoteHandler
 from cashout_recovery.store_check import CheckedDatabase
 from cashout_runtime.loops import Loop
 from cashout_runtime.service import create_app
@@ -23,7 +24,6 @@ def build() -> FastStream:
     settings = Settings.load()
     database = CheckedDatabase(settings)
     publisher = Publisher(settings)
-    markets = MarketHandler(database, publisher, settings.jump_guard(), settings.terms())
     controls = ControlHandler(database, publisher, settings.terms())
     quotes = QuoteHandler(database, publisher, settings.terms(), settings.keyring())
     cleaner = MarketCleaner(database, timedelta(days=settings.market_retention_days))
@@ -31,6 +31,7 @@ def build() -> FastStream:
     cluster, max_lag = Cluster(settings), settings.terms().max_intake_lag
     market_offsets = IntakeOffsets(database, cluster, Topic.MARKETS, max_lag)
     control_offsets = IntakeOffsets(database, cluster, Topic.CONTROLS, max_lag)
+    markets = MarketHandler(database, publisher, market_offsets, settings)
 
     broker = Broker("quote", settings)
     broker.subscribe(Topic.MARKETS, markets.handle, group="quote-markets", stored=market_offsets)
@@ -42,6 +43,7 @@ def build() -> FastStream:
         broker,
         database,
         loops=[
+            markets.deferred_loop,
             Loop("price survey", partial(measure_markets, database), idle_seconds=5),
             Loop("retention", cleaner.step, idle_seconds=0.1),
             Loop("change retention", partial(delete_old_changes, database), idle_seconds=10),

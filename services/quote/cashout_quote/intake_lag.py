@@ -9,6 +9,7 @@ from sqlalchemy import text
 from cashout_contracts.topics import Topic
 from cashout_kafka.cluster import Cluster
 from cashout_kafka.offsets import Assignment, Sample
+from cashout_quote.intake.deferred import Share
 from cashout_recovery.caught_up import CaughtUpOffsets
 from cashout_store.database import Database
 from cashout_store.schema.offsets import quote_offsets
@@ -26,6 +27,10 @@ class IntakeOffsets(CaughtUpOffsets):
         self, database: Database, cluster: Cluster, topic: Topic, max_lag: timedelta
     ) -> None:
         super().__init__(database, quote_offsets, topic)
+        self.share: Share | None = None
+        """None until this replica has joined its group."""
+        self.backlog = 0
+        """How many records were waiting on our partitions, at the last sample."""
         self._cluster = cluster
         self._max_lag = max_lag
         self._problem: str | None = "starting"
@@ -42,6 +47,10 @@ class IntakeOffsets(CaughtUpOffsets):
         return self._problem
 
     async def save(self, assignment: Assignment | None, sample: Sample) -> None:
+        if assignment:
+            ends, handled = sample.state.ends, assignment.handled
+            self.share = Share(list(handled), len(ends))
+            self.backlog = sum(max(end - handled.get(p, end), 0) for p, end in ends.items())
         await super().save(assignment, sample)
         await self._measure()
 

@@ -1,9 +1,8 @@
-"""The handlers of quote's three topics. A batch is acknowledged only if its handler returns.
+"""The handlers of `controls` and `quote-requests`. `market_handler` has that of `markets`.
 
 Each topic has its own consumer, so a rush of requests cannot delay a suspension or a stop.
 """
 
-import asyncio
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
@@ -20,17 +19,13 @@ from cashout_domain.controls import Control
 from cashout_domain.markets import MarketSnapshot
 from cashout_kafka.answers import answer_record, dead_letter_record, publish_dead_letters
 from cashout_kafka.publisher import Publisher
-from cashout_kafka.records import Outgoing, Record, parent_of, record_uuid
+from cashout_kafka.records import Record, parent_of, record_uuid
 from cashout_pricing.terms import Terms
 from cashout_pricing.tokens import Keyring
 from cashout_quote.intake.control_answers import Outcome, records_for
 from cashout_quote.intake.control_records import ParsedControl, read_record
 from cashout_quote.intake.controls import store_controls
-from cashout_quote.intake.jumps import JumpGuard
 from cashout_quote.intake.policies import store_policies
-from cashout_quote.intake.records import parse_markets, split_by_size
-from cashout_quote.intake.save import store_markets
-from cashout_quote.intake.sources import store_heartbeats
 from cashout_quote.offers import answer_request
 from cashout_runtime.halving import run_in_halves
 from cashout_runtime.logs import describe, log
@@ -46,28 +41,6 @@ from cashout_store.database import (
     retry_races,
 )
 from cashout_store.errors import RaceLostError, StoreDownError, StoreFaultError
-
-
-class MarketHandler:
-    """Stores a batch's market updates first, and then its heartbeats, which vouch for them."""
-
-    def __init__(
-        self, database: Database, publisher: Publisher, guard: JumpGuard, terms: Terms
-    ) -> None:
-        self._database = database
-        self._publisher = publisher
-        self._guard = guard
-        self._terms = terms
-
-    async def handle(self, records: Sequence[Record]) -> None:
-        dead_letters: list[Outgoing] = []
-        for part in split_by_size(records):
-            # Parsing is slow, and on the event loop it would hold up heartbeats and other topics.
-            batch = await asyncio.to_thread(parse_markets, part)
-            await store_markets(self._database, batch.changes, self._guard, self._terms)
-            await store_heartbeats(self._database, batch.heartbeats)
-            dead_letters += batch.dead_letters
-        await publish_dead_letters(self._publisher, dead_letters)
 
 
 class ControlHandler:

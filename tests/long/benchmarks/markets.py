@@ -48,7 +48,10 @@ def drain(deployment, version, updates, markets):
         client.send_all(moved(n, seeded) for n in range(min(markets, updates - first)))
 
     def stored():
-        return sum(client.acknowledged("markets").values())
+        acknowledged = sum(client.acknowledged("markets").values())
+        if version is TODAY:  # A deferred update is acknowledged before it is applied.
+            acknowledged -= deployment.query("SELECT count(*) FROM deferred_updates")[0]["count"]
+        return max(acknowledged, 0)
 
     # Not `deployment.start`: a replica is ready only once it has caught up.
     quote = VersionReplica(deployment.directory, version, "quote", deployment.environment)

@@ -17,7 +17,10 @@ _MARKETS_PER_PAGE = 2000
 _NOTES_KEPT = timedelta(days=366)
 _MARKETS = TypeAdapter(list[Market])
 
-_CAUGHT_UP_AT = text("SELECT min(caught_up_at) FROM intake_view WHERE topic = 'markets'")
+_CAUGHT_UP_AT = text("""
+    SELECT min(caught_up_at) FROM intake_view
+    WHERE topic = 'markets' AND NOT EXISTS (SELECT FROM deferred_update_view)
+""")
 _COLUMNS = """market_id, sequence, as_of, status, delay_seconds, groups, selections, inactive,
     source, can_refund, voids"""
 _IS_OURS = "split_part(source, '/', 1) = ANY(:sources)"

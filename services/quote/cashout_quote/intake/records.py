@@ -49,7 +49,7 @@ def split_by_size(records: Sequence[Record]) -> Iterator[list[Record]]:
 def parse_markets(records: Sequence[Record]) -> MarketBatch:
     batch = MarketBatch()
     for record in records:
-        if record.value is None and (market_id := _id_in_key(record)):
+        if record.value is None and (market_id := id_in_key(record)):
             batch.changes.append(MarketRecord(market_id, None, record))
             continue
         try:
@@ -75,7 +75,7 @@ def _check_results(update: MarketUpdated) -> None:
 
 def _halt_for_invalid(batch: MarketBatch, record: Record) -> None:
     """Stop offers on the record's market or source. The record may have been a suspension."""
-    market_id, key = salvage(record.value).get("market_id"), _id_in_key(record) or ""
+    market_id, key = salvage(record.value).get("market_id"), id_in_key(record) or ""
     if not market_id and key.startswith(KEY_PREFIX):
         batch.heartbeats.append(HeartbeatRow.for_invalid(key.removeprefix(KEY_PREFIX), record))
     elif market_id or key:
@@ -94,7 +94,7 @@ def _unreadable(record: Record) -> Unreadable:
     )
 
 
-def _id_in_key(record: Record) -> str | None:
+def id_in_key(record: Record) -> str | None:
     try:
         return read_id((record.key or b"").decode())
     except ValueError:

@@ -27,6 +27,7 @@ _SOURCES = text("""
     GROUP BY source ORDER BY source LIMIT 100
 """)
 _COUNT_STUCK = text(f"SELECT count(*) FROM markets WHERE ignored_updates >= {STUCK_AFTER_UPDATES}")
+_COUNT_DEFERRED = text("SELECT count(*) FROM deferred_updates")
 _INACTIVE = text("""
     SELECT market_id FROM markets
     WHERE market_id > :after AND arrived_at < now() - CAST(:keep AS interval)
@@ -55,6 +56,7 @@ _SOURCE_AGE = Gauge(
     ["source"],
 )
 _SOURCE_UP = Gauge("cashout_source_up", "Whether a source is up on every partition", ["source"])
+_DEFERRED = Gauge("cashout_deferred_markets", "Markets with an update that is not applied yet")
 _STUCK = Gauge("cashout_stuck_markets", "Markets whose updates keep losing to a stored sequence")
 
 
@@ -62,6 +64,7 @@ async def measure_markets(database: Database) -> None:
     async with database.transaction() as connection:
         ages = (await connection.execute(_AGES)).all()
         _STUCK.set((await connection.execute(_COUNT_STUCK)).scalar_one())
+        _DEFERRED.set((await connection.execute(_COUNT_DEFERRED)).scalar_one())
         sources = (await connection.execute(_SOURCES)).all()
     for gauge in (_AGE, _SOURCE_AGE, _SOURCE_UP):
         gauge.clear()
