@@ -69,6 +69,14 @@ groups:
           summary: "{{ $value }} records wait on {{ $labels.topic }}"
           runbook_url: "docs/monitoring.md#cashoutbacklog"
 
+      - alert: CashoutTransactionOpen
+        expr: max(cashout_oldest_snapshot_age) > 10000
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "A transaction has stayed open in PostgreSQL while {{ $value }} others ran"
+          runbook_url: "docs/monitoring.md#cashouttransactionopen"
+
       - alert: CashoutIntakeStale
         expr: max by (check) (cashout_check_ok{check=~".+ intake"}) == 0
         for: 1m

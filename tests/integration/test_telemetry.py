@@ -11,6 +11,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support import messages
+from tests.support.database import open_transaction
 from tests.support.engine import running_engine
 from tests.support.identity import IdentityProvider
 from tests.support.waiting import eventually
@@ -95,6 +96,19 @@ def test_gauges_show_a_pending_cashout_and_an_old_price(traced):
     labels = {"in_play": "true", "price": "oldest"}
     age = eventually(lambda: value(traced, "quote", "cashout_price_age_seconds", **labels))
     assert 5 <= age < 60
+
+
+def test_a_gauge_shows_a_transaction_that_another_client_leaves_open(traced):
+    def age():
+        return value(traced, "commit", "cashout_oldest_snapshot_age")
+
+    with open_transaction(traced.settings["CASHOUT_DATABASE_URL"], "SELECT 1"):
+        traced.query(
+            "DO $$ BEGIN FOR n IN 1..20000 LOOP PERFORM pg_current_xact_id(); ROLLBACK;"
+            " END LOOP; END $$"
+        )
+        eventually(lambda: age() >= 20_000, "the gauge to rise")
+    eventually(lambda: age() < 20_000, "the gauge to fall")
 
 
 def test_every_metric_in_an_alert_or_the_manual_is_served(traced):

@@ -1,5 +1,7 @@
 """Looking into PostgreSQL from a synchronous test."""
 
+import asyncio
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import asyncpg
@@ -20,6 +22,18 @@ def query(url, statement, *arguments):
             await connection.close()
 
     return run_async(fetch())
+
+
+@contextmanager
+def open_transaction(url, statement):
+    """Another client runs the statement, and leaves its snapshot open until the block ends."""
+    with asyncio.Runner() as runner:
+        connection = runner.run(asyncpg.connect(url))
+        try:
+            runner.run(connection.execute(f"BEGIN ISOLATION LEVEL REPEATABLE READ; {statement}"))
+            yield
+        finally:
+            runner.run(connection.close())
 
 
 async def read_one(url, statement, **options):

@@ -13,7 +13,7 @@ from cashout_commit.rules.state import Decisions
 from cashout_commit.settings import Settings
 from cashout_commit.subscribers import CommandHandler
 from cashout_commit.timer_loops import DueFinder, TimerRunner, decide_due, fill_ready
-from cashout_commit.upkeep import delete_old_attempts, measure_pending, retry_and_measure
+from cashout_commit.upkeep import delete_old_attempts, measure, retry_set_aside
 from cashout_contracts.topics import Topic
 from cashout_kafka.broker import Broker
 from cashout_kafka.cluster import Cluster
@@ -64,7 +64,8 @@ def build() -> FastStream:
     ready_cashouts = TimerRunner(database, decide, sample, limit, for_orders=False)
     due = DueFinder(database, terms, on_found=ready_cashouts.loop.wake).find
     due_loop = Loop("due cashouts", due, idle_seconds=0.1, quiet_seconds=5)
-    survey_pending = partial(measure_pending, database, on_pending=due_loop.expect_work)
+    retry = Loop("set-aside bets", partial(retry_set_aside, database, committer), idle_seconds=60)
+    survey_bets = partial(measure, database, retry.wake, due_loop.expect_work)
     retention = timedelta(days=settings.attempt_retention_days)
 
     return create_app(
@@ -78,8 +79,8 @@ def build() -> FastStream:
             ready_cashouts.loop,
             ready_orders.loop,
             *orders.loops,
-            Loop("set-aside bets", partial(retry_and_measure, database, committer), idle_seconds=2),
-            Loop("pending survey", survey_pending, idle_seconds=2),
+            retry,
+            Loop("bet survey", survey_bets, idle_seconds=2),
             Loop("retention", partial(delete_old_attempts, database, retention), idle_seconds=60),
         ],
         checks={"outbox": survey.problem},

@@ -118,6 +118,8 @@ FAILS, PASSES, ONE, MANY = "0x70", "1x70", "0x65 1x5", "0x65 20x5"
             "BetSetAside",
         ),
         ({"cashout_bets_set_aside": MANY}, "ManyBetsSetAside", "BetSetAside"),
+        ({"cashout_oldest_snapshot_age": "0+1000x70"}, "", "TransactionOpen"),
+        ({"cashout_oldest_snapshot_age": "0 50000 50000 0x67"}, "", ""),
         ({"cashout_transfers_refused": ONE}, "", "TransferRefused"),
         ({"cashout_transfers_refused": "50x70"}, "", "TransferRefused"),
         ({"cashout_transfers_refused": MANY}, "ManyTransfersWrong", "TransferRefused"),
