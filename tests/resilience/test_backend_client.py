@@ -85,6 +85,18 @@ async def test_an_invalid_answer_is_not_given_if_a_later_copy_was_applied(new_en
     assert (result.status, result.correlation_id) == ("applied", "mine")
 
 
+async def test_a_bulk_command_that_waits_its_turn_is_not_sent_again_as_often(new_engine):
+    engine = new_engine()
+    async with backend(engine) as connection:
+        asks = [connection.ask(typed(messages.bet()), bulk=bulk) for bulk in (True, False)]
+        asking = asyncio.gather(*asks)
+        await eventually_async(lambda: sum(topics.end_offsets(engine, "commands")) >= 3)
+        bulk_copies = sum(topics.end_offsets(engine, "bulk"))
+        await asyncio.to_thread(engine.start, "commit")
+        assert [result.status for result in await asking] == ["applied"] * 2
+    assert bulk_copies == 1
+
+
 async def test_a_heartbeat_never_passes_an_update_that_its_caller_gave_up_on(
     new_engine, kafka, caplog
 ):

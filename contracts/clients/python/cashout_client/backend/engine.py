@@ -29,8 +29,10 @@ from cashout_contracts.policies import PolicyResult, SetPolicy
 from cashout_contracts.quotes import QuoteOffered, QuoteUnavailable, RequestQuote
 from cashout_contracts.topics import Topic
 
-_FIRST_RESEND_SECONDS = 4
-_MAX_RESEND_SECONDS = 12
+_FIRST_RESEND_SECONDS = 4.0
+_MAX_RESEND_SECONDS = 12.0
+_BULK_RESEND_SECONDS = 30
+"""Bulk waits behind other commands, so a slow answer is usual, and copies would slow it further."""
 
 
 class Engine:
@@ -171,12 +173,15 @@ class Engine:
         self, topic: Topic, reader: AnswerReader, request: AnyRequest, *, resend: bool = True
     ) -> tuple[Any, int]:
         """Send the request until it is answered. Return the answer and how many were sent."""
+        first_seconds, max_seconds = _FIRST_RESEND_SECONDS, _MAX_RESEND_SECONDS
+        if topic is Topic.BULK:
+            first_seconds = max_seconds = min(_BULK_RESEND_SECONDS, self._timeout_seconds / 2)
         with reader.inbox(request) as inbox:
             copies = 0
             while sender := self._sender:
                 copies += 1
                 await sender.send(topic, request)
-                wait_seconds = backoff_seconds(copies, _FIRST_RESEND_SECONDS, _MAX_RESEND_SECONDS)
+                wait_seconds = backoff_seconds(copies, first_seconds, max_seconds)
                 with suppress(TimeoutError):
                     while True:
                         async with asyncio.timeout(wait_seconds if resend else None):

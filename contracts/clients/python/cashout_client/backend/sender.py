@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.errors import KafkaError
@@ -100,7 +100,8 @@ class Sender:
         count = self._partition_counts[name]
         to_all = isinstance(message, SourceHeartbeat)
         numbers = range(count) if to_all else [partition_of(key, count)]
-        sent = asyncio.gather(*(self._queue(TopicPartition(name, n), key, value) for n in numbers))
+        copies = [self._queue(TopicPartition(name, n), key, value) for n in numbers]
+        sent: asyncio.Future[Any] = asyncio.gather(*copies) if to_all else copies[0]
         # A price is sent even if its caller gives up, or a heartbeat would keep the old one fresh.
         return asyncio.shield(sent) if topic is Topic.MARKETS else sent
 
