@@ -2,6 +2,7 @@
 
 from contextlib import asynccontextmanager
 from itertools import count
+from unittest.mock import AsyncMock
 
 import pytest
 from sqlalchemy import text
@@ -58,7 +59,7 @@ class CountingDatabase(Database):
 class Loops:
     def __init__(self, engine, database):
         self._engine, self._database, self._ids = engine, database, count(1)
-        self._search = OrderSearch(database, None, Terms())
+        self._search = OrderSearch(database, AsyncMock(), Terms())
         runners = [
             TimerRunner(database, self._decide, lambda: None, lambda: 10, for_orders=for_orders)
             for for_orders in (True, False)

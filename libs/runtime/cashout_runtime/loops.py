@@ -85,8 +85,13 @@ class Loop:
         self._idle_seconds = idle_seconds
         self._quiet_seconds = quiet_seconds or idle_seconds
         self._quiet_from = 0.0
+        self._is_waiting = False
         self._woken = asyncio.Event()
         self._stopped = asyncio.Event()
+
+    def is_busy(self) -> bool:
+        """Whether a pass is running, or is about to."""
+        return self._woken.is_set() or not self._is_waiting
 
     def wake(self) -> None:
         """End the idle wait now. The backoff after a failure is not shortened."""
@@ -122,6 +127,8 @@ class Loop:
         if not self.progress.wait_seconds:
             await asyncio.sleep(0)
             return
+        self._is_waiting = True
         with suppress(TimeoutError):
             async with asyncio.timeout(self.progress.wait_seconds):
                 await interrupted_by.wait()
+        self._is_waiting = False

@@ -5,6 +5,7 @@ from functools import partial
 
 from faststream import FastStream
 
+from cashout_commit.batch.priority import LEGS_TO_FILL
 from cashout_commit.batch.transaction import Committer
 from cashout_commit.orders.search import OrderSearch
 from cashout_commit.outbox.relay import Relay
@@ -47,7 +48,7 @@ def build() -> FastStream:
         if decisions.ready_timers:
             ready_orders.loop.wake()
 
-    committer = Committer(database, settings, on_commit)
+    committer = Committer(database, settings, on_commit, relay_loop.is_busy)
     commands = CommandHandler(committer, publisher, Topic.COMMANDS).handle
     bulk = CommandHandler(committer, publisher, Topic.BULK).handle_bulk
     broker = Broker("commit", settings)
@@ -58,10 +59,10 @@ def build() -> FastStream:
 
     terms, sample = settings.terms(), consumer.watcher.wake
     orders = OrderSearch(database, committer, terms)
-    fill, limit = partial(fill_ready, committer), committer.background_limit
+    fill, limit = partial(fill_ready, committer), partial(committer.background_limit, LEGS_TO_FILL)
     ready_orders = TimerRunner(database, fill, sample, limit, for_orders=True)
-    decide, limit = partial(decide_due, committer, terms), lambda: settings.batch_size
-    ready_cashouts = TimerRunner(database, decide, sample, limit, for_orders=False)
+    decide, batch_size = partial(decide_due, committer, terms), settings.batch_size
+    ready_cashouts = TimerRunner(database, decide, sample, lambda: batch_size, for_orders=False)
     due = DueFinder(database, terms, on_found=ready_cashouts.loop.wake).find
     due_loop = Loop("due cashouts", due, idle_seconds=0.1, quiet_seconds=5)
     retry = Loop("set-aside bets", partial(retry_set_aside, database, committer), idle_seconds=60)

@@ -1,12 +1,10 @@
 """Handling a batch of commands. Its offsets are acknowledged only if `handle` returns."""
 
-import asyncio
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from cashout_commit.batch.priority import Priority
+from cashout_commit.batch.priority import BULK_COMMANDS, Priority
 from cashout_commit.batch.records import Item, Parsed, parse_record
 from cashout_commit.batch.transaction import Committer
 from cashout_contracts.reasons import Reason
@@ -20,7 +18,6 @@ from cashout_runtime.tracing import Spans
 from cashout_store.errors import StoreDownError
 
 _LATE_AFTER = timedelta(seconds=3)
-_MAX_PAUSE_SECONDS = 0.1
 _MAX_PARTS = 8
 """The most parts that a bulk batch is split into, since each may wait a second to start."""
 
@@ -45,14 +42,13 @@ class CommandHandler:
         self._answered_pending.clear()
 
     async def handle_bulk(self, records: Sequence[Record]) -> None:
-        """Handle a bulk batch. While customers are active, run it in small parts with pauses."""
+        """Handle a bulk batch. While customers are active, run it in parts between their taps."""
         min_size = len(records) // _MAX_PARTS
         while records:
-            limit, started_at = max(self._committer.background_limit(), min_size), time.monotonic()
+            await self._committer.give_way()
+            limit = max(self._committer.background_limit(BULK_COMMANDS), min_size)
             await self.handle(records[:limit])
             records = records[limit:]
-            if not self._committer.is_quiet():
-                await asyncio.sleep(min(time.monotonic() - started_at, _MAX_PAUSE_SECONDS))
 
     def _priority_of(self, records: Sequence[Record]) -> Priority:
         if self._topic is Topic.BULK:

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Row, text
 
 from cashout_commit.batch.load import EARLIER_COMMANDS_DECIDED
-from cashout_commit.batch.priority import Priority, up_to_legs
+from cashout_commit.batch.priority import LEGS_TO_FILL, Priority, up_to_legs
 from cashout_commit.batch.transaction import Committer
 from cashout_pricing.terms import Terms
 from cashout_runtime.loops import Loop
@@ -106,7 +106,7 @@ async def decide_due(committer: Committer, terms: Terms, ready: Sequence[Row[Any
 
 
 async def fill_ready(committer: Committer, ready: Sequence[Row[Any]]) -> None:
-    batch = up_to_legs(ready, committer.background_limit())
+    batch = up_to_legs(ready, committer.background_limit(LEGS_TO_FILL))
     await committer.run_timers(batch, Priority.ORDERS)
 
 

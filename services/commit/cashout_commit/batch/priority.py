@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from enum import IntEnum
 from typing import Protocol
@@ -12,6 +12,13 @@ _MAX_WAIT_SECONDS = 1
 _MAX_WAIT_IN_A_BURST_SECONDS = 5
 _NEXT_BATCH_SECONDS = 0.02
 _QUIET_SECONDS = 2
+_MAX_GIVE_WAY_SECONDS = 0.1
+
+# While customers tap, they wait behind background work, so its batches are kept this small.
+# A larger batch does the work faster, and makes a tap wait longer.
+LEGS_TO_CHECK = 64
+LEGS_TO_FILL = 256
+BULK_COMMANDS = 128
 
 
 class Priority(IntEnum):
@@ -30,7 +37,8 @@ class Priority(IntEnum):
 class PriorityGate:
     """A batch waits while a more urgent one runs. The wait is limited, so nothing starves."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_publishing: Callable[[], bool]) -> None:
+        self._is_publishing = is_publishing
         self._running: Counter[Priority] = Counter()
         self._reserved_until = dict.fromkeys(Priority, 0.0)
 
@@ -49,20 +57,31 @@ class PriorityGate:
         self._running[priority] += 1
         try:
             is_due = priority is Priority.DUE_CASHOUTS
-            deadline = time.monotonic() + (
-                _MAX_WAIT_IN_A_BURST_SECONDS if is_due else _MAX_WAIT_SECONDS
-            )
-            while self._must_wait(priority) and time.monotonic() < deadline:  # noqa: ASYNC110
-                await asyncio.sleep(0.002)
+            seconds = _MAX_WAIT_IN_A_BURST_SECONDS if is_due else _MAX_WAIT_SECONDS
+            await _wait_while(lambda: self._must_wait(priority), seconds)
             yield
         finally:
             self._running[priority] -= 1
             self._reserved_until[priority] = time.monotonic() + (_NEXT_BATCH_SECONDS if full else 0)
 
+    async def give_way(self) -> None:
+        """Wait briefly for a moment when no customer's answer is being decided or published."""
+        if not self.is_quiet():
+            await _wait_while(
+                lambda: self._is_publishing() or self._must_wait(Priority.ORDERS),
+                _MAX_GIVE_WAY_SECONDS,
+            )
+
     def _must_wait(self, priority: Priority) -> bool:
         now = time.monotonic()
         more_urgent = (each for each in Priority if each < priority)
         return any(self._running[each] or now < self._reserved_until[each] for each in more_urgent)
+
+
+async def _wait_while(condition: Callable[[], bool], max_seconds: float) -> None:
+    deadline = time.monotonic() + max_seconds
+    while condition() and time.monotonic() < deadline:  # noqa: ASYNC110
+        await asyncio.sleep(0.002)
 
 
 class _Bet(Protocol):
@@ -73,10 +92,10 @@ class _Bet(Protocol):
 
 
 def up_to_legs(bets: Iterable[_Bet], limit: int) -> list[str]:
-    """Take bets until they have this many legs, so that their batch delays no tap for long."""
+    """Take bets until another like the last would make more than this many legs."""
     bet_ids = []
     for bet in bets:
         bet_ids.append(bet.bet_id)
-        if (limit := limit - bet.leg_count) <= 0:
+        if (limit := limit - bet.leg_count) < bet.leg_count:
             break
     return bet_ids

@@ -24,19 +24,21 @@ from cashout_store.errors import (
     TooSlowError,
 )
 
-_BUSY_BACKGROUND_LIMIT = 64
-
 
 class Committer:
     def __init__(
-        self, database: Database, settings: OfferSettings, on_commit: Callable[[Decisions], None]
+        self,
+        database: Database,
+        settings: OfferSettings,
+        on_commit: Callable[[Decisions], None],
+        is_publishing: Callable[[], bool] = lambda: False,
     ) -> None:
         self._database = database
         self._terms = settings.terms()
         self._keyring = settings.keyring()
         self._batch_size = settings.batch_size
         self._commands_topic = settings.topic(Topic.COMMANDS)
-        self._gate = PriorityGate()
+        self._gate = PriorityGate(is_publishing)
         self._on_commit = on_commit
 
     async def run(self, items: Sequence[Item], priority: Priority = Priority.COMMANDS) -> None:
@@ -65,17 +67,12 @@ class Committer:
                 raise
             await self._set_aside(bet_id, error)
 
-    def is_quiet(self) -> bool:
-        return self._gate.is_quiet()
+    async def give_way(self) -> None:
+        await self._gate.give_way()
 
-    def background_limit(self) -> int:
-        """The batch size for orders and bulk.
-
-        It is small while customers tap, as they wait behind it.
-        """
-        if self.is_quiet():
-            return self._batch_size
-        return min(self._batch_size, _BUSY_BACKGROUND_LIMIT)
+    def background_limit(self, while_busy: int) -> int:
+        """The batch size for orders and bulk. It is at most `while_busy` while customers tap."""
+        return self._batch_size if self._gate.is_quiet() else min(self._batch_size, while_busy)
 
     @retry_races
     async def _transact(self, items: Sequence[Item], retry_bet_id: str | None = None) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sqlalchemy import text
 
-from cashout_commit.batch.priority import Priority, up_to_legs
+from cashout_commit.batch.priority import LEGS_TO_CHECK, LEGS_TO_FILL, Priority, up_to_legs
 from cashout_commit.batch.transaction import Committer
 from cashout_commit.orders.ceilings import MARKETS_PER_READ, Ceilings
 from cashout_commit.orders.changes import MAX_CHANGES, TRIGGER_COLUMNS, ChangeReader
@@ -24,6 +24,8 @@ from cashout_store.database import Connection, Database
 _POLL_SECONDS = 0.25
 _TRIGGERS_PER_PASS = 2000
 _MAX_QUEUED_BETS = 120_000
+_BURST_BETS = 1000
+"""With more bets waiting, they are checked in batches as large as those that fill them."""
 _LAST_ID = 2**63 - 1
 _TOP = (CERTAIN_PPB, _LAST_ID)
 
@@ -100,6 +102,8 @@ class OrderSearch:
         self.loops = self._searcher, self._decider
 
     async def search_some(self) -> bool:
+        if self._has_work():
+            await self._committer.give_way()
         try:
             async with self._database.transaction() as connection:
                 if not self._has_work() or time.monotonic() >= self._polled_at + _POLL_SECONDS:
@@ -118,7 +122,8 @@ class OrderSearch:
 
     async def decide_some(self) -> bool:
         waiting = self._bets.take(self._ceilings.may_be_met)
-        if bet_ids := up_to_legs(waiting, self._committer.background_limit()):
+        legs = LEGS_TO_FILL if len(self._bets) > _BURST_BETS else LEGS_TO_CHECK
+        if bet_ids := up_to_legs(waiting, self._committer.background_limit(legs)):
             try:
                 await self._committer.run_timers(bet_ids, Priority.ORDERS)
             except BaseException:
