@@ -1,7 +1,9 @@
 """A URL's options on a real server, and the messages when it does not let the engine in."""
 
+import asyncio
 import ctypes
 import socket
+import threading
 from contextlib import suppress
 from itertools import takewhile
 from urllib.parse import parse_qs, urlsplit
@@ -126,6 +128,13 @@ async def test_a_host_that_hangs_is_left_for_the_next(servers):
         assert await read_one(f"{hung},{address}{url.path}?connect_timeout=2", "SELECT 1") == 1
         with pytest.raises(StoreDownError, match="did not answer within connect_timeout"):
             await read_one(f"{hung}?connect_timeout=1", "SELECT 1")
+
+
+async def test_a_busy_process_does_not_blame_the_server_for_its_own_delay(servers):
+    reading = asyncio.create_task(read_one(f"{servers.database_url}?connect_timeout=1", "SELECT 1"))
+    # This blocks the event loop for longer than the timeout, while the connection is opened.
+    asyncio.get_running_loop().call_later(0.001, threading.Event().wait, 1.2)
+    assert await reading == 1
 
 
 async def test_each_refusal_names_its_cause(servers):

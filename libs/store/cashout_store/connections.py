@@ -3,7 +3,8 @@
 import asyncio
 import random
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -15,6 +16,7 @@ from cashout_store.url import parse_url
 
 _CONNECT_SECONDS = 3
 _CHECK_SECONDS = 8
+_STEPS_PER_SECOND = 20
 
 # Ask the server what it is. asyncpg would trust what is announced at login, and a pooler keeps
 # announcing a standby after it has been promoted.
@@ -104,7 +106,7 @@ class Connector:
         for target in self._targets:
             for host in list(self._hosts):
                 try:
-                    async with asyncio.timeout(self._connect_seconds):
+                    async with _timeout_in_steps(self._connect_seconds):
                         if connection := await self._connect_to(host, target):
                             return connection
                     causes.append(_mismatch(target))
@@ -140,6 +142,27 @@ class Connector:
         elif self._url.options.get("pgbouncer") != "true":
             connection.keeps_statements = not session.pooled
         return connection
+
+
+@asynccontextmanager
+async def _timeout_in_steps(seconds: int | None) -> AsyncIterator[None]:
+    """Time out later if this process is busy, so that its own delay is not blamed on the server.
+
+    Connecting takes dozens of turns of the event loop, and each step lasts at least one turn.
+    """
+
+    async def count_down() -> None:
+        if seconds:
+            for _ in range(seconds * _STEPS_PER_SECOND):
+                await asyncio.sleep(1 / _STEPS_PER_SECOND)
+            timeout.reschedule(0)
+
+    async with asyncio.timeout(None) as timeout:
+        counter = asyncio.create_task(count_down())
+        try:
+            yield
+        finally:
+            counter.cancel()
 
 
 class Pooling(NamedTuple):

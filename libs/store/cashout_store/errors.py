@@ -88,6 +88,8 @@ _ADVICE = {
 
 def translate(error: BaseException) -> CashoutError:
     """Choose our error by SQLSTATE. A message that may quote a row is left out."""
+    if isinstance(error, exc.TimeoutError):
+        return StoreDownError("all of this replica's connections to PostgreSQL are in use")
     cause = getattr(error, "orig", None) or error
     state: str | None = getattr(cause, "sqlstate", None)
     if state is None:
