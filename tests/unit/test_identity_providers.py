@@ -17,6 +17,7 @@ from cashout_gateway.common.problems import ProblemError
 from cashout_gateway.common.settings import SignInSettings
 from tests.support.engine import as_environment
 from tests.support.identity import IdentityProvider, signed
+from tests.support.waiting import eventually
 
 KEY, STAFF_KEY = "hunter2 " * 4 + "customers", "hunter2 " * 4 + "staff"
 STAFF = {"staff_jwt_key": STAFF_KEY, "staff_jwt_issuer": "staff"}
@@ -102,6 +103,29 @@ def test_a_socket_gets_the_leeway_only_if_it_was_opened_in_it(load, seconds_left
     expires = int(time.time()) + seconds_left
     caller = TokenVerifier(load()).verify(signed(KEY, exp=expires))
     assert caller.expires_at == expires + extra_seconds
+
+
+def test_a_token_that_has_passed_is_refused_once_it_expires(load):
+    verify, expires = TokenVerifier(load(jwt_leeway_seconds=0)).verify, int(time.time()) + 2
+    token = signed(KEY, exp=expires)
+    assert verify(token) is verify(token)
+    eventually(lambda: time.time() >= expires, "the token to expire")
+    with pytest.raises(ProblemError) as refusal:
+        verify(token)
+    assert refusal.value.problem.detail == "The token has expired"
+
+
+async def test_a_token_that_has_passed_is_refused_once_its_key_is_withdrawn(server):
+    verifier = TokenVerifier(SignInSettings(jwks_url=server.url, jwt_audience="cashout"))
+    [key_set], token = verifier.key_sets.values(), server.token()
+    await key_set.refresh()
+    assert verifier.verify(token) is verifier.verify(token)
+    with server.answering(200, json.dumps({"keys": [public_jwk("RS256", RSA_KEY)]})):
+        key_set.refresh_soon()
+        await key_set.refresh()
+    with pytest.raises(ProblemError) as refusal:
+        verifier.verify(token)
+    assert refusal.value.problem.status == 401
 
 
 async def test_only_public_keys_for_signatures_are_taken(server):

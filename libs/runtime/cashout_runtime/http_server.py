@@ -13,12 +13,13 @@ import uvicorn
 from prometheus_client import Counter
 from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+from uvicorn.protocols.utils import ClientDisconnected
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 from websockets.frames import Frame
 
 from cashout_contracts.errors import CashoutError
 
-MAX_CONNECTIONS = 4000
+MAX_CONNECTIONS = 2500
 """A WebSocket stops counting once it is sent a frame. From then on the application limits it."""
 
 _MAX_HEADER_BYTES = 32 * 1024
@@ -48,6 +49,7 @@ class HttpServer(uvicorn.Server):
             app,
             log_config=None,
             access_log=False,
+            proxy_headers=False,  # Nothing uses the address of a client.
             http=cast(Any, partial(_HttpProtocol, self._connections)),
             ws=cast(Any, partial(_SocketProtocol, self._connections)),
             ws_max_size=_MAX_MESSAGE_BYTES,
@@ -158,6 +160,10 @@ class _HttpProtocol(HttpToolsProtocol):
             if len(self.pipeline) > _MAX_PIPELINED:
                 self._limits.drop(self.transport, "pipelining")
 
+    def handle_websocket_upgrade(self) -> None:
+        super().handle_websocket_upgrade()
+        del self.parser  # It refers back to this object, which only the collector would then free.
+
     def on_header(self, name: bytes, value: bytes) -> None:
         if len(self.headers) >= _MAX_HEADERS:
             self._refuse_headers()
@@ -215,6 +221,7 @@ class _SocketProtocol(WebSocketsSansIOProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._limits.forget(self.transport)
         super().connection_lost(exc)
+        self.conn.parser.close()  # It is in a reference cycle, and the collector runs rarely.
 
     def data_received(self, data: bytes) -> None:
         now = time.monotonic()
@@ -233,8 +240,13 @@ class _SocketProtocol(WebSocketsSansIOProtocol):
             self._limits.drop(self.transport, "socket input")
 
     async def send(self, message: Any) -> None:
-        if message["type"] == "websocket.send":
+        if self.transport.is_closing():
+            raise ClientDisconnected  # During the handshake, uvicorn would log an error instead.
+        if message["type"] == "websocket.send" and self.request.headers:
             self._limits.forget(self.transport)
+            # The handshake's headers would be a fifth of an open socket's memory, or far more.
+            for headers in (self.request.headers, self.response.headers, self.scope["headers"]):
+                cast(Any, headers).clear()
         await super().send(message)
 
     def on_task_complete(self, task: asyncio.Task[None]) -> None:

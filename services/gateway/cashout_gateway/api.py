@@ -5,21 +5,16 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import Depends, FastAPI
+from fastapi import FastAPI, WebSocket
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.openapi.utils import get_openapi
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.types import Receive, Scope, Send
 
 from cashout_contracts.http import Problem
 from cashout_gateway import pages
 from cashout_gateway.common import problems
 from cashout_gateway.customer.routes import bets, cashouts, orders, stream
-from cashout_gateway.middleware import (
-    MAX_BODY_BYTES,
-    RequestMiddleware,
-    read_body,
-    refuse_unknown_parameters,
-)
+from cashout_gateway.middleware import RequestMiddleware
 from cashout_gateway.staff.routes import controls, finance, reversals, support, trading
 
 _ROUTERS = (
@@ -32,11 +27,17 @@ _ROUTERS = (
     support.router,
     finance.router,
     pages.router,
-    stream.router,
 )
 
 
 class _App(FastAPI):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket" and scope["path"] == "/v1/stream":
+            # FastAPI's layers would stay in memory for as long as each socket is open.
+            await stream.serve(WebSocket({**scope, "app": self}, receive, send))
+        else:
+            await super().__call__(scope, receive, send)
+
     def openapi(self) -> dict[str, Any]:
         return openapi()
 
@@ -46,7 +47,6 @@ def create_api(cors_origins: Sequence[str] = ()) -> FastAPI:
     app = _App(docs_url=None, redoc_url=None, redirect_slashes=False)
     problems.add_error_handlers(app)
     # The middleware that is added last sees a request first.
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(RequestMiddleware)
     if cors_origins:
         app.add_middleware(
@@ -56,10 +56,8 @@ def create_api(cors_origins: Sequence[str] = ()) -> FastAPI:
             allow_headers=["*"],
             expose_headers=["Retry-After", "ETag"],
         )
-    for router in _ROUTERS:
-        responses = problems.problem_responses(400, 401, 403, 413, 429, 503)
-        checks = [Depends(read_body), Depends(refuse_unknown_parameters)]
-        app.include_router(router, prefix="/v1", responses=responses, dependencies=checks)
+    # `include_router` would make FastAPI match each request twice.
+    app.router.routes += [route for router in _ROUTERS for route in router.routes]
     pages.add_pages(app)
     return app
 

@@ -1,7 +1,5 @@
 """Builds the gateway's parts and connects them."""
 
-from functools import partial
-
 from faststream import FastStream
 
 from cashout_contracts.topics import Topic
@@ -10,9 +8,10 @@ from cashout_gateway.common.auth import TokenVerifier
 from cashout_gateway.common.backlog import Backlog
 from cashout_gateway.common.dependencies import Gateway
 from cashout_gateway.common.limits import PricingLimit, RateLimit
+from cashout_gateway.common.pools import Pool, SharedDatabase
 from cashout_gateway.common.request_reply import RequestReply
 from cashout_gateway.common.settings import Settings
-from cashout_gateway.customer.indicative import push_indicative_amounts
+from cashout_gateway.customer.indicative import IndicativeAmounts
 from cashout_gateway.customer.sockets import SocketHub
 from cashout_gateway.staff.exposure import Exposure
 from cashout_kafka.broker import Broker
@@ -41,10 +40,15 @@ def build() -> FastStream:
 
     http = create_api(settings.cors_origins)
     rate_limit = RateLimit(settings.rate_limit_per_second)
-    exposure = Exposure(staff_database, terms)
+    staff_reads = SharedDatabase("staff reads", staff_database, connections=2, share=1)
+    exposure = Exposure(staff_reads, terms)
     http.state.gateway = Gateway(
-        database=database,
-        staff_database=staff_database,
+        requests=Pool("requests", size=1500, share=100),
+        staff_requests=Pool("staff requests", size=200, share=50),
+        # These two leave one of the 8 connections for the loops, which readiness depends on.
+        database=SharedDatabase("reads", database, connections=5, share=2),
+        command_database=SharedDatabase("staff commands", database, connections=2, share=1),
+        staff_database=staff_reads,
         terms=terms,
         verifier=verifier,
         rate_limit=rate_limit,
@@ -58,12 +62,8 @@ def build() -> FastStream:
         request_reply.sender,
         Loop("answers", tail.read),
         Loop("answer topics", tail.watch_topics, idle_seconds=2),
-        Loop("commit backlog", backlog.measure, idle_seconds=1),
-        Loop(
-            "indicative amounts",
-            partial(push_indicative_amounts, hub, database, terms),
-            idle_seconds=1,
-        ),
+        backlog.loop,
+        Loop("indicative amounts", IndicativeAmounts(hub, database, terms).push, idle_seconds=1),
     ]
     warnings = {}
     for key_set in verifier.key_sets.values():

@@ -1,29 +1,28 @@
-"""The steps that every request goes through before it reaches its route."""
+"""The steps that every request goes through before it is routed."""
 
-from fastapi import Request
-from fastapi.dependencies.models import Dependant
 from starlette.datastructures import MutableHeaders
-from starlette.requests import HTTPConnection
+from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from cashout_contracts.errors import InvalidMessageError
-from cashout_contracts.keys import path_of
 from cashout_gateway.common.problems import ProblemError
 
-MAX_BODY_BYTES = 16 * 1024
+_MAX_BODY_BYTES = 16 * 1024
 
-_HEADERS = {
-    "content-security-policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'self'",
-    "x-content-type-options": "nosniff",
+_HEADERS = [
+    (
+        b"content-security-policy",
+        b"default-src 'self'; img-src 'self' data:; frame-ancestors 'self'",
+    ),
+    (b"x-content-type-options", b"nosniff"),
     # A cached "not seen yet" or an old snapshot would be shown as if it were current.
-    "cache-control": "no-store",
-}
+    (b"cache-control", b"no-store"),
+]
 
 
 class RequestMiddleware:
-    """Prepares an API request for routing, and sets the headers of every response.
+    """Reads a request's body, prepares it for routing, and sets the headers of every response.
 
-    It also replaces the plain-text 413 of Starlette's body limit with a problem response.
+    The body comes first, so that no route acts on a request that is too large or unfinished.
     """
 
     def __init__(self, app: ASGIApp) -> None:
@@ -33,53 +32,40 @@ class RequestMiddleware:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
+        headers = MutableHeaders(scope=scope)
         if scope["path"].startswith("/v1/"):
             # An id may contain a slash, so routes match the encoded path and decode each id.
             scope["path"] = scope["raw_path"].decode("latin-1")
             # Treat every body as JSON, since curl labels it a form by default. This does not
             # allow cross-site forgery, because the token is never a cookie.
-            MutableHeaders(scope=scope)["content-type"] = "application/json"
-        is_too_large = False
+            headers["content-type"] = "application/json"
 
         async def send_with_headers(message: Message) -> None:
-            nonlocal is_too_large
             if message["type"] == "http.response.start":
-                is_too_large = message["status"] == 413
-                MutableHeaders(scope=message).update(_HEADERS)
-            if not is_too_large:
-                await send(message)
+                message["headers"] = [*message["headers"], *_HEADERS]
+            await send(message)
 
-        await self._app(scope, receive, send_with_headers)
-        if is_too_large:
-            detail = f"The body is larger than {MAX_BODY_BYTES} bytes"
-            response = ProblemError(413, "body_too_large", detail=detail).response()
-            response.headers.update(_HEADERS)
-            await response(scope, receive, send)
+        async def receive_again() -> Message:
+            return unread.pop() if unread else await receive()
 
-
-async def read_body(request: HTTPConnection) -> None:
-    """Apply the body limit before the route acts, even if the route takes no body.
-
-    Starlette checks the size only as a body is read. It would let a DELETE run, then answer 413.
-    """
-    if isinstance(request, Request):
-        await request.body()
+        try:
+            body = await _read_body(receive, int(headers.get("content-length", 0)))
+        except ClientDisconnect:
+            return
+        except ProblemError as error:
+            await error.response()(scope, receive, send_with_headers)
+            return
+        unread = [{"type": "http.request", "body": body}]
+        await self._app(scope, receive_again, send_with_headers)
 
 
-async def refuse_unknown_parameters(request: HTTPConnection) -> None:
-    """Refuse an unknown query parameter. An ignored filter would give a misleading answer."""
-    if request.scope["type"] != "http" or not request.scope["query_string"]:
-        return
-    known = _query_names(request.scope["route"].dependant)
-    for name in request.query_params:
-        if name not in known:
-            names = ", ".join(known) or "it has none"
-            detail = f"is not one of this route's parameters: {names}"
-            raise InvalidMessageError(path_of([name]), detail)
-        if len(set(request.query_params.getlist(name))) > 1:
-            raise InvalidMessageError(name, "is given twice, with different values")
-
-
-def _query_names(dependant: Dependant) -> list[str]:
-    own = [parameter.alias for parameter in dependant.query_params]
-    return own + [name for each in dependant.dependencies for name in _query_names(each)]
+async def _read_body(receive: Receive, declared_bytes: int) -> bytes:
+    body, has_more = b"", True
+    while max(declared_bytes, len(body)) <= _MAX_BODY_BYTES:
+        if not has_more:
+            return body
+        if (message := await receive())["type"] == "http.disconnect":
+            raise ClientDisconnect
+        body, has_more = body + message["body"], message["more_body"]
+    detail = f"The body is larger than {_MAX_BODY_BYTES} bytes"
+    raise ProblemError(413, "body_too_large", detail=detail)

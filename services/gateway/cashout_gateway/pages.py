@@ -2,24 +2,25 @@
 
 from pathlib import Path
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from cashout_contracts.console import SignedIn
+from cashout_gateway.common.auth import STAFF_SCOPES
 from cashout_gateway.common.dependencies import Authenticated
 from cashout_gateway.common.problems import json_response
+from cashout_gateway.common.routing import api_router
 
 _STATIC = Path(__file__).parent / "static"
-_SCOPES = ("finance", "operator", "support")
 
-router = APIRouter(tags=["sign-in"])
+router = api_router("sign-in")
 
 
 @router.get("/me", response_model=SignedIn)
 async def get_caller(caller: Authenticated) -> Response:
     """Return the token's subject, and the staff scopes that it grants."""
-    scopes = tuple(scope for scope in _SCOPES if scope in caller.scopes)
+    scopes = tuple(scope for scope in STAFF_SCOPES if scope in caller.scopes)
     return json_response(SignedIn(subject=caller.subject, scopes=scopes))
 
 

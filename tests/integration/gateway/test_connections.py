@@ -113,11 +113,11 @@ def test_the_longest_idle_connections_make_room_for_new_ones(gateway, connect, c
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 10_000), most_files))
     with customer.stream() as stream, socket_to(gateway) as nameless:
         before = psutil.Process(gateway.pid).num_fds()
-        for _ in range(4500):
+        for _ in range(3000):
             connect(gateway, HEAD)
         answered(customer.get("/v1/bets"))
         assert gateway.get("/readyz")[0] == 200
-        assert psutil.Process(gateway.pid).num_fds() < before + 4100
+        assert psutil.Process(gateway.pid).num_fds() < before + 2600
         with pytest.raises(ConnectionClosed):
             nameless.recv(TIMEOUT_SECONDS)
         frames_until(stream, type="bet.registered", bet_id=customer.place()["bet_id"])

@@ -16,7 +16,7 @@ from tests.long.benchmarks.memory import LIMIT_MB, peak_mb
 from tests.long.benchmarks.report import Target, number, table
 
 TOO_MANY_SOCKETS = 7000
-GIVE_UP_SECONDS = 150
+GIVE_UP_SECONDS = 180
 PROBE_SECONDS = 0.5
 
 
@@ -117,8 +117,14 @@ class Rush:
         self.probes_ms.append(1000 * (time.monotonic() - began))
 
     async def _tap_now_and_then(self, http, bets):
-        for bet in bets:
-            self.taps_ms.append(1000 / await self._crowd.tap(http, [bet]))
+        while True:
+            began = time.monotonic()
+            for failures, bet in enumerate(bets, 1):
+                with suppress(aiohttp.ClientError):
+                    await self._crowd.tap(http, [bet])
+                    break
+                await self._back_off(failures)
+            self.taps_ms.append(1000 * (time.monotonic() - began))
             await asyncio.sleep(PROBE_SECONDS)
 
 

@@ -1,5 +1,6 @@
 """Verifies a bearer JWT with the keys of the identity provider that issued it."""
 
+import hashlib
 import time
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -11,12 +12,24 @@ from cashout_gateway.common.jwks import KeySet
 from cashout_gateway.common.problems import ProblemError
 from cashout_gateway.common.settings import Provider, SignInSettings
 
+STAFF_SCOPES = ("finance", "operator", "support")
+
+_MAX_REMEMBERED = 5000
+
 
 class Caller(NamedTuple):
     provider: Provider
     subject: str
     scopes: frozenset[str]
     expires_at: float
+
+    @property
+    def id(self) -> tuple[str, str]:
+        return self.provider.name, self.subject
+
+    @property
+    def is_staff(self) -> bool:
+        return not self.scopes.isdisjoint(STAFF_SCOPES)
 
     @property
     def account_id(self) -> str:
@@ -32,8 +45,25 @@ class TokenVerifier:
         self._customers, *self._others = providers
         self._leeway_seconds = settings.jwt_leeway_seconds
         self.key_sets = {each.name: KeySet(each) for each in providers if each.jwks_url}
+        self._verified: dict[bytes, tuple[Caller, object]] = {}
+        """By a token's hash, its caller and the provider's keys at the time."""
 
     def verify(self, token: str) -> Caller:
+        """A token that has passed is not checked again until it expires or the keys are fetched."""
+        digest = hashlib.sha256(token.encode()).digest()
+        caller, keys = self._verified.get(digest, (None, None))
+        if caller and time.time() < caller.expires_at and keys is self._keys_of(caller.provider):
+            return caller
+        caller = self._check(token)
+        if len(self._verified) >= _MAX_REMEMBERED:
+            self._verified.clear()
+        self._verified[digest] = caller, self._keys_of(caller.provider)
+        return caller
+
+    def _keys_of(self, provider: Provider) -> object:
+        return provider.key or self.key_sets[provider.name].keys
+
+    def _check(self, token: str) -> Caller:
         try:
             provider = self._provider_of(token)
             claims = self._verified_claims(provider, token)

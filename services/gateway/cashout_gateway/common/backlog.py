@@ -10,6 +10,7 @@ from cashout_contracts.topics import Topic, partition_of
 from cashout_gateway.common.problems import ProblemError
 from cashout_gateway.common.settings import Settings
 from cashout_kafka.cluster import Cluster
+from cashout_runtime.loops import Loop
 
 _MAX_SAMPLES = 200
 _RETRY_SECONDS = 5
@@ -32,10 +33,11 @@ class Backlog:
 
     Each sample records the time and the partition's end offset, which includes records that wait
     behind an open transaction. The wait is the age of the oldest sample that commit has not
-    yet reached.
+    yet reached. It measures less often while there are no commands and no requests.
     """
 
     def __init__(self, settings: Settings) -> None:
+        self.loop = Loop("commit backlog", self._measure, idle_seconds=1, quiet_seconds=5)
         self._max_wait_seconds = settings.terms().max_queue.total_seconds()
         self._samples: dict[int, list[_Sample]] = {}
         self._wait_seconds: dict[int, float] = {}
@@ -44,6 +46,7 @@ class Backlog:
 
     def check(self, bet_id: str) -> None:
         """Raise `overloaded` if the wait on the bet's partition is longer than a tap may wait."""
+        self.loop.expect_work()
         if not self._wait_seconds:
             return
         partition = partition_of(bet_id.encode(), len(self._wait_seconds))
@@ -51,7 +54,7 @@ class Backlog:
             retry_seconds = math.ceil(min(self._max_wait_seconds / 2, _RETRY_SECONDS))
             raise ProblemError(503, "overloaded", retry_seconds, detail="Nothing was sent")
 
-    async def measure(self) -> None:
+    async def _measure(self) -> None:
         try:
             _, starts, ends = await self._cluster.describe(Topic.COMMANDS)
             saved = await self._cluster.group_offsets(self._group_id, Topic.COMMANDS, ends)
@@ -70,6 +73,8 @@ class Backlog:
             partition: now - samples[0].at if samples else 0
             for partition, samples in self._samples.items()
         }
+        if any(self._samples.values()):
+            self.loop.expect_work()
         _WAIT.set(max(self._wait_seconds.values()))
         _PARTITION_WAIT.clear()
         for partition, seconds in self._wait_seconds.items():

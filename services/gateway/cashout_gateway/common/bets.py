@@ -1,7 +1,7 @@
 """Reads snapshots of an account's bets, for its customer or for support."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Query
@@ -14,12 +14,14 @@ from cashout_contracts.http import BetPage, BetSnapshot
 from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet
 from cashout_gateway.common import bet_queries
+from cashout_gateway.common.auth import Caller
 from cashout_gateway.common.dependencies import Gateway
+from cashout_gateway.common.pools import SharedDatabase
 from cashout_gateway.common.problems import ProblemError, invalid_cursor
 from cashout_gateway.common.snapshots import bet_snapshot
 from cashout_pricing.terms import Terms
 from cashout_store import views
-from cashout_store.database import Connection, Database, require_standby, store_id
+from cashout_store.database import Connection, require_standby, store_id
 
 _ALL_STAFF = ""
 """The staff share one pricing limit, under an id that no account can have."""
@@ -62,26 +64,28 @@ async def read_owned_bet(connection: Connection, account_id: str, bet_id: str) -
 
 
 async def read_bet_snapshot(gateway: Gateway, account_id: str, bet_id: str) -> BetSnapshot:
-    async with gateway.database.transaction(snapshot=True) as connection:
+    async with gateway.database.transaction(account_id, snapshot=True) as connection:
         bet = await read_owned_bet(connection, account_id, bet_id)
         details = await _read_details(connection, [bet], gateway.terms)
-    await _wait_until_published(gateway.database, details)
+    await _wait_until_published(gateway.database, account_id, details)
     return details.snapshot_of(bet)
 
 
 async def read_bet_page(
-    gateway: Gateway, account_id: str, query: BetQuery, *, for_staff: bool = False
+    gateway: Gateway, account_id: str, query: BetQuery, *, staff: Caller | None = None
 ) -> BetPage:
-    database = gateway.staff_database if for_staff else gateway.database
+    database, reader = (
+        (gateway.staff_database, staff.id) if staff else (gateway.database, account_id)
+    )
     states, limit, cursor = query
-    async with database.transaction(snapshot=True) as connection:
+    async with database.transaction(reader, snapshot=True) as connection:
         if cursor and not await bet_queries.read_bet(connection, account_id, cursor):
             raise invalid_cursor()
         found = await bet_queries.read_bets_after(connection, account_id, states, cursor, limit + 1)
         bets = found[:limit]
         details = await _read_details(connection, bets, gateway.terms)
-    await _wait_until_published(database, details)
-    paced = gateway.pricing_limit.paced(_ALL_STAFF if for_staff else account_id, bets)
+    await _wait_until_published(database, reader, details)
+    paced = gateway.pricing_limit.paced(_ALL_STAFF if staff else account_id, bets)
     page = [details.snapshot_of(bet) async for bet in paced]
     return BetPage(bets=tuple(page), next_cursor=bets[-1].bet_id if found[limit:] else None)
 
@@ -102,13 +106,15 @@ async def _read_details(connection: Connection, bets: list[Bet], terms: Terms) -
     return _Details(snapshot_of, [each.outbox_id for each in unpublished], store_id(connection))
 
 
-async def _wait_until_published(database: Database, details: _Details) -> None:
+async def _wait_until_published(
+    database: SharedDatabase, reader: Hashable, details: _Details
+) -> None:
     """Wait until Kafka has every change that was read. Until then, a restore could undo one."""
     if not details.unpublished_ids:
         return
     for seconds in _PUBLISH_WAITS_SECONDS:
         await asyncio.sleep(seconds)
-        async with database.transaction() as connection:
+        async with database.transaction(reader) as connection:
             is_waiting = await connection.scalar(_ANY_UNPUBLISHED, {"ids": details.unpublished_ids})
             # If the store id has changed, the outbox rows may have been lost, not published.
             if not is_waiting and store_id(connection) == details.store_id:

@@ -1,36 +1,38 @@
-"""What the routes depend on: the gateway's components, the caller, and parsed ids and bodies."""
+"""What the routes depend on: the gateway's components, the caller, and parsed ids."""
 
-from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Annotated, Any
 from urllib.parse import unquote
 
-from fastapi import Depends, Path, Request, Response
-from fastapi.routing import APIRoute
+from fastapi import Depends, Path, Request
 from fastapi.security import HTTPBearer
 from opentelemetry.trace import SpanKind
 from pydantic import AfterValidator
+from starlette.datastructures import Headers
 from starlette.requests import HTTPConnection
 
 from cashout_contracts import base
 from cashout_contracts.fields import read_id
-from cashout_contracts.parsing import decode
 from cashout_gateway.common.auth import Caller, TokenVerifier
 from cashout_gateway.common.backlog import Backlog
 from cashout_gateway.common.limits import PricingLimit, RateLimit
-from cashout_gateway.common.problems import ProblemError
+from cashout_gateway.common.pools import Pool, SharedDatabase
 from cashout_gateway.common.request_reply import RequestReply
 from cashout_pricing.terms import Terms
 from cashout_runtime.trace_context import read_trace
 from cashout_runtime.tracing import Spans
-from cashout_store.database import Database
 
 
 @dataclass(frozen=True)
 class Gateway:
-    database: Database
-    staff_database: Database
+    requests: Pool
+    staff_requests: Pool
+    """Staff have their own, so that a rush of customers never keeps a trader from a stop."""
+    database: SharedDatabase
+    staff_database: SharedDatabase
     """Staff have a few connections of their own, so that a slow report never delays a customer."""
+    command_database: SharedDatabase
+    """Operators' commands wait neither for customers nor for reports."""
     terms: Terms
     verifier: TokenVerifier
     rate_limit: RateLimit
@@ -41,7 +43,7 @@ class Gateway:
     def authenticate(self, token: str) -> Caller:
         """Verify the token, and count the request against its subject's rate limit."""
         caller = self.verifier.verify(token)
-        self.rate_limit.check((caller.provider.name, caller.subject))
+        self.rate_limit.check(caller.id)
         return caller
 
 
@@ -70,17 +72,17 @@ def trace_of(request: Request) -> str | None:
 
 
 def bearer_token(connection: HTTPConnection) -> str | None:
-    scheme, _, token = connection.headers.get("authorization", "").partition(" ")
+    # `connection.headers` would keep a copy of them for as long as a socket is open.
+    headers = Headers(raw=connection.scope["headers"])
+    scheme, _, token = headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else None
 
 
 class _Bearer(HTTPBearer):
-    """Authenticates the caller. It extends `HTTPBearer` so that OpenAPI shows the scheme."""
+    """Gives the caller that the route has signed in, and makes OpenAPI show the scheme."""
 
     async def __call__(self, request: HTTPConnection) -> Any:
-        if not (token := bearer_token(request)):
-            raise ProblemError(401, "unauthorized", detail="Send a bearer token")
-        return gateway_of(request).authenticate(token)
+        return request.user
 
 
 def _path_id(encoded: str) -> str:
@@ -89,20 +91,3 @@ def _path_id(encoded: str) -> str:
 
 Authenticated = Annotated[Caller, Depends(_Bearer(bearerFormat="JWT", scheme_name="bearer"))]
 PathId = Annotated[str, Path(), AfterValidator(_path_id)]
-
-
-class _DecimalRequest(Request):
-    async def json(self) -> Any:
-        return decode(await self.body())
-
-
-class DecimalRoute(APIRoute):
-    """Parses a JSON body as a Kafka message is parsed, so that no amount becomes a float."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_with_decimals(request: Request) -> Response:
-            return await handle(_DecimalRequest(request.scope, request.receive))
-
-        return handle_with_decimals

@@ -7,7 +7,6 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 
 from cashout_contracts.base import Model
 from cashout_contracts.bets import BetResult
@@ -77,13 +76,7 @@ def problem_responses(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 
 def add_error_handlers(app: FastAPI) -> None:
-    for kind in (
-        ProblemError,
-        CashoutError,
-        RequestValidationError,
-        HTTPException,
-        ClientDisconnect,
-    ):
+    for kind in (ProblemError, CashoutError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, _respond)
 
 
@@ -99,8 +92,6 @@ async def _respond(_: Request, error: Exception) -> Response:
                 return _invalid(cause.field, cause.detail)
             field = ".".join(map(str, fault["loc"][1:])) or "message"
             return _invalid(field, fault["msg"].removeprefix("Value error, "))
-        case ClientDisconnect():
-            return Response(status_code=400)  # Nobody is left to read it.
         case HTTPException(__cause__=InvalidMessageError() as cause):  # From parsing the body.
             return _invalid(cause.field, cause.detail)
         case HTTPException():

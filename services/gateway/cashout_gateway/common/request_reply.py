@@ -14,7 +14,10 @@ from cashout_kafka.publisher import Publisher
 from cashout_kafka.records import Outgoing, Record, cloud_event
 from cashout_runtime.loops import Loop
 
-_MAX_IN_FLIGHT = 10_000
+_MAX_UNSENT = 10_000
+"""While Kafka is down, a request stays queued after its caller has stopped waiting."""
+_GATHER_SECONDS_EACH = 0.0002
+_MAX_GATHER_SECONDS = 0.02
 
 
 def new_correlation_id() -> str:
@@ -28,7 +31,6 @@ class RequestReply:
         self._wait_seconds = wait_seconds
         self._unsent: list[Outgoing] = []
         self._waiting: dict[bytes, dict[str | None, asyncio.Future[bytes]]] = {}
-        self._in_flight = 0
         self.sender = Loop("publish", self._publish, idle_seconds=1)
 
     async def request(self, request: AnyRequest, traceparent: str) -> Model | None:
@@ -36,7 +38,7 @@ class RequestReply:
 
         Requests that are queued during one publish go out together in the next.
         """
-        if max(self._in_flight, len(self._unsent)) >= _MAX_IN_FLIGHT:
+        if len(self._unsent) >= _MAX_UNSENT:
             raise ProblemError(503, "overloaded")
         headers = cloud_event("gateway", request.type, secrets.token_hex(16), traceparent)
         key = key_of(request)
@@ -44,14 +46,12 @@ class RequestReply:
         self.sender.wake()
         waiter = asyncio.Future[bytes]()
         self._waiting.setdefault(key, {})[request.correlation_id] = waiter
-        self._in_flight += 1
         try:
             async with asyncio.timeout(self._wait_seconds):
                 return parse(answer_topic_of(request), await waiter)
         except TimeoutError:
             return None
         finally:
-            self._in_flight -= 1
             del self._waiting[key][request.correlation_id]
             if not self._waiting[key]:
                 del self._waiting[key]
@@ -65,6 +65,11 @@ class RequestReply:
                     future.set_result(record.value)
 
     async def _publish(self) -> None:
+        if self._unsent:
+            # Much of a batch's cost is fixed, in Kafka, quote, commit and PostgreSQL. So the busier
+            # we are, the longer we gather. A quiet replica does not wait.
+            others = len(self._waiting) - 1
+            await asyncio.sleep(min(others * _GATHER_SECONDS_EACH, _MAX_GATHER_SECONDS))
         # A failure is not retried. The caller learns that the outcome is unknown, and sends again.
         records, self._unsent = self._unsent, []
         await self._publisher.publish(records)

@@ -1,6 +1,7 @@
 """Prices the live bets of every connected account, and pushes the amounts that changed."""
 
 import asyncio
+import time
 
 from cashout_contracts.stream import BetIndicative
 from cashout_domain.bets import Bet
@@ -16,18 +17,42 @@ from cashout_store import views
 from cashout_store.database import Connection, Database
 
 _ACCOUNTS_PER_BATCH = 250
+_MIN_WORK_SECONDS = 0.0005
 _LEGS_PER_PASS = 1000
 """The limit for one account. If it has more legs, its bets take turns, so others are not slowed."""
 
 
-async def push_indicative_amounts(hub: SocketHub, database: Database, terms: Terms) -> None:
-    connected = list(hub.accounts.items())
-    for start in range(0, len(connected), _ACCOUNTS_PER_BATCH):
-        accounts = dict(connected[start : start + _ACCOUNTS_PER_BATCH])
-        turns, snapshot = await _load(database, accounts)
-        for account, bets in zip(accounts.values(), turns, strict=True):
-            _push_changes(account, bets, snapshot, terms)
-        await asyncio.sleep(0)
+class IndicativeAmounts:
+    def __init__(self, hub: SocketHub, database: Database, terms: Terms) -> None:
+        self._hub = hub
+        self._database = database
+        self._terms = terms
+        self._due: list[str] = []
+        """The accounts that this round has not reached yet."""
+
+    async def push(self) -> bool:
+        """Price the next batch of accounts, and return whether the round has more."""
+        due, connected = self._due or list(self._hub.accounts), self._hub.accounts
+        batch, self._due = due[:_ACCOUNTS_PER_BATCH], due[_ACCOUNTS_PER_BATCH:]
+        if accounts := {id_: connected[id_] for id_ in batch if id_ in connected}:
+            turns, snapshot = await _load(self._database, accounts)
+            yield_at = time.monotonic() + _MIN_WORK_SECONDS
+            for account, bets in zip(accounts.values(), turns, strict=True):
+                _push_changes(account, bets, snapshot, self._terms)
+                yield_at = await _yield_if_due(yield_at)
+        return bool(self._due)
+
+
+async def _yield_if_due(yield_at: float) -> float:
+    """Let requests run, and return when to do so next. They get three quarters of a busy core.
+
+    A request needs dozens of turns of the event loop, so long stretches of pricing would starve it.
+    """
+    if (paused_at := time.monotonic()) < yield_at:
+        return yield_at
+    await asyncio.sleep(0)
+    now = time.monotonic()
+    return now + max(_MIN_WORK_SECONDS, (now - paused_at) / 3)
 
 
 async def _load(

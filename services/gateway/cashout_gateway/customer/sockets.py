@@ -1,7 +1,6 @@
 """Keeps each account's open sockets, and the frames that are waiting to be sent to them."""
 
 import asyncio
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -11,10 +10,12 @@ from pydantic_core import from_json, to_json
 
 from cashout_contracts.stream import StreamSignal
 from cashout_domain.bets import Bet
+from cashout_gateway.common.pools import Pool
 from cashout_kafka.records import Record
 
 MAX_QUEUED_EVENTS = 100
-MAX_SOCKETS_PER_ACCOUNT = 20
+_MAX_SOCKETS = 5000
+_MAX_SOCKETS_PER_ACCOUNT = 20
 
 _HIDDEN_FIELDS = ("groups", "metadata")
 """The sportsbook's own notes on a bet, which its customer must never see."""
@@ -35,40 +36,56 @@ class SendQueue:
 
     def __init__(self) -> None:
         self.watched: tuple[str, ...] = ()
-        self._events: deque[bytes] = deque([_READY])
+        # A deque and an `asyncio.Event` would each take 760 bytes, for each socket.
+        self._events = [_READY]
         self._amounts: dict[str, bytes] = {}
-        self._not_empty = asyncio.Event()
+        self._waiter: asyncio.Future[None] | None = None
+        self._is_closed = False
 
     def __len__(self) -> int:
         return len(self._events) + len(self._amounts)
 
     def put_event(self, frame: bytes) -> None:
         if len(self._events) >= MAX_QUEUED_EVENTS:
-            self._events = deque([_RESYNC])
+            self._events = [_RESYNC]
         else:
             self._events.append(frame)
-        self._not_empty.set()
+        self._wake()
 
     def put_amount(self, bet_id: str, frame: bytes) -> None:
         self._amounts[bet_id] = frame
-        self._not_empty.set()
+        self._wake()
 
     def drop_amount(self, bet_id: str) -> None:
         self._amounts.pop(bet_id, None)
 
-    async def next_frame(self) -> bytes:
-        """Return the next event, or else an amount, or a heartbeat if neither comes in time."""
-        if not self:
-            self._not_empty.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_HEARTBEAT_SECONDS):
-                    await self._not_empty.wait()
+    def close(self) -> None:
+        self._is_closed = True
+        self._wake()
+
+    def _wake(self) -> None:
+        if self._waiter and not self._waiter.done():
+            self._waiter.set_result(None)
+
+    async def next_frame(self) -> bytes | None:
+        """Return the next event, or else an amount, or a heartbeat if neither comes in time.
+
+        Return None once the queue is closed.
+        """
+        if not (self or self._is_closed):
+            loop = asyncio.get_running_loop()
+            self._waiter = loop.create_future()
+            heartbeat = loop.call_later(_HEARTBEAT_SECONDS, self._wake)
+            await self._waiter
+            heartbeat.cancel()
+        if self._is_closed:
+            return None
         if self._events:
-            return self._events.popleft()
+            return self._events.pop(0)
         return self._amounts.pop(next(iter(self._amounts))) if self._amounts else _HEARTBEAT
 
 
-@dataclass
+@dataclass(slots=True)
 class ConnectedAccount:
     """One account's sockets, and the live bets and frames that they share."""
 
@@ -85,24 +102,22 @@ class ConnectedAccount:
 class SocketHub:
     def __init__(self) -> None:
         self.accounts: dict[str, ConnectedAccount] = {}
-
-    def is_full(self, account_id: str) -> bool:
-        account = self.accounts.get(account_id)
-        return account is not None and len(account.queues) >= MAX_SOCKETS_PER_ACCOUNT
+        self._pool = Pool("sockets", _MAX_SOCKETS, _MAX_SOCKETS_PER_ACCOUNT)
 
     @contextmanager
     def subscribe(self, account_id: str) -> Iterator[SendQueue]:
-        account, queue = self.accounts.setdefault(account_id, ConnectedAccount()), SendQueue()
-        account.queues.append(queue)
-        for bet_id, (_, frame) in account.last_frames.items():
-            queue.put_amount(bet_id, frame)
-        try:
-            with _SOCKETS.track_inprogress():
+        """Raise `ProblemError` if the account or this replica has too many sockets."""
+        with self._pool.hold(account_id), _SOCKETS.track_inprogress():
+            account, queue = self.accounts.setdefault(account_id, ConnectedAccount()), SendQueue()
+            account.queues.append(queue)
+            for bet_id, (_, frame) in account.last_frames.items():
+                queue.put_amount(bet_id, frame)
+            try:
                 yield queue
-        finally:
-            account.queues.remove(queue)
-            if not account.queues:
-                del self.accounts[account_id]
+            finally:
+                account.queues.remove(queue)
+                if not account.queues:
+                    del self.accounts[account_id]
 
     def watch(self, account_id: str, queue: SendQueue, bet_ids: tuple[str, ...]) -> None:
         if bet_ids != queue.watched:

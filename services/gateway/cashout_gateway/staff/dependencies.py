@@ -1,8 +1,8 @@
 """What the staff's routes depend on: the token's scope, the page asked for, and a transaction."""
 
 import re
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
@@ -15,7 +15,7 @@ from cashout_gateway.common.auth import Caller
 from cashout_gateway.common.dependencies import Authenticated, gateway_of
 from cashout_gateway.common.problems import ProblemError
 from cashout_gateway.staff.reads.paging import PageQuery
-from cashout_store.database import Connection, require_standby
+from cashout_store.database import SERVICE_SETTINGS, Connection, require_standby
 
 QueryId = Annotated[str, Query(), AfterValidator(read_id)]
 
@@ -59,12 +59,24 @@ async def _page_query(
 Page = Annotated[PageQuery, Depends(_page_query)]
 
 
+def staff_read(
+    request: Request, settings: Mapping[str, str] = SERVICE_SETTINGS, *, snapshot: bool = False
+) -> AbstractAsyncContextManager[Connection]:
+    database = gateway_of(request).staff_database
+    return database.transaction(request.user.id, settings, snapshot=snapshot)
+
+
+def command_read(request: Request) -> AbstractAsyncContextManager[Connection]:
+    """Open a transaction for the lookup that an operator's command needs before it is sent."""
+    return gateway_of(request).command_database.transaction(request.user.id)
+
+
 @asynccontextmanager
 async def durable_read(request: Request, *, snapshot: bool = False) -> AsyncIterator[Connection]:
     """Open a transaction that ends only once the standby has all that it read.
 
     Use it to read payments, so that a failover cannot undo one that staff have seen.
     """
-    async with gateway_of(request).staff_database.transaction(snapshot=snapshot) as connection:
+    async with staff_read(request, snapshot=snapshot) as connection:
         yield connection
         await require_standby(connection)

@@ -18,6 +18,7 @@ from cashout_contracts.controls import Scope
 from cashout_domain.bets import Bet
 from cashout_domain.markets import MarketSnapshot, Names, Result
 from cashout_gateway.common.bet_queries import json_array
+from cashout_gateway.common.pools import SharedDatabase
 from cashout_gateway.common.snapshots import indicative
 from cashout_pricing.legs import leg_state
 from cashout_pricing.scopes import covering
@@ -25,7 +26,7 @@ from cashout_pricing.terms import Terms
 from cashout_runtime.logs import describe, log
 from cashout_runtime.loops import Loop
 from cashout_store import views
-from cashout_store.database import Connection, Database
+from cashout_store.database import Connection
 from cashout_store.schema.commit import bet_view
 from cashout_store.states import BET_IS_LIVE
 
@@ -95,7 +96,7 @@ class Count:
 
 
 class Exposure:
-    def __init__(self, database: Database, terms: Terms) -> None:
+    def __init__(self, database: SharedDatabase, terms: Terms) -> None:
         self.loop = Loop("exposure", self._run_pass, idle_seconds=10)
         self._database = database
         self._terms = terms
@@ -126,7 +127,7 @@ class Exposure:
 
     async def _count_page(self, count: Count) -> bool:
         working_since = time.monotonic()
-        async with self._database.transaction() as connection:
+        async with self._database.transaction(self) as connection:
             end = await connection.scalar(_PAGE_END, {"after": self._after})
             page = await connection.execute(_LIVE_BETS, {"after": self._after, "end": end})
             bets = views.BETS.validate_json(page.scalar_one())

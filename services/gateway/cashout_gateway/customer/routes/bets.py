@@ -1,13 +1,14 @@
 """The routes that return snapshots of the caller's bets."""
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from cashout_contracts.http import BetPage, BetSnapshot
 from cashout_gateway.common.bets import BetQuery, read_bet_page, read_bet_snapshot
 from cashout_gateway.common.dependencies import Authenticated, PathId, gateway_of
 from cashout_gateway.common.problems import json_response, problem_responses
+from cashout_gateway.common.routing import api_router
 
-router = APIRouter(tags=["bets"])
+router = api_router("bets")
 
 
 @router.get("/bets", response_model=BetPage)

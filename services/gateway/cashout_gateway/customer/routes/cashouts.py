@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Request, Response
+from fastapi import Header, Request, Response
 from pydantic import AfterValidator
 
 from cashout_contracts.cashouts import CashoutResult, CashoutStatus, CommitCashout
@@ -18,7 +18,6 @@ from cashout_domain.quoted_keys import unquoted
 from cashout_gateway.common.bets import read_owned_bet
 from cashout_gateway.common.dependencies import (
     Authenticated,
-    DecimalRoute,
     Gateway,
     PathId,
     gateway_of,
@@ -31,10 +30,11 @@ from cashout_gateway.common.problems import (
     problem_responses,
 )
 from cashout_gateway.common.request_reply import new_correlation_id
+from cashout_gateway.common.routing import api_router
 from cashout_gateway.customer.reads import StoredCashout, read_cashout
 from cashout_store.database import require_standby
 
-router = APIRouter(tags=["cashouts"], route_class=DecimalRoute)
+router = api_router("cashouts")
 
 _FALLBACK_SECONDS = 1
 
@@ -112,7 +112,7 @@ async def get_cashout(
 async def _stored_cashout(
     gateway: Gateway, account_id: str, bet_id: str, key: str
 ) -> StoredCashout | None:
-    async with gateway.database.transaction() as connection:
+    async with gateway.database.transaction(account_id) as connection:
         bet = await read_owned_bet(connection, account_id, bet_id)
         if stored := await read_cashout(connection, bet, key):
             await require_standby(connection)

@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from cashout_contracts.bets import BetStatus
 from cashout_contracts.http import OrderBody
 from cashout_contracts.orders import CancelOrder, OrderResult, PlaceOrder
-from cashout_gateway.common.dependencies import Authenticated, DecimalRoute, PathId, send_request
+from cashout_gateway.common.dependencies import Authenticated, PathId, send_request
 from cashout_gateway.common.problems import json_response, problem_for, problem_responses
 from cashout_gateway.common.request_reply import new_correlation_id
+from cashout_gateway.common.routing import api_router
 
-router = APIRouter(tags=["orders"], route_class=DecimalRoute)
+router = api_router("orders")
 
 _PATH = "/bets/{bet_id}/orders/{order_id}"
 _RESPONSES: dict[int | str, dict[str, Any]] = {

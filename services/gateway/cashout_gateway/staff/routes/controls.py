@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, cast
 
-from fastapi import APIRouter, Header, Request, Response
+from fastapi import Header, Request, Response
 
 from cashout_contracts.back_office import ControlState, PolicyState
 from cashout_contracts.controls import ControlResult, Scope, SetControl, SetResult, SetStatus
@@ -16,15 +16,16 @@ from cashout_contracts.http import ControlBody, PolicyBody
 from cashout_contracts.keys import unknown_fields
 from cashout_contracts.policies import PolicyScope, PolicyTerms, SetPolicy
 from cashout_contracts.reasons import Reason
-from cashout_gateway.common.dependencies import DecimalRoute, PathId, gateway_of, trace_of
+from cashout_gateway.common.dependencies import PathId, gateway_of, trace_of
 from cashout_gateway.common.problems import ProblemError, json_response, problem_responses
 from cashout_gateway.common.request_reply import new_correlation_id
-from cashout_gateway.staff.dependencies import Operator
+from cashout_gateway.common.routing import api_router
+from cashout_gateway.staff.dependencies import Operator, command_read
 from cashout_gateway.staff.reads.controls import read_control_sequence, read_policy_sequence
 from cashout_runtime.tracing import new_traceparent
 from cashout_store.database import Connection
 
-router = APIRouter(tags=["controls"], route_class=DecimalRoute)
+router = api_router("controls")
 
 _STILL_STOPPED = "Another stop still holds: its sequence is not lower, or it came later"
 _NO_LONGER_STOPPED = "The same stop has ended. Send it with another sequence, or with none"
@@ -123,7 +124,7 @@ async def _replace_policy(
     if if_match is not None and answer and answer.status is SetStatus.REJECTED:
         raise _policy_changed()
     if answer and answer.replayed:
-        async with gateway_of(request).database.transaction() as connection:
+        async with command_read(request) as connection:
             latest = await read_policy_sequence(connection, policy.scope, str(policy.id))
         if latest != sequence:
             detail = f"Sequence {latest} is in force"
@@ -135,7 +136,7 @@ async def _replace_policy(
 
 
 async def _sequence_in_force(request: Request, policy: SetPolicy) -> int | None:
-    async with gateway_of(request).database.transaction() as connection:
+    async with command_read(request) as connection:
         return await read_policy_sequence(connection, policy.scope, str(policy.id), in_force=True)
 
 
@@ -146,11 +147,11 @@ async def _winning_sequence(
 ) -> int:
     """Choose the time in milliseconds, or one more than the stored sequence if that is higher.
 
-    If the database is down the time is used, so that a stop can still be sent.
+    If the database is down or busy the time is used, so that a stop can still be sent.
     """
     stored = None
-    with suppress(CashoutError):
-        async with gateway_of(request).database.transaction() as connection:
+    with suppress(CashoutError, ProblemError):
+        async with command_read(request) as connection:
             stored = await read(connection, sent.scope, str(sent.id))
     return max(time.time_ns() // 10**6, min((stored or 0) + 1, MAX_COUNTER))
 

@@ -2,16 +2,17 @@
 
 from datetime import timedelta
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import Depends, Request, Response
 
 from cashout_contracts.back_office import LedgerPage
 from cashout_contracts.console import DayTotals, UnconfirmedPage
 from cashout_contracts.errors import InvalidMessageError
 from cashout_gateway.common.problems import json_response
+from cashout_gateway.common.routing import api_router
 from cashout_gateway.staff.dependencies import Page, durable_read, needs_scope
 from cashout_gateway.staff.reads.finance import read_day_totals, read_ledger, read_unconfirmed
 
-router = APIRouter(tags=["finance"], dependencies=[Depends(needs_scope("finance", "support"))])
+router = api_router("finance", dependencies=[Depends(needs_scope("finance", "support"))])
 
 _MAX_DAYS = 92
 

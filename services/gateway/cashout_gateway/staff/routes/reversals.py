@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 
 from cashout_contracts.bets import BetResult, BetStatus
 from cashout_contracts.cashouts import ReverseCashout
@@ -10,7 +10,7 @@ from cashout_contracts.console import PaidCashouts
 from cashout_contracts.http import ReversalBody
 from cashout_contracts.reasons import Reason
 from cashout_gateway.common.auth import Caller
-from cashout_gateway.common.dependencies import DecimalRoute, PathId, gateway_of, send_request
+from cashout_gateway.common.dependencies import PathId, send_request
 from cashout_gateway.common.problems import (
     ProblemError,
     json_response,
@@ -18,7 +18,8 @@ from cashout_gateway.common.problems import (
     problem_responses,
 )
 from cashout_gateway.common.request_reply import new_correlation_id
-from cashout_gateway.staff.dependencies import Operator, durable_read
+from cashout_gateway.common.routing import api_router
+from cashout_gateway.staff.dependencies import Operator, command_read, durable_read
 from cashout_gateway.staff.reads.cashouts import (
     read_bet_of_cashout,
     read_cashout_ids,
@@ -27,7 +28,7 @@ from cashout_gateway.staff.reads.cashouts import (
 from cashout_store import views
 from cashout_store.database import require_standby
 
-router = APIRouter(tags=["reversals"], route_class=DecimalRoute)
+router = api_router("reversals")
 
 _RESPONSES: dict[int | str, dict[str, Any]] = {
     202: {"model": BetResult, "description": "It waits for a second operator, or is not known yet"},
@@ -51,7 +52,7 @@ async def reverse_cashout_by_id(
     request: Request, caller: Operator, cashout_id: PathId, body: ReversalBody | None = None
 ) -> Response:
     """Undo a cashout, and hold its bet. A repeat changes nothing."""
-    async with gateway_of(request).database.transaction() as connection:
+    async with command_read(request) as connection:
         bet_id = await read_bet_of_cashout(connection, cashout_id)
     if bet_id is None:
         raise ProblemError(404, Reason.CASHOUT_NOT_FOUND)
@@ -69,7 +70,7 @@ async def reverse_cashout(
     body: ReversalBody | None = None,
 ) -> Response:
     """Undo the cashout that was paid under this key, and hold its bet."""
-    async with gateway_of(request).database.transaction() as connection:
+    async with command_read(request) as connection:
         cashout_ids = await read_cashout_ids(connection, bet_id, key)
         # If a failover lost this cashout, its id would go to the bet's next event.
         await require_standby(connection)

@@ -1,6 +1,6 @@
 """Read-only routes for support."""
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import Depends, Request, Response
 
 from cashout_contracts.back_office import AttemptPage, OfferPage
 from cashout_contracts.console import Matches
@@ -8,16 +8,17 @@ from cashout_contracts.http import BetPage
 from cashout_gateway.common.bets import BetQuery, read_bet_page
 from cashout_gateway.common.dependencies import PathId, gateway_of
 from cashout_gateway.common.problems import json_response
-from cashout_gateway.staff.dependencies import Page, QueryId, durable_read, needs_scope
+from cashout_gateway.common.routing import api_router
+from cashout_gateway.staff.dependencies import Page, QueryId, durable_read, needs_scope, staff_read
 from cashout_gateway.staff.reads.support import read_attempts, read_offers, search
 
-router = APIRouter(tags=["support"], dependencies=[Depends(needs_scope("support"))])
+router = api_router("support", dependencies=[Depends(needs_scope("support"))])
 
 
 @router.get("/search", response_model=Matches)
 async def search_ids(request: Request, id: QueryId) -> Response:
     """Find the account that has exactly this account id, bet id, key or correlation id."""
-    async with gateway_of(request).staff_database.transaction() as connection:
+    async with staff_read(request) as connection:
         return json_response(await search(connection, id))
 
 
@@ -42,7 +43,7 @@ async def list_offers(
     request: Request, account_id: PathId, page: Page, bet_id: QueryId | None = None
 ) -> Response:
     """List the answers to the account's requests for quotes, both offers and refusals."""
-    async with gateway_of(request).staff_database.transaction() as connection:
+    async with staff_read(request) as connection:
         return json_response(await read_offers(connection, account_id, bet_id, page))
 
 
@@ -50,5 +51,5 @@ async def list_offers(
 async def list_account_bets(request: Request, account_id: PathId, query: BetQuery) -> Response:
     """List the account's bets as its customer sees them, newest first."""
     return json_response(
-        await read_bet_page(gateway_of(request), account_id, query, for_staff=True)
+        await read_bet_page(gateway_of(request), account_id, query, staff=request.user)
     )

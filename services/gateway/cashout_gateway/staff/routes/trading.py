@@ -4,7 +4,7 @@ from dataclasses import asdict
 from itertools import islice
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import Depends, Query, Request, Response
 
 from cashout_contracts.back_office import ControlPage, PolicyPage
 from cashout_contracts.console import Coverage, Events, ExposurePage, MarketExposure, Sources
@@ -12,32 +12,33 @@ from cashout_contracts.controls import EVERYTHING, Scope
 from cashout_contracts.fields import AnyCase
 from cashout_gateway.common.dependencies import PathId, gateway_of
 from cashout_gateway.common.problems import json_response
-from cashout_gateway.staff.dependencies import Page, QueryId, needs_scope
+from cashout_gateway.common.routing import api_router
+from cashout_gateway.staff.dependencies import Page, QueryId, needs_scope, staff_read
 from cashout_gateway.staff.exposure import Exposure, count_live_bets
 from cashout_gateway.staff.reads import controls, markets
 
-router = APIRouter(tags=["trading"], dependencies=[Depends(needs_scope("operator"))])
+router = api_router("trading", dependencies=[Depends(needs_scope("operator"))])
 
 
 @router.get("/controls", response_model=ControlPage)
 async def list_controls(request: Request, page: Page, history: bool = False) -> Response:
     """List the holds that keep cashout off now. With `history`, list every stop and lift."""
-    async with gateway_of(request).staff_database.transaction() as connection:
+    async with staff_read(request) as connection:
         return json_response(await controls.read_controls(connection, page, history=history))
 
 
 @router.get("/policies", response_model=PolicyPage)
 async def list_policies(request: Request, page: Page, history: bool = False) -> Response:
     """List the policies in force. With `history`, list every version of every policy."""
-    async with gateway_of(request).staff_database.transaction() as connection:
+    async with staff_read(request) as connection:
         return json_response(await controls.read_policies(connection, page, history=history))
 
 
 @router.get("/controls/{scope}/{id}/coverage", response_model=Coverage)
 async def get_coverage(request: Request, scope: Annotated[Scope, AnyCase], id: PathId) -> Response:
     """Count the markets and live bets that this control covers, whether or not it is set."""
-    gateway, id_ = gateway_of(request), EVERYTHING if scope is Scope.ALL else id
-    async with gateway.staff_database.transaction(markets.SEARCH_SETTINGS) as connection:
+    id_ = EVERYTHING if scope is Scope.ALL else id
+    async with staff_read(request, markets.SEARCH_SETTINGS) as connection:
         off = await controls.read_longest_hold(connection, scope, id_)
         if scope in (Scope.ACCOUNT, Scope.BET):
             bets = await count_live_bets(connection, scope, id_)
@@ -51,8 +52,7 @@ async def get_coverage(request: Request, scope: Annotated[Scope, AnyCase], id: P
 @router.get("/events", response_model=Events)
 async def find_events(request: Request, name: QueryId) -> Response:
     """Find events by name. Each word given must be the start of a word in the name."""
-    database = gateway_of(request).staff_database
-    async with database.transaction(markets.SEARCH_SETTINGS) as connection:
+    async with staff_read(request, markets.SEARCH_SETTINGS) as connection:
         return json_response(await markets.find_events(connection, name))
 
 
@@ -75,7 +75,7 @@ async def get_exposure(
 @router.get("/sources", response_model=Sources)
 async def list_sources(request: Request) -> Response:
     gateway = gateway_of(request)
-    async with gateway.staff_database.transaction() as connection:
+    async with staff_read(request) as connection:
         return json_response(await markets.read_sources(connection, gateway.terms))
 
 
