@@ -1,7 +1,5 @@
 """A pass of a notifier's loop reads a few rows for each that it handles, however many there are."""
 
-from collections import Counter
-from contextlib import asynccontextmanager
 from functools import partial
 from types import SimpleNamespace
 from unittest.mock import AsyncMock
@@ -9,7 +7,6 @@ from uuid import uuid4
 
 import asyncpg
 import pytest
-from sqlalchemy import text
 
 from cashout_local.scratch import run_async, scratch_database
 from cashout_notifier.common import retention
@@ -21,18 +18,14 @@ from cashout_notifier.wallet.client import TransferStatus, WalletResponse
 from cashout_notifier.wallet.reconciler import reconcile
 from cashout_notifier.webhooks import deliveries
 from cashout_store import migrate, queue_head
-from cashout_store.database import SERVICE_SETTINGS, Database
 from cashout_store.queue_head import QueueHead
 from tests.support.database import query
+from tests.support.plans import MeteredDatabase, excess_reads
 
 ROWS = 10_000
 TABLES = ("bets", "bet_events", "ledger", "ledger_queue", "transfers", "deliveries", "offers")
 A_MINUTE_AGO = "now() - interval '1 minute'"
 
-_READS = text("""
-    SELECT relname, pg_stat_get_xact_tuples_returned(oid) FROM pg_class
-    WHERE relnamespace = CAST('public' AS regnamespace)
-""")
 _WIN = """
     WITH ids AS (SELECT md5($1 || n) AS id FROM generate_series(1, $2) AS n), bet AS (
         INSERT INTO bets (bet_id, account_id, currency, exponent, stake_minor, legs, system,
@@ -71,26 +64,6 @@ _FINISH = f"""
     UPDATE transfers SET state = 'confirmed', next_try_at = NULL, unannounced = $1,
         ended_at = {A_MINUTE_AGO}
 """
-
-
-class MeteredDatabase(Database):
-    def __init__(self, url):
-        super().__init__(url, connections=1)
-        self.reads = Counter()
-        """By table or index, how many rows its transactions have read, whether live or dead."""
-
-    @asynccontextmanager
-    async def transaction(self, settings=SERVICE_SETTINGS):
-        # The count leaves out what parallel workers read.
-        alone = {**settings, "max_parallel_workers_per_gather": "0"}
-        async with super().transaction(alone) as connection:
-            before = await _reads_so_far(connection)
-            yield connection
-            self.reads += await _reads_so_far(connection) - before
-
-
-async def _reads_so_far(connection):
-    return Counter(dict((await connection.execute(_READS)).all()))
 
 
 @pytest.fixture
@@ -141,20 +114,6 @@ def passes(database):
         "old webhooks": (partial(delete_old, database, OLD_DELIVERIES, 1, QueueHead()), 10),
         "old offers": (partial(delete_old, database, OLD_OFFERS, 1, QueueHead()), 10),
     }
-
-
-async def excess_reads(database, loops):
-    """By name, the reads of each loop's second pass, if they are too many."""
-    excess = {}
-    for name, (run_pass, limit) in loops.items():
-        await run_pass()
-        async with database.transaction():
-            pass  # Meanwhile, a worker's tries end.
-        database.reads = Counter()
-        await run_pass()
-        if database.reads.total() > limit:
-            excess[name] = database.reads.most_common(3)
-    return excess
 
 
 @pytest.mark.parametrize("analysed", ["never", "empty", "small", "all paid", "with the backlog"])

@@ -33,6 +33,7 @@ INTAKE_CAUGHT_UP_AT = """(
 """SQL for the time up to which quote has stored every market update and every control."""
 
 # A policy's numbers go as text, because a JSON number would be read as a float.
+# Each scope has its own SELECT, because an OR would read every policy.
 _READ_SNAPSHOT = text(f"""
     WITH market AS (SELECT * FROM market_view WHERE market_id = ANY(:markets))
     SELECT clock_timestamp(), (
@@ -41,14 +42,19 @@ _READ_SNAPSHOT = text(f"""
         SELECT CAST(coalesce(json_agg(policy), '[]') AS text) FROM (
             SELECT scope, id, sequence, CAST(margin AS text), CAST(price_tolerance AS text),
                 max_amount, overround
-            FROM policy_view
-            WHERE scope = 'all'
-                OR (scope = 'account' AND id = ANY(:accounts))
-                OR (scope = 'market' AND id = ANY(:markets))
-                OR (scope = 'group' AND id = ANY(CAST(:groups AS text[]) || ARRAY(
+            FROM (
+                SELECT * FROM policy_view WHERE scope = 'all'
+                UNION ALL
+                SELECT * FROM policy_view WHERE scope = 'account' AND id = ANY(:accounts)
+                UNION ALL
+                SELECT * FROM policy_view WHERE scope = 'market' AND id = ANY(:markets)
+                UNION ALL
+                SELECT * FROM policy_view
+                WHERE scope = 'group' AND id = ANY(CAST(:groups AS text[]) || ARRAY(
                     SELECT json_array_elements_text(groups) FROM market
                     UNION SELECT '{EVENT_GROUP_PREFIX}' || event_id FROM market
-                )))
+                ))
+            ) AS found
         ) AS policy
     ), ARRAY(
         SELECT (scope, id, least(max(off_until), CAST(:until_lifted AS timestamptz)))

@@ -9,7 +9,7 @@ from sqlalchemy import text
 
 from cashout_domain.markets import Market
 from cashout_feed.common.changes import HALTED_MARKETS_KEPT, Notes
-from cashout_store.database import Database, read_clock
+from cashout_store.database import SERVICE_SETTINGS, Database, read_clock
 from cashout_store.schema.commit import BET_MARKET_IDS
 from cashout_store.states import BET_IS_LIVE
 
@@ -49,14 +49,15 @@ _SAVE_NOTES = text("""
         WHERE EXISTS (SELECT FROM feed_leases WHERE feed = :feed AND taken_at = :term)
     ), deleted AS (
         DELETE FROM feed_notes
-        WHERE feed = :feed AND key IN (SELECT key FROM note WHERE json_typeof(value) = 'null')
+        WHERE feed = :feed
+            AND key = ANY(ARRAY(SELECT key FROM note WHERE json_typeof(value) = 'null'))
     )
     INSERT INTO feed_notes (feed, key, value)
     SELECT :feed, key, value FROM note WHERE json_typeof(value) <> 'null'
     ON CONFLICT (feed, key) DO UPDATE SET value = excluded.value, saved_at = now()
 """)
-# The planner expects an early match, and would read the whole table for a market with no bets.
-_USE_INDEXES = text("SET LOCAL enable_seqscan = off")
+# The index of bets by market can be read only by a bitmap scan.
+_WITH_BITMAPS = {**SERVICE_SETTINGS, "enable_bitmapscan": "on"}
 _WITH_OPEN_BETS = text(f"""
     SELECT market_id FROM unnest(CAST(:market_ids AS text[])) AS market_id
     WHERE (
@@ -97,8 +98,7 @@ class FeedStore:
 
     async def with_open_bets(self, market_ids: Collection[str]) -> Sequence[str]:
         """Return those of the markets that have a bet with stake left to cash out."""
-        async with self._database.transaction() as connection:
-            await connection.execute(_USE_INDEXES)
+        async with self._database.transaction(_WITH_BITMAPS) as connection:
             found = await connection.scalars(_WITH_OPEN_BETS, {"market_ids": list(market_ids)})
         return found.all()
 
