@@ -57,7 +57,7 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
     ) -> None:
         self.topic = topic
         self.progress = Progress(str(topic))
-        quiet_seconds = _WATCH_SECONDS if stored and stored.saves_when_idle else _QUIET_SECONDS
+        quiet_seconds = stored.quiet_seconds if stored else _QUIET_SECONDS
         self.watcher = Loop(
             f"{topic} topic", self._watch, idle_seconds=_WATCH_SECONDS, quiet_seconds=quiet_seconds
         )
@@ -85,6 +85,9 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         """When we sent the oldest acknowledgement that is still unanswered."""
         self._topic_id: str | None = None
         self._topic_checked_at = 0.0
+        self._lag = 0
+        self._is_quiet = False
+        """The last poll found nothing. The next may wait long, since the watcher can end it."""
         self.batch_store_id: str | None = None
         """The store id when our offsets were loaded. The batch must run on that same store."""
         start_loss_counters(topic)
@@ -103,12 +106,14 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
     async def getmany(self, timeout_ms: int, max_records: int) -> dict[str, list[Record]]:
         """Return the next batch, or nothing after a short wait. A failure goes to `progress`."""
         await asyncio.sleep(self.progress.wait_seconds)  # The backoff, if the last pass failed.
+        was_quiet, self._is_quiet = self._is_quiet, False
         try:
-            await self._fill_batch(max_records)
+            await self._fill_batch(max_records, was_quiet)
         except (Exception, asyncio.CancelledError) as error:
             self.progress.record_failure(error)
             return {}
         if not self._batch:
+            self._is_quiet = not (self._lag or self._unanswered_since)
             self.progress.record_success()
             return {}
         for loop in self.loops:
@@ -137,7 +142,7 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
 
     # Fetching.
 
-    async def _fill_batch(self, max_records: int) -> None:
+    async def _fill_batch(self, max_records: int, is_quiet: bool) -> None:
         waited_seconds = time.monotonic() - (self._unanswered_since or time.monotonic())
         if waited_seconds > self._group_timeout_seconds:
             # A client can wait for ever on a broker that is no longer the group's coordinator. Only
@@ -148,11 +153,11 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         assert client is not None
         assignment = self._assignment
         if assignment is None or assignment.outdated:
-            assignment = await self._take_assignment(client)
+            assignment, is_quiet = await self._take_assignment(client), False
         # A poll blocks for as long as the group has no coordinator.
         async with deadline(self._group_timeout_seconds):
             try:
-                await poller.fill(self._batch, max_records)
+                await poller.fill(self._batch, max_records, wait_long=is_quiet)
                 if not assignment.outdated:
                     assignment.fetched = {
                         p: await client.position(self._partition(p)) for p in assignment.fetched
@@ -220,7 +225,7 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
     async def _give_up_assignment(self) -> None:
         """Send what we have handled. The next owner reads the rest again, which is safe."""
         if assignment := self._assignment:
-            assignment.outdated = True
+            self._outdate(assignment)
             with suppress(KafkaDownError):
                 await self._send_offsets()
             if self._assignment is assignment:
@@ -317,7 +322,7 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
         try:
             now, store_id = await self._stored.read_clock()
             if assignment and assignment.store_id != store_id:
-                assignment.outdated = True
+                self._outdate(assignment)
         finally:
             state = await self._watch_topic()  # Lag is measured while the store is down too.
         if assignment and (assignment.outdated or assignment.topic_id != state.topic_id):
@@ -333,15 +338,26 @@ class GroupConsumer(ConsumerRebalanceListener):  # type: ignore[misc]
             # The group rebalances once its leader's client knows of the change.
             refresh_metadata(client)
         handled = self._assignment.handled if self._assignment else {}
-        _LAG.labels(self.topic).set(
-            sum(max(end - handled.get(p, end), 0) for p, end in state.ends.items())
-        )
+        lag = sum(max(end - handled.get(p, end), 0) for p, end in state.ends.items())
+        _LAG.labels(self.topic).set(lag)
+        if lag and not self._lag:  # It may be only a transaction's marker, which ends no poll.
+            self._end_poll()
+            self.watcher.expect_work()
+        self._lag = lag
         return state
 
     def _check_topic_id(self, topic_id: str) -> None:
         self._topic_checked_at = time.monotonic()
         if self._assignment and self._assignment.topic_id != topic_id:
-            self._assignment.outdated = True
+            self._outdate(self._assignment)
+
+    def _outdate(self, assignment: Assignment) -> None:
+        assignment.outdated = True
+        self._end_poll()
+
+    def _end_poll(self) -> None:
+        if self._poller:
+            self._poller.stop_waiting()
 
 
 async def _wait_to_join(client: AIOKafkaConsumer, joined: asyncio.Event) -> None:

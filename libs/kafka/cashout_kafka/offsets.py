@@ -68,8 +68,8 @@ def starting_offset(
 class OffsetStore(Protocol):
     """Keeps a topic's offsets beside the data that its handler writes. See `cashout_recovery`."""
 
-    saves_when_idle: bool
-    """Whether `save` must be called twice a second even while the topic is quiet."""
+    quiet_seconds: float
+    """How often to call `save` while the topic is quiet. Otherwise it is twice a second."""
 
     async def read_clock(self) -> tuple[datetime, str]:
         """The database's time, and the store's id."""

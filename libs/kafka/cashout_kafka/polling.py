@@ -8,6 +8,7 @@ already gathered are lost. So each call here asks for one partition, or for one 
 import asyncio
 import gc
 import time
+from contextlib import suppress
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import CorruptRecordException, IllegalStateError, UnsupportedCodecError
@@ -23,7 +24,7 @@ _MAX_PARTLY_READ = 3
 """Each partly read response keeps a decompressor's buffers in memory, so limit their number."""
 _LARGE_RECORD_BYTES = 8 * 1024
 _UNDECODABLE = (CorruptRecordException, UnsupportedCodecError)
-_IDLE_WAIT_MS = 500
+_IDLE_WAIT_MS, _LONG_WAIT_MS = 500, 4000
 _REFETCH_WAIT_MS = 5
 _SEARCH_SECONDS = 2
 
@@ -60,6 +61,7 @@ class Poller:
         """Until then we are looking for an undecodable record, and poll only by partition."""
         self._read_singly: set[TopicPartition] = set()
         self._stalled_at: dict[TopicPartition, int] = {}
+        self._wait: asyncio.Timeout | None = None
 
     def stalled_partitions(self) -> str | None:
         """Name each paused partition and its offset, or return None if there are none."""
@@ -73,18 +75,24 @@ class Poller:
             f"stalled by a record that cannot be decoded: {', '.join(places)}" if places else None
         )
 
-    async def fill(self, batch: list[Record], limit: int) -> None:
+    def stop_waiting(self) -> None:
+        """Make a `fill` that is waiting for a record return now."""
+        if self._wait and not self._wait.expired():
+            self._wait.reschedule(0)
+
+    async def fill(self, batch: list[Record], limit: int, *, wait_long: bool = False) -> None:
         """Add the records that have arrived to `batch`, up to `limit` or `MAX_BATCH_BYTES`.
 
-        It waits briefly for a first record, but never for a full batch. If it raises, the records
-        that it had taken are in `batch`.
+        It waits for a first record, briefly unless `wait_long`, but never for a full batch. If it
+        raises, the records that it had taken are in `batch`.
         """
         budget = _BatchBudget(batch, limit)
         await self._take_buffered(budget)
         if budget.records_left:
             # The client fetches a partition only once its buffer is empty. So wait for one round
             # trip, to also get the records that arrived during the last batch.
-            await self._wait_for_one(budget, _REFETCH_WAIT_MS if batch else _IDLE_WAIT_MS)
+            idle_wait_ms = _LONG_WAIT_MS if wait_long else _IDLE_WAIT_MS
+            await self._wait_for_one(budget, _REFETCH_WAIT_MS if batch else idle_wait_ms)
             await self._take_buffered(budget)
 
     async def _take_buffered(self, budget: _BatchBudget) -> None:
@@ -101,13 +109,16 @@ class Poller:
             await asyncio.sleep(0.02)
             return
         try:
-            fetched = await self._client.getmany(timeout_ms=wait_ms, max_records=1)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None) as self._wait:
+                    fetched = await self._client.getmany(timeout_ms=wait_ms, max_records=1)
+                    for partition, records in fetched.items():
+                        self._add(budget, partition, records)
         except _UNDECODABLE:
             # The error does not name its partition. Only `_take` can find that out.
             self._searching_until = time.monotonic() + _SEARCH_SECONDS
-        else:
-            for partition, records in fetched.items():
-                self._add(budget, partition, records)
+        finally:
+            self._wait = None
 
     def _add(self, budget: _BatchBudget, partition: TopicPartition, records: list[Record]) -> None:
         size_bytes = budget.add(records)

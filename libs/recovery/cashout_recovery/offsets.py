@@ -50,7 +50,7 @@ _ADVANCE = """
 class StoredOffsets:
     """An `OffsetStore` for one topic, in a service's table of offsets."""
 
-    saves_when_idle = False
+    quiet_seconds = 5.0
 
     def __init__(self, database: Database, table: Table, topic: Topic) -> None:
         self._database = database
@@ -87,26 +87,32 @@ class StoredOffsets:
 
     async def save(self, assignment: Assignment | None, sample: Sample) -> None:
         if assignment and assignment.handled != assignment.stored:
-            await self._write(assignment, sample, {})
+            async with self._database.transaction() as connection:
+                written = await self._write(connection, assignment, sample, {})
+            assignment.stored = written
 
     def require_store(self, required_id: str | None) -> AbstractContextManager[None]:
         return only_on_store(required_id)
 
     async def _write(
-        self, assignment: Assignment, sample: Sample, caught_up_at: Mapping[int, datetime]
-    ) -> None:
+        self,
+        connection: Connection,
+        assignment: Assignment,
+        sample: Sample,
+        caught_up_at: Mapping[int, datetime],
+    ) -> Offsets:
+        """Return the offsets that were written."""
+        if store_id(connection) != assignment.store_id:
+            return {}  # The store was replaced. The consumer's next pass will rewind.
         handled = {p: n for p, n in assignment.handled.items() if p in sample.state.ends}
-        async with self._database.transaction() as connection:
-            if store_id(connection) != assignment.store_id:
-                return  # The store was replaced. The consumer's next pass will rewind.
-            await self._add_new_partitions(connection, sample.state)
-            values = self._values(sample.state, handled, assignment.store_id) | {
-                "times": [caught_up_at.get(partition) for partition in handled],
-                "partition_count": len(sample.state.ends),
-                "sampled_at": sample.taken_at,
-            }
-            await connection.execute(self._advance, values)
-        assignment.stored = handled
+        await self._add_new_partitions(connection, sample.state)
+        values = self._values(sample.state, handled, assignment.store_id) | {
+            "times": [caught_up_at.get(partition) for partition in handled],
+            "partition_count": len(sample.state.ends),
+            "sampled_at": sample.taken_at,
+        }
+        await connection.execute(self._advance, values)
+        return handled
 
     async def _rows(self, connection: Connection) -> dict[int, SavedOffset]:
         rows = await connection.execute(self._read, {"topic": self._topic})

@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import signal
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -51,7 +52,7 @@ def create_app(
 
     `checks` are added to `/readyz`, beside one for each loop and subscriber. `warnings` are shown
     there without failing it. `closers` are called last at shutdown. `http` holds the service's own
-    routes. Run the application with the options `host` and `port`.
+    routes. Pass the application to `run_app`.
     """
     loops = [
         Loop("database", partial(check_schema, database), idle_seconds=2),
@@ -96,6 +97,17 @@ def create_app(
         logger=None,
         serializer=None,
     )
+
+
+async def run_app(app: FastStream, host: str, port: int) -> None:
+    """Run until SIGTERM or SIGINT. `app.run` does too, but wakes ten times a second to check."""
+    signalled = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, signalled.set)
+    async with app.lifespan_context(host=host, port=port):
+        await app.start()
+        await signalled.wait()
+        await app.stop()
 
 
 def _tune_garbage_collector() -> None:

@@ -66,7 +66,12 @@ def build() -> FastStream:
     due = DueFinder(database, terms, on_found=ready_cashouts.loop.wake).find
     due_loop = Loop("due cashouts", due, idle_seconds=0.1, quiet_seconds=5)
     retry = Loop("set-aside bets", partial(retry_set_aside, database, committer), idle_seconds=60)
-    survey_bets = partial(measure, database, retry.wake, due_loop.expect_work)
+
+    def on_pending() -> None:
+        due_loop.expect_work()
+        consumer.watcher.expect_work()  # Any replica's timer may wait for our next sample.
+
+    survey_bets = partial(measure, database, retry.wake, on_pending)
     retention = timedelta(days=settings.attempt_retention_days)
 
     return create_app(

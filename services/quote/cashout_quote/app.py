@@ -45,7 +45,7 @@ def build() -> FastStream:
         loops=[
             markets.deferred_loop,
             Loop("price survey", partial(measure_markets, database), idle_seconds=5),
-            Loop("retention", cleaner.step, idle_seconds=0.1),
+            Loop("retention", cleaner.step, idle_seconds=60),
             Loop("change retention", partial(delete_old_changes, database), idle_seconds=10),
         ],
         checks={

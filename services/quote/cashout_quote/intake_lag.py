@@ -27,6 +27,7 @@ class IntakeOffsets(CaughtUpOffsets):
         self, database: Database, cluster: Cluster, topic: Topic, max_lag: timedelta
     ) -> None:
         super().__init__(database, quote_offsets, topic)
+        self.quiet_seconds = min(self.quiet_seconds, max_lag.total_seconds() / 3)
         self.share: Share | None = None
         """None until this replica has joined its group."""
         self.backlog = 0
@@ -51,11 +52,8 @@ class IntakeOffsets(CaughtUpOffsets):
             ends, handled = sample.state.ends, assignment.handled
             self.share = Share(list(handled), len(ends))
             self.backlog = sum(max(end - handled.get(p, end), 0) for p, end in ends.items())
-        await super().save(assignment, sample)
-        await self._measure()
-
-    async def _measure(self) -> None:
         async with self._database.transaction() as connection:
+            await self._save_in(connection, assignment, sample)
             rows = (await connection.execute(_LAGS, {"topic": self._topic})).all()
         if not rows:
             self._problem = f"no offers: {self._topic} has not been read yet"

@@ -51,6 +51,8 @@ def serve(
     """Run one service until SIGTERM or Ctrl-C."""
     import uvloop
 
+    from cashout_runtime.service import run_app
+
     with plain_errors():
         app = import_module(f"cashout_{name}.app").build()
-        uvloop.run(app.run(run_extra_options={"host": host, "port": port or DEFAULT_PORTS[name]}))
+        uvloop.run(run_app(app, host, port or DEFAULT_PORTS[name]))

@@ -28,7 +28,9 @@ class BoundedFetcher(fetcher.Fetcher):  # type: ignore[misc]
     """Stops fetching while many partitions are unread, so callers must read every partition."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options | {"fetch_max_bytes": _MAX_RESPONSE_BYTES})
+        # The fetcher wakes when a fetch ends or its records are taken, so it need not poll as well.
+        ours = {"fetch_max_bytes": _MAX_RESPONSE_BYTES, "fetcher_timeout": 1}
+        super().__init__(*arguments, **options | ours)
         self._longest_wait_ms = options["fetch_max_wait_ms"]
 
     def _get_actions_per_node(self, assignment: Any) -> tuple[Any, ...]:

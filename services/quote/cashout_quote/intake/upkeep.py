@@ -1,5 +1,6 @@
 """Background work on stored markets: measuring them, and deleting unused ones."""
 
+import asyncio
 import time
 from datetime import timedelta
 
@@ -13,12 +14,19 @@ from cashout_store.states import BET_IS_LIVE
 _MARKETS_PER_SWEEP = 50_000
 _BETS_PER_PASS = 2000
 _DELETES_PER_PASS = 200
+_PAUSE_SECONDS = 0.1
 _SWEEP_INTERVAL_SECONDS = 6 * 3600
 
+# This reads every market, since an index on `as_of` would slow each update. Grouping first saves
+# a look-up of the heartbeat for each of them.
 _AGES = text("""
-    SELECT delay_seconds > 0,
-        extract(epoch FROM now() - max(current_at)), extract(epoch FROM now() - min(current_at))
-    FROM market_view, greatest(as_of, vouched_at) AS current_at WHERE status = 'open' GROUP BY 1
+    SELECT in_play, extract(epoch FROM now() - max(greatest(newest, sources.as_of))),
+        extract(epoch FROM now() - min(greatest(oldest, sources.as_of)))
+    FROM (
+        SELECT delay_seconds > 0, source, partition, max(as_of), min(as_of)
+        FROM markets WHERE status = 'open' GROUP BY 1, 2, 3
+    ) AS prices (in_play, source, partition, newest, oldest)
+    LEFT JOIN sources USING (source, partition) GROUP BY in_play
 """)
 # A source that has sent nothing for a day is taken to be retired.
 _SOURCES = text("""
@@ -92,13 +100,16 @@ class MarketCleaner:
         self._unused: set[str] = set()
 
     @retry_races
-    async def step(self) -> None:
+    async def step(self) -> bool:
         if not self._unused:
             await self._list_inactive()
         elif self._after_bet is not None:
             await self._exclude_used()
         else:
             await self._delete_unused()
+        if is_sweeping := bool(self._unused or self._after_market):
+            await asyncio.sleep(_PAUSE_SECONDS)
+        return is_sweeping
 
     async def _list_inactive(self) -> None:
         if time.monotonic() < self._next_sweep_at:
