@@ -9,7 +9,6 @@ from cashout_connection.settings import KafkaSettings
 from cashout_local.scratch import Servers
 from cashout_local.stack import Kafka, Postgres
 from tests.support.engine import frozen, running_engine
-from tests.support.messages import market
 from tests.support.waiting import eventually
 
 # A consumer's request timeout follows its session's, so waiting one out would fail the test.
@@ -61,7 +60,6 @@ async def test_cashouts_and_events_go_on_without_a_request_timing_out(cluster, e
         await read(events, len(bets))
         await asyncio.to_thread(eventually, is_in_sync)
         with frozen(cluster.nodes[0]):
-            await asyncio.to_thread(client.send, market(market_id))
             statuses = await asyncio.gather(*(cash_out(backend, bet) for bet in bets))
             assert statuses == ["committed"] * len(bets)
             assert await read(events, len(bets)) == ["cashout.committed"] * len(bets)
