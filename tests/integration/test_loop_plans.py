@@ -59,7 +59,7 @@ class CountingDatabase(Database):
 class Loops:
     def __init__(self, engine, database):
         self._engine, self._database, self._ids = engine, database, count(1)
-        self._search = OrderSearch(database, AsyncMock(), Terms())
+        self._search = OrderSearch(database, AsyncMock(), Terms(), lambda: False)
         runners = [
             TimerRunner(database, self._decide, lambda: None, lambda: 10, for_orders=for_orders)
             for for_orders in (True, False)

@@ -58,9 +58,9 @@ def build() -> FastStream:
     broker.subscribe(Topic.BULK, bulk, group="commit-bulk", stored=bulk_offsets)
 
     terms, sample = settings.terms(), consumer.watcher.wake
-    orders = OrderSearch(database, committer, terms)
     fill, limit = partial(fill_ready, committer), partial(committer.background_limit, LEGS_TO_FILL)
     ready_orders = TimerRunner(database, fill, sample, limit, for_orders=True)
+    orders = OrderSearch(database, committer, terms, ready_orders.is_behind)
     decide, batch_size = partial(decide_due, committer, terms), settings.batch_size
     ready_cashouts = TimerRunner(database, decide, sample, lambda: batch_size, for_orders=False)
     due = DueFinder(database, terms, on_found=ready_cashouts.loop.wake).find

@@ -133,18 +133,24 @@ class TimerRunner:
         self._limit = limit
         self._for_orders = for_orders
         self._head = QueueHead()
+        self._is_behind = False
         name = "ready orders" if for_orders else "ready cashouts"
         self.loop = Loop(name, self.run_some, idle_seconds=0.25, quiet_seconds=2)
+
+    def is_behind(self) -> bool:
+        """Whether the last pass found a whole batch of timers that may pay."""
+        return self._is_behind
 
     async def run_some(self) -> bool:
         async with self._database.transaction() as connection:
             values = {"for_orders": self._for_orders, "head": self._head.start(connection)}
             now, oldest, newest = (await connection.execute(_OLDEST_AND_NEWEST, values)).one()
             self._head.found(oldest, now)
-            if oldest is None:
-                return False
             values |= {"head": oldest, "limit": self._limit()}
-            ready = (await connection.execute(_PAYABLE_TIMERS, values)).all()
+            ready = (await connection.execute(_PAYABLE_TIMERS, values)).all() if oldest else []
+        self._is_behind = len(ready) == values["limit"]
+        if oldest is None:
+            return False
         self.loop.expect_work()
         is_recent: bool = now - newest < _RECENT
         if is_recent:

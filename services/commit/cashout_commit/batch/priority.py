@@ -58,7 +58,7 @@ class PriorityGate:
         try:
             is_due = priority is Priority.DUE_CASHOUTS
             seconds = _MAX_WAIT_IN_A_BURST_SECONDS if is_due else _MAX_WAIT_SECONDS
-            await _wait_while(lambda: self._must_wait(priority), seconds)
+            await wait_while(lambda: self._must_wait(priority), seconds)
             yield
         finally:
             self._running[priority] -= 1
@@ -67,7 +67,7 @@ class PriorityGate:
     async def give_way(self) -> None:
         """Wait briefly for a moment when no customer's answer is being decided or published."""
         if not self.is_quiet():
-            await _wait_while(
+            await wait_while(
                 lambda: self._is_publishing() or self._must_wait(Priority.ORDERS),
                 _MAX_GIVE_WAY_SECONDS,
             )
@@ -78,7 +78,7 @@ class PriorityGate:
         return any(self._running[each] or now < self._reserved_until[each] for each in more_urgent)
 
 
-async def _wait_while(condition: Callable[[], bool], max_seconds: float) -> None:
+async def wait_while(condition: Callable[[], bool], max_seconds: float) -> None:
     deadline = time.monotonic() + max_seconds
     while condition() and time.monotonic() < deadline:  # noqa: ASYNC110
         await asyncio.sleep(0.002)

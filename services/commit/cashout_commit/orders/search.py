@@ -2,13 +2,20 @@
 
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
 from sqlalchemy import text
 
-from cashout_commit.batch.priority import LEGS_TO_CHECK, LEGS_TO_FILL, Priority, up_to_legs
+from cashout_commit.batch.priority import (
+    LEGS_TO_CHECK,
+    LEGS_TO_FILL,
+    Priority,
+    up_to_legs,
+    wait_while,
+)
 from cashout_commit.batch.transaction import Committer
 from cashout_commit.orders.ceilings import MARKETS_PER_READ, Ceilings
 from cashout_commit.orders.changes import MAX_CHANGES, TRIGGER_COLUMNS, ChangeReader
@@ -22,6 +29,7 @@ from cashout_store.bulk import columns_of
 from cashout_store.database import Connection, Database
 
 _POLL_SECONDS = 0.25
+_MAX_WAIT_FOR_FILLS_SECONDS = 1
 _TRIGGERS_PER_PASS = 2000
 _MAX_QUEUED_BETS = 120_000
 _BURST_BETS = 1000
@@ -81,7 +89,14 @@ class OrderSearch:
     has triggers.
     """
 
-    def __init__(self, database: Database, committer: Committer, terms: Terms) -> None:
+    def __init__(
+        self,
+        database: Database,
+        committer: Committer,
+        terms: Terms,
+        fills_are_behind: Callable[[], bool],
+    ) -> None:
+        self._fills_are_behind = fills_are_behind
         self._database = database
         self._committer = committer
         self._terms = terms
@@ -121,6 +136,8 @@ class OrderSearch:
         return self._has_work() and len(self._bets) < _MAX_QUEUED_BETS
 
     async def decide_some(self) -> bool:
+        # Timers are paid in order of time. So a crowd must wait here, where others can overtake it.
+        await wait_while(self._fills_are_behind, _MAX_WAIT_FOR_FILLS_SECONDS)
         waiting = self._bets.take(self._ceilings.may_be_met)
         legs = LEGS_TO_FILL if len(self._bets) > _BURST_BETS else LEGS_TO_CHECK
         if bet_ids := up_to_legs(waiting, self._committer.background_limit(legs)):
