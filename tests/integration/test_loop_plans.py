@@ -1,25 +1,20 @@
 """The loops for orders and timers read about as much, whatever else their tables hold."""
 
-from contextlib import asynccontextmanager
 from itertools import count
 from unittest.mock import AsyncMock
 
 import pytest
-from sqlalchemy import text
 
 from cashout_commit.orders.search import OrderSearch
 from cashout_commit.timer_loops import DueFinder, TimerRunner
 from cashout_pricing.terms import Terms
 from cashout_store.database import MAINTENANCE_SETTINGS, Database
+from tests.support.plans import MeteredDatabase
 
 FEW = 500
 PASSES = 8
 """PostgreSQL may change to a generic plan after five."""
 
-_ROWS_READ = text("""
-    SELECT relname, pg_stat_get_xact_tuples_returned(oid) FROM pg_class
-    WHERE relnamespace = CAST('public' AS regnamespace)
-""")
 _BETS = """
     INSERT INTO bets (bet_id, account_id, currency, exponent, stake_minor, legs, system, eligible,
         version, priced_version, cashed_minor, cashout_paid_minor, settlement_paid_minor,
@@ -41,19 +36,6 @@ _TICK = """
     INSERT INTO offer_changes VALUES ('price', '{hot, cold}', now()), ('market', '{1}', now()),
         ('account', '{2}', now()), ('bet', '{3}', now())
 """
-
-
-class CountingDatabase(Database):
-    rows_read = 0
-    """Of tables and of indexes, including the rows that are deleted but not yet removed."""
-
-    @asynccontextmanager
-    async def transaction(self, *settings):
-        async with super().transaction(*settings) as connection:
-            before = dict((await connection.execute(_ROWS_READ)).all())
-            yield connection
-            after = await connection.execute(_ROWS_READ)
-            self.rows_read += sum(rows - before[name] for name, rows in after)
 
 
 class Loops:
@@ -82,9 +64,9 @@ class Loops:
         return [min(rows) for rows in zip(*passes[-3:], strict=True)]
 
     async def _rows_read_by(self, run):
-        self._database.rows_read = 0
+        self._database.reads.clear()
         await run()
-        return self._database.rows_read
+        return self._database.reads.total()
 
     async def _search_all(self):
         while await self._search.search_some():
@@ -103,7 +85,7 @@ async def store(new_engine):
         INSERT INTO commit_offsets (topic, partition, topic_id, next_offset, store_id, caught_up_at)
         VALUES ('commands', 0, '', 0, '', 'infinity')
     """)
-    async with CountingDatabase(engine.database_url) as database:
+    async with MeteredDatabase(engine.database_url) as database:
         yield engine, Loops(engine, database)
 
 
