@@ -212,9 +212,32 @@ class _HttpProtocol(HttpToolsProtocol):
         self.transport.close()
 
 
+class _Inbox:
+    """A queue for one reader. An `asyncio.Queue` would be an eighth of a socket's memory."""
+
+    def __init__(self) -> None:
+        self._messages: list[Any] = []
+        self._arrival: asyncio.Future[None] | None = None
+
+    def empty(self) -> bool:
+        return not self._messages
+
+    def put_nowait(self, message: Any) -> None:
+        self._messages.append(message)
+        if self._arrival and not self._arrival.done():
+            self._arrival.set_result(None)
+
+    async def get(self) -> Any:
+        if not self._messages:
+            self._arrival = asyncio.Future()
+            await self._arrival
+        return self._messages.pop(0)
+
+
 class _SocketProtocol(WebSocketsSansIOProtocol):
     def __init__(self, connections: _Connections, **options: Any) -> None:
         super().__init__(**options)
+        self.queue = cast(Any, _Inbox())
         self._limits = connections
         self._allowance_used_until = 0.0
 

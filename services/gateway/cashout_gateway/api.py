@@ -34,7 +34,8 @@ class _App(FastAPI):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket" and scope["path"] == "/v1/stream":
             # FastAPI's layers would stay in memory for as long as each socket is open.
-            await stream.serve(WebSocket({**scope, "app": self}, receive, send))
+            scope["app"] = self
+            await stream.serve(WebSocket(scope, receive, send))
         else:
             await super().__call__(scope, receive, send)
 

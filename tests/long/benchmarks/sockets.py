@@ -60,7 +60,7 @@ class Rush:
     """Each customer tries again when the shipped clients would."""
 
     def __init__(self, bed):
-        self._crowd = Crowd(bed)
+        self._crowd, self._gateway = Crowd(bed), bed.replica("gateway")
         self.served = self.refused = self.not_ready = 0
         self.probes_ms, self.taps_ms = [], []
 
@@ -72,7 +72,7 @@ class Rush:
             tasks += [asyncio.create_task(self._customer(http, n)) for n in range(customers)]
             while self.served < min(customers, SOCKETS):
                 assert time.monotonic() - began < GIVE_UP_SECONDS, f"{self.served} were served"
-                await self._probe(own)
+                await asyncio.to_thread(self._probe)
                 await asyncio.sleep(PROBE_SECONDS)
             seconds = time.monotonic() - began
             for task in tasks:
@@ -108,11 +108,11 @@ class Rush:
         self.refused += 1
         await asyncio.sleep(RetryPolicy().backoff_seconds(failures, random.random(), retry_after))
 
-    async def _probe(self, http):
+    def _probe(self):
+        """As the chart's probe does: on a new connection, which waits 5 seconds."""
         began, is_ready = time.monotonic(), False
-        with suppress(aiohttp.ClientError):
-            async with http.get("/readyz", headers={"Connection": "close"}) as answer:
-                is_ready = answer.status == 200
+        with suppress(OSError):
+            is_ready = self._gateway.get("/readyz")[0] == 200
         self.not_ready += not is_ready
         self.probes_ms.append(1000 * (time.monotonic() - began))
 

@@ -17,7 +17,9 @@ from cashout_store import views
 from cashout_store.database import Connection, Database
 
 _ACCOUNTS_PER_BATCH = 250
-_MIN_WORK_SECONDS = 0.0005
+_WORK_SECONDS = 0.001
+_GIVE_WAY_SECONDS = 0.007
+_IDLE_TURN_SECONDS = 0.00005
 _LEGS_PER_PASS = 1000
 """The limit for one account. If it has more legs, its bets take turns, so others are not slowed."""
 
@@ -36,23 +38,26 @@ class IndicativeAmounts:
         batch, self._due = due[:_ACCOUNTS_PER_BATCH], due[_ACCOUNTS_PER_BATCH:]
         if accounts := {id_: connected[id_] for id_ in batch if id_ in connected}:
             turns, snapshot = await _load(self._database, accounts)
-            yield_at = time.monotonic() + _MIN_WORK_SECONDS
+            working_since = time.monotonic()
             for account, bets in zip(accounts.values(), turns, strict=True):
                 _push_changes(account, bets, snapshot, self._terms)
-                yield_at = await _yield_if_due(yield_at)
+                if time.monotonic() - working_since > _WORK_SECONDS:
+                    await _give_way()
+                    working_since = time.monotonic()
         return bool(self._due)
 
 
-async def _yield_if_due(yield_at: float) -> float:
-    """Let requests run, and return when to do so next. They get three quarters of a busy core.
+async def _give_way() -> None:
+    """Let other tasks run until they have nothing to do, or have had their share of the time.
 
-    A request needs dozens of turns of the event loop, so long stretches of pricing would starve it.
+    A request needs dozens of turns of the event loop, so pricing in every turn would starve it.
     """
-    if (paused_at := time.monotonic()) < yield_at:
-        return yield_at
-    await asyncio.sleep(0)
-    now = time.monotonic()
-    return now + max(_MIN_WORK_SECONDS, (now - paused_at) / 3)
+    began = now = time.monotonic()
+    while now - began < _GIVE_WAY_SECONDS:
+        await asyncio.sleep(0)
+        before, now = now, time.monotonic()
+        if now - before < _IDLE_TURN_SECONDS:
+            return
 
 
 async def _load(
