@@ -7,7 +7,7 @@ from confluent_kafka import Producer
 from cashout_store.database import LockSpace
 from tests.support.checks import expect
 from tests.support.locks import holding
-from tests.support.messages import cashout, market, new_id, order
+from tests.support.messages import cashout, leg, market, new_id, order, timestamp
 from tests.support.waiting import eventually
 
 
@@ -97,3 +97,50 @@ def test_a_snapshot_stops_only_the_markets_whose_updates_are_not_applied_yet(new
     client.wait_for("dead-letters", market_id=invalid)
     client.wait_for("events", type="cashout.committed", bet_id=double["bet_id"])
     assert len(engine.query("SELECT FROM markets WHERE market_id LIKE 'other-%'")) == 30_000
+
+
+def test_a_deferred_update_also_stops_a_bet_whose_leg_on_that_market_is_decided(new_engine):
+    engine = new_engine("quote", "commit", quote_ttl_seconds=120, max_queue_seconds=120)
+    client, quote = engine.client, engine.replica("quote")
+    voided = {"status": "closed", "voids": [{"from": timestamp(-7200), "to": timestamp(-60)}]}
+    client.publish(market("a"), market("cut"), market("won"), market("voided", **voided))
+    placed_at, moving = timestamp(-3600), client.open_market()
+
+    def with_a_win_on(market_id, other):
+        legs = [leg(market_id, "6.00", result={"won": True}), leg(other)]
+        return client.place(legs=legs, placed_at=placed_at)
+
+    cut, never_sent = (with_a_win_on(name, client.open_market()) for name in ("cut", "new"))
+    orders = [
+        order(client.place("voided", moving, placed_at=placed_at), ("10.00", "25.00")),
+        order(with_a_win_on("won", moving), ("10.00", "150.00")),
+    ]
+    for each in orders:
+        expect(client.ask(each), status="applied")
+    outside, offer = client.place(), client.offer(cut)
+    quote.stop(10)
+
+    deductions = [{"at": timestamp(-60), "fraction": "0.45"}]
+    snapshot = [market(f"other-{number}") for number in range(30_000)]
+    snapshot[18_000:18_000] = [
+        *(market(name) for name in ("a", "won")),
+        *(market(name, deductions=deductions) for name in ("cut", "new")),
+        market("voided", **voided),
+    ]
+    client.send_all(snapshot)
+    with holding(engine, f"pg_advisory_lock(hashtextextended('a', {LockSpace.MARKETS:d}))"):
+        quote.launch()
+        eventually(lambda: "offer_token" in client.quote(outside), "an offer beside the snapshot")
+        expect(client.final_answer(client.send(cashout(offer))), cause="price_stale")
+        expect(client.quote(never_sent), cause="price_stale")
+        # This order fills at the tick that meets the others, so commit has then looked at them.
+        witness = order(client.place(moving), ("10.00", "25.00"))
+        expect(client.ask(witness), status="applied")
+        client.publish(market(moving, "1.20"))
+        client.wait_for("events", type="cashout.committed", bet_id=witness["bet_id"])
+        assert len(client.records("events", type="cashout.committed")) == 1
+
+    eventually(lambda: not engine.query("SELECT FROM deferred_updates"), "the rest", timeout=120)
+    expect(client.quote(cut), amount="71.25")
+    for each in orders:
+        client.wait_for("events", type="cashout.committed", bet_id=each["bet_id"])

@@ -241,5 +241,7 @@ class MarketSnapshot:
     """When the last hold ends, by scope and id. With `holds_since`, that may be in the past."""
     caught_up_at: datetime | None = field(default=None, kw_only=True)
     """Every update and control that Kafka had by then is in the snapshot. None counts as `now`."""
+    deferred_at: Mapping[str, datetime] = field(default_factory=dict, kw_only=True)
+    """The exceptions, by market: when Kafka took an update that quote has not applied yet."""
     policies: Mapping[tuple[str, str], Policy] = field(default_factory=dict, kw_only=True)
     """By scope and id."""

@@ -108,6 +108,8 @@ def _market_doubt(market: Market, snapshot: MarketSnapshot, terms: Terms) -> Dou
         return Doubt(DoubtReason.SOURCE_DOWN, market.source_down_until or now)
     if missed := market.missed_update:
         return Doubt(missed.reason, missed.since)
+    if deferred_at := snapshot.deferred_at.get(market.market_id):
+        return Doubt(DoubtReason.INTAKE_BEHIND, deferred_at)
     if market.book is Book.IMPOSSIBLE:
         return Doubt(DoubtReason.IMPOSSIBLE_BOOK, market.as_of)
     if market.vouched_at and is_silent(current_at, now, terms):

@@ -110,8 +110,8 @@ def price_stake(bet: Bet, stake_minor: int, unit: UnitPrice | Cause, terms: Term
 
 
 def cause_for_leg(bet: Bet, leg: Leg, snapshot: MarketSnapshot, terms: Terms) -> Cause | None:
-    if leg.result:  # The result was sent with the bet, so no market can put it in doubt.
-        cause = None
+    if leg.result:  # No market can put it in doubt, but an update may bring a deduction or a stop.
+        cause = Cause.PRICE_STALE if leg.market_id in snapshot.deferred_at else None
     elif (market := snapshot.markets.get(leg.market_id)) is None:
         cause = Cause.MARKET_UNKNOWN
     elif isinstance(leg_state(bet, leg, snapshot), Result):

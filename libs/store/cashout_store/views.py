@@ -70,7 +70,9 @@ _READ_SNAPSHOT = text(f"""
             SELECT 'bet', bet_id, 'infinity' FROM set_aside_view WHERE bet_id = ANY(:bets)
         ) AS hold
         WHERE off_until > least(CAST(:since AS timestamptz), now()) GROUP BY scope, id
-    ), {INTAKE_CAUGHT_UP_AT}
+    ), {INTAKE_CAUGHT_UP_AT}, ARRAY(
+        SELECT (market_id, arrived_at) FROM deferred_update_view WHERE market_id = ANY(:markets)
+    )
 """)
 _READ_UNPUBLISHED = text("""
     SELECT id, created_at, bet_id FROM unpublished_view, unnest(bet_ids) AS bet_id
@@ -126,7 +128,7 @@ async def read_market_snapshot(
         "since": holds_since,
         "until_lifted": UNTIL_LIFTED,
     }
-    now, document, policy_document, holds, caught_up_at = (
+    now, document, policy_document, holds, caught_up_at, deferred = (
         await connection.execute(_READ_SNAPSHOT, wanted)
     ).one()
     markets = {market.market_id: market for market in _MARKETS.validate_json(document)}
@@ -138,6 +140,7 @@ async def read_market_snapshot(
         markets,
         {(scope, id_): until for scope, id_, until in holds},
         caught_up_at=caught_up_at,
+        deferred_at=dict(deferred),
         policies={(p.scope, p.id): p for p in _POLICIES.validate_json(policy_document)},
     )
 

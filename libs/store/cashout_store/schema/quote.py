@@ -150,15 +150,6 @@ _SOURCE_DOWN_UNTIL = literal_column(
     Timestamp,
 )
 
-_MISSED_OR_DEFERRED = literal_column(
-    """coalesce(markets.missed_update, (
-        SELECT json_build_object('reason', 'intake_behind', 'since', since, 'as_of', since)
-        FROM deferred_updates AS deferred, to_timestamp(arrived_at_ms / 1000.0) AS since
-        WHERE deferred.market_id = markets.market_id
-    ))""",
-    JSON,
-)
-
 market_view = read_only_view(
     "market_view",
     select(
@@ -169,12 +160,13 @@ market_view = read_only_view(
         _source_is_down("markets.source").label("source_is_down"),
         _SOURCE_DOWN_UNTIL.label("source_down_until"),
         *markets.c["winners", "starts_at", "can_refund", "book", "book_held_until"],
-        _MISSED_OR_DEFERRED.label("missed_update"),
-        *markets.c["last_halt_at", "voids"],
+        *markets.c["missed_update", "last_halt_at", "voids"],
     ).select_from(markets.outerjoin(sources, _ON_ITS_PARTITION)),
 )
-market_view.add_is_dependent_on(deferred_updates)
-deferred_update_view = read_only_view("deferred_update_view", select(deferred_updates.c.market_id))
+_ARRIVED_AT = literal_column("to_timestamp(arrived_at_ms / 1000.0)", Timestamp).label("arrived_at")
+deferred_update_view = read_only_view(
+    "deferred_update_view", select(deferred_updates.c.market_id, _ARRIVED_AT)
+)
 offer_change_view = read_only_view("offer_change_view", select(offer_changes))
 source_view = read_only_view(
     "source_view", select(sources, _source_is_down("sources.source").label("is_down"))

@@ -134,9 +134,9 @@ def _inputs(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> object:
         terms_for(bet, snapshot, terms),
     ]
     for leg in bet.priced_legs:
+        inputs.append(cause_for_leg(bet, leg, snapshot, terms))
         if market := snapshot.markets.get(leg.market_id):
-            cause = cause_for_leg(bet, leg, snapshot, terms)
-            inputs += (market.price_inputs([leg.selection_id]), market.names, cause)
+            inputs += (market.price_inputs([leg.selection_id]), market.names)
     return inputs
 
 

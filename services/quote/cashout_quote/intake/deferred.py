@@ -1,7 +1,7 @@
 """Deferring the updates of a snapshot, so that they do not hold up every other market.
 
-Storing a record as it came is many times quicker than applying it. `market_view` puts a market in
-doubt while it has a deferred update, so intake can count that update as handled.
+Storing a record as it came is many times quicker than applying it. No bet on a market is priced
+while it has a deferred update, so intake can count that update as handled.
 
 A market has at most one deferred update. Its next record is applied at once, after the deferred
 one. So the table stays bounded, and markets whose prices are moving go first.
@@ -11,11 +11,13 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import NamedTuple
 
 from pydantic_core import from_json
 from sqlalchemy import text
 
+from cashout_contracts.controls import EVERYTHING, Scope
 from cashout_contracts.fields import read_id
 from cashout_contracts.keys import respell
 from cashout_contracts.markets import MarketUpdated
@@ -24,7 +26,7 @@ from cashout_kafka.records import LOG_APPEND_TIME, Record
 from cashout_quote.intake.changes import OfferChange, note_changes
 from cashout_quote.intake.records import id_in_key
 from cashout_store.bulk import columns_of, unnest
-from cashout_store.database import Connection
+from cashout_store.database import Connection, read_clock
 from cashout_store.schema.quote import PRICE_SCOPE, deferred_updates
 
 _MAX_BYTES = 16 * 1024
@@ -121,7 +123,12 @@ async def delete_deferred(connection: Connection, applied: Sequence[DeferredReco
         "times": [record.timestamp for record in applied],
     }
     await connection.execute(_DELETE, values)
-    await note_changes(connection, [OfferChange(PRICE_SCOPE, each.market_id) for each in applied])
+    changes = [OfferChange(PRICE_SCOPE, each.market_id) for each in applied]
+    # A price leads to no order whose leg on that market is decided, so a sweep follows. Its time is
+    # rounded up, so that many pages share one.
+    now = await read_clock(connection)
+    sweep_at = now.replace(microsecond=0) + timedelta(seconds=5 - now.second % 5)
+    await note_changes(connection, [*changes, OfferChange(Scope.ALL, EVERYTHING, sweep_at)])
 
 
 def _row_for(record: Record) -> _Row | None:
