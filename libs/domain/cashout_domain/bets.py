@@ -141,8 +141,10 @@ class Bet:
 
     def next(self, **changes: Any) -> "Bet":
         """The bet's next version, with these changes."""
-        changes["version"] = self.version + 1
-        return Bet(**vars(self) | changes)
+        assert changes.keys() <= vars(self).keys()
+        bet = object.__new__(Bet)  # A frozen class's constructor is slow with this many fields.
+        vars(bet).update(vars(self), **changes, version=self.version + 1)
+        return bet
 
     def share_of_return(self, full_return_minor: int, stake_minor: int) -> int:
         """What a settlement pays on this much of the stake, rounded down."""

@@ -4,12 +4,13 @@ Each event says how it changes the bet, which message publishes it and what it p
 are stored in `bet_events`, so their `type` and their fields are a data format: only add to them.
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from typing import Annotated, Any, Literal, NamedTuple
-from uuid import UUID, uuid5
+from hashlib import sha1
+from typing import Annotated, Any, Literal, NamedTuple, get_args
+from uuid import UUID
 
 from pydantic import Field, TypeAdapter
 
@@ -25,7 +26,7 @@ from cashout_domain.orders import Order
 HOUSE_CASHOUTS = "house:cashouts"
 HOUSE_SETTLEMENTS = "house:settlements"
 
-_EVENT_NAMESPACE = UUID("6f0a5c1e-52d3-4f0b-9d0e-0c5b7a9e4c21")
+_EVENT_NAMESPACE = UUID("6f0a5c1e-52d3-4f0b-9d0e-0c5b7a9e4c21").bytes
 
 
 class Payment(NamedTuple):
@@ -35,7 +36,8 @@ class Payment(NamedTuple):
     house_account: str
 
 
-class BetEvent(ABC):
+class BetEvent:
+    # Not an `ABC`, which would make each `isinstance` several times slower.
     __slots__ = ()
 
     @abstractmethod
@@ -270,20 +272,19 @@ class OrderChanged(BetEvent):
         return messages.OrderChanged(order=self.order.summary(after), **common)
 
 
-STORED_EVENT: TypeAdapter[BetEvent] = TypeAdapter(
-    Annotated[
-        BetRegistered
-        | BetAmended
-        | BetSettled
-        | CashoutPending
-        | CashoutCommitted
-        | CashoutRejected
-        | CashoutReversed
-        | OrderChanged,
-        Field(discriminator="type"),
-    ]
+_AnyEvent = (
+    BetRegistered
+    | BetAmended
+    | BetSettled
+    | CashoutPending
+    | CashoutCommitted
+    | CashoutRejected
+    | CashoutReversed
+    | OrderChanged
 )
-"""Reads and writes an event's stored JSON."""
+STORED_EVENT: TypeAdapter[BetEvent] = TypeAdapter(Annotated[_AnyEvent, Field(discriminator="type")])
+"""Reads an event's stored JSON."""
+_WRITERS = {kind: TypeAdapter(kind).serializer for kind in get_args(_AnyEvent)}
 
 
 class PastEvent(NamedTuple):
@@ -293,7 +294,7 @@ class PastEvent(NamedTuple):
 
 
 def stored_json(event: BetEvent) -> str:
-    return STORED_EVENT.serializer.to_json(event, exclude_none=True).decode()
+    return _WRITERS[type(event)].to_json(event, exclude_none=True).decode()
 
 
 def evolve(bet: Bet | None, event: BetEvent, at: datetime) -> Bet:
@@ -308,7 +309,9 @@ def evolve(bet: Bet | None, event: BetEvent, at: datetime) -> Bet:
 @lru_cache(maxsize=8192)  # A cashout needs its id twice: in the bet, and in the message.
 def event_id(bet_id: str, version: int) -> str:
     """The same for every copy of an event, so that consumers can drop the copies."""
-    return str(uuid5(_EVENT_NAMESPACE, f"{bet_id}\n{version}"))
+    # This is `uuid.uuid5`, which is several times slower.
+    d = sha1(_EVENT_NAMESPACE + f"{bet_id}\n{version}".encode(), usedforsecurity=False).hexdigest()
+    return f"{d[:8]}-{d[8:12]}-5{d[13:16]}-{'89ab'[int(d[16], 16) % 4]}{d[17:20]}-{d[20:32]}"
 
 
 def _leg_messages(bet: Bet) -> tuple[bet_messages.Leg, ...]:

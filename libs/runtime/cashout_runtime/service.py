@@ -1,7 +1,6 @@
 """A service is a FastStream application whose lifespan runs its loops and its HTTP server."""
 
 import asyncio
-import gc
 import os
 import signal
 import threading
@@ -14,6 +13,7 @@ from fastapi import FastAPI
 from faststream import FastStream
 
 from cashout_runtime import logs, tracing
+from cashout_runtime.garbage import tune_garbage_collector
 from cashout_runtime.health import Check, health_routes
 from cashout_runtime.http_server import HttpServer, listen
 from cashout_runtime.loops import Loop, Progress
@@ -74,7 +74,7 @@ def create_app(
     async def lifespan(host: str, port: int) -> AsyncIterator[None]:
         logs.configure(broker.service, broker.settings.log_level)
         tracing.configure(broker.service)
-        _tune_garbage_collector()
+        tune_garbage_collector()
         tasks = [asyncio.create_task(server.serve([listen(host, port)]))]
         tasks += [asyncio.create_task(loop.run()) for loop in loops]
         logs.log.info("started", port=port)
@@ -108,13 +108,6 @@ async def run_app(app: FastStream, host: str, port: int) -> None:
         await app.start()
         await signalled.wait()
         await app.stop()
-
-
-def _tune_garbage_collector() -> None:
-    # A batch makes tens of thousands of short-lived objects. By default the collector would scan
-    # them, and every imported module, many times for each batch.
-    gc.freeze()
-    gc.set_threshold(100_000, 10, 10)
 
 
 def _force_exit_after(seconds: float) -> None:

@@ -33,10 +33,12 @@ def import_(
     from cashout_client.backend import Engine
     from cashout_operator.backfill.entries import read_entries
     from cashout_operator.backfill.run import Backfill
+    from cashout_runtime.garbage import tune_garbage_collector
 
     def report_bad_line(place: str, why: str) -> None:
         print_line(f"{place}: {why}", err=True)
 
+    tune_garbage_collector()
     console = Console(stderr=True)
     with plain_errors(), Progress(console=console, disable=not console.is_terminal) as progress:
         backfill = Backfill(Engine.from_env(timeout_seconds=timeout_seconds), report_bad_line)

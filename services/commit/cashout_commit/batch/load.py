@@ -148,7 +148,8 @@ async def _unpaid_counts(
 
 async def _refusals(connection: Connection, commands: Sequence[AnyCommand]) -> dict[str, str]:
     ids = [command.received.record_id for command in commands]
-    return dict((await connection.execute(_REFUSALS, {"ids": ids})).tuples().all()) if ids else {}
+    rows = await connection.execute(_REFUSALS, {"ids": ids}) if ids else ()
+    return {row.record_id: row.result for row in rows}
 
 
 async def _histories(connection: Connection, bet_ids: set[str]) -> dict[str, list[PastEvent]]:
