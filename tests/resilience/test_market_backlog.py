@@ -82,7 +82,8 @@ def test_a_snapshot_stops_only_the_markets_whose_updates_are_not_applied_yet(new
         expect(client.final_answer(client.send(cashout(offer))), cause="price_stale")
 
         client.publish(market(ticking, "1.60"), market(moving, "1.20"))
-        expect(client.quote(bets[ticking]), amount="23.75")
+        # The tick may have waited behind the page that our lock holds up, and put intake behind.
+        eventually(lambda: client.quote(bets[ticking]).get("amount") == "23.75", "the new price")
         [row] = engine.query("SELECT groups ->> 0 AS name FROM markets WHERE market_id = 'c'")
         expect(row, name="kept")
         assert not client.records("events", type="cashout.committed")

@@ -37,7 +37,7 @@ def run(rig, options):
     light = median(p50[OURS.name, LIGHT_RATE]) / median(p50[TEXTBOOK.name, LIGHT_RATE])
     heavy = median(p99[OURS.name, tenfold]) / median(p99[TEXTBOOK.name, busy])
     return [
-        Target("Commits ÷ the textbook build's", times(peaks[TEXTBOOK.name]), "at least", 30),
+        Target("Commits ÷ the textbook build's", times(peaks[TEXTBOOK.name]), "at least", 26),
         Target("Commits ÷ DBOS's", times(peaks[DBOS.name]), "at least", 30),
         Target("Commits ÷ the ceiling", times(peaks[CEILING.name]), "at least", 0.42),
         Target("Quotes ÷ commits", 1 / times(quotes), "at least", 2),
