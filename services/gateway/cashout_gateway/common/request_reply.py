@@ -16,8 +16,6 @@ from cashout_runtime.loops import Loop
 
 _MAX_UNSENT = 10_000
 """While Kafka is down, a request stays queued after its caller has stopped waiting."""
-_GATHER_SECONDS_EACH = 0.0002
-_MAX_GATHER_SECONDS = 0.02
 
 
 def new_correlation_id() -> str:
@@ -65,11 +63,6 @@ class RequestReply:
                     future.set_result(record.value)
 
     async def _publish(self) -> None:
-        if self._unsent:
-            # Much of a batch's cost is fixed, in Kafka, quote, commit and PostgreSQL. So the busier
-            # we are, the longer we gather. A quiet replica does not wait.
-            others = len(self._waiting) - 1
-            await asyncio.sleep(min(others * _GATHER_SECONDS_EACH, _MAX_GATHER_SECONDS))
         # A failure is not retried. The caller learns that the outcome is unknown, and sends again.
         records, self._unsent = self._unsent, []
         await self._publisher.publish(records)
