@@ -1,12 +1,14 @@
-"""The loops for orders and timers read about as much, whatever else their tables hold."""
+"""Commit's loops read about as much, whatever else their tables hold."""
 
 from itertools import count
 from unittest.mock import AsyncMock
 
 import pytest
 
+from cashout_commit.batch.load import load_operations
 from cashout_commit.orders.search import OrderSearch
 from cashout_commit.timer_loops import DueFinder, TimerRunner
+from cashout_domain.operations import OperationId
 from cashout_pricing.terms import Terms
 from cashout_store.database import MAINTENANCE_SETTINGS, Database
 from tests.support.plans import MeteredDatabase
@@ -110,3 +112,20 @@ async def test_a_pass_reads_no_more_of_a_large_store_or_beside_an_open_transacti
         engine.query("DELETE FROM ready_timers WHERE ready_at < now() - interval '30 min'")
         engine.query("DELETE FROM offer_changes")
         await expect_few_rows()
+
+
+async def test_a_batch_reads_few_operations_after_a_store_with_no_cashouts_is_analysed(store):
+    engine, loops = store
+    operations = """
+        INSERT INTO operations
+        SELECT md5(id), '{}', '', '', 'applied', '{{}}', NULL, id, at, at FROM new
+    """
+    loops.add(10 * FEW, "0", operations.format("register"))
+    engine.query("ALTER TABLE operations SET (autovacuum_enabled = false)")
+    engine.query("VACUUM ANALYZE operations")
+    loops.add(2 * FEW, "0", operations.format("cashout"))
+
+    async with MeteredDatabase(engine.database_url) as database:
+        async with database.transaction() as connection:
+            await load_operations(connection, [OperationId("bet", "cashout", "key")])
+        assert database.reads.total() < 10, database.reads

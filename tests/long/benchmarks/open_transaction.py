@@ -28,11 +28,12 @@ def run(rig, _options):
         rows["Before"] = before = period()
         with open_transaction(url, "SELECT pg_current_xact_id()"):
             for n in range(1, rig.eased(PERIODS_OPEN) + 1):
-                rows[f"Open for {n * taps / rate:.0f} s"] = last = period()
+                rows[f"Open for {n * taps / rate:.0f} s"] = period()
+        slowest = max(median for median, *_ in rows.values())
         rows["After"] = period()
     table(
         ["", "Median, ms", "p99, ms", "PostgreSQL's µs for a tap"],
         [[name, *map(number, figures)] for name, figures in rows.items()],
     )
-    slowdown = last[0] / before[0]
+    slowdown = slowest / before[0]
     return [Target("A tap's median beside an open transaction ÷ before", slowdown, "at most", 1.25)]

@@ -18,13 +18,15 @@ _COLUMNS = """
     bet_id, kind, key, input_hash, status, CAST(result AS text), CAST(parked AS text),
     correlation_id, created_at, decided_at, CAST(evidence AS text)
 """
+# Not `= ANY`: given an empty array, PostgreSQL may scan the whole of any partial index.
 _OPERATIONS = text(f"""
     SELECT {_COLUMNS}
     FROM unnest(CAST(:bet_id AS text[]), CAST(:kind AS text[]), CAST(:key AS text[]))
         AS wanted (bet_id, kind, key)
     JOIN operations USING (bet_id, kind, key)
     UNION ALL
-    SELECT {_COLUMNS} FROM operations WHERE status = 'pending' AND bet_id = ANY(:waiting)
+    SELECT {_COLUMNS} FROM unnest(CAST(:waiting AS text[])) AS waiting (bet_id)
+    JOIN operations USING (bet_id) WHERE status = 'pending'
 """)
 _UNPAID_COUNTS = text("""
     SELECT bet_id, kind, count(*)

@@ -125,7 +125,7 @@ async def read_wallet_statuses(
     connection: Connection, bets: Collection[Bet]
 ) -> dict[str, WalletStatus]:
     by_id = {bet.bet_id: bet for bet in bets}
-    rows = await connection.execute(_WALLET, {"bet_ids": list(by_id)})
+    rows = await connection.execute(_WALLET, {"bet_ids": list(by_id)}) if by_id else ()
     return {
         # Adding a zero in the bet's currency gives an empty sum its decimal places.
         bet_id: WalletStatus(state=state, credited=credited + by_id[bet_id].money(0), held=held)
