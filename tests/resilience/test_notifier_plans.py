@@ -12,6 +12,7 @@ from cashout_local.scratch import run_async, scratch_database
 from cashout_notifier.common import retention
 from cashout_notifier.common.jobs import JobResult, Worker
 from cashout_notifier.common.retention import OLD_DELIVERIES, OLD_OFFERS, delete_old
+from cashout_notifier.common.throttle import Allowance
 from cashout_notifier.survey import Survey
 from cashout_notifier.wallet import ledger, outcomes, transfers
 from cashout_notifier.wallet.client import TransferStatus, WalletResponse
@@ -179,3 +180,21 @@ async def test_retention_skips_the_rows_that_it_has_deleted(url, database, monke
     for _ in range(10):
         assert await excess_reads(database, loops) == {}
     assert query(url, "SELECT FROM offers UNION ALL SELECT FROM deliveries") == []
+
+
+async def test_webhooks_that_waited_out_a_pause_are_found_at_once(url, database, monkeypatch):
+    monkeypatch.setattr(queue_head, "_MIN_PAUSE_SECONDS", 3600)
+    monkeypatch.setattr(queue_head, "_MAX_PAUSE_SECONDS", 3600)
+    queue, head = deliveries.queue_for("http://receiver"), QueueHead()
+
+    async def due():
+        async with database.transaction() as connection:
+            return await queue.lock_due(connection, head, Allowance(10, []))
+
+    query(url, _WIN, "owed", 3)
+    gone, *waiting = await due()
+    async with database.transaction() as connection:
+        await queue.record(connection, [JobResult(gone.event_id, "given_up", pause_seconds=3600)])
+    assert await due() == []
+    query(url, "DELETE FROM webhook_pauses")
+    assert sorted(await due()) == sorted(waiting)

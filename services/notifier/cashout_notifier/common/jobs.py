@@ -63,6 +63,8 @@ class JobQueue(Generic[Job]):
     tries_counter: Counter
     is_unfinished: str
     """A condition that keeps a late result from overwriting a finished job."""
+    is_open: str = "true"
+    """A condition on the whole queue. While it is false, no job is claimed."""
     is_ready: str = "true"
     """A condition that a due job must also meet to be claimed."""
     set_on_claim: Sequence[str] = ()
@@ -82,7 +84,11 @@ class JobQueue(Generic[Job]):
         ready = f"""
             {self.table.name} AS job WHERE next_try_at BETWEEN :head AND now() AND {self.is_ready}
         """
-        search = text(f"SELECT (SELECT next_try_at FROM {ready} ORDER BY 1 LIMIT 1), now()")
+        # A closed queue gives two nulls, which keep the head before the jobs that are waiting.
+        search = text(f"""
+            SELECT min((SELECT next_try_at FROM {ready} ORDER BY 1 LIMIT 1)), min(now())
+            WHERE {self.is_open}
+        """)
         oldest, _ = await head.find(connection, search)
         if oldest is None:
             return []

@@ -39,11 +39,11 @@ QUEUE = JobQueue[Delivery](
 
 
 def queue_for(url: str) -> JobQueue[Delivery]:
-    """Return the queue for sending to `url`. No job is ready while that receiver asks to pause."""
+    """Return the queue for sending to `url`. It is closed while that receiver asks to pause."""
     url_hash = sha256(url.encode()).hexdigest()
     return replace(
         QUEUE,
-        is_ready=f"""NOT EXISTS (
+        is_open=f"""NOT EXISTS (
             SELECT FROM webhook_pauses WHERE url_hash = '{url_hash}' AND ends_at > now()
         )""",
         after_results=f"""
