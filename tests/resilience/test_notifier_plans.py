@@ -144,9 +144,14 @@ async def test_a_pass_reads_only_its_batch_whatever_the_statistics(url, database
 
 
 @pytest.fixture
-async def open_transaction(url, monkeypatch):
-    """Another client's. The clock stands still, so only a loop's first pass reads a whole queue."""
+def stopped_clock(monkeypatch):
+    """Only a loop's first pass reads a whole queue."""
     monkeypatch.setattr(queue_head, "time", SimpleNamespace(monotonic=lambda: 1))
+
+
+@pytest.fixture
+async def open_transaction(url, stopped_clock):
+    """Another client's."""
     other = await asyncpg.connect(url)
     await other.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT FROM bets")
     yield
@@ -182,9 +187,8 @@ async def test_retention_skips_the_rows_that_it_has_deleted(url, database, monke
     assert query(url, "SELECT FROM offers UNION ALL SELECT FROM deliveries") == []
 
 
-async def test_webhooks_that_waited_out_a_pause_are_found_at_once(url, database, monkeypatch):
-    monkeypatch.setattr(queue_head, "_MIN_PAUSE_SECONDS", 3600)
-    monkeypatch.setattr(queue_head, "_MAX_PAUSE_SECONDS", 3600)
+@pytest.mark.usefixtures("stopped_clock")
+async def test_webhooks_that_waited_out_a_pause_are_found_at_once(url, database):
     queue, head = deliveries.queue_for("http://receiver"), QueueHead()
 
     async def due():

@@ -84,7 +84,8 @@ class JobQueue(Generic[Job]):
         ready = f"""
             {self.table.name} AS job WHERE next_try_at BETWEEN :head AND now() AND {self.is_ready}
         """
-        # A closed queue gives two nulls, which keep the head before the jobs that are waiting.
+        # `min` makes a closed queue give a row of nulls. The head then stays where it is, and so
+        # does not pass the jobs that are waiting.
         search = text(f"""
             SELECT min((SELECT next_try_at FROM {ready} ORDER BY 1 LIMIT 1)), min(now())
             WHERE {self.is_open}
