@@ -13,8 +13,10 @@ from cashout_tools.commands import (
     feed,
     local,
     print_file,
+    reconcile,
     recover,
     redrive,
+    report,
     reset_market,
     services,
 )
@@ -51,6 +53,8 @@ app.command("print")(print_file.print_file)
 app.command()(doctor.doctor)
 app.command()(local.demo)
 app.command("import")(backfill.import_)
+app.command()(reconcile.reconcile)
+app.command()(report.report)
 app.command()(audit.audit)
 app.command()(explain.explain)
 app.command()(redrive.redrive)

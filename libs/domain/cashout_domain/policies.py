@@ -17,3 +17,4 @@ class Policy:
     max_amount: Mapping[str, Decimal] | None = None
     """By currency."""
     overround: Overround | None = None
+    shadow: bool | None = None

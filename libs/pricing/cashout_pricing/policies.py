@@ -1,12 +1,12 @@
 """The terms for one bet: the settings, as the policies that cover the bet change them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from types import MappingProxyType
 from typing import NamedTuple, TypeVar
 
 from cashout_contracts.policies import Overround, PolicyScope
-from cashout_domain.bets import Bet
+from cashout_domain.bets import Bet, Leg
 from cashout_domain.markets import MarketSnapshot
 from cashout_domain.policies import Policy
 from cashout_pricing.legs import open_market
@@ -29,7 +29,8 @@ def terms_for(bet: Bet, snapshot: MarketSnapshot, settings: Terms) -> BetTerms:
     """Take each term from the narrowest scope that sets it. In a tie, favour the house."""
     if not snapshot.policies:
         return BetTerms(settings.margin, settings.tolerance)
-    by_scope = _policies_by_scope(bet, snapshot)
+    open_legs = (leg for leg in bet.priced_legs if open_market(bet, leg, snapshot))
+    by_scope = _policies_by_scope(bet, open_legs, snapshot)
     policy_by_term: dict[str, Policy] = {}
 
     def term(
@@ -55,7 +56,21 @@ def terms_for(bet: Bet, snapshot: MarketSnapshot, settings: Terms) -> BetTerms:
     )
 
 
-def _policies_by_scope(bet: Bet, snapshot: MarketSnapshot) -> list[list[Policy]]:
-    open_legs = (leg for leg in bet.priced_legs if open_market(bet, leg, snapshot))
-    found = [snapshot.policies.get(each) for each in covering(bet, open_legs, snapshot)]
+def is_in_shadow(bet: Bet, snapshot: MarketSnapshot) -> bool:
+    """Whether the bet's cashouts are still left to another system.
+
+    A decided leg counts too, so that a result never moves a bet from one system to the other.
+    """
+    if not snapshot.policies:
+        return False
+    for policies in _policies_by_scope(bet, bet.priced_legs, snapshot):
+        if found := [policy.shadow for policy in policies if policy.shadow is not None]:
+            return any(found)
+    return False
+
+
+def _policies_by_scope(
+    bet: Bet, legs: Iterable[Leg], snapshot: MarketSnapshot
+) -> list[list[Policy]]:
+    found = [snapshot.policies.get(each) for each in covering(bet, legs, snapshot)]
     return [[each for each in found if each and each.scope == scope] for scope in PolicyScope]

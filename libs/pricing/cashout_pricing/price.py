@@ -12,7 +12,7 @@ from cashout_domain.markets import Market, MarketSnapshot, Result
 from cashout_pricing.chances import chance_of
 from cashout_pricing.doubt import cause_for_result, cause_for_selection
 from cashout_pricing.legs import deduction, has_related_legs, has_unknown_deduction, leg_state
-from cashout_pricing.policies import BetTerms, terms_for
+from cashout_pricing.policies import BetTerms, is_in_shadow, terms_for
 from cashout_pricing.scopes import is_held
 from cashout_pricing.terms import Terms
 from cashout_pricing.value import (
@@ -62,8 +62,19 @@ def price(bet: Bet, stake_minor: int, snapshot: MarketSnapshot, terms: Terms) ->
     return price_stake(bet, stake_minor, unit_price(bet, snapshot, terms), terms)
 
 
+def indicative_price(
+    bet: Bet, stake_minor: int, snapshot: MarketSnapshot, terms: Terms
+) -> Price | Cause:
+    """Like `price`, but a bet in shadow is priced too. Never make an offer or a payment from it."""
+    return price_stake(bet, stake_minor, _unit_price(bet, snapshot, terms), terms)
+
+
 def unit_price(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> UnitPrice | Cause:
     """The price of one unit of stake, which does not depend on how much stake is left."""
+    return Cause.DISABLED if is_in_shadow(bet, snapshot) else _unit_price(bet, snapshot, terms)
+
+
+def _unit_price(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> UnitPrice | Cause:
     if is_held(bet, snapshot):
         return Cause.DISABLED
     if not is_eligible(bet) or awaits_starting_price(bet):

@@ -17,6 +17,7 @@ from tests.long.benchmarks import (
     background,
     compare,
     feed,
+    finance,
     gateway,
     growth,
     heavy,
@@ -26,6 +27,7 @@ from tests.long.benchmarks import (
     open_transaction,
     orders,
     pages,
+    reconcile,
     relay,
     release,
     rest,
@@ -64,6 +66,8 @@ PARTS = {
     "feed": feed.run,
     "page": pages.price_move,
     "console": pages.console,
+    "report": finance.run,
+    "reconcile": reconcile.run,
 }
 SMALLEST_SIZE = 0.02
 

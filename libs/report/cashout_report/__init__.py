@@ -1,0 +1,1 @@
+"""The finance report: what cashouts paid, against what their stakes would have returned."""

@@ -1,0 +1,2 @@
+def run(rig, _options):
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`cashout reconcile`."""
+
+
+def reconcile() -> None:
+    raise NotImplementedError

@@ -1,0 +1,5 @@
+"""`cashout report`."""
+
+
+def report() -> None:
+    raise NotImplementedError
