@@ -125,6 +125,13 @@ groups:
           summary: "A settlement or an amendment still waits for its bet"
           runbook_url: "docs/monitoring.md#cashoutsettlementwithoutbet"
 
+      - alert: CashoutSettlementOverdue
+        expr: max(cashout_unsettled_age_seconds) > 3600
+        labels: {severity: ticket}
+        annotations:
+          summary: "A bet that is decided has waited over an hour for its settlement"
+          runbook_url: "docs/monitoring.md#cashoutsettlementoverdue"
+
       - alert: CashoutHistoryLost
         expr: max(cashout_history_lost) > 0
         labels: {severity: page}

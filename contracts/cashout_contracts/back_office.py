@@ -41,6 +41,7 @@ class PolicyState(Model):
     price_tolerance: DecimalText | None = None
     max_amount: dict[str, DecimalText] | None = None
     overround: str | None = None
+    shadow: bool | None = None
     actor: str | None = None
     set_at: datetime | None = None
     """Absent until the policy is known to have taken effect."""

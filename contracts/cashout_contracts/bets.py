@@ -156,32 +156,35 @@ class RegisterBet(WithMetadata, Request):
 
 
 class AmendBet(Request):
-    """Change a bet's legs or eligibility, and void its offers.
+    """Change a bet's legs, eligibility or cashed-out stake, and void its offers.
 
     The legs and the eligibility each come from the highest revision that gives them.
     """
 
-    amount_fields = ("eligible", "legs")
+    amount_fields = ("eligible", "cashed_stake", "legs")
 
     type: Literal["bet.amend"] = "bet.amend"
     revision: Counter
     eligible: bool | None = None
     """If this is left out, it does not change."""
+    cashed_stake: Amount | None = None
+    """All the stake that another system has now cashed out. It only rises, and moves no money."""
     legs: Legs | None = Field(default=None, validate_default=True)
-    """All the legs. They may be left out only if `eligible` is given."""
+    """All the legs. They may be left out only if `eligible` or `cashed_stake` is given."""
 
     @field_validator("legs")
     @classmethod
     def _check_has_a_change(cls, legs: Legs | None, info: ValidationInfo) -> Legs | None:
-        if legs is None and info.data.get("eligible") is None:
-            raise ValueError("is required unless eligible is given")
+        others = info.data.get("eligible"), info.data.get("cashed_stake")
+        if legs is None and others == (None, None):
+            raise ValueError("is required unless eligible or cashed_stake is given")
         return legs
 
 
 class SettleBet(Request):
     """Settle, resettle or reopen a bet. The highest revision wins."""
 
-    amount_fields = ("full_return",)
+    amount_fields = ("full_return", "paid_elsewhere")
 
     type: Literal["bet.settle"] = "bet.settle"
     revision: Counter
@@ -192,6 +195,8 @@ class SettleBet(Request):
     For `won` or `void` it can be 0 only on a free bet. For `void` it is at most the stake, and
     defaults to the stake, or to 0 for a free bet.
     """
+    paid_elsewhere: bool | None = None
+    """Another system has paid this settlement in full, so it is recorded and moves no money."""
 
     @field_validator("full_return")
     @classmethod
@@ -216,5 +221,7 @@ class BetResult(Refusable):
     """In the answer to a reversal, the cashout that it named."""
     payout: DecimalText | None = None
     """What is now due on the remaining stake. For information only: pay from the event."""
+    cashed_twice: DecimalText | None = None
+    """In the answer to an amendment: any stake that both systems have cashed out."""
     ignored_fields: tuple[str, ...] | None = None
     """The paths of the command's fields that were not known and had no effect. At most 100."""

@@ -10,7 +10,7 @@ from cashout_contracts.controls import ControlResult, SetControl
 from cashout_contracts.markets import MarketUpdated, ResetMarket
 from cashout_contracts.orders import CancelOrder, OrderResult, PlaceOrder
 from cashout_contracts.policies import POLICY_KEY_PREFIX, PolicyResult, SetPolicy
-from cashout_contracts.quotes import QuoteOffered, QuoteUnavailable, RequestQuote
+from cashout_contracts.quotes import QuoteIndicative, QuoteOffered, QuoteUnavailable, RequestQuote
 from cashout_contracts.sources import SourceHeartbeat
 from cashout_contracts.topics import Topic
 from cashout_contracts.transfers import TransferConfirmed, TransferRefused
@@ -27,7 +27,7 @@ MESSAGES: Mapping[Topic, Mapping[str, type[Model]]] = {
     Topic.MARKETS: _by_type(MarketUpdated, SourceHeartbeat, ResetMarket),
     Topic.CONTROLS: _by_type(SetControl, SetPolicy),
     Topic.QUOTE_REQUESTS: _by_type(RequestQuote),
-    Topic.QUOTES: _by_type(QuoteOffered, QuoteUnavailable),
+    Topic.QUOTES: _by_type(QuoteOffered, QuoteIndicative, QuoteUnavailable),
     Topic.COMMANDS: _by_type(
         RegisterBet, AmendBet, SettleBet, CommitCashout, ReverseCashout, PlaceOrder, CancelOrder
     ),
@@ -42,6 +42,7 @@ MESSAGES: Mapping[Topic, Mapping[str, type[Model]]] = {
         events.CashoutReversed,
         events.BetSettled,
         events.BetReopened,
+        events.BetPaidElsewhere,
         events.OrderChanged,
     ),
     Topic.TRANSFERS: _by_type(TransferConfirmed, TransferRefused),
@@ -51,7 +52,7 @@ ANSWERS: Mapping[str, tuple[type[Answer], ...]] = {
     **dict.fromkeys(("bet.register", "bet.amend", "bet.settle", "cashout.reverse"), (BetResult,)),
     **dict.fromkeys(("order.place", "order.cancel"), (OrderResult,)),
     "cashout.commit": (CashoutResult,),
-    "quote.request": (QuoteOffered, QuoteUnavailable),
+    "quote.request": (QuoteOffered, QuoteIndicative, QuoteUnavailable),
     "control.set": (ControlResult,),
     "policy.set": (PolicyResult,),
 }

@@ -49,13 +49,15 @@ class BetRegistered(Event):
 
 
 class BetAmended(Event):
-    """The bet's legs or its eligibility were changed."""
+    """The bet's legs, its eligibility or its cashed-out stake were changed."""
 
     type: Literal["bet.amended"] = "bet.amended"
     revision: int
     legs: tuple[Leg, ...]
     eligible: bool | None = None
     """Present if the amendment set it."""
+    cashed_twice: DecimalText | None = None
+    """Present if the engine and another system have together cashed out more than the stake."""
 
 
 class CashoutPending(Event):
@@ -119,6 +121,8 @@ class BetSettled(Event):
     """What is due on the stake that was not cashed out."""
     full_return: DecimalText | None = None
     """What the whole stake would have returned. Absent if version 0.1.0 settled the bet."""
+    paid_elsewhere: bool | None = None
+    """If true, another system paid it, and `wallet_delta` is 0."""
 
 
 class BetReopened(Event):
@@ -126,6 +130,20 @@ class BetReopened(Event):
 
     type: Literal["bet.reopened"] = "bet.reopened"
     revision: int
+    paid_elsewhere: bool | None = None
+    """If true, another system took the payout back, and `wallet_delta` is 0."""
+
+
+class BetPaidElsewhere(Event):
+    """A settlement that another system paid came after a higher revision, which still stands.
+
+    That revision was paid without knowing of this one, so `wallet_delta` corrects it.
+    """
+
+    type: Literal["bet.paid_elsewhere"] = "bet.paid_elsewhere"
+    revision: int
+    payout: DecimalText
+    """What the other system paid."""
 
 
 class OrderChanged(Event):

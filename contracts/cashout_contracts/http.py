@@ -86,6 +86,8 @@ class Indicative(Model):
     reason: str | None = None
     cause: str | None = None
     delay_seconds: Seconds = 0
+    shadow: bool | None = None
+    """Only for staff: the bet is in shadow, so its customer gets no offer."""
 
 
 class StakeRange(Model):

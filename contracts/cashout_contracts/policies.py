@@ -50,6 +50,8 @@ class PolicyTerms(Incoming):
     """For each currency, the most that a bet's cashouts may pay in all."""
     overround: Annotated[Overround, AnyCase] | None = None
     """`remove` is the default. With `keep`, a bet is worth its return ÷ its current odds."""
+    shadow: bool | None = None
+    """If true, bets are priced only for staff and indicative quotes. Customers get `disabled`."""
 
 
 class SetPolicy(PolicyTerms):

@@ -1,4 +1,4 @@
-"""The request for a cashout offer, and its two possible replies."""
+"""The request for a cashout offer, and its replies."""
 
 from datetime import datetime
 from typing import Literal
@@ -9,7 +9,7 @@ from cashout_contracts.fields import Amount, DecimalText, Id, Seconds, ShownOdds
 
 
 class RequestQuote(Request):
-    """Ask for a signed offer."""
+    """Ask for a signed offer, or only for its amount."""
 
     amount_fields = ("cashout_stake",)
 
@@ -17,6 +17,8 @@ class RequestQuote(Request):
     account_id: Id
     cashout_stake: Amount | None = None
     """Defaults to all the remaining stake."""
+    indicative: bool | None = None
+    """Ask for `quote.indicative`, which has no token. It also prices a bet in shadow."""
 
 
 class ShownLeg(Model):
@@ -65,6 +67,22 @@ class QuoteOffered(Answer):
     legs: tuple[QuotedLeg, ...]
 
 
+class QuoteIndicative(Answer):
+    """What an offer would be now. It cannot be taken, and is not logged as an offer."""
+
+    type: Literal["quote.indicative"] = "quote.indicative"
+    bet_id: str
+    account_id: str
+    cashout_stake: DecimalText
+    amount: DecimalText
+    currency: str
+    bet_version: int
+    issued_at: datetime
+    delay_seconds: Seconds
+    shadow: bool
+    """If true, the bet is in shadow, so its customer gets no offer from the engine."""
+
+
 class QuoteUnavailable(Refusable):
     """No offer can be made. `reason` and `cause` say why."""
 
@@ -75,3 +93,5 @@ class QuoteUnavailable(Refusable):
     cause: str | None = None
     cashout: Cashout | None = None
     """With `already_cashed_out`: the cashout that used up the stake."""
+    indicative: bool | None = None
+    """True if the request was indicative. Such an answer is not logged."""

@@ -186,6 +186,7 @@ class History:
     def _set_policy(self):
         scope, id_ = self._chance.choice(_COVERING[2:])
         terms = [{"margin": "0.2"}, {"max_amount": {"EUR": "15"}}, {"margn": "0"}, {}]
+        terms += [{"shadow": True}, {"shadow": False}]
         policy = {"type": "policy.set", "scope": scope, "id": id_, "sequence": next(self._serial)}
         self.engine.send(
             "controls", 0, f"policy:{scope}:{id_}", policy | self._chance.choice(terms)

@@ -73,7 +73,10 @@ def limits(model, bet, stake, since, until, due_at):
     groups = {group for state in open_states.values() for group in state.groups}
     covering = _covering(bet, open_states, groups)
     choices = product(*(model.controls.policies(each, since, until) for each in covering))
-    terms = [_terms([policy for policy in chosen if policy], bet["currency"]) for chosen in choices]
+    choices = [[policy for policy in chosen if policy] for chosen in choices]
+    if all(map(_is_in_shadow, choices)):
+        raise NoOfferError("the bet was in shadow")
+    terms = [_terms(chosen, bet["currency"]) for chosen in choices]
     margins, tolerances, caps = zip(*terms, strict=True)
     value = oracle.value(bet | {"legs": legs, "cashout_stake": stake}, min(margins))
     return Limits(value, max(tolerances), None if None in caps else max(caps))
@@ -94,6 +97,12 @@ def _check_unrelated(bet, open_states):
     events = [g for state in states if state for g in set(state.groups) if g.startswith("event:")]
     if len(set(events)) < len(events):
         raise NoOfferError("two open legs were on one event")
+
+
+def _is_in_shadow(policies):
+    given = [policy for policy in policies if "shadow" in policy]
+    first = min(given, key=lambda p: (SCOPES.index(p["scope"]), not p["shadow"]), default={})
+    return first.get("shadow", False)
 
 
 def _terms(policies, currency):

@@ -148,7 +148,7 @@ class Simulation(Rules):
             if not stored or sent.sequence > stored.sequence:
                 terms = sent.margin, sent.price_tolerance, sent.max_amount
                 self._policies[sent.scope, sent.id] = Policy(
-                    sent.scope, sent.id, sent.sequence, *terms
+                    sent.scope, sent.id, sent.sequence, *terms, shadow=sent.shadow
                 )
         elif sent:
             self._controls[sent.scope, sent.id].apply(sent, self.now)

@@ -54,14 +54,18 @@ def register(random, rules):
 
 
 def amend(random, rules):
-    return messages.amendment(OWNER, *legs(random), revision=random.choice([0, 1, 2, 2**63 - 1]))
+    revision = random.choice([0, 1, 2, 2**63 - 1])
+    cashed = {"cashed_stake": mostly(random, [None, "2.00", "7.00"], ["10.00", *ODD_AMOUNTS])}
+    return messages.amendment(OWNER, *legs(random), revision=revision) | cashed
 
 
 def settle(random, rules):
     outcome = random.choice(["won", "lost", "void", "reopened", "reopened"])
     full_return = mostly(random, ["40.00"], ODD_AMOUNTS) if outcome == "won" else None
     revision = mostly(random, [rules.bets["b1"].version if rules.bets else 1], [0, 2**63 - 1])
-    return messages.settlement(OWNER, outcome, full_return, revision=revision)
+    return messages.settlement(OWNER, outcome, full_return, revision=revision) | {
+        "paid_elsewhere": random.random() < 0.3
+    }
 
 
 def tap(random, rules):
@@ -115,13 +119,16 @@ def move_the_world(random, rules, delay_seconds):
             rules.show(name, odds, delay_seconds=delay_seconds, **fields)
 
 
-def check_money(rules, bet):
+def check_money(rules, bet, sent):
     paid = [event["cashout"] for event in rules.events if event["type"] == "cashout.committed"]
-    brought_over = Decimal(rules.events[0]["bet"]["cashed_stake"])
+    applied = {event["correlation_id"] for event in rules.events}
+    changes = (command for command in sent if command["correlation_id"] in applied)
+    brought_over = max(Decimal(command.get("cashed_stake") or 0) for command in changes)
     sold = brought_over + sum(Decimal(cashout["cashout_stake"]) for cashout in paid)
     undone = [event for event in rules.events if event["type"] == "cashout.reversed"]
     sold -= sum(Decimal(event["cashout_stake"]) for event in undone)
-    assert sold == bet.money(bet.cashed_minor) <= bet.money(bet.stake_minor)
+    assert min(sold, bet.money(bet.stake_minor)) == bet.money(bet.cashed_minor)
+    assert sold == bet.money(bet.cashed_minor + bet.cashed_twice_minor)
     assert sum(Decimal(e["wallet_delta"]) for e in rules.events) == bet.money(bet.paid_minor)
     assert bet.paid_minor < 2**63
     assert len({entry.source for entry in rules.ledger}) == len(rules.ledger)
@@ -170,7 +177,7 @@ def check_a_history(random, delay_seconds):
         final = Counter(a["correlation_id"] for a in answers if a["status"] != "pending")
         assert set(final.values()) <= {1}
         if bet := rules.bets.get("b1"):
-            check_money(rules, bet)
+            check_money(rules, bet, sent)
             check_orders(rules, bet)
     assert rules.replayed("b1") == rules.bets.get("b1")
     return rules.events

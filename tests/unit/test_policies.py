@@ -11,7 +11,7 @@ from cashout_contracts.parsing import validate
 from cashout_contracts.topics import Topic
 from cashout_domain.policies import Policy
 from cashout_pricing.policies import terms_for
-from cashout_pricing.price import price
+from cashout_pricing.price import indicative_price, price
 from cashout_pricing.terms import Terms
 from tests.support import messages
 from tests.support.pricing import bet_and_snapshot
@@ -27,8 +27,8 @@ def with_policies(policies, legs=(OPEN,), **bet_fields):
     for name, terms in policies.items():
         key = tuple(name.split(":", 1))
         amounts = {currency: Decimal(n) for currency, n in terms.get("max_amount", {}).items()}
-        numbers = {term: Decimal(n) for term, n in terms.items() if term != "max_amount"}
-        stored[key] = Policy(*key, 1, **numbers, max_amount=amounts)
+        numbers = {term: Decimal(n) for term, n in terms.items() if isinstance(n, str)}
+        stored[key] = Policy(*key, 1, **numbers, max_amount=amounts, shadow=terms.get("shadow"))
     return bet, replace(snapshot, policies=stored)
 
 
@@ -93,3 +93,24 @@ def test_a_policy_may_be_in_camel_case_with_a_currency_in_any_case():
     sent = messages.policy("ALL", None, priceTolerance=0, maxAmount={"gbp": 5})
     read = validate(Topic.CONTROLS, sent)
     assert (read.id, read.price_tolerance, read.max_amount) == ("all", 0, {"GBP": 5})
+
+
+@pytest.mark.parametrize(
+    ("shadows", "is_offered"),
+    [
+        ({"all:all": True}, False),
+        ({"all:all": True, "account:a1": False}, True),
+        ({"all:all": True, "account:another": False}, False),
+        ({"all:all": True, "group:sport:golf": False}, True),
+        ({"all:all": True, "group:sport:golf": False, "account:a1": True}, False),
+        # The leg on darts is decided, and its result moves the bet to neither system.
+        ({"all:all": True, "group:sport:darts": False}, True),
+        ({"group:sport:golf": False, "group:sport:darts": True}, False),
+    ],
+)
+def test_a_bet_in_shadow_has_only_an_indicative_price(shadows, is_offered):
+    policies = {name: {"shadow": shadow} for name, shadow in shadows.items()}
+    bet, snapshot = with_policies(policies, (OPEN, WON))
+    indicative = indicative_price(bet, 1000, snapshot, Terms())
+    assert indicative.amount_minor == 3800
+    assert price(bet, 1000, snapshot, Terms()) == (indicative if is_offered else "disabled")

@@ -115,6 +115,10 @@ class Bet:
     """When Kafka took the last reversal that put a hold on the bet. A later lift ends it."""
     metadata: str | None = None
     """The sportsbook's own JSON. It is kept as text, so that storing it changes no number."""
+    paid_elsewhere_minor: int = 0
+    """The part of its settlements that another system paid. Negative if it took money back."""
+    cashed_twice_minor: int = 0
+    """How far our cashouts and another system's together exceed the stake."""
 
     @property
     def priced_legs(self) -> tuple[Leg, ...]:
@@ -130,7 +134,14 @@ class Bet:
 
     @property
     def paid_minor(self) -> int:
-        return self.cashout_paid_minor + self.settlement_paid_minor
+        """What the engine has paid in all. Each change in it is a ledger entry."""
+        return self.cashout_paid_minor + self.settlement_paid_minor - self.paid_elsewhere_minor
+
+    def cashed_after(self, change_minor: int) -> dict[str, int]:
+        """The fields of the bet once this much more, or less, of its stake is cashed out."""
+        total_minor = self.cashed_minor + self.cashed_twice_minor + change_minor
+        cashed_minor = min(total_minor, self.stake_minor)
+        return {"cashed_minor": cashed_minor, "cashed_twice_minor": total_minor - cashed_minor}
 
     @property
     def state(self) -> BetState:

@@ -73,6 +73,8 @@ class BetAmended(BetEvent):
     """None leaves the bet's eligibility as it is."""
     keeps_legs: bool | None = None
     """The amendment gave no legs, so these are the ones that the bet had."""
+    cashed_elsewhere_minor: int | None = None
+    """How much more of the stake another system has cashed out."""
     type: Literal["amended"] = "amended"
 
     def apply(self, bet: Bet, at: datetime) -> Bet:
@@ -81,11 +83,16 @@ class BetAmended(BetEvent):
             amendment=max(self.revision, bet.amendment or 0),
             legs=self.legs,
             eligible=bet.eligible if self.eligible is None else self.eligible,
+            **bet.cashed_after(self.cashed_elsewhere_minor or 0),
         )
 
     def message(self, after: Bet, common: dict[str, Any]) -> messages.Event:
         return messages.BetAmended(
-            revision=self.revision, legs=_leg_messages(after), eligible=self.eligible, **common
+            revision=self.revision,
+            legs=_leg_messages(after),
+            eligible=self.eligible,
+            cashed_twice=after.money(after.cashed_twice_minor) or None,
+            **common,
         )
 
 
@@ -98,27 +105,51 @@ class BetSettled(BetEvent):
     payout_minor: int
     full_return_minor: int | None = None
     """What the whole stake returns. Early versions did not store it."""
+    paid_elsewhere: bool | None = None
     type: Literal["settled"] = "settled"
 
     def apply(self, bet: Bet, at: datetime) -> Bet:
+        moved_minor = self.payout_minor - bet.settlement_paid_minor if self.paid_elsewhere else 0
         return bet.next(
             priced_version=bet.version + 1,
             revision=self.revision,
             outcome=self.outcome,
             settlement_paid_minor=self.payout_minor,
+            paid_elsewhere_minor=bet.paid_elsewhere_minor + moved_minor,
         )
 
     def message(self, after: Bet, common: dict[str, Any]) -> messages.Event:
+        common = common | {"revision": self.revision, "paid_elsewhere": self.paid_elsewhere}
         if self.outcome is Outcome.REOPENED:
-            return messages.BetReopened(revision=self.revision, **common)
+            return messages.BetReopened(**common)
         full_return_minor = self.full_return_minor
         return messages.BetSettled(
-            revision=self.revision,
             outcome=self.outcome,
             payout=after.money(self.payout_minor),
             full_return=None if full_return_minor is None else after.money(full_return_minor),
             **common,
         )
+
+    def payment(self) -> Payment:
+        return Payment(f"settlement:{self.revision}", HOUSE_SETTLEMENTS)
+
+
+@dataclass(frozen=True, slots=True)
+class BetPaidElsewhere(BetEvent):
+    """A settlement that another system paid came after a higher revision that the engine paid."""
+
+    revision: int
+    payout_minor: int
+    moved_minor: int
+    """The payout less that of the revision before it. The engine had moved this too."""
+    type: Literal["paid_elsewhere"] = "paid_elsewhere"
+
+    def apply(self, bet: Bet, at: datetime) -> Bet:
+        return bet.next(paid_elsewhere_minor=bet.paid_elsewhere_minor + self.moved_minor)
+
+    def message(self, after: Bet, common: dict[str, Any]) -> messages.Event:
+        payout = after.money(self.payout_minor)
+        return messages.BetPaidElsewhere(revision=self.revision, payout=payout, **common)
 
     def payment(self) -> Payment:
         return Payment(f"settlement:{self.revision}", HOUSE_SETTLEMENTS)
@@ -236,7 +267,7 @@ class CashoutReversed(BetEvent):
     def apply(self, bet: Bet, at: datetime) -> Bet:
         return bet.next(
             priced_version=bet.version + 1,
-            cashed_minor=bet.cashed_minor - self.stake_minor,
+            **bet.cashed_after(-self.stake_minor),
             cashout_paid_minor=bet.cashout_paid_minor - self.amount_minor,
             settlement_paid_minor=self.payout_minor,
             last_cashout=self.last_cashout,
@@ -276,6 +307,7 @@ _AnyEvent = (
     BetRegistered
     | BetAmended
     | BetSettled
+    | BetPaidElsewhere
     | CashoutPending
     | CashoutCommitted
     | CashoutRejected

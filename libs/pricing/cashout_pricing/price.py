@@ -142,6 +142,14 @@ def best_outcome(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> Valuation:
     return valuation_at_best(bet, states, [deduction(bet, leg, snapshot) for leg in legs])
 
 
+def is_decided(bet: Bet, snapshot: MarketSnapshot) -> bool:
+    """Whether the bet can be settled: every leg has a result, or no line can still return."""
+    found = [leg_state(bet, leg, snapshot) for leg in bet.priced_legs]
+    if all(isinstance(state, Result) for state in found):
+        return True
+    return not lacks_a_place(bet) and best_return(bet, found)[0] == 0
+
+
 def is_eligible(bet: Bet) -> bool:
     return bet.eligible and not lacks_a_place(bet)
 

@@ -41,7 +41,7 @@ _READ_SNAPSHOT = text(f"""
     ), (
         SELECT CAST(coalesce(json_agg(policy), '[]') AS text) FROM (
             SELECT scope, id, sequence, CAST(margin AS text), CAST(price_tolerance AS text),
-                max_amount, overround
+                max_amount, overround, shadow
             FROM (
                 SELECT * FROM policy_view WHERE scope = 'all'
                 UNION ALL

@@ -14,6 +14,7 @@ from cashout_commit.rules.state import Decisions
 from cashout_commit.settings import Settings
 from cashout_commit.subscribers import CommandHandler
 from cashout_commit.timer_loops import DueFinder, TimerRunner, decide_due, fill_ready
+from cashout_commit.unsettled import UnsettledSweep
 from cashout_commit.upkeep import delete_old_attempts, measure, retry_set_aside
 from cashout_contracts.topics import Topic
 from cashout_kafka.broker import Broker
@@ -87,6 +88,7 @@ def build() -> FastStream:
             *orders.loops,
             retry,
             Loop("bet survey", survey_bets, idle_seconds=2),
+            Loop("unsettled bets", UnsettledSweep(database).step, idle_seconds=120),
             Loop("retention", partial(delete_old_attempts, database, retention), idle_seconds=60),
         ],
         checks={"outbox": survey.problem},

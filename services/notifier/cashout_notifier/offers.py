@@ -23,8 +23,10 @@ class OfferRow(NamedTuple):
 
     @classmethod
     def of(cls, answer: QuoteOffered | QuoteUnavailable, record: Record) -> "OfferRow | None":
-        """Make a row, or return None for the answer to an invalid request: it has no account."""
-        if answer.account_id is None:
+        """Make a row, unless the request was indicative, or was invalid and so has no account."""
+        if answer.account_id is None or (
+            isinstance(answer, QuoteUnavailable) and answer.indicative
+        ):
             return None
         try:  # The model takes any text, and an id that PostgreSQL refused would stop the log.
             account_id, bet_id = read_id(answer.account_id), read_id(answer.bet_id)

@@ -20,7 +20,7 @@ from cashout_store.database import Database, retry_races
 
 
 class OfferHandler:
-    """Logs each answer to a request for a quote."""
+    """Logs each answer to a request for a quote, unless the request was indicative."""
 
     def __init__(self, database: Database, publisher: Publisher) -> None:
         self._database = database
@@ -32,8 +32,8 @@ class OfferHandler:
         for record in records:
             try:
                 answer = parse(Topic.QUOTES, record.value)
-                assert isinstance(answer, QuoteOffered | QuoteUnavailable)
-                rows.append(OfferRow.of(answer, record))
+                if isinstance(answer, QuoteOffered | QuoteUnavailable):
+                    rows.append(OfferRow.of(answer, record))
             except InvalidMessageError as error:
                 dead_letters.append(dead_letter_record("notifier", record, error))
         await offers.store(self._database, [row for row in rows if row])

@@ -193,6 +193,7 @@ def _dependency_failed(record: Record, request: RequestQuote) -> QuoteUnavailabl
         account_id=request.account_id,
         correlation_id=request.correlation_id or record_uuid(record),
         reason=Reason.DEPENDENCY_FAILED,
+        indicative=request.indicative or None,
     )
 
 

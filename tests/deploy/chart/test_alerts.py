@@ -117,6 +117,8 @@ FAILS, PASSES, ONE, MANY = "0x70", "1x70", "0x65 1x5", "0x65 20x5"
             "PendingOverdue",
             "BetSetAside",
         ),
+        ({"cashout_unsettled_age_seconds": "0+60x70"}, "", "SettlementOverdue"),
+        ({"cashout_unsettled_age_seconds": "0+60x50 0x20"}, "", ""),
         ({"cashout_bets_set_aside": MANY}, "ManyBetsSetAside", "BetSetAside"),
         ({"cashout_oldest_snapshot_age": "0+1000x70"}, "", "TransactionOpen"),
         ({"cashout_oldest_snapshot_age": "0 50000 50000 0x67"}, "", ""),

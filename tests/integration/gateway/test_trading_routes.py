@@ -112,3 +112,20 @@ def test_a_snapshot_shows_what_kind_of_bet_it_is(customer, client):
     expect(snapshot["indicative"], cause="not_eligible")
     [shown] = snapshot["legs"]
     expect(shown, starting_price=True, banker=True, place=leg(place, "2.00", result="won"))
+
+
+def test_a_bet_in_shadow_is_priced_for_staff_and_not_for_its_customer(customer, sign_in):
+    staff, bet = sign_in("desk", scope="operator support"), customer.place()
+    route = f"/v1/policies/account/{customer.account_id}"
+    disabled = {"reason": "offer_unavailable", "cause": "disabled", "delay_seconds": 0}
+    with customer.stream() as socket:
+        frames_until(socket, indicative={"amount": "19.00", "delay_seconds": 0})
+        answered(staff.call("PUT", route, json={"shadow": True}), shadow=True)
+        frames_until(socket, indicative=disabled)
+    answered(customer.get(path(bet)), indicative=disabled)
+    assert column(answered(customer.get("/v1/bets"))["bets"], "indicative") == [disabled]
+    refused(customer.quote(bet, indicative=True), 409, "offer_unavailable", cause="disabled")
+
+    [seen] = answered(staff.get(f"/v1/accounts/{customer.account_id}/bets"))["bets"]
+    expect(seen["indicative"], amount="19.00", shadow=True)
+    answered(staff.call("DELETE", route))

@@ -153,6 +153,10 @@ export interface Indicative {
   reason?: string;
   cause?: string;
   delay_seconds?: number;
+  /**
+   * Only for staff: the bet is in shadow, so its customer gets no offer.
+   */
+  shadow?: boolean;
 }
 /**
  * A partial cashout takes at least `min` and leaves at least `min`. `max` is a full cashout.
@@ -901,6 +905,7 @@ export interface PolicyState {
     [k: string]: string;
   };
   overround?: string;
+  shadow?: boolean;
   actor?: string;
   /**
    * Absent until the policy is known to have taken effect.

@@ -74,6 +74,8 @@ bets = Table(
     Column("placed_at", Timestamp),  # Null if an early version registered the bet.
     Column("held_from", Timestamp),
     Column("metadata", Text),
+    required("paid_elsewhere_minor", BigInteger, default="0"),
+    required("cashed_twice_minor", BigInteger, default="0"),
     check("bets_stake_is_positive", "stake_minor > 0"),
     check("bets_stake_is_sold_once", "cashed_minor BETWEEN 0 AND stake_minor"),
     check(
@@ -384,7 +386,8 @@ waiting_repeats = Table(
     Index("waiting_repeats_by_bet", "bet_id"),
 )
 
-_ADDED_LATER = ("held_from", "metadata")  # A view can gain columns only at its end.
+# A view can gain columns only at its end.
+_ADDED_LATER = ("held_from", "metadata", "paid_elsewhere_minor", "cashed_twice_minor")
 bet_view = read_only_view(
     "bet_view",
     select(

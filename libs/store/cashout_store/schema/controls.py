@@ -84,6 +84,7 @@ def _policy_columns(*, keyed_by_sequence: bool) -> list[Column[Any]]:
         Column("actor", Text),
         required("set_at", Timestamp, default=NOW),
         Column("overround", Text),
+        Column("shadow", Boolean),
     ]
 
 

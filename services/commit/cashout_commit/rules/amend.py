@@ -1,10 +1,12 @@
-"""`bet.amend`: replace a bet's legs, as when its starting price is known, or set `eligible`.
+"""`bet.amend`: replace a bet's legs, as when its starting price is known, set `eligible`, or record
+the stake that another system has cashed out.
 
 Cashouts that are already committed do not change. Amendments number their revisions separately
 from settlements. The legs and `eligible` each come from the highest revision that gives them.
+`cashed_stake` comes from whichever gives the most, since that stake has been paid for.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -16,10 +18,11 @@ from cashout_commit.rules.replies import Reply
 from cashout_commit.rules.state import BatchState
 from cashout_contracts.bets import AmendBet, count_combined
 from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.money import to_minor
 from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet, Leg
-from cashout_domain.events import BetAmended, PastEvent
-from cashout_domain.hashes import digest
+from cashout_domain.events import BetAmended, BetRegistered, PastEvent
+from cashout_domain.hashes import digest, exact
 
 
 class Amend(Command[AmendBet]):
@@ -31,8 +34,9 @@ class Amend(Command[AmendBet]):
         return str(self.message.revision)
 
     def input_hash(self) -> bytes:
-        eligible = self.message.eligible
+        eligible, cashed = self.message.eligible, self.message.cashed_stake
         flags = [] if eligible is None else [f"eligible={eligible}"]
+        flags += [] if cashed is None else [f"cashed_stake={exact(cashed)}"]
         return digest([*hash_parts(self.message.legs or ()), *flags])
 
     def decide(self, batch: BatchState) -> Reply:
@@ -41,28 +45,57 @@ class Amend(Command[AmendBet]):
         if legs and count_combined(legs) < max(bet.system, default=0):
             raise InvalidMessageError("legs", "are fewer than the bet's largest combination")
         eligible = self.message.eligible
-        if bet.amendment is not None and revision < bet.amendment:
+        is_late = bet.amendment is not None and revision < bet.amendment
+        more_cashed_minor = self._more_cashed_minor(batch, bet, is_late)
+        if is_late:
             for later in _amendments_above(revision, batch.history(self.bet_id)):
                 legs = legs if later.keeps_legs else None
                 eligible = eligible if later.eligible is None else None
-            if legs is None and eligible is None:
+            if legs is None and eligible is None and not more_cashed_minor:
                 return self.reply("rejected", reason=Reason.REVISION_SUPERSEDED)
         if bet.pending:
             end_delay(batch, bet, Rejection(Reason.BET_CHANGED))
         sent_at = self.received.sent_at(batch.now)
         new_legs = _with_odds_fixed_at(stored_legs(legs), bet.legs, sent_at) if legs else bet.legs
-        amended = BetAmended(revision, new_legs, eligible, keeps_legs=None if legs else True)
-        batch.append(self.bet_id, amended, self.origin)
-        return self.reply("applied")
+        keeps_legs = None if legs else True
+        amended = BetAmended(revision, new_legs, eligible, keeps_legs, more_cashed_minor or None)
+        bet = batch.append(self.bet_id, amended, self.origin)
+        return self.reply("applied", cashed_twice=bet.money(bet.cashed_twice_minor) or None)
 
     def reply_ids(self) -> dict[str, Any]:
         return {"command": self.message.type, "revision": self.message.revision}
 
     def needs_history(self, bet: Bet) -> bool:
-        return bet.amendment is not None
+        return bet.amendment is not None or self.message.cashed_stake is not None
 
     def new_market_ids(self) -> Iterable[str]:
         return market_ids(self.message.legs or ())
+
+    def _more_cashed_minor(self, batch: BatchState, bet: Bet, is_late: bool) -> int:
+        """How much `cashed_stake` adds to what the other system was known to have cashed out.
+
+        It may overlap our own cashouts. A refusal would leave the rest of the stake to be paid too.
+        """
+        if self.message.cashed_stake is None:
+            return 0
+        cashed_minor = to_minor(self.message.cashed_stake, bet.exponent, "cashed_stake")
+        known_minor = _cashed_elsewhere_minor(batch.history(self.bet_id))
+        if cashed_minor > bet.stake_minor:
+            detail = f"is above the bet's stake of {bet.money(bet.stake_minor):f}"
+        elif cashed_minor < known_minor and not is_late:
+            detail = f"is below the {bet.money(known_minor):f} given before. Send the total so far"
+        elif cashed_minor > known_minor and bet.settlement_paid_minor:
+            detail = "was paid for by a settlement. Reopen the bet, amend it, and settle it again"
+        else:
+            return max(cashed_minor - known_minor, 0)
+        raise InvalidMessageError("cashed_stake", detail)
+
+
+def _cashed_elsewhere_minor(history: Sequence[PastEvent]) -> int:
+    registered, *later = (past.event for past in history)
+    assert isinstance(registered, BetRegistered)
+    rises = (each.cashed_elsewhere_minor or 0 for each in later if isinstance(each, BetAmended))
+    return registered.bet.cashed_minor + sum(rises)
 
 
 def _amendments_above(revision: int, history: Iterable[PastEvent]) -> list[BetAmended]:

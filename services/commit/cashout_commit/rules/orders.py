@@ -24,6 +24,7 @@ from cashout_domain.bets import Bet
 from cashout_domain.hashes import digest, exact
 from cashout_domain.operations import Operation
 from cashout_domain.orders import Order, OrderId, Step
+from cashout_pricing.policies import is_in_shadow
 from cashout_pricing.price import (
     awaits_starting_price,
     blocking_reason,
@@ -83,7 +84,7 @@ class Place(OrderCommand[PlaceOrder]):
         self._steps(batch.bets[self.bet_id])
 
     def _new_order(self, batch: BatchState) -> Order:
-        """Build the order. Reject it if it can never fill, and not for a suspension."""
+        """Build the order. Reject it in shadow or if it can never fill, not for a suspension."""
         bet = batch.bets[self.bet_id]
         order = Order(
             bet.bet_id,
@@ -112,6 +113,8 @@ class Place(OrderCommand[PlaceOrder]):
 
 
 def _cause_to_reject(bet: Bet, steps: Sequence[Step], batch: BatchState) -> Cause | None:
+    if is_in_shadow(bet, batch.snapshot):
+        return Cause.DISABLED
     if not is_eligible(bet):
         return Cause.NOT_ELIGIBLE
     if not steps_fit(bet, steps, batch.terms):

@@ -50,7 +50,7 @@ class Reverse(Command[ReverseCashout]):
             return self._refuse(Reason.RETURN_UNKNOWN, first)
         paid = cashouts.pop(self.key()).event
         last = next(reversed(cashouts.values()), None)
-        at_risk_minor = bet.remaining_minor + paid.stake_minor
+        at_risk_minor = bet.stake_minor - bet.cashed_after(-paid.stake_minor)["cashed_minor"]
         payout_minor = bet.share_of_return(full_return_minor, at_risk_minor)
         is_settled = bet.outcome not in (None, Outcome.REOPENED)
         if is_settled:

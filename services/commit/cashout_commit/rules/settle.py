@@ -1,10 +1,12 @@
 """`bet.settle`: settle, resettle or reopen a bet.
 
 The sportsbook says what the whole stake returns. The engine pays only the share that was not
-cashed out, so no stake is paid for twice.
+cashed out, so no stake is paid for twice. With `paid_elsewhere` it records that share, and pays
+nothing.
 """
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, TypeGuard
 
 from cashout_commit.rules.base import Command
 from cashout_commit.rules.cash_out import Rejection, end_delay
@@ -15,7 +17,7 @@ from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.money import to_minor
 from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet
-from cashout_domain.events import BetSettled
+from cashout_domain.events import BetEvent, BetPaidElsewhere, BetSettled, PastEvent, evolve
 from cashout_domain.hashes import digest, exact
 
 
@@ -29,18 +31,20 @@ class Settle(Command[SettleBet]):
 
     def input_hash(self) -> bytes:
         full_return = self.message.full_return if self._pays() else None
-        return digest([self.message.outcome, exact(full_return)])
+        flags = ["paid_elsewhere"] if self.message.paid_elsewhere else []
+        return digest([self.message.outcome, exact(full_return), *flags])
 
     def decide(self, batch: BatchState) -> Reply:
         bet, revision = batch.bets[self.bet_id], self.message.revision
         full_return_minor = self._full_return_minor(bet)
-        payout_minor = bet.share_of_return(full_return_minor, bet.remaining_minor)
         if bet.revision is not None and revision < bet.revision:
-            return self.reply("rejected", reason=Reason.REVISION_SUPERSEDED)
+            return self._decide_late(batch, full_return_minor)
+        payout_minor = bet.share_of_return(full_return_minor, bet.remaining_minor)
         if bet.pending:
             reopens = self.message.outcome is Outcome.REOPENED
             end_delay(batch, bet, Rejection(Reason.BET_CHANGED if reopens else Reason.BET_SETTLED))
-        settled = BetSettled(revision, self.message.outcome, payout_minor, full_return_minor)
+        outcome, paid_elsewhere = self.message.outcome, self.message.paid_elsewhere or None
+        settled = BetSettled(revision, outcome, payout_minor, full_return_minor, paid_elsewhere)
         batch.append(self.bet_id, settled, self.origin)
         return self.reply("applied", payout=bet.money(payout_minor))
 
@@ -50,6 +54,25 @@ class Settle(Command[SettleBet]):
     def check_amounts(self, batch: BatchState) -> None:
         if bet := batch.bets.get(self.bet_id):
             self._full_return_minor(bet)
+
+    def needs_history(self, bet: Bet) -> bool:
+        return bool(self.message.paid_elsewhere)
+
+    def _decide_late(self, batch: BatchState, full_return_minor: int) -> Reply:
+        """A higher revision stands. But what another system paid for this one must still count."""
+        revision = self.message.revision
+        history = batch.history(self.bet_id) if self.message.paid_elsewhere else []
+        elsewhere = [past.event for past in history if _is_paid_elsewhere(past.event)]
+        if not history or any(each.revision > revision for each in elsewhere):
+            return self.reply("rejected", reason=Reason.REVISION_SUPERSEDED)
+        then = _before_revisions_above(revision, history)
+        payout_minor = then.share_of_return(full_return_minor, then.remaining_minor)
+        earlier_minor = then.settlement_paid_minor
+        if elsewhere and (then.revision is None or elsewhere[-1].revision > then.revision):
+            earlier_minor = elsewhere[-1].payout_minor  # That one came late too.
+        paid = BetPaidElsewhere(revision, payout_minor, payout_minor - earlier_minor)
+        batch.append(self.bet_id, paid, self.origin)
+        return self.reply("applied", payout=then.money(payout_minor))
 
     def _pays(self) -> bool:
         return self.message.outcome in (Outcome.WON, Outcome.VOID)
@@ -63,6 +86,23 @@ class Settle(Command[SettleBet]):
         if contradiction := _contradiction(bet, self.message.outcome, full_return_minor):
             raise InvalidMessageError("full_return", contradiction)
         return full_return_minor
+
+
+def _is_paid_elsewhere(event: BetEvent) -> TypeGuard[BetSettled | BetPaidElsewhere]:
+    return isinstance(event, BetPaidElsewhere) or (
+        isinstance(event, BetSettled) and bool(event.paid_elsewhere)
+    )
+
+
+def _before_revisions_above(revision: int, history: Iterable[PastEvent]) -> Bet:
+    """The bet as this revision would have found it, had it come in order."""
+    bet = None
+    for event, _, at in history:
+        if isinstance(event, BetSettled) and event.revision > revision:
+            break
+        bet = evolve(bet, event, at)
+    assert bet
+    return bet
 
 
 def _contradiction(bet: Bet, outcome: Outcome, full_return_minor: int) -> str | None:

@@ -83,14 +83,16 @@ async def read_bet_page(
             raise invalid_cursor()
         found = await bet_queries.read_bets_after(connection, account_id, states, cursor, limit + 1)
         bets = found[:limit]
-        details = await _read_details(connection, bets, gateway.terms)
+        details = await _read_details(connection, bets, gateway.terms, for_staff=bool(staff))
     await _wait_until_published(database, reader, details)
     paced = gateway.pricing_limit.paced(_ALL_STAFF if staff else account_id, bets)
     page = [details.snapshot_of(bet) async for bet in paced]
     return BetPage(bets=tuple(page), next_cursor=bets[-1].bet_id if found[limit:] else None)
 
 
-async def _read_details(connection: Connection, bets: list[Bet], terms: Terms) -> _Details:
+async def _read_details(
+    connection: Connection, bets: list[Bet], terms: Terms, *, for_staff: bool = False
+) -> _Details:
     orders = await bet_queries.read_orders(connection, bets)
     wallet = await bet_queries.read_wallet_statuses(connection, bets)
     changes = await bet_queries.read_changes(connection, bets)
@@ -99,9 +101,8 @@ async def _read_details(connection: Connection, bets: list[Bet], terms: Terms) -
     unpublished = await views.read_unpublished(connection, [bet.bet_id for bet in bets])
 
     def snapshot_of(bet: Bet) -> BetSnapshot:
-        return bet_snapshot(
-            bet, markets, terms, orders, wallet.get(bet.bet_id), changes[bet.bet_id]
-        )
+        own = wallet.get(bet.bet_id), changes[bet.bet_id]
+        return bet_snapshot(bet, markets, terms, orders, *own, for_staff=for_staff)
 
     return _Details(snapshot_of, [each.outbox_id for each in unpublished], store_id(connection))
 

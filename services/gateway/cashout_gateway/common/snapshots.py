@@ -16,7 +16,8 @@ from cashout_domain.bets import Bet
 from cashout_domain.markets import MarketSnapshot
 from cashout_domain.orders import Order
 from cashout_pricing.legs import shown_leg
-from cashout_pricing.price import blocking_reason, min_stake_minor, price
+from cashout_pricing.policies import is_in_shadow
+from cashout_pricing.price import blocking_reason, indicative_price, min_stake_minor, price
 from cashout_pricing.terms import Terms
 
 _MAX_CHANGES = 5
@@ -29,6 +30,8 @@ def bet_snapshot(
     orders: Iterable[Order],
     wallet: WalletStatus | None,
     changes: Sequence[BetChange],
+    *,
+    for_staff: bool = False,
 ) -> BetSnapshot:
     pending = None
     if bet.pending and bet.due_at:
@@ -49,7 +52,7 @@ def bet_snapshot(
         each_way=bet.each_way or None,
         free_bet=bet.free_bet or None,
         outcome=bet.outcome,
-        indicative=indicative(bet, market_snapshot, terms),
+        indicative=indicative(bet, market_snapshot, terms, for_staff=for_staff),
         stake_range=_stake_range(bet, terms),
         pending=pending,
         last_cashout=bet.last_cashout,
@@ -59,13 +62,20 @@ def bet_snapshot(
     )
 
 
-def indicative(bet: Bet, market_snapshot: MarketSnapshot, terms: Terms) -> Indicative:
+def indicative(
+    bet: Bet, market_snapshot: MarketSnapshot, terms: Terms, *, for_staff: bool = False
+) -> Indicative:
+    """Staff also see what a bet in shadow is worth."""
     if reason := blocking_reason(bet):
         return Indicative(reason=reason)
-    priced = price(bet, bet.remaining_minor, market_snapshot, terms)
+    shadow = (for_staff and is_in_shadow(bet, market_snapshot)) or None
+    priced = (indicative_price if shadow else price)(
+        bet, bet.remaining_minor, market_snapshot, terms
+    )
     if isinstance(priced, Cause):
-        return Indicative(reason=Reason.OFFER_UNAVAILABLE, cause=priced)
-    return Indicative(amount=bet.money(priced.amount_minor), delay_seconds=priced.delay_seconds)
+        return Indicative(reason=Reason.OFFER_UNAVAILABLE, cause=priced, shadow=shadow)
+    amount = bet.money(priced.amount_minor)
+    return Indicative(amount=amount, delay_seconds=priced.delay_seconds, shadow=shadow)
 
 
 def legs_now(bet: Bet, market_snapshot: MarketSnapshot) -> tuple[LegNow, ...]:

@@ -9,7 +9,7 @@ from cashout_domain.markets import MarketSnapshot
 from cashout_gateway.common import snapshots
 from cashout_gateway.customer.reads import read_live_bets
 from cashout_gateway.customer.sockets import ConnectedAccount, SocketHub
-from cashout_pricing.policies import terms_for
+from cashout_pricing.policies import is_in_shadow, terms_for
 from cashout_pricing.price import cause_for_leg
 from cashout_pricing.scopes import is_held
 from cashout_pricing.terms import Terms
@@ -131,6 +131,7 @@ def _inputs(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> object:
     inputs: list[object] = [
         bet.version,
         is_held(bet, snapshot),
+        is_in_shadow(bet, snapshot),
         terms_for(bet, snapshot, terms),
     ]
     for leg in bet.priced_legs:

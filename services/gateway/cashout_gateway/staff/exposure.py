@@ -1,7 +1,7 @@
 """Counts and prices every live bet, to show traders their exposure.
 
-Bets have no index by market, because one would slow every cashout. So a count reads all bets, a
-page at a time and with pauses. It starts only when someone asks, and the last result is kept.
+A count reads all bets, a page at a time and with pauses. It starts only when someone asks, and the
+last result is kept.
 """
 
 import asyncio
@@ -79,7 +79,7 @@ class Count:
     def add(self, bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> None:
         controls = covering(bet, bet.priced_legs, snapshot)
         self.covered.update({c for c in controls if c[0] not in (Scope.ACCOUNT, Scope.BET)})
-        value = indicative(bet, snapshot, terms).amount
+        value = indicative(bet, snapshot, terms, for_staff=True).amount
         legs = (
             leg for leg in bet.priced_legs if not isinstance(leg_state(bet, leg, snapshot), Result)
         )

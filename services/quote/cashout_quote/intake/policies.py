@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from sqlalchemy import text
 
 from cashout_contracts.controls import SetStatus
-from cashout_contracts.policies import SetPolicy
+from cashout_contracts.policies import PolicyTerms, SetPolicy
 from cashout_contracts.reasons import Reason
 from cashout_quote.intake.changes import OfferChange, note_changes
 from cashout_quote.intake.control_answers import Outcome
@@ -27,16 +27,25 @@ class _PolicyRow(NamedTuple):
     max_amount: str | None
     """As JSON."""
     overround: str | None
+    shadow: bool | None
     actor: str | None
 
     @classmethod
     def of(cls, sent: SetPolicy) -> "_PolicyRow":
         amounts = {currency: f"{amount:f}" for currency, amount in (sent.max_amount or {}).items()}
-        terms = sent.margin, sent.price_tolerance, to_json(amounts).decode() if amounts else None
-        return cls(sent.scope, str(sent.id), sent.sequence, *terms, sent.overround, sent.actor)
+        max_amount = to_json(amounts).decode() if amounts else None
+        terms = sent.margin, sent.price_tolerance, max_amount, sent.overround, sent.shadow
+        return cls(sent.scope, str(sent.id), sent.sequence, *terms, sent.actor)
 
 
 _COLUMNS = ", ".join(_PolicyRow._fields)
+_TERMS = list(PolicyTerms.model_fields)
+
+
+def _terms_of(row: str) -> str:
+    return ", ".join(f"{row}.{term}" for term in _TERMS)
+
+
 _WITH_SENT = f"""
     WITH sent ({_COLUMNS}, number) AS (
         SELECT *, row_number() OVER () FROM ({unnest(tables.policies, _PolicyRow._fields)}) AS rows
@@ -63,8 +72,7 @@ _SAVE_WINNERS = text(f"""
     INSERT INTO policies ({_COLUMNS})
     SELECT DISTINCT ON (scope, id) {_COLUMNS} FROM sent ORDER BY scope, id, sequence DESC, number
     ON CONFLICT (scope, id) DO UPDATE
-    SET sequence = excluded.sequence, margin = excluded.margin, max_amount = excluded.max_amount,
-        price_tolerance = excluded.price_tolerance, overround = excluded.overround,
+    SET ({", ".join(_TERMS)}) = ({_terms_of("excluded")}), sequence = excluded.sequence,
         actor = excluded.actor, set_at = now()
     WHERE excluded.sequence > policies.sequence
 """)
@@ -73,8 +81,7 @@ _SET_AT = text(f"""
     SELECT (
         SELECT set_at FROM policy_history AS stored
         WHERE (scope, id, sequence) = (sent.scope, sent.id, sent.sequence)
-            AND (margin, price_tolerance, max_amount, overround) IS NOT DISTINCT FROM
-                (sent.margin, sent.price_tolerance, sent.max_amount, sent.overround)
+            AND ({_terms_of("stored")}) IS NOT DISTINCT FROM ({_terms_of("sent")})
     )
     FROM sent ORDER BY number
 """)

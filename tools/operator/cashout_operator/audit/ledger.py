@@ -10,22 +10,26 @@ from cashout_domain.events import event_id
 from cashout_operator.audit.model import EVENTS, TO_CUSTOMER, AuditContext, Breach, Check, sql_rule
 from cashout_operator.snapshot import stream
 
+_PAID_MINOR = "CAST(cashout_paid_minor AS numeric) + settlement_paid_minor - paid_elsewhere_minor"
+
 ENTRIES = sql_rule(
     "ledger_matches_events",
     f"""
     WITH moved AS (
         SELECT bet_id, version,
-            CASE type WHEN 'settled' THEN 'settlement:' || revision
-                WHEN 'reversed' THEN 'reversal:' || cashout_id
+            CASE WHEN revision IS NOT NULL THEN 'settlement:' || revision
+                WHEN type = 'reversed' THEN 'reversal:' || cashout_id
                 ELSE CASE WHEN order_id IS NULL THEN 'cashout:' ELSE 'step:' END || idempotency_key
                 END AS source,
-            CASE type WHEN 'settled' THEN 'house:settlements' ELSE 'house:cashouts' END AS house,
-            CASE type WHEN 'cashed_out' THEN amount_minor
+            CASE WHEN revision IS NULL THEN 'house:cashouts' ELSE 'house:settlements' END AS house,
+            CASE WHEN type = 'cashed_out' THEN amount_minor
+                WHEN type = 'paid_elsewhere' THEN -moved_minor
+                WHEN paid_elsewhere THEN 0
                 ELSE payout_minor - lag(payout_minor, 1, 0) OVER payouts - coalesce(amount_minor, 0)
                 END AS delta_minor
         FROM ({EVENTS} WHERE version > 1) AS events
-        WHERE type IN ('cashed_out', 'settled', 'reversed')
-        WINDOW payouts AS (PARTITION BY bet_id, type = 'cashed_out' ORDER BY version)
+        WHERE type IN ('cashed_out', 'settled', 'paid_elsewhere', 'reversed')
+        WINDOW payouts AS (PARTITION BY bet_id, type IN ('settled', 'reversed') ORDER BY version)
     ), expected AS (
         SELECT bet_id, source, version, abs(delta_minor) AS amount_minor,
             CASE WHEN delta_minor > 0 THEN house ELSE 'customer' END AS debit,
@@ -52,16 +56,16 @@ BALANCES = sql_rule(
     SELECT bet_id, CASE WHEN mismatched > 0
         THEN 'an entry is for another account or currency than the bet'
         ELSE format('its entries come to %s minor units, and its row says %s were paid',
-            coalesce(net_minor, 0), cashout_paid_minor + settlement_paid_minor) END
+            coalesce(net_minor, 0), paid_minor) END
     FROM (
-        SELECT bet_id, cashout_paid_minor, settlement_paid_minor,
+        SELECT bet_id, {_PAID_MINOR} AS paid_minor,
             sum({TO_CUSTOMER}) AS net_minor,
             count(*) FILTER (WHERE (ledger.account_id, ledger.currency, ledger.exponent)
                 <> (bets.account_id, bets.currency, bets.exponent)) AS mismatched
         FROM bets LEFT JOIN ledger USING (bet_id)
-        GROUP BY bet_id, cashout_paid_minor, settlement_paid_minor
+        GROUP BY bet_id, paid_minor
     ) AS balances
-    WHERE mismatched > 0 OR coalesce(net_minor, 0) - cashout_paid_minor <> settlement_paid_minor
+    WHERE mismatched > 0 OR coalesce(net_minor, 0) <> paid_minor
     """,
 )
 
@@ -73,7 +77,7 @@ TOTALS = sql_rule(
     FROM (
         SELECT currency, exponent, {TO_CUSTOMER} AS posted_minor, 0 AS paid_minor FROM ledger
         UNION ALL
-        SELECT currency, exponent, 0, cashout_paid_minor + settlement_paid_minor FROM bets
+        SELECT currency, exponent, 0, {_PAID_MINOR} FROM bets
     ) AS amounts
     GROUP BY currency, exponent HAVING sum(posted_minor) <> sum(paid_minor)
     """,

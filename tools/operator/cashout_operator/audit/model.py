@@ -41,7 +41,8 @@ def sql_rule(rule: str, *queries: str, about: str = "bet") -> Check:
 
 def sql_number(expression: str) -> str:
     """Return SQL that casts text to a number, or else NULL: damaged JSON must not stop an audit."""
-    return f"CASE WHEN {expression} ~ '^[0-9]+([.][0-9]+)?$' THEN CAST({expression} AS numeric) END"
+    is_number = f"{expression} ~ '^-?[0-9]+([.][0-9]+)?$'"
+    return f"CASE WHEN {is_number} THEN CAST({expression} AS numeric) END"
 
 
 TO_CUSTOMER = "CASE credit WHEN 'customer' THEN amount_minor ELSE -amount_minor END"
@@ -49,9 +50,10 @@ TO_CUSTOMER = "CASE credit WHEN 'customer' THEN amount_minor ELSE -amount_minor 
 EVENTS = f"""
     SELECT bet_id, version, f.type, f.idempotency_key, f.revision, f.order_id, f.cashout_id,
         {sql_number("f.amount_minor")} AS amount_minor,
-        {sql_number("f.payout_minor")} AS payout_minor
+        {sql_number("f.payout_minor")} AS payout_minor,
+        {sql_number("f.moved_minor")} AS moved_minor, f.paid_elsewhere = 'true' AS paid_elsewhere
     FROM bet_events, json_to_record(CASE json_typeof(fact) WHEN 'object' THEN fact END)
         AS f (type text, idempotency_key text, revision text, order_id text, cashout_id text,
-            amount_minor text, payout_minor text)
+            amount_minor text, payout_minor text, moved_minor text, paid_elsewhere text)
 """
 """SQL for the stored events, with JSON fields as columns. The replay reports unreadable events."""

@@ -12,12 +12,12 @@ APPLIED_ONCE = sql_rule(
     WITH happened AS (
         SELECT bet_id, version, coalesce(payout_minor, amount_minor) AS paid_minor,
             CASE type WHEN 'registered' THEN 'register' WHEN 'settled' THEN 'settle'
-                WHEN 'amended' THEN 'amend' WHEN 'reversed' THEN 'reverse'
-                ELSE 'cashout' END AS kind,
+                WHEN 'paid_elsewhere' THEN 'settle' WHEN 'amended' THEN 'amend'
+                WHEN 'reversed' THEN 'reverse' ELSE 'cashout' END AS kind,
             coalesce(cashout_id, idempotency_key, revision, '') AS key
         FROM ({EVENTS}) AS events
         WHERE type IN ('registered', 'amended', 'cashed_out', 'settled') AND order_id IS NULL
-            OR type = 'reversed'
+            OR type IN ('reversed', 'paid_elsewhere')
     ), answered AS (
         SELECT bet_id, kind, key, status,
             trim_scale({sql_number("amount")} * power(CAST(10 AS numeric), exponent)) AS paid_minor

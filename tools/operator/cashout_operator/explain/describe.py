@@ -12,6 +12,7 @@ from cashout_domain.bets import Bet
 from cashout_domain.events import (
     STORED_EVENT,
     BetAmended,
+    BetPaidElsewhere,
     BetRegistered,
     BetSettled,
     CashoutCommitted,
@@ -39,12 +40,19 @@ class Line(NamedTuple):
 def heading(bet_id: str, bet: Bet | None) -> list[str]:
     if bet is None:
         return [f"Bet {bet_id} is not registered."]
-    return [
+    lines = [
         f"Bet {bet_id} of account {bet.account_id} is {bet.state} at version {bet.version}.",
         f"Stake {_money(bet, bet.stake_minor)}, of which {_money(bet, bet.cashed_minor)} is "
         f"cashed out. Paid {_money(bet, bet.cashout_paid_minor)} by cashouts and "
         f"{_money(bet, bet.settlement_paid_minor)} by settlement.",
     ]
+    if bet.paid_elsewhere_minor:
+        lines.append(
+            f"Another system's settlements came to {_money(bet, bet.paid_elsewhere_minor)}."
+        )
+    if bet.cashed_twice_minor:
+        lines.append(f"Both systems cashed out {_money(bet, bet.cashed_twice_minor)} of its stake.")
+    return lines
 
 
 def describe(entry: HistoryEntry, bet: Bet | None) -> Line:
@@ -64,6 +72,8 @@ def _event(row: Row, bet: Bet | None) -> Line:
         case BetAmended(revision, new_legs, eligible):
             flag = {None: "", True: ", eligible", False: ", not eligible"}[eligible]
             legs = counted(len(new_legs), "leg")
+            if more_minor := event.cashed_elsewhere_minor:
+                flag += f", {_money(bet, more_minor)} more of its stake cashed out elsewhere"
             return Line(label, f"amended by revision {revision}: {legs}{flag}")
         case OrderChanged(order):
             filled = f"{len(order.fills_minor)} of {counted(len(order.steps), 'step')} filled"
@@ -83,11 +93,15 @@ def _event(row: Row, bet: Bet | None) -> Line:
             return Line(label, text, key, _calculation(event.evidence, reason))
         case CashoutReversed():
             return Line(label, _reversal(event, bet), event.idempotency_key)
-        case BetSettled(revision, Outcome.REOPENED):
-            return Line(label, f"reopened by revision {revision}")
         case BetSettled(revision, outcome, payout_minor):
+            text = (
+                f"settled as {outcome} by revision {revision}: payout {_money(bet, payout_minor)}"
+            )
+            text = f"reopened by revision {revision}" if outcome is Outcome.REOPENED else text
+            return Line(label, f"{text}, paid elsewhere" if event.paid_elsewhere else text)
+        case BetPaidElsewhere(revision, payout_minor):
             payout = _money(bet, payout_minor)
-            return Line(label, f"settled as {outcome} by revision {revision}: payout {payout}")
+            return Line(label, f"revision {revision} came late: payout {payout}, paid elsewhere")
     return Line(label, row["fact"]["type"].replace("_", " "))
 
 

@@ -1,10 +1,11 @@
 """`Engine`: send the engine a message, and wait for its answer."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import asynccontextmanager, nullcontext, suppress
 from decimal import Decimal
-from typing import Any, Self, overload
+from itertools import islice
+from typing import Any, Self, cast, overload
 
 from cashout_client.backend.answers import AnswerReader, with_new_id
 from cashout_client.backend.errors import CannotConnectError, UnknownOutcomeError
@@ -26,9 +27,11 @@ from cashout_contracts.controls import ControlResult, SetControl
 from cashout_contracts.events import Event
 from cashout_contracts.orders import CancelOrder, OrderResult, PlaceOrder
 from cashout_contracts.policies import PolicyResult, SetPolicy
-from cashout_contracts.quotes import QuoteOffered, QuoteUnavailable, RequestQuote
+from cashout_contracts.quotes import QuoteIndicative, QuoteOffered, QuoteUnavailable, RequestQuote
 from cashout_contracts.topics import Topic
 
+_INDICATIVE_AT_ONCE = 200
+"""Customers' requests share the topic, and wait behind no more than this many."""
 _FIRST_RESEND_SECONDS = 4.0
 _MAX_RESEND_SECONDS = 12.0
 _BULK_RESEND_SECONDS = 30
@@ -89,7 +92,9 @@ class Engine:
     @overload
     async def ask(self, request: ReverseCashout) -> BetResult: ...
     @overload
-    async def ask(self, request: RequestQuote) -> QuoteOffered | QuoteUnavailable: ...
+    async def ask(
+        self, request: RequestQuote
+    ) -> QuoteOffered | QuoteIndicative | QuoteUnavailable: ...
     @overload
     async def ask(self, request: CommitCashout) -> CashoutResult: ...
     @overload
@@ -124,7 +129,20 @@ class Engine:
     ) -> QuoteOffered | QuoteUnavailable:
         """Ask for an offer on this much of the bet's stake, or on all that remains."""
         request = RequestQuote(bet_id=bet_id, account_id=account_id, cashout_stake=cashout_stake)
-        return await self.ask(request)
+        return cast("QuoteOffered | QuoteUnavailable", await self.ask(request))
+
+    async def indicative(
+        self, bets: Iterable[tuple[str, str]]
+    ) -> list[QuoteIndicative | QuoteUnavailable]:
+        """Ask what each `(bet_id, account_id)` would be offered now, even in shadow.
+
+        The answers are in the order of `bets`. The timeout is for each of them, not for all.
+        """
+        requests = (RequestQuote(bet_id=b, account_id=a, indicative=True) for b, a in bets)
+        answers: list[Any] = []
+        while part := list(islice(requests, _INDICATIVE_AT_ONCE)):
+            answers += await asyncio.gather(*map(self.ask, part))
+        return answers
 
     async def cash_out(
         self,
@@ -137,6 +155,8 @@ class Engine:
         """Take the offer, and wait out any in-play delay. Calls with one `key` pay at most once."""
         if isinstance(offer, QuoteUnavailable):
             raise TypeError(f"there is no offer to take: {offer.cause or offer.reason}")
+        if isinstance(offer, QuoteIndicative):
+            raise TypeError("an indicative quote cannot be taken")
         command = CommitCashout(
             bet_id=offer.bet_id,
             account_id=offer.account_id,

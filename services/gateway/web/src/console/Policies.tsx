@@ -15,6 +15,7 @@ const SCOPES: Record<string, string> = {
   all: "Everything",
 };
 const OVERROUNDS: Record<string, string> = { "": "Not set", remove: "Remove", keep: "Keep" };
+const SHADOWS: Record<string, string> = { "": "Not set", true: "On", false: "Off, as a pilot" };
 const BLANK = {
   scope: "account",
   id: "",
@@ -22,6 +23,7 @@ const BLANK = {
   price_tolerance: "",
   max_amount: "",
   overround: "",
+  shadow: "",
 };
 
 const TERMS: Column<schemas.PolicyState>[] = [
@@ -36,6 +38,7 @@ const TERMS: Column<schemas.PolicyState>[] = [
     "figure",
   ],
   ["Overround", ({ overround }) => overround && OVERROUNDS[overround]],
+  ["Shadow", ({ shadow }) => (shadow === undefined ? undefined : SHADOWS[String(shadow)])],
 ];
 
 /** For If-Match, unless the sequence is too large for JavaScript to have read it exactly. */
@@ -96,6 +99,7 @@ export function Policies() {
             {...bound("max_amount")}
           />
           <Select label="Overround" options={OVERROUNDS} {...bound("overround")} />
+          <Select label="Shadow" options={SHADOWS} {...bound("shadow")} />
         </Form>
         <p class="hint">It replaces every term of any policy for that id.</p>
         {edited && (

@@ -11,6 +11,8 @@ export interface TypedTerms {
   max_amount: string;
   /** Empty if the policy does not set the term. */
   overround: string;
+  /** "true", "false" or empty. */
+  shadow: string;
 }
 
 const PERCENT_PLACES = 2;
@@ -26,6 +28,7 @@ function placesOf(currency: string): number {
 /** Returns the body of the request, or else a sentence that says what is wrong. */
 export function readTerms(typed: TypedTerms): object | string {
   const terms: Record<string, unknown> = typed.overround ? { overround: typed.overround } : {};
+  if (typed.shadow) terms.shadow = typed.shadow === "true";
   for (const [term, name] of [
     ["margin", "margin"],
     ["price_tolerance", "tolerance"],
@@ -51,6 +54,7 @@ export function typedTerms({
   price_tolerance,
   max_amount,
   overround,
+  shadow,
 }: schemas.PolicyState): TypedTerms {
   const inPercent = (fraction?: string) => {
     if (!fraction) return "";
@@ -65,5 +69,6 @@ export function typedTerms({
     price_tolerance: inPercent(price_tolerance),
     max_amount: amounts.join("; "),
     overround: overround ?? "",
+    shadow: String(shadow ?? ""),
   };
 }
