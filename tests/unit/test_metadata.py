@@ -66,6 +66,7 @@ def test_every_kind_of_event_has_the_metadata_and_the_groups():
     rules.ask(messages.amendment(BET, messages.leg("m1", "3.00")))
     rules.ask(settlement(BET, "won", "30.00"))
     rules.ask(settlement(BET, "reopened", revision=2))
+    rules.ask(settlement(BET, "lost", revision=0, paid_elsewhere=True))
 
     events = list(map(parse_event, published(rules)))
     assert {event.type for event in events} == set(MESSAGES[Topic.EVENTS])

@@ -87,8 +87,8 @@ async def measure_markets(database: Database) -> None:
 class MarketCleaner:
     """Deletes a market with no update in the retention period, unless a live bet is on it.
 
-    Bets have no index by market, because it would slow every registration. So a sweep lists the
-    inactive markets, reads the bets a page at a time to exclude those in use, and deletes the rest.
+    A sweep lists the inactive markets, reads the bets a page at a time to exclude those in use, and
+    deletes the rest.
     """
 
     def __init__(self, database: Database, retention: timedelta) -> None:
