@@ -80,11 +80,12 @@ def test_what_another_system_paid_is_not_paid_again_and_passes_the_audit(new_eng
     halved, overtaken, twice = (client.place() for _ in range(3))
     amend = {"type": "bet.amend", "revision": 1}
 
-    client.ask(amend | {"bet_id": halved["bet_id"], "cashed_stake": "5.00"})
-    expect(client.offer(halved), cashout_stake="5.00", amount="9.50")
+    client.ask(amend | {"bet_id": halved["bet_id"], "cashed_stake": "2.00"})
+    expect(client.offer(halved), cashout_stake="8.00", amount="15.20")
     client.ask(messages.settlement(halved, "won", "40.00", paid_elsewhere=True))
+    client.ask(amend | {"bet_id": halved["bet_id"], "revision": 2, "cashed_stake": "5.00"})
     client.ask(messages.settlement(halved, "won", "50.00", revision=2))
-    assert client.wallet(halved, 4) == Decimal("5.00")
+    assert client.wallet(halved, 5) == Decimal("5.00")
 
     client.ask(messages.settlement(overtaken, "won", "50.00", revision=3))
     client.ask(messages.settlement(overtaken, "won", "40.00", paid_elsewhere=True))

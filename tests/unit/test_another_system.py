@@ -147,6 +147,48 @@ def test_the_engine_pays_the_same_in_whatever_order_the_two_systems_settlements_
     assert (rules.bets["b1"].revision, rules.bets["b1"].settlement_paid_minor) == (4, 2500)
 
 
+@pytest.mark.parametrize("order", list(permutations("AES")))
+def test_a_correction_never_takes_back_what_the_other_system_did_not_pay(rules, order):
+    commands = {
+        "A": cashed("5.00"),
+        "E": elsewhere("won", "40.00"),
+        "S": settlement(BET, "lost", revision=2),
+    }
+    statuses = [rules.ask(commands[name])["status"] for name in order]
+    if order[-1] == "A":  # The engine has moved money on that stake, and an amendment moves none.
+        assert statuses == ["applied", "applied", "invalid"]
+        rules.ask(settlement(BET, "won", "40.00", revision=3))
+        expect(rules.ask(commands["A"]), status="applied", payout="20.00")
+        rules.ask(settlement(BET, "lost", revision=4))
+    assert wallet(rules) == -20
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (1, 2, 0)])
+def test_a_bet_that_is_handed_back_still_counts_the_first_payment(rules, order):
+    commands = [
+        elsewhere("won", "40.00", 1),
+        settlement(BET, "won", "50.00", revision=2),
+        elsewhere("won", "45.00", 3),
+    ]
+    for number in order:
+        rules.ask(commands[number])
+    assert wallet(rules) == 10
+
+
+def test_a_parked_total_that_the_export_has_overtaken_keeps_its_other_changes():
+    rules = Rules()
+    rules.ask(cashed("2.00", eligible=False))
+    rules.ask(BET | {"cashed_stake": "5.00"})
+    assert (rules.bets["b1"].cashed_minor, rules.bets["b1"].eligible) == (500, False)
+
+
+def test_no_reversal_pays_for_stake_that_the_other_system_may_have_settled(rules):
+    paid = rules.ask(rules.tap(BET, 600))["cashout"]
+    rules.ask(cashed("7.00"))
+    rules.ask(elsewhere("won", "40.00"))
+    expect(rules.ask(reversal(BET, paid)), reason="return_unknown")
+
+
 def test_a_late_settlement_counts_on_the_stake_that_there_was_before_the_later_one(rules):
     rules.ask(settlement(BET, "reopened", revision=2))
     rules.ask(rules.tap(BET, 1000))

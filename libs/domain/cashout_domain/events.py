@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from hashlib import sha1
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, get_args
 from uuid import UUID
 
 from pydantic import Field, TypeAdapter
@@ -75,15 +75,20 @@ class BetAmended(BetEvent):
     """The amendment gave no legs, so these are the ones that the bet had."""
     cashed_elsewhere_minor: int | None = None
     """How much more of the stake another system has cashed out."""
+    payout_minor: int | None = None
+    """If that system has also paid the settlement: what it paid, given that smaller stake."""
     type: Literal["amended"] = "amended"
 
     def apply(self, bet: Bet, at: datetime) -> Bet:
+        changes = bet.cashed_after(self.cashed_elsewhere_minor or 0)
+        if (payout_minor := self.payout_minor) is not None:
+            changes |= {"settlement_paid_minor": payout_minor, "paid_elsewhere_minor": payout_minor}
         return bet.next(
             priced_version=bet.version + 1,
             amendment=max(self.revision, bet.amendment or 0),
             legs=self.legs,
             eligible=bet.eligible if self.eligible is None else self.eligible,
-            **bet.cashed_after(self.cashed_elsewhere_minor or 0),
+            **changes,
         )
 
     def message(self, after: Bet, common: dict[str, Any]) -> messages.Event:
@@ -140,9 +145,11 @@ class BetPaidElsewhere(BetEvent):
 
     revision: int
     payout_minor: int
+    full_return_minor: int
     moved_minor: int
     """The payout less that of the revision before it. The engine had moved this too."""
     type: Literal["paid_elsewhere"] = "paid_elsewhere"
+    paid_elsewhere: ClassVar[bool] = True
 
     def apply(self, bet: Bet, at: datetime) -> Bet:
         return bet.next(paid_elsewhere_minor=bet.paid_elsewhere_minor + self.moved_minor)

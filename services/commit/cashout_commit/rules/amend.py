@@ -6,7 +6,7 @@ from settlements. The legs and `eligible` each come from the highest revision th
 `cashed_stake` comes from whichever gives the most, since that stake has been paid for.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -21,8 +21,9 @@ from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.money import to_minor
 from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet, Leg
-from cashout_domain.events import BetAmended, BetRegistered, PastEvent
+from cashout_domain.events import BetAmended, PastEvent
 from cashout_domain.hashes import digest, exact
+from cashout_domain.history import cashed_elsewhere_minor, settlements
 
 
 class Amend(Command[AmendBet]):
@@ -58,9 +59,20 @@ class Amend(Command[AmendBet]):
         sent_at = self.received.sent_at(batch.now)
         new_legs = _with_odds_fixed_at(stored_legs(legs), bet.legs, sent_at) if legs else bet.legs
         keeps_legs = None if legs else True
-        amended = BetAmended(revision, new_legs, eligible, keeps_legs, more_cashed_minor or None)
+        payout_minor = None
+        if more_cashed_minor and bet.settlement_paid_minor:
+            full_return_minor = settlements(batch.history(self.bet_id))[-1].full_return_minor or 0
+            remaining_minor = max(bet.remaining_minor - more_cashed_minor, 0)
+            payout_minor = bet.share_of_return(full_return_minor, remaining_minor)
+        amended = BetAmended(
+            revision, new_legs, eligible, keeps_legs, more_cashed_minor or None, payout_minor
+        )
         bet = batch.append(self.bet_id, amended, self.origin)
-        return self.reply("applied", cashed_twice=bet.money(bet.cashed_twice_minor) or None)
+        return self.reply(
+            "applied",
+            payout=None if payout_minor is None else bet.money(payout_minor),
+            cashed_twice=bet.money(bet.cashed_twice_minor) or None,
+        )
 
     def reply_ids(self) -> dict[str, Any]:
         return {"command": self.message.type, "revision": self.message.revision}
@@ -79,23 +91,20 @@ class Amend(Command[AmendBet]):
         if self.message.cashed_stake is None:
             return 0
         cashed_minor = to_minor(self.message.cashed_stake, bet.exponent, "cashed_stake")
-        known_minor = _cashed_elsewhere_minor(batch.history(self.bet_id))
+        known_minor = cashed_elsewhere_minor(batch.history(self.bet_id))
+        was_parked = batch.operation(self.operation_id) is not None  # Older than the registration.
         if cashed_minor > bet.stake_minor:
             detail = f"is above the bet's stake of {bet.money(bet.stake_minor):f}"
-        elif cashed_minor < known_minor and not is_late:
+        elif cashed_minor < known_minor and not (is_late or was_parked):
             detail = f"is below the {bet.money(known_minor):f} given before. Send the total so far"
-        elif cashed_minor > known_minor and bet.settlement_paid_minor:
-            detail = "was paid for by a settlement. Reopen the bet, amend it, and settle it again"
+        elif cashed_minor > known_minor and bet.paid_minor != bet.cashout_paid_minor:
+            detail = (
+                "cannot rise, because the engine has moved money to settle that stake. "
+                "Undo that with a higher revision, amend the bet, and settle it again"
+            )
         else:
             return max(cashed_minor - known_minor, 0)
         raise InvalidMessageError("cashed_stake", detail)
-
-
-def _cashed_elsewhere_minor(history: Sequence[PastEvent]) -> int:
-    registered, *later = (past.event for past in history)
-    assert isinstance(registered, BetRegistered)
-    rises = (each.cashed_elsewhere_minor or 0 for each in later if isinstance(each, BetAmended))
-    return registered.bet.cashed_minor + sum(rises)
 
 
 def _amendments_above(revision: int, history: Iterable[PastEvent]) -> list[BetAmended]:

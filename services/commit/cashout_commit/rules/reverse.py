@@ -16,8 +16,9 @@ from cashout_contracts.bets import Outcome
 from cashout_contracts.cashouts import ReverseCashout
 from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet
-from cashout_domain.events import BetSettled, CashoutCommitted, CashoutReversed, PastEvent
+from cashout_domain.events import CashoutCommitted, CashoutReversed, PastEvent
 from cashout_domain.hashes import digest
+from cashout_domain.history import settlements
 from cashout_domain.markets import MarketSnapshot, Result
 from cashout_domain.paid_cashouts import paid_cashouts
 from cashout_pricing.legs import deduction, leg_state
@@ -110,8 +111,12 @@ def _may_have_won_more(bet: Bet, paid: CashoutCommitted, snapshot: MarketSnapsho
 
 
 def _full_return_minor(bet: Bet, history: Sequence[PastEvent]) -> int | None:
-    """What the whole stake returns. None if an early version settled it and did not store that."""
+    """What the whole stake returns, or None if we cannot tell what a reversal should pay.
+
+    An early version did not store it. And another system that did not know of our cashouts may
+    have paid on their stake already.
+    """
     if bet.outcome not in (Outcome.WON, Outcome.VOID):
         return 0
-    settlements = [past.event for past in history if isinstance(past.event, BetSettled)]
-    return settlements[-1].full_return_minor
+    last = settlements(history)[-1]
+    return None if last.paid_elsewhere and bet.cashed_twice_minor else last.full_return_minor

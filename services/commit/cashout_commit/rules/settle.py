@@ -5,8 +5,8 @@ cashed out, so no stake is paid for twice. With `paid_elsewhere` it records that
 nothing.
 """
 
-from collections.abc import Iterable
-from typing import Any, TypeGuard
+from collections.abc import Sequence
+from typing import Any
 
 from cashout_commit.rules.base import Command
 from cashout_commit.rules.cash_out import Rejection, end_delay
@@ -17,8 +17,9 @@ from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.money import to_minor
 from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet
-from cashout_domain.events import BetEvent, BetPaidElsewhere, BetSettled, PastEvent, evolve
+from cashout_domain.events import BetPaidElsewhere, BetSettled, PastEvent, evolve
 from cashout_domain.hashes import digest, exact
+from cashout_domain.history import cashed_elsewhere_minor, settlements
 
 
 class Settle(Command[SettleBet]):
@@ -38,7 +39,7 @@ class Settle(Command[SettleBet]):
         bet, revision = batch.bets[self.bet_id], self.message.revision
         full_return_minor = self._full_return_minor(bet)
         if bet.revision is not None and revision < bet.revision:
-            return self._decide_late(batch, full_return_minor)
+            return self._decide_late(batch, bet, full_return_minor)
         payout_minor = bet.share_of_return(full_return_minor, bet.remaining_minor)
         if bet.pending:
             reopens = self.message.outcome is Outcome.REOPENED
@@ -58,21 +59,23 @@ class Settle(Command[SettleBet]):
     def needs_history(self, bet: Bet) -> bool:
         return bool(self.message.paid_elsewhere)
 
-    def _decide_late(self, batch: BatchState, full_return_minor: int) -> Reply:
-        """A higher revision stands. But what another system paid for this one must still count."""
+    def _decide_late(self, batch: BatchState, bet: Bet, full_return_minor: int) -> Reply:
+        """A higher revision stands. But if the engine paid the next one, it paid this one's too."""
         revision = self.message.revision
         history = batch.history(self.bet_id) if self.message.paid_elsewhere else []
-        elsewhere = [past.event for past in history if _is_paid_elsewhere(past.event)]
-        if not history or any(each.revision > revision for each in elsewhere):
+        earlier = [each for each in settlements(history) if each.revision < revision]
+        later = [each for each in settlements(history) if each.revision > revision]
+        if not later or later[0].paid_elsewhere:
             return self.reply("rejected", reason=Reason.REVISION_SUPERSEDED)
-        then = _before_revisions_above(revision, history)
-        payout_minor = then.share_of_return(full_return_minor, then.remaining_minor)
-        earlier_minor = then.settlement_paid_minor
-        if elsewhere and (then.revision is None or elsewhere[-1].revision > then.revision):
-            earlier_minor = elsewhere[-1].payout_minor  # That one came late too.
-        paid = BetPaidElsewhere(revision, payout_minor, payout_minor - earlier_minor)
+        stake_minor = _stake_settled_by(revision, history)
+        moved_minor = payout_minor = bet.share_of_return(full_return_minor, stake_minor)
+        if earlier and earlier[-1].full_return_minor is None:
+            moved_minor -= earlier[-1].payout_minor
+        elif earlier:
+            moved_minor -= bet.share_of_return(earlier[-1].full_return_minor or 0, stake_minor)
+        paid = BetPaidElsewhere(revision, payout_minor, full_return_minor, moved_minor)
         batch.append(self.bet_id, paid, self.origin)
-        return self.reply("applied", payout=then.money(payout_minor))
+        return self.reply("applied", payout=bet.money(payout_minor))
 
     def _pays(self) -> bool:
         return self.message.outcome in (Outcome.WON, Outcome.VOID)
@@ -88,21 +91,18 @@ class Settle(Command[SettleBet]):
         return full_return_minor
 
 
-def _is_paid_elsewhere(event: BetEvent) -> TypeGuard[BetSettled | BetPaidElsewhere]:
-    return isinstance(event, BetPaidElsewhere) or (
-        isinstance(event, BetSettled) and bool(event.paid_elsewhere)
-    )
+def _stake_settled_by(revision: int, history: Sequence[PastEvent]) -> int:
+    """The stake on which the other system paid this revision.
 
-
-def _before_revisions_above(revision: int, history: Iterable[PastEvent]) -> Bet:
-    """The bet as this revision would have found it, had it come in order."""
+    It came after all of that system's cashouts, and before any of ours that follow a higher one.
+    """
     bet = None
     for event, _, at in history:
         if isinstance(event, BetSettled) and event.revision > revision:
             break
         bet = evolve(bet, event, at)
     assert bet
-    return bet
+    return max(bet.remaining_minor - cashed_elsewhere_minor(history[bet.version :]), 0)
 
 
 def _contradiction(bet: Bet, outcome: Outcome, full_return_minor: int) -> str | None:

@@ -24,12 +24,15 @@ ENTRIES = sql_rule(
             CASE WHEN revision IS NULL THEN 'house:cashouts' ELSE 'house:settlements' END AS house,
             CASE WHEN type = 'cashed_out' THEN amount_minor
                 WHEN type = 'paid_elsewhere' THEN -moved_minor
-                WHEN paid_elsewhere THEN 0
+                WHEN paid_elsewhere OR type = 'amended' THEN 0
                 ELSE payout_minor - lag(payout_minor, 1, 0) OVER payouts - coalesce(amount_minor, 0)
                 END AS delta_minor
         FROM ({EVENTS} WHERE version > 1) AS events
         WHERE type IN ('cashed_out', 'settled', 'paid_elsewhere', 'reversed')
-        WINDOW payouts AS (PARTITION BY bet_id, type IN ('settled', 'reversed') ORDER BY version)
+            OR type = 'amended' AND payout_minor IS NOT NULL
+        WINDOW payouts AS (
+            PARTITION BY bet_id, type IN ('cashed_out', 'paid_elsewhere') ORDER BY version
+        )
     ), expected AS (
         SELECT bet_id, source, version, abs(delta_minor) AS amount_minor,
             CASE WHEN delta_minor > 0 THEN house ELSE 'customer' END AS debit,

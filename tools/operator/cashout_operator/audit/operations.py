@@ -3,7 +3,7 @@
 from cashout_operator.audit.model import EVENTS, sql_number, sql_rule
 
 _AMOUNT = """CASE kind WHEN 'cashout' THEN result->'cashout'->>'amount'
-    WHEN 'settle' THEN result->>'payout' WHEN 'reverse' THEN coalesce(result->>'payout', '0') END"""
+    WHEN 'reverse' THEN coalesce(result->>'payout', '0') ELSE result->>'payout' END"""
 
 # The ledger's rules match events to entries. This matches operations to events, and so to entries.
 APPLIED_ONCE = sql_rule(
