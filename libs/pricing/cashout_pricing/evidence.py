@@ -124,8 +124,12 @@ def priced_legs(evidence: Evidence) -> list[MarketEvidence]:
     return [*evidence.legs, *(leg.place for leg in evidence.legs if leg.place)]
 
 
-def price_again(evidence: Evidence) -> Repricing:
-    """Raises `ValueError` unless every open leg has a price, as it has if there was an offer."""
+def price_again(evidence: Evidence, margin: Decimal | None = None) -> Repricing:
+    """Price the cashout at the margin that it had, or else at the given one.
+
+    Raises `ValueError` unless every open leg has a price, as it has if there was an offer.
+    """
+    margin = evidence.margin if margin is None else margin
     exponent = -int(evidence.stake.as_tuple().exponent)  # Stored with all its decimal places.
 
     def minor(amount: Decimal | None) -> int:
@@ -145,7 +149,7 @@ def price_again(evidence: Evidence) -> Repricing:
     )
     legs = priced_legs(evidence)
     deductions = [leg.deduction or Decimal(0) for leg in legs]
-    value = valuation(bet, list(map(_leg_state, legs)), evidence.margin, deductions)
+    value = valuation(bet, list(map(_leg_state, legs)), margin, deductions)
     stake_minor, quoted_minor = minor(evidence.cashout_stake), minor(evidence.quoted_amount)
     request = CashoutRequest(
         "", stake_minor, quoted_minor, evidence.accept, minor(evidence.min_amount)
