@@ -15,7 +15,7 @@ from cashout_gateway import pages
 from cashout_gateway.common import problems
 from cashout_gateway.customer.routes import bets, cashouts, orders, stream
 from cashout_gateway.middleware import RequestMiddleware
-from cashout_gateway.staff.routes import controls, finance, reversals, support, trading
+from cashout_gateway.staff.routes import controls, finance, report, reversals, support, trading
 
 _ROUTERS = (
     bets.router,
@@ -26,6 +26,7 @@ _ROUTERS = (
     trading.router,
     support.router,
     finance.router,
+    report.router,
     pages.router,
 )
 

@@ -14,6 +14,7 @@ from cashout_gateway.common.settings import Settings
 from cashout_gateway.customer.indicative import IndicativeAmounts
 from cashout_gateway.customer.sockets import SocketHub
 from cashout_gateway.staff.exposure import Exposure
+from cashout_gateway.staff.reports import Reports
 from cashout_kafka.broker import Broker
 from cashout_kafka.publisher import Publisher
 from cashout_kafka.readers import Tail
@@ -57,6 +58,7 @@ def build() -> FastStream:
         request_reply=request_reply,
     )
     http.state.hub, http.state.exposure, http.state.links = hub, exposure, settings.links()
+    http.state.reports = Reports(staff_reads)
     loops = [
         exposure.loop,
         request_reply.sender,

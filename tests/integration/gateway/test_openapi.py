@@ -37,7 +37,7 @@ def test_what_the_document_does_not_have_is_a_problem_too(customer):
 
 @pytest.mark.parametrize(("method", "route"), OPERATIONS)
 def test_generated_requests_get_documented_answers_and_no_500(sign_in, gateway, method, route):
-    customer = sign_in(scope="operator support")
+    customer = sign_in(scope="operator support finance")
     operation = schemathesis.openapi.from_dict(DOCUMENT)[route][method]
     cases = st.one_of(
         [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]

@@ -41,7 +41,8 @@ Operator = Annotated[Caller, Depends(needs_scope("operator"))]
 _EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9998, 1, 1, tzinfo=UTC)
 
 # If the + in a time's offset was not percent-encoded, it arrives as a space.
-_QueryTime = Annotated[Time, BeforeValidator(lambda t: re.sub(r"(:[\d.]+) (?=\d)", r"\1+", t))]
+RestorePlus = BeforeValidator(lambda text: re.sub(r"(:[\d.]+) (?=\d)", r"\1+", text))
+_QueryTime = Annotated[Time, RestorePlus]
 
 
 async def _page_query(

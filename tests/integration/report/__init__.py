@@ -1,0 +1,1 @@
+"""The finance report, by the command and by the route."""
