@@ -53,6 +53,18 @@ def test_my_bets(customer, bet):
     assert "label: <input>" in faults(card.page, "desktop"), "the check can fail"
 
 
+def test_the_report(customer, client, console, bet):
+    client.cash_out(won := customer.place(groups=["A group with a long name " * 9]))
+    client.ask(messages.settlement(won, "won", "40.00"))
+    page = console("finance")
+    for by in ("day", "group"):
+        page.get_by_label("Rows by").select_option(by)
+        page.get_by_label("Another margin").fill("8")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("table", name=f"EUR by {by}")).to_contain_text("other margin")
+        assert all_faults(page) == []
+
+
 def test_the_console(customer, console, bet):
     page, found = console("support operator"), []
     searches = {"Support": "Account, bet, key", "Reversals": "Bet id"}

@@ -227,7 +227,6 @@ def test_finance_sees_each_day_and_what_is_owed_and_exports_it(customer, client,
     expect(day.get_by_role("cell")).to_have_text(
         [today, "CAD", "2", "CA$19.00", "CA$40.00", "CA$59.00"]
     )
-    expect(page.get_by_role("img", name="CAD paid on each day").locator("rect")).to_have_count(1)
     totals = page.get_by_role("table", name="Unconfirmed totals").get_by_role("row", name="CAD")
     expect(totals.get_by_role("cell")).to_have_text(["CAD", "1", "CA$19.00", "CA$0.00"])
     expect(page.get_by_role("row", name=formula)).to_contain_text("Refused by the wallet")

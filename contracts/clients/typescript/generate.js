@@ -27,6 +27,7 @@ const USED = [
   "OfferPage",
   "PaidCashouts",
   "PolicyPage",
+  "Report",
   "SignedIn",
   "Sources",
   "UnconfirmedPage",

@@ -20,6 +20,7 @@ export type Message =
   | OfferPage
   | PaidCashouts
   | PolicyPage
+  | Report
   | SignedIn
   | Sources
   | UnconfirmedPage;
@@ -906,6 +907,160 @@ export interface PolicyState {
    * Absent until the policy is known to have taken effect.
    */
   set_at?: string;
+}
+/**
+ * What the cashouts of a period paid, against what their stakes would have returned.
+ */
+export interface Report {
+  /**
+   * When the report began to read. Later settlements and reversals change its figures.
+   */
+  as_of: string;
+  /**
+   * The first instant of the period, if it has one.
+   */
+  starts_at?: string;
+  /**
+   * The first instant after the period, if it has one.
+   */
+  ends_at?: string;
+  /**
+   * The time zone of the gaming days.
+   */
+  tz: string;
+  /**
+   * The local time at which a gaming day starts.
+   */
+  day_starts: string;
+  /**
+   * What each row is for.
+   */
+  by: string;
+  /**
+   * The other margin, if one was asked for.
+   */
+  margin?: string;
+  /**
+   * A bet counts in the row of each of its groups, so rows by group must not be added up.
+   */
+  rows: ReportRow[];
+  /**
+   * One for each currency, in which every cashout counts once.
+   */
+  totals: ReportRow[];
+}
+/**
+ * Some cashouts in one currency. The fields from `repriced_cashouts` on need a margin.
+ */
+export interface ReportRow {
+  /**
+   * The gaming day on which the cashouts were paid.
+   */
+  day?: string;
+  /**
+   * One of the bets' own groups. The row of the bets that are in no group has none.
+   */
+  group?: string;
+  /**
+   * How many legs each bet has.
+   */
+  legs?: number;
+  /**
+   * The currency of every amount in the row.
+   */
+  currency: string;
+  /**
+   * How many cashouts were paid and not reversed, whether or not their bets are settled.
+   */
+  cashouts: number;
+  /**
+   * The stake that those cashouts took.
+   */
+  stake: string;
+  /**
+   * What those cashouts paid.
+   */
+  paid: string;
+  /**
+   * How many of the cashouts are on bets that are settled, with a known return.
+   */
+  settled_cashouts: number;
+  /**
+   * The stake that the settled cashouts took.
+   */
+  settled_stake: string;
+  /**
+   * What the settled cashouts paid.
+   */
+  settled_paid: string;
+  /**
+   * What settled_stake would have returned. Compare it with settled_paid, and not with paid.
+   */
+  would_have_paid: string;
+  /**
+   * would_have_paid less settled_paid. It is negative if cashout cost the house money.
+   */
+  earned: string;
+  /**
+   * How many of the cashouts are on bets that are not settled yet, or were reopened.
+   */
+  unsettled_cashouts: number;
+  /**
+   * The stake that the unsettled cashouts took.
+   */
+  unsettled_stake: string;
+  /**
+   * What the unsettled cashouts paid.
+   */
+  unsettled_paid: string;
+  /**
+   * How many of the cashouts are on won or void bets whose return version 0.1.0 did not store.
+   */
+  unknown_return_cashouts: number;
+  /**
+   * The stake that the cashouts with an unknown return took.
+   */
+  unknown_return_stake: string;
+  /**
+   * What the cashouts with an unknown return paid.
+   */
+  unknown_return_paid: string;
+  /**
+   * How many more cashouts were paid and later reversed. No other column counts them.
+   */
+  reversed_cashouts: number;
+  /**
+   * The stake that the reversed cashouts had taken.
+   */
+  reversed_stake: string;
+  /**
+   * What the reversed cashouts had paid.
+   */
+  reversed_paid: string;
+  /**
+   * How many of the cashouts were priced again at the other margin, settled or not.
+   */
+  repriced_cashouts?: number;
+  /**
+   * What the repriced cashouts really paid.
+   */
+  repriced_paid?: string;
+  /**
+   * What the repriced cashouts would have paid at the other margin.
+   */
+  paid_at_margin?: string;
+  /**
+   * repriced_paid less paid_at_margin. It is negative if the other margin would pay more.
+   */
+  saved_at_margin?: string;
+  /**
+   * How many of the cashouts have no evidence to price them again from.
+   */
+  no_evidence_cashouts?: number;
+  /**
+   * What the cashouts with no evidence paid.
+   */
+  no_evidence_paid?: string;
 }
 export interface SignedIn {
   subject: string;

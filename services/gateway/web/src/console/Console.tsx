@@ -16,7 +16,7 @@ export const TITLE = "Console";
 /** Reading who is signed in again is also how an idle tab learns that its token has expired. */
 const SESSION_CHECK_MS = 30_000;
 
-const VIEWS: [name: string, scopes: string[], view: FunctionComponent][] = [
+const VIEWS: [name: string, scopes: string[], view: FunctionComponent<{ scopes: string[] }>][] = [
   ["Support", ["support"], Support],
   ["Controls", ["operator"], Controls],
   ["Policies", ["operator"], Policies],
@@ -44,7 +44,7 @@ function Views({ scopes }: schemas.SignedIn) {
           </button>
         ))}
       </nav>
-      <View />
+      <View scopes={scopes} />
     </>
   );
 }

@@ -6,11 +6,10 @@ import { money } from "../money.js";
 import { dateAndTime } from "../times.js";
 import { route, useApi, usePages, useQuery } from "./api.js";
 import { saveLedger } from "./csv.js";
-import { DayChart } from "./DayChart.js";
-import { dayAfter, daysAgo } from "./days.js";
+import { DAY_INPUT, dayAfter, daysAgo } from "./days.js";
 import { Outcome, Panel, Result, Table } from "./Panel.js";
+import { Report } from "./Report.js";
 
-const DAY = { type: "date", max: "9000-01-01" };
 const STATES = new Map([
   ["refused", "Refused by the wallet"],
   ["pending", "Pending in the wallet"],
@@ -27,28 +26,19 @@ function Totals({ first, last }: { first: string; last: string }) {
     setExporting({ problem: await saveLedger(api, from, to, `ledger-${first}-${last}.csv`) });
   };
   const show = ({ days }: schemas.DayTotals) => (
-    <>
-      {[...new Set(days.map(({ currency }) => currency))].sort().map((currency) => (
-        <DayChart
-          key={currency}
-          {...{ currency, first, last }}
-          totals={days.filter((day) => day.currency === currency)}
-        />
-      ))}
-      <Table
-        label="Totals by day"
-        rows={days}
-        empty="Nothing was paid on those days."
-        columns={[
-          ["Day", ({ day }) => day],
-          ["Currency", ({ currency }) => currency],
-          ["Entries", ({ entries }) => entries.toLocaleString(), "figure"],
-          ["Cashouts", (day) => money(day.cashouts, day.currency), "figure"],
-          ["Settlements", (day) => money(day.settlements, day.currency), "figure"],
-          ["Net", (day) => money(day.net, day.currency), "figure"],
-        ]}
-      />
-    </>
+    <Table
+      label="Totals by day"
+      rows={days}
+      empty="Nothing was paid on those days."
+      columns={[
+        ["Day", ({ day }) => day],
+        ["Currency", ({ currency }) => currency],
+        ["Entries", ({ entries }) => entries.toLocaleString(), "figure"],
+        ["Cashouts", (day) => money(day.cashouts, day.currency), "figure"],
+        ["Settlements", (day) => money(day.settlements, day.currency), "figure"],
+        ["Net", (day) => money(day.net, day.currency), "figure"],
+      ]}
+    />
   );
   return (
     <>
@@ -98,16 +88,17 @@ function Unconfirmed() {
   );
 }
 
-export function Finance() {
+export function Finance({ scopes }: { scopes: string[] }) {
   const [first, setFirst] = useState(daysAgo(6));
   const [last, setLast] = useState(daysAgo(0));
   const isPeriod = [first, last].every((day) => day.length === 10);
   return (
     <>
-      <Panel title="Paid by day">
+      {scopes.includes("finance") && <Report />}
+      <Panel title="The ledger by day">
         <div class="fields">
-          <Field label="First day (UTC)" input={DAY} value={first} onChange={setFirst} />
-          <Field label="Last day" input={DAY} value={last} onChange={setLast} />
+          <Field label="First day (UTC)" input={DAY_INPUT} value={first} onChange={setFirst} />
+          <Field label="Last day" input={DAY_INPUT} value={last} onChange={setLast} />
         </div>
         {isPeriod ? <Totals first={first} last={last} /> : <p class="hint">Choose both days.</p>}
       </Panel>

@@ -1,7 +1,7 @@
 /** Calls to the staff's routes. */
 
 import { createContext } from "preact";
-import { useContext, useEffect, useState } from "preact/hooks";
+import { useContext, useEffect, useRef, useState } from "preact/hooks";
 import { clockTime } from "../times.js";
 
 const TIMEOUT_MS = 15_000;
@@ -30,29 +30,36 @@ function problemOf(status: number, { field, detail, reason }: Record<string, str
   return `Refused: ${said ?? `status ${status}`}.`;
 }
 
+export function saveFile(content: Blob, name: string): void {
+  const href = URL.createObjectURL(content);
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
 export class Api {
   constructor(
     private readonly token: string,
     private readonly onSignedOut: () => void,
   ) {}
 
-  async call<Body>(
-    path: string,
-    method = "GET",
-    body?: object,
-    ifMatch?: number,
-  ): Promise<Reply<Body>> {
+  call<Body>(path: string, method = "GET", body?: object, ifMatch?: number): Promise<Reply<Body>> {
+    return this.fetch(path, {
+      method,
+      headers: ifMatch === undefined ? {} : { "If-Match": `"${ifMatch}"` },
+      body: body && JSON.stringify(body),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+  }
+
+  /** Has no time limit of its own. A file comes as a `Blob`. */
+  async fetch<Body>(path: string, request: RequestInit): Promise<Reply<Body>> {
+    const { method = "GET" } = request;
     try {
-      const response = await fetch(path, {
-        method,
-        headers: {
-          Authorization: `Bearer ${this.token}`,
-          ...(ifMatch === undefined ? {} : { "If-Match": `"${ifMatch}"` }),
-        },
-        body: body && JSON.stringify(body),
-        signal: AbortSignal.timeout(TIMEOUT_MS),
-      });
-      const [{ status }, answer] = [response, await response.json()];
+      const headers = { ...request.headers, Authorization: `Bearer ${this.token}` };
+      const response = await fetch(path, { ...request, headers });
+      const { status } = response;
+      const isFile = status === 200 && response.headers.has("Content-Disposition");
+      const answer = await (isFile ? response.blob() : response.json());
       if (status === 401) this.onSignedOut();
       return status === 200
         ? { status, body: answer }
@@ -93,6 +100,25 @@ export function useQuery<Body>(path: string | undefined, everyMs?: number): Load
     };
   }, [api, path, everyMs, round]);
   return { ...(last?.path === path ? last : {}), reload };
+}
+
+/** Reads a slow route when asked. A newer read, or leaving the view, stops the gateway's work. */
+export function useSlowRead<Body>() {
+  const api = useApi();
+  const running = useRef<AbortController>();
+  const [state, setState] = useState<Partial<Reply<Body>> & { busy?: boolean }>({});
+  useEffect(() => () => running.current?.abort(), []);
+  const read = async (path: string) => {
+    running.current?.abort();
+    running.current = new AbortController();
+    const { signal } = running.current;
+    setState({ busy: true });
+    const reply = await api.fetch<Body>(path, { signal });
+    if (signal.aborted) return undefined;
+    setState(reply);
+    return reply.body;
+  };
+  return { ...state, read };
 }
 
 function whenVisible(run: () => void): void {

@@ -1,7 +1,7 @@
 /** The ledger as CSV that a spreadsheet opens as it is. */
 
 import type { schemas } from "@cashout/client";
-import { type Api, route } from "./api.js";
+import { type Api, route, saveFile } from "./api.js";
 
 const MAX_ENTRIES = 100_000;
 const HEADINGS = "posted_at,account_id,bet_id,source,amount,currency,event_id";
@@ -43,8 +43,6 @@ export async function saveLedger(
     entries.push(...body.entries);
     cursor = body.next_cursor;
   } while (cursor);
-  const href = URL.createObjectURL(new Blob([ledgerCsv(entries)], { type: "text/csv" }));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  URL.revokeObjectURL(href);
+  saveFile(new Blob([ledgerCsv(entries)], { type: "text/csv" }), name);
   return undefined;
 }
