@@ -32,6 +32,8 @@ def test_every_other_route_needs_its_scope(sign_in):
         }
         if route.startswith("/v1/ledger"):
             assert allowed == {"finance", "support"}, route
+        elif route == "/v1/report":
+            assert allowed == {"finance"}, route
         elif route.startswith(("/v1/accounts", "/v1/search")):
             assert allowed == {"support"}, route
         else:

@@ -41,6 +41,9 @@ def live_through(client, bet, story):
             order = messages.order(bet, (amount, "1"))
             client.ask(order)
             client.wait_for("events", type="cashout.committed", order_id=order["order_id"])
+        elif action == "ask_to_reverse":
+            request = messages.reversal(bet, paid[0], actor="desk", needs_approval=True)
+            expect(client.ask(request), reason="approval_needed")
         elif action == "reverse":
             expect(client.ask(messages.reversal(bet, paid.pop(0), resume=True)), status="applied")
         else:
@@ -63,6 +66,7 @@ STORIES = [
     "cash reverse cash",
     "order:600 won:4000",
     "cash won:1900 reverse",  # As a single, this reversal moves no money and has no ledger entry.
+    "cash won:90000 ask_to_reverse",
     "won:4000",
 ]
 
