@@ -147,6 +147,26 @@ def test_a_trader_sets_a_policy_and_sees_it_in_the_exposure(customer, client, co
     expect(cells).to_contain_text(["Winner", "2", "A$20.00", "A$39.00", "0"])
 
 
+def test_a_change_of_margin_keeps_shadow_and_a_pilot_ends_it(customer, client, console):
+    bet, account_id = customer.place(), customer.account_id
+    client.set_policies(messages.policy("account", account_id, shadow=True))
+    page = console("operator")
+    press(page, "Policies")
+    row = panel(page, "In force").get_by_role("row", name=account_id)
+
+    press(page, f"Edit {account_id}")
+    page.get_by_label("Margin, %").fill("10")
+    press(page, "Save")
+    expect(row).to_contain_text("10%On")
+    assert client.quote(bet)["cause"] == "disabled"
+
+    press(page, f"Edit {account_id}")
+    page.get_by_label("Shadow").select_option("Off, as a pilot")
+    press(page, "Save")
+    expect(row).to_contain_text("10%Off, as a pilot")
+    assert quote(client, bet) == "18.00"
+
+
 def test_a_reversal_shows_the_amount_and_waits_for_its_confirmation(customer, client, console):
     bet = customer.place()
     key = client.cash_out(bet)["idempotency_key"]

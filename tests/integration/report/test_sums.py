@@ -178,15 +178,13 @@ def test_a_return_that_was_not_stored_is_not_counted_as_zero(engine, client, pay
     expect(row, settled_paid="19.00", would_have_paid="0.00", earned="-19.00")
 
 
-def test_a_later_event_of_an_unknown_type_and_stake_cashed_elsewhere_change_nothing(
-    engine, client, pay, report
-):
+def test_what_another_system_paid_changes_nothing(client, pay, report):
     pay("2025-01-02T12:00Z", bet := client.place(), cashout_stake="4.00")
-    client.ask(messages.settlement(bet, "won", "40.00"))
-    later = """INSERT INTO bet_events VALUES ($1, 4, '{"type": "new"}', '', now())"""
-    engine.query(later, bet["bet_id"])
-    elsewhere = "UPDATE bets SET cashed_minor = 900, version = 4 WHERE bet_id = $1"
-    engine.query(elsewhere, bet["bet_id"])
+    amendment = {"type": "bet.amend", "bet_id": bet["bet_id"], "revision": 1, "cashed_stake": "5"}
+    standing = messages.settlement(bet, "won", "40.00", revision=2)
+    late = messages.settlement(bet, "void", paid_elsewhere=True)
+    for command in (amendment, standing, late):
+        expect(client.ask(command), status="applied")
 
     [row] = report({"from": "2025-01-02", "to": "2025-01-02"})["rows"]
 
