@@ -30,7 +30,7 @@ def refuse_unknown_fields(model: type[Incoming], data: dict[str, Any]) -> None:
 def _likely_meant(unknown: UnknownKey, owner: type[Incoming]) -> str | None:
     """Return the absent field that the key seems to misspell, if that field changes an amount."""
     key = folded(str(unknown.key)[:_MAX_COMPARED])
-    for name in (name for name in owner.amount_fields if _is_close(key, name)):
+    for name in (name for name in owner.amount_fields if is_close(key, name)):
         given = (value for each, value in unknown.parent.items() if folded(each) == folded(name))
         if all(value is None for value in given):
             return name
@@ -38,7 +38,8 @@ def _likely_meant(unknown: UnknownKey, owner: type[Incoming]) -> str | None:
 
 
 @lru_cache(maxsize=1024)  # A sender repeats the same few keys in every message.
-def _is_close(key: str, name: str) -> bool:
+def is_close(key: str, name: str) -> bool:
+    """Whether a `folded` key seems to be a misspelling of a field's name."""
     # A key may contain the name, as `is_free_bet` does. A one-word name would match too often.
     if "_" in name and folded(name) in key:
         return True
