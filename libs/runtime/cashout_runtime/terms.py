@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
-from cashout_connection.settings import Commas, split_commas
+from cashout_connection.settings import Commas, EnvironmentSettings, split_commas
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import Currency, Margin, PositiveAmount, Proportion
 from cashout_contracts.money import MAX_EXPONENT, exponent_of, to_minor
@@ -38,7 +38,9 @@ _Exponent = Annotated[int, Field(ge=0), AfterValidator(_check_exponent)]
 _Lifetime = Annotated[float, Field(gt=0, le=30 * 86400)]
 
 
-class PricingSettings(Settings):
+class TermsSettings(EnvironmentSettings):
+    """The terms alone, for a command that does not use Kafka."""
+
     margin: Margin = _DEFAULT.margin
     price_tolerance: Proportion = _DEFAULT.tolerance
     quote_ttl_seconds: _Lifetime = _DEFAULT.quote_ttl.total_seconds()
@@ -85,6 +87,10 @@ class PricingSettings(Settings):
             min_amount=self.min_amount,
             currencies=self.currencies,
         )
+
+
+class PricingSettings(TermsSettings, Settings):
+    """For a service that prices."""
 
 
 class OfferSettings(PricingSettings):
