@@ -2,6 +2,7 @@
 
 import io
 import json
+from datetime import datetime
 
 import pytest
 
@@ -9,9 +10,9 @@ from cashout_commit.rules.commands import command_for
 from cashout_contracts.errors import CashoutError
 from cashout_contracts.parsing import parse
 from cashout_contracts.topics import Topic
-from cashout_operator.backfill.entries import read_entries
-from cashout_operator.backfill.run import read_command
+from cashout_operator.files.json_values import read_values
 from tests.support import messages
+from tests.support.bet_files import HEADER, entries, table, workbook
 from tests.support.checks import expect
 from tests.support.forms import ENVELOPES, in_camel_case, twice
 from tests.support.operator import operate
@@ -28,12 +29,12 @@ for number in ("1", "7", "3", "10.10", "1.15", "11.61"):
 COMMANDS = list(map(json.loads, CLEAN.splitlines()))
 
 
-def entries(content):
-    return list(read_entries(io.BytesIO(content.encode() if isinstance(content, str) else content)))
+def values(text):
+    return list(read_values(io.StringIO(text), text))
 
 
 def meaning(content):
-    sent = [read_command(entry)[0].to_json() for entry in entries(content)]
+    sent = [entry.command.to_json() for entry in entries(content)]
     commands = [parse(Topic.BULK, value) for value in sent]
     return [(command.bet_id, command_for(command, None).input_hash()) for command in commands]
 
@@ -70,7 +71,7 @@ def test_an_ordinary_form_of_a_file_reads_as_the_clean_one(form):
 def test_unknown_fields_are_named_and_not_sent():
     legs = [messages.leg("m1", "+150", punter={"name": "Ann"})]
     bet = messages.bet(legs=legs, maxPayout="50.00", email="ann@example.com")
-    command, unknown = read_command(*entries(json.dumps(bet)))
+    [(_, command, unknown, _)] = entries(json.dumps(bet))
     assert unknown == ("legs.0.punter", "email")
     assert b"ann" not in command.to_json().lower()
     assert parse(Topic.BULK, command.to_json()) == parse(Topic.BULK, json.dumps(bet).encode())
@@ -115,7 +116,7 @@ def test_it_gives_up_when_commit_does_not_answer_and_names_the_line(new_engine, 
 
 def test_an_array_may_be_far_larger_than_the_part_that_is_read_at_once():
     items = [{"note": "é],[" * (number % 100)} for number in range(10_000)]
-    found = entries(json.dumps(items, indent=1, ensure_ascii=False) + " " * 3_000_000)
+    found = values(json.dumps(items, indent=1, ensure_ascii=False) + " " * 3_000_000)
     assert [json.loads(entry.value) for entry in found] == items
     assert found[-1].place == "line 29999, item 10000"
 
@@ -137,18 +138,19 @@ def test_an_array_may_be_far_larger_than_the_part_that_is_read_at_once():
 def test_a_file_that_cannot_be_read_to_its_end_says_where_it_stopped(content, place, cause):
     last = entries(content)[-1]
     assert last.place == place
-    assert cause in last.value.detail
+    assert cause in last.why
 
 
 def test_an_array_can_be_left_half_read():
-    found = read_entries(io.BytesIO(b"[{}, {}, {"))
+    found = read_values(io.StringIO("[{}, {}, {"), "[")
     assert next(found).value == b"{}"
     found.close()  # An error in ijson's clean-up would be a warning, and fail the test.
 
 
 def test_an_item_of_an_array_is_passed_on_exactly_as_it_was_written():
     items = [rb'{"stake": 1.10, "stake": 1e2, "id": "\ud800}{"}', b'{"id": "caf\xe9"}', b"{ }"]
-    assert [entry.value for entry in entries(b"[" + b", ".join(items) + b"]")] == items
+    text = (b"[" + b", ".join(items) + b"]").decode(errors="surrogateescape")
+    assert [each.value for each in values(text)] == items
 
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32"])
@@ -158,22 +160,46 @@ def test_a_file_in_another_encoding_is_refused_whole(encoding):
 
 
 def test_a_comment_between_lines_is_named_and_hides_no_command():
-    found = entries(f"// exported, today\n```json\n{CLEAN}\n```")
+    found = values(f"// exported, today\n```json\n{CLEAN}\n```")
     assert [json.loads(entry.value) for entry in found[2:-1]] == COMMANDS
     assert [entry.place for entry in found[:2]] == ["line 1", "line 2"]
     assert all("comment or a code fence" in each.value.detail for each in (*found[:2], found[-1]))
 
 
-@pytest.mark.parametrize("delimiter", ",;\t")
-def test_csv_is_refused_whole_with_what_is_wanted(engine, tmp_path, delimiter):
-    rows = ["bet_id,stake,legs", 'b1,10.00,"[{""odds"": 4}]"']
-    (tmp_path / "bets.csv").write_text("\n".join(rows).replace(",", delimiter))
-    done = operate(engine.settings, "import", str(tmp_path / "bets.csv"))
-    assert (done.exit_code, done.stdout) == (2, "")
-    assert done.stderr == (
-        "error: the file looks like CSV. It must be JSON Lines (one bet.* command on each line) "
-        "or a JSON array of such commands\n"
+def test_a_bet_from_json_csv_or_xlsx_is_the_same_bet(engine, client, tmp_path):
+    first, second = client.open_market(), client.open_market()
+    bet = messages.bet(first, second, stake="1250.50", placed_at="2026-07-01T11:00:00Z")
+    owner = [bet["bet_id"], bet["account_id"], "EUR"]
+    text = table(
+        f"{','.join(owner)},STAKE,{second},home,3/1,01.07.2026 13:00",
+        f",,,,{first},home,4,",
+        extra="Placed At",
     )
+    placed_at = datetime.fromisoformat("2026-07-01T13:00")
+    rows = [[*owner, 1250.5, market_id, "home", 4, placed_at] for market_id in (first, second)]
+    files = {
+        "Loaded 1 command; 0 were": text.replace(",", ";").replace("STAKE", "1.250,50").encode(),
+        "Loaded 0 commands; 1 were": workbook([*HEADER.split(","), "placedAt"], *rows),
+        "Loaded 0 lines; 1 were": json.dumps(bet).encode(),
+    }
+    for said, content in files.items():
+        (tmp_path / "bets").write_bytes(content)
+        done = operate(engine.settings, "import", str(tmp_path / "bets"), "--tz=Europe/Berlin")
+        assert (done.exit_code, done.stdout) == (0, f"{said} loaded before.\n")
+    expect(client.offer(bet), cashout_stake="1250.50", amount="4514.30")
+
+
+def test_a_table_registers_no_bet_with_a_bad_row_and_a_dry_run_none(engine, client, tmp_path):
+    market_id = client.open_market()
+    good, bad = messages.bet(), messages.bet()
+    rows = [f"{b['bet_id']},{b['account_id']},EUR,10.00,{market_id},home,4" for b in (bad, good)]
+    (tmp_path / "bets.csv").write_text(table(*rows, f"{bad['bet_id']},,,,m2,home,05-Feb"))
+    operate(engine.settings, "import", str(tmp_path / "bets.csv"), "--dry-run")
+    done = operate(engine.settings, "import", str(tmp_path / "bets.csv"))
+    assert (done.exit_code, done.stderr[:31]) == (1, "row 4: odds: '05-Feb' is a date")
+    assert done.stdout.startswith("Loaded 1 command; 0 were loaded before.")
+    expect(client.offer(good), amount="19.00")
+    expect(client.quote(bad), reason="bet_not_found")
 
 
 def test_an_array_is_loaded_and_each_unclear_item_is_named(engine, client, tmp_path):

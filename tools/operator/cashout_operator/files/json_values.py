@@ -1,22 +1,22 @@
-"""Splits a file into its JSON values. The file is read in parts, so it can be of any size."""
+"""Reads the commands of a JSON file. The file is read in parts, so it can be of any size."""
 
-import codecs
-import io
 import json
 import re
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple, TextIO, cast
+from typing import NamedTuple, TextIO, cast
 
 import ijson
 
-from cashout_contracts.decoding import WHOLE_MESSAGE
-from cashout_contracts.errors import CashoutError, InvalidMessageError
-from cashout_contracts.topics import MAX_COMMAND_BYTES
+from cashout_contracts.decoding import WHOLE_MESSAGE, read_object
+from cashout_contracts.errors import InvalidMessageError
+from cashout_contracts.keys import folded, unknown_fields
+from cashout_contracts.parsing import salvage, validate
+from cashout_contracts.topics import MAX_COMMAND_BYTES, Topic
+from cashout_operator.files.entries import BadEntry, BetCommand, Entry, read_amount
 
 # Not the C backend, which crashes on a very long number and on half of a surrogate pair.
 _PARSER = ijson.get_backend("python")
 _MAX_ITEM_CHARACTERS = 16 * MAX_COMMAND_BYTES
-_WANTED = "JSON Lines (one bet.* command on each line) or a JSON array of such commands"
 _TOO_LARGE = "is far too large. The rest of the file was not read"
 _CUT_SHORT = "is missing or unfinished, so the file was cut short"
 
@@ -26,31 +26,41 @@ _STARTS_OBJECT = re.compile(r'(?:^|[\r\n])[ \t\ufeff]*"?\{')
 _AROUND_BRACES = re.compile(r"(?=\{)|(?<=\})")
 
 
-class Entry(NamedTuple):
+class Value(NamedTuple):
     place: str
     """Such as "line 3"."""
     value: bytes | InvalidMessageError
 
 
-def read_entries(file: BinaryIO) -> Iterator[Entry]:
-    """Raise `CashoutError` if the file is CSV or not text."""
-    buffered = io.BufferedReader(cast(io.RawIOBase, file), MAX_COMMAND_BYTES)
-    head = buffered.peek()
-    # Windows PowerShell writes UTF-16, and says so with a byte order mark.
-    encoding = "utf-16" if head[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
-    start = head.decode(encoding, errors="replace")
-    if "\0" in start.partition("\n")[0]:
-        raise CashoutError(f"the file is not UTF-8 text. It must be {_WANTED}")
-    spans_lines = _SPANS_LINES.match(start)
-    if not spans_lines and not _STARTS_OBJECT.search(start) and re.search(r"[,;\t|]", start):
-        raise CashoutError(f"the file looks like CSV. It must be {_WANTED}")
-    # Either way, a byte that cannot be decoded makes its own command invalid.
-    errors = "backslashreplace" if encoding == "utf-16" else "surrogateescape"
-    text = io.TextIOWrapper(buffered, encoding, errors)
-    return _items(text) if spans_lines else _lines(text)
+def may_be_json(start: str) -> bool:
+    return bool(_SPANS_LINES.match(start) or _STARTS_OBJECT.search(start))
 
 
-def _lines(text: TextIO) -> Iterator[Entry]:
+def read_values(text: TextIO, start: str) -> Iterator[Value]:
+    """`start` is a copy of how the text begins."""
+    return _items(text) if _SPANS_LINES.match(start) else _lines(text)
+
+
+def read_entry(found: Value, reads_amount: bool) -> Entry | BadEntry:
+    place, value = found
+    if isinstance(value, InvalidMessageError):
+        return BadEntry(place, str(value))
+    try:
+        data, amount = {}, None
+        for key, each in read_object(value, MAX_COMMAND_BYTES).items():
+            if reads_amount and folded(key) == "amount":
+                amount = read_amount(each)
+            elif folded(key) != "correlationid":
+                data[key] = each
+        command = cast(BetCommand, validate(Topic.BULK, data, default_type="bet.register"))
+    except InvalidMessageError as error:
+        unknown = ", ".join(error.ignored_fields)
+        why = f"{error} (unknown: {unknown})" if unknown else str(error)
+        return BadEntry(place, why, salvage(value).get("bet_id"))
+    return Entry(place, command, unknown_fields(type(command), data), amount)
+
+
+def _lines(text: TextIO) -> Iterator[Value]:
     """Yield every line that is not blank. A bad line does not stop the others."""
     number = 0
     while line := text.readline(MAX_COMMAND_BYTES + 2):
@@ -62,10 +72,10 @@ def _lines(text: TextIO) -> Iterator[Entry]:
         if _COMMENT.match(line):
             yield _bad(f"line {number}", "is a comment or a code fence, which JSON does not allow")
         elif line.strip() or len(line) > MAX_COMMAND_BYTES:
-            yield Entry(f"line {number}", _bytes(line.removesuffix("\n")))
+            yield Value(f"line {number}", _bytes(line.removesuffix("\n")))
 
 
-def _items(text: TextIO) -> Iterator[Entry]:
+def _items(text: TextIO) -> Iterator[Value]:
     """Yield the items of arrays, or indented objects in a row, up to the first broken one.
 
     ijson only finds where each item ends, since its own values would hide a repeated key.
@@ -88,7 +98,7 @@ def _items(text: TextIO) -> Iterator[Entry]:
             depth += (event == "start_map") - (event == "end_map")
             if not depth and not event.endswith("_array"):
                 found = item or json.dumps(value, default=str)
-                yield Entry(f"line {first_line}, item {number}", _bytes(found))
+                yield Value(f"line {first_line}, item {number}", _bytes(found))
                 item, number = "", number + 1
         if not text.read(1):
             return
@@ -101,8 +111,8 @@ def _items(text: TextIO) -> Iterator[Entry]:
     yield _bad(f"line {first_line if depth else line}, item {number}", detail)
 
 
-def _bad(place: str, detail: str) -> Entry:
-    return Entry(place, InvalidMessageError(WHOLE_MESSAGE, detail))
+def _bad(place: str, detail: str) -> Value:
+    return Value(place, InvalidMessageError(WHOLE_MESSAGE, detail))
 
 
 def _bytes(text: str) -> bytes:

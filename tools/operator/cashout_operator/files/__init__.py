@@ -1,0 +1,1 @@
+"""Reads a file of bets: JSON, CSV or an xlsx workbook."""
