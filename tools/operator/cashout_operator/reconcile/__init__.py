@@ -1,0 +1,1 @@
+"""Compares a file of the platform's open bets with the store."""
