@@ -146,9 +146,15 @@ def test_rows_with_a_type_settle_and_amend():
     assert (settlement.command.full_return, settlement.ignored) == (120, ("currency",))
 
 
-def test_a_row_with_no_type_is_not_guessed_to_be_an_amendments_leg():
-    rows = "b1,,,,m1,s,3,bet.amend,1", "b1,a1,EUR,10,m2,s,2,,"
-    assert refusal(table(*rows, extra="type,revision")).startswith("row 3: type: is empty")
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["b1,,,,m1,s,3,bet.amend,1,", "b1,a1,EUR,10,m2,s,2,,,"],
+        ["b1,a1,EUR,10,m1,s,2,,,", "b1,,,,,,,bet.settle,1,lost", "b1,,,,m2,s,2,,,"],
+    ],
+)
+def test_a_row_with_no_type_is_not_guessed_to_belong_to_the_command_above(rows):
+    assert "type: is empty" in refusal(table(*rows, extra="type,revision,outcome"))
 
 
 def test_rows_that_are_far_apart_make_one_bet():

@@ -77,8 +77,8 @@ class CommandMaker:
             type_, revision = str(self._value(row, "type") or "").lower(), None
             if type_ and type_ not in MODELS:
                 raise self._bad(row, self._at["type"], f"must be one of {', '.join(MODELS)}")
-            is_next = row[0] == last_number + 1
-            if not type_ and last[0] != REGISTER and (self._value(row, "stake") or not is_next):
+            is_next_leg = row[0] == last_number + 1 and "odds" in FIELDS[last[0]]
+            if not type_ and last[0] != REGISTER and (self._value(row, "stake") or not is_next_leg):
                 why = f"is empty, so the row may be of a {last[0]} or a {REGISTER}. Fill it in"
                 raise self._bad(row, self._at["type"], why)
             if (type_ := type_ or last[0]) != REGISTER:

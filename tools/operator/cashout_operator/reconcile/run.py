@@ -17,7 +17,7 @@ from cashout_operator.reconcile.store import Page, live_bet_ids, read_page
 from cashout_operator.scratch import scratch_database
 from cashout_store.database import Database
 
-_BETS_A_PAGE = 4000
+_BETS_A_PAGE = 2000
 _BETS_BETWEEN_PAUSES = 20
 """Each pause lets the lookup of the previous page send its next statement."""
 _UNMATCHED = """
