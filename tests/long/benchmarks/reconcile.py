@@ -83,12 +83,13 @@ def run(rig, _options):
 
         line, bets, rate = bed.line(), Book(range(tappable)), rig.eased(TAPS_A_SECOND)
         before = max(rig.sized(TAPS_BEFORE), rate)
+        bed.tap(line, bets, poisson(rate, before))  # A service's first taps are its slowest.
         without = bed.tap(line, bets, poisson(rate, before)).expect("committed")
 
         def work():
             runs["The CSV beside taps"] = reconcile(bed, plain, many)
 
-        offsets = poisson(rate, tappable - before)
+        offsets = poisson(rate, tappable - 2 * before)
         beside = bed.tap(line, bets, offsets, QUOTE_SECONDS, during=work).expect("committed")
     table(
         ["", "Seconds", "The command's CPU, s", "Peak RSS, MB"],
