@@ -21,12 +21,12 @@ def differences(
     listed: RegisterBet, bet: Bet, own_minor: int, columns: frozenset[str] | None
 ) -> list[str]:
     """`own_minor` is the stake that the engine cashed out. A table compares only its `columns`."""
-    cap = bet.max_payout_minor
+    cap, cashed_minor = bet.max_payout_minor, bet.cashed_minor + bet.cashed_twice_minor
     pairs: dict[str, tuple[Any, Any]] = {
         "account_id": (listed.account_id, bet.account_id),
         "currency": (listed.currency, bet.currency),
         "stake": (listed.stake, bet.money(bet.stake_minor)),
-        "cashed_stake": (listed.cashed_stake, bet.money(bet.cashed_minor - own_minor)),
+        "cashed_stake": (listed.cashed_stake, bet.money(cashed_minor - own_minor)),
         "max_payout": (listed.max_payout, cap and bet.money(cap)),
         "system": (listed.system, bet.system),
         "eligible": (listed.eligible, bet.eligible),
