@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from cashout_operator.reconcile import run, store
+from cashout_store.database import Database
 from tests.support import messages
 from tests.support.bet_files import HEADER, table, workbook
 from tests.support.documented import code_blocks
@@ -156,6 +157,27 @@ def test_cashed_stake_leaves_out_the_engines_own_cashouts_that_stand(client, rec
         bet["bet_id"]: "cashed_stake is 3.00 in the file and 1.00 in the engine, "
         "apart from 2.00 that the engine cashed out"
     }
+
+
+def test_cashed_stake_is_compared_whole_when_both_systems_have_cashed_out(client, reconcile):
+    bet = client.place()
+    client.cash_out(bet, cashout_stake="6.00")
+    client.ask({"type": "bet.amend", "bet_id": bet["bet_id"], "revision": 1, "cashed_stake": "7"})
+    assert reconcile([bet | {"cashed_stake": "7.00"}]).exit_code == 0
+    assert "and 7.00 in the engine" in listed(reconcile([bet]))[bet["bet_id"]]
+
+
+async def test_the_engine_counts_as_busy_only_just_after_a_payment(new_engine):
+    engine = new_engine("quote", "commit")
+    bet = engine.client.place()
+    async with Database(engine.database_url) as database:
+        assert not (await store.read_page(database, [], with_prices=False)).engine_is_busy
+        engine.client.cash_out(bet)
+        engine.query("ALTER TABLE ledger DISABLE TRIGGER USER")
+        for offset, is_busy in (("1 minute", True), ("-1 minute", False)):
+            engine.query(f"UPDATE ledger SET posted_at = now() + interval '{offset}'")
+            page = await store.read_page(database, [], with_prices=False)
+            assert page.engine_is_busy is is_busy
 
 
 def test_offers_are_compared_and_summed_for_each_currency(client, reconcile):

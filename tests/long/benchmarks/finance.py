@@ -61,7 +61,9 @@ def run(rig, _options):
     return [
         Target("The slowest report by the command, in seconds", max(seconds), "under", 60),
         Target("Its largest peak of memory, in MB", max(peaks_mb), "under", 300),
-        Target("A tap's median beside a report ÷ alone", max(beside_ms) / alone_ms, "at most", 1.5),
+        Target(
+            "A tap's median beside a report ÷ alone", max(beside_ms) / alone_ms, "at most", 1.25
+        ),
     ]
 
 

@@ -17,7 +17,7 @@ from tests.long.benchmarks.load import poisson
 from tests.long.benchmarks.report import Target, number, table
 from tests.long.benchmarks.rig import QUOTE_SECONDS
 
-OPEN_BETS, IN_A_WORKBOOK, MARKETS, TAPPABLE = 1_000_000, 100_000, 2000, 30_000
+OPEN_BETS, IN_A_WORKBOOK, MARKETS, TAPPABLE = 1_000_000, 100_000, 2000, 60_000
 HEADER = [
     "bet_id",
     "account_id",
@@ -106,7 +106,7 @@ def run(rig, _options):
     return [
         Target(f"Reconciling {many:,} bets, in seconds", alone.seconds, "under", 60),
         Target("Its peak memory, in MB", alone.peak_mb, "under", 300),
-        Target("A tap's median beside it ÷ without", slowdown, "at most", 2),
+        Target("A tap's median beside it ÷ without", slowdown, "at most", 1.25),
     ]
 
 

@@ -1,6 +1,7 @@
 """Looks up each bet of the file in the store, and then each live bet of the store in the file."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import Callable
 from itertools import islice
@@ -20,6 +21,8 @@ from cashout_store.database import Database
 _BETS_A_PAGE = 2000
 _BETS_BETWEEN_PAUSES = 20
 """Each pause lets the lookup of the previous page send its next statement."""
+_PAUSE_PER_SECOND_OF_WORK = 3
+"""While the engine is busy, so that customers get the servers for most of the time."""
 _UNMATCHED = """
     SELECT bet_id, sum(in_file) FROM ids GROUP BY bet_id HAVING sum(in_file) <> 1
 """
@@ -46,6 +49,7 @@ class Reconciliation:
             async with database:
                 entries = await self._read_entries()
                 while entries:
+                    started_at = time.monotonic()
                     # PostgreSQL looks up one page while the next is read from the file. Nothing is
                     # printed meanwhile, because a full pipe would keep the transaction open.
                     page, following = await asyncio.gather(
@@ -54,6 +58,9 @@ class Reconciliation:
                     listed = filter(None, (self._check(entry, page) for entry in entries))
                     scratch.executemany("INSERT INTO ids VALUES (?, 1)", zip(listed))
                     entries = following
+                    if entries and page.engine_is_busy:
+                        worked_seconds = time.monotonic() - started_at
+                        await asyncio.sleep(min(worked_seconds * _PAUSE_PER_SECOND_OF_WORK, 1))
                 progress.add_task("Live bets", total=None)
                 async for ids in live_bet_ids(database):
                     scratch.executemany("INSERT INTO ids VALUES (?, 0)", zip(ids))

@@ -14,6 +14,7 @@ from cashout_store.views import read_bets, read_market_snapshot
 _SETTINGS = {**SERVICE_SETTINGS, "statement_timeout": "60s", "transaction_timeout": "120s"}
 _BETS_SCANNED_AT_ONCE = 20_000
 
+_IS_PAYING = text("SELECT max(posted_at) > now() - interval '1 second' FROM ledger")
 _OWN_CASHOUTS = text("""
     SELECT bet_id, CAST(sum(CAST(fact ->> 'stake_minor' AS bigint)
         * CASE fact ->> 'type' WHEN 'reversed' THEN -1 ELSE 1 END) AS bigint)
@@ -36,6 +37,8 @@ class Page(NamedTuple):
     own_cashed_minor: dict[str, int]
     """By bet, the stake that this engine has cashed out and not reversed."""
     prices: MarketSnapshot | None
+    engine_is_busy: bool
+    """Whether the engine has made a payment in the last second."""
 
 
 async def read_page(database: Database, bet_ids: list[str], *, with_prices: bool) -> Page:
@@ -43,12 +46,13 @@ async def read_page(database: Database, bet_ids: list[str], *, with_prices: bool
         bets = await read_bets(connection, bet_ids)
         cashed = [bet.bet_id for bet in bets.values() if bet.cashed_minor]
         own = (await connection.execute(_OWN_CASHOUTS, {"ids": cashed})).all() if cashed else []
+        is_busy = bool(await connection.scalar(_IS_PAYING))
     prices = None
     if with_prices:
         # Not from the snapshot above: its prices age by the database's clock while it is open.
         async with database.transaction(_SETTINGS) as connection:
             prices = await read_market_snapshot(connection, bets.values())
-    return Page(bets, dict(map(tuple, own)), prices)
+    return Page(bets, dict(map(tuple, own)), prices, is_busy)
 
 
 async def live_bet_ids(database: Database) -> AsyncIterator[list[str]]:
