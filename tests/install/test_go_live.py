@@ -38,7 +38,7 @@ def stake_paid_by_the_engine(database_url):
         SELECT bet_id, amount_minor, fact ->> 'stake_minor' AS cashed_minor
         FROM ledger JOIN bet_events USING (bet_id) WHERE version = bet_version
     """
-    for bet_id, amount_minor, cashed_minor in query(database_url, entries):
+    for bet_id, amount_minor, cashed_minor in map(dict.values, query(database_url, entries)):
         stakes[bet_id] += Decimal(cashed_minor or Decimal(amount_minor) / ODDS) / 100
     return stakes
 
