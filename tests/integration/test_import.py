@@ -172,7 +172,7 @@ def test_a_bet_from_json_csv_or_xlsx_is_the_same_bet(engine, client, tmp_path):
     owner = [bet["bet_id"], bet["account_id"], "EUR"]
     text = table(
         f"{','.join(owner)},STAKE,{second},home,3/1,01.07.2026 13:00",
-        f",,,,{first},home,4,",
+        f",,,,{first},home,4.00,",
         extra="Placed At",
     )
     placed_at = datetime.fromisoformat("2026-07-01T13:00")
@@ -279,3 +279,18 @@ def test_a_bet_that_may_be_from_before_a_deduction_needs_its_time(engine, client
     path.write_text(json.dumps(bet | {"placed_at": "2020-01-01T00:00:00Z"}))
     assert operate(engine.settings, "import", str(path)).exit_code == 0
     expect(client.quote(bet), amount="11.87")
+
+
+def test_a_settlement_is_held_back_if_an_earlier_command_of_its_bet_was_refused(
+    engine, client, tmp_path
+):
+    changed, other = client.place(), client.place()
+    lines = [changed | {"cashed_stake": "6.00"}, other]
+    lines += [messages.settlement(bet, "won", "40.00") for bet in (changed, other)]
+    (file := tmp_path / "bets.jsonl").write_text("\n".join(map(json.dumps, lines)))
+
+    done = operate(engine.settings, "import", str(file))
+
+    assert "line 3: was not sent" in done.stderr
+    assert client.wallet(other, 2) == 40
+    expect(client.offer(changed), cashout_stake="10.00")

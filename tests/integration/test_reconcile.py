@@ -159,11 +159,18 @@ def test_cashed_stake_leaves_out_the_engines_own_cashouts_that_stand(client, rec
     }
 
 
+def test_what_a_spreadsheet_cuts_short_is_no_difference(client, reconcile):
+    bet = client.place(odds="5/6", placed_at="2026-01-03T12:05:37Z")
+    legs = [bet["legs"][0] | {"odds": "1.83333333"}]
+    assert reconcile([bet | {"legs": legs, "placed_at": "2026-01-03T12:05Z"}]).exit_code == 0
+
+
 def test_cashed_stake_is_compared_whole_when_both_systems_have_cashed_out(client, reconcile):
     bet = client.place()
     client.cash_out(bet, cashout_stake="6.00")
     client.ask({"type": "bet.amend", "bet_id": bet["bet_id"], "revision": 1, "cashed_stake": "7"})
-    assert reconcile([bet | {"cashed_stake": "7.00"}]).exit_code == 0
+    said = listed(reconcile([bet | {"cashed_stake": "7.00"}]))
+    assert said == {bet["bet_id"]: "both systems have cashed out 3.00 of its stake"}
     assert "and 7.00 in the engine" in listed(reconcile([bet]))[bet["bet_id"]]
 
 

@@ -178,7 +178,6 @@ def test_rows_that_are_far_apart_make_one_bet():
         ("1.23E+15,a1,EUR,10,m2,s,2", "bet_id: '1.23E+15' has been rounded"),
         ("#N/A,a1,EUR,10,m2,s,2", "bet_id: '#N/A' stands for a missing value"),
         ("b1\u200b,a1,EUR,10,m2,s,2", "bet_id: 'b1\\u200b' has an invisible character"),
-        ("b1,a1,EUR,10,e\u0301,s,2", "market_id: 'e\u0301' has an accent as a separate"),
         ("b1,a1,EUR,10,m2,s,05-Feb", "odds: '05-Feb' is a date"),
         ("b1,a1,EUR,10,m2,s,05/02/2026", "odds: '05/02/2026' is a date"),
     ],

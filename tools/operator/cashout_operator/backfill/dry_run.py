@@ -81,6 +81,8 @@ def _check_fits(command: AmendBet | SettleBet, bet: RegisterBet) -> None:
     if isinstance(command, AmendBet):
         if command.legs and count_combined(command.legs) < max(bet.system, default=0):
             raise InvalidMessageError("legs", "are fewer than the bet's largest combination")
+        if (command.cashed_stake or 0) > bet.stake:
+            raise InvalidMessageError("cashed_stake", "is above the bet's stake")
     elif command.outcome in ("won", "void") and command.full_return is not None:
         limit = "stake" if command.outcome == "void" else "max_payout"
         if command.full_return > (getattr(bet, limit) or command.full_return):

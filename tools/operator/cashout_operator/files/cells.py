@@ -19,6 +19,7 @@ _SPECIAL_TEXT = re.compile(
     r'(?P<rounded>\d(?:[.,]\d+)?[eE]\+\d+)|="(?P<quoted>[^"]+)"'
     r"|(?P<error>#(?:N/A|NV|[A-Z/0]+[!?]|#+)|NULL|\\N)"
 )
+_WRITTEN_AS_A_NUMBER = re.compile(r"\d+[.,]00?|\d{1,3}(,\d{3})+")
 _PLAIN_FORMAT = re.compile(r"General|@|[0#,]+(\.0+)?(E\+0+)?", re.IGNORECASE)
 _MAX_EXACT_ID = 10**15
 # A spreadsheet writes true and false in its own language.
@@ -41,7 +42,7 @@ def cell_readers(numbers: Numbers, options: Options) -> dict[Kind, Reader]:
     }
     # A book repeats most of its values.
     cached = {kind: lru_cache(4096)(partial(_read_with, read)) for kind, read in readers.items()}
-    return {Kind.TEXT: lru_cache(4096)(read_text), **cached}
+    return {Kind.ID: lru_cache(4096)(read_id_cell), Kind.TEXT: lru_cache(4096)(read_text), **cached}
 
 
 def _read_with(read: Reader, cell: Cell) -> object:
@@ -64,15 +65,25 @@ def read_text(cell: Cell) -> str:
         return read_text(special["quoted"])
     if not cell.isprintable():
         raise ValueError("has an invisible character. Remove it")
-    if not cell.isascii():
-        if "\ufffd" in cell:
-            raise ValueError(_NOT_DECODED)
-        if not unicodedata.is_normalized("NFC", cell):
-            raise ValueError(
-                "has an accent as a separate character, so it looks like another id. "
-                "Type it again, or use JSON if the id really is written so"
-            )
-    return cell
+    if cell.startswith("'"):
+        raise ValueError(
+            "starts with an apostrophe, which a spreadsheet puts before text. Remove it"
+        )
+    if "\ufffd" in cell:
+        raise ValueError(_NOT_DECODED)
+    return cell if cell.isascii() else unicodedata.normalize("NFC", cell)
+
+
+def read_id_cell(cell: Cell) -> str:
+    """Read the id of a bet or an account. A guess here could register one bet twice."""
+    if isinstance(cell, str) and not unicodedata.is_normalized("NFC", cell):
+        raise ValueError(
+            "has an accent as a separate character, so it looks like another id. "
+            "Type it again, or use JSON if the id really is written so"
+        )
+    if _WRITTEN_AS_A_NUMBER.fullmatch(text := read_text(cell)):
+        raise ValueError(f"has been written as a number. {_AS_TEXT}, or use JSON")
+    return text
 
 
 def _typed_as_text(cell: Number | Date | Unreadable) -> str:

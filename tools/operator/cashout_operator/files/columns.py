@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from decimal import Decimal
 from enum import Enum, auto
+from itertools import zip_longest
 from typing import Any, NamedTuple, get_args, get_origin
 
 from cashout_contracts.base import Incoming
@@ -17,7 +18,7 @@ from cashout_operator.files.model import Cell
 MODELS: dict[str, type[Incoming]] = {
     model.model_fields["type"].default: model for model in (RegisterBet, AmendBet, SettleBet)
 }
-REGISTER = "bet.register"
+REGISTER, SETTLE = "bet.register", "bet.settle"
 MAX_TITLE_ROWS = 100
 NO_HEADER = (
     f"none of the first {MAX_TITLE_ROWS} rows is a header. It must name the columns, such as "
@@ -26,6 +27,8 @@ NO_HEADER = (
 
 
 class Kind(Enum):
+    ID = auto()
+    """The id of a bet or an account."""
     TEXT = auto()
     NUMBER = auto()
     ODDS = auto()
@@ -77,6 +80,8 @@ def _types_in(annotation: Any) -> list[Any]:
 
 
 def _kind(name: str, types: list[Any]) -> Kind:
+    if name in ("bet_id", "account_id"):
+        return Kind.ID
     if tuple in types:
         return Kind.NUMBERS if int in types else Kind.TEXTS
     if bool in types:
@@ -110,6 +115,17 @@ _BY_SPELLING = {
     for field in fields.values()
     for spelling in _spellings(field)
 }
+_OTHER_NAMES = {
+    **dict.fromkeys(("e/w", "ew"), "each_way"),
+    **dict.fromkeys(("free", "isfree"), "free_bet"),
+    **dict.fromkeys(("cashouteligible", "cancashout"), "eligible"),
+    "alreadypaid": "paid_elsewhere",
+}
+
+
+def with_titles_above(header: Sequence[Cell], above: Sequence[Cell]) -> list[Cell]:
+    """A title that is merged down over two rows is in the upper one."""
+    return [title or upper for title, upper in zip_longest(header, above, fillvalue="")]
 
 
 def is_header(cells: Sequence[Cell]) -> bool:
@@ -155,4 +171,7 @@ def match_header(cells: Sequence[Cell], reads_amount: bool) -> tuple[list[Column
 
 def _likely_meant(key: str) -> list[Field]:
     risky = {f.name: f for fields in FIELDS.values() for f in fields.values() if f.changes_amount}
-    return [field for name, field in risky.items() if is_close(key, name)]
+    backwards = {"_".join(reversed(name.split("_"))): name for name in risky}
+    names = {name: name for name in risky} | backwards
+    meant = {name for each, name in names.items() if is_close(key, each)} | {_OTHER_NAMES.get(key)}
+    return [field for name, field in risky.items() if name in meant]

@@ -9,10 +9,22 @@ from pydantic import ValidationError
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.parsing import first_fault
 from cashout_operator.files.cells import Reader
-from cashout_operator.files.columns import AMOUNT, FIELDS, LEG_COUNT, MODELS, REGISTER, Column, Kind
+from cashout_operator.files.columns import (
+    AMOUNT,
+    FIELDS,
+    LEG_COUNT,
+    MODELS,
+    REGISTER,
+    SETTLE,
+    Column,
+    Kind,
+)
 from cashout_operator.files.entries import BadEntry, Entry, read_amount
 from cashout_operator.files.model import Cell, Row, quoted
 from cashout_operator.terminal import counted
+
+_EMPTY = frozenset(("", "NULL", "\\N"))
+"""Databases write the last two for a missing value."""
 
 
 class _BadRowError(Exception):
@@ -49,8 +61,11 @@ class CommandMaker:
     def entries(self, bet_id: str, rows: list[Row]) -> list[Entry] | list[BadEntry]:
         try:
             if "type" not in self._at:
-                return [self._entry(bet_id, REGISTER, rows)]
-            return [self._entry(bet_id, key[0], own) for key, own in self._split(rows).items()]
+                return [self._entry(bet_id, REGISTER, rows, rows)]
+            # In the order of `MODELS`, so that a settlement knows of every cashout before it.
+            commands = sorted(self._split(rows).items(), key=lambda c: list(MODELS).index(c[0][0]))
+            unsettled = [row for key, own in commands if key[0] != SETTLE for row in own]
+            return [self._entry(bet_id, key[0], own, unsettled) for key, own in commands]
         except _BadRowError as error:
             others = f" (all {len(rows)} rows of bet {bet_id} are left out)" if rows[1:] else ""
             return [BadEntry(error.place, error.why + others, bet_id)]
@@ -88,7 +103,8 @@ class CommandMaker:
             commands.setdefault(last, []).append(row)
         return commands
 
-    def _entry(self, bet_id: str, type_: str, rows: list[Row]) -> Entry:
+    def _entry(self, bet_id: str, type_: str, rows: list[Row], unsettled: list[Row]) -> Entry:
+        """`unsettled` has all the bet's rows that are not of a settlement."""
         plan = self._plans[type_]
         data, legs = self._read(plan, rows)
         for at in plan.misspelled:
@@ -110,6 +126,7 @@ class CommandMaker:
         ignored = self._ignored
         for at in plan.unused:
             if any(cells[at] for _, cells in rows):
+                self._refuse_lost_payment(at, rows, unsettled)
                 ignored += (self._columns[at].title,)
         numbers = ", ".join([str(row[0]) for row in rows])
         return Entry(f"rows {numbers}" if rows[1:] else f"row {numbers}", command, ignored, amount)
@@ -124,12 +141,12 @@ class CommandMaker:
                 cells = row[1]
                 leg: dict[str, Any] = {}
                 for at, key, _, read in plan.bet:
-                    if (cell := cells[at]) and not (above and above[at] == cell):
+                    if (cell := cells[at]) not in _EMPTY and not (above and above[at] == cell):
                         value = read(cell)
                         if (first := data.setdefault(key, value)) != value:
                             self._check_agreement(at, first, value, rows)
                 for at, key, parents, read in plan.leg:
-                    if cell := cells[at]:
+                    if (cell := cells[at]) not in _EMPTY:
                         owner = leg
                         for parent in parents:
                             owner = owner.setdefault(parent, {})
@@ -154,8 +171,24 @@ class CommandMaker:
             if real is None or not any(cells[real] for _, cells in beside):
                 raise self._bad(row, at, f"is in an unknown column. Did you mean {field.name}?")
 
+    def _refuse_lost_payment(self, at: int, rows: list[Row], unsettled: list[Row]) -> None:
+        """A column that this type of row does not use may say that the stake has been paid."""
+        name = self._columns[at].field.name
+        if name not in ("outcome", "paid_elsewhere", "cashed_stake"):
+            return
+        for row in rows:
+            value = self._value(row, name)
+            if name == "cashed_stake":
+                sent = [_by_value(self._value(other, name) or 0) for other in unsettled]
+                if _by_value(value or 0) not in (0, *sent):
+                    raise self._bad(
+                        row, at, "is not part of a settlement. It needs a bet.amend row"
+                    )
+            elif value is True or str(value).lower() in ("won", "lost", "void"):
+                raise self._bad(row, at, "says that the bet is settled. It needs a bet.settle row")
+
     def _value(self, row: Row, name: str) -> object:
-        if (at := self._at.get(name)) is None or not row[1][at]:
+        if (at := self._at.get(name)) is None or row[1][at] in _EMPTY:
             return None
         try:
             return self._readers[at](row[1][at])

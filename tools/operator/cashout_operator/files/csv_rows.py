@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple, TextIO
 
 from cashout_contracts.errors import CashoutError
-from cashout_operator.files.columns import MAX_TITLE_ROWS, is_header
+from cashout_operator.files.columns import MAX_TITLE_ROWS, is_header, with_titles_above
 from cashout_operator.files.model import Row, Table
 
 SEPARATORS = ",;\t|"
@@ -19,6 +19,8 @@ class Layout(NamedTuple):
     separator: str
     title_lines: int
     """The lines above the header. Excel's `sep=` line is one of them."""
+    above: list[str]
+    """The cells of the last of those lines."""
 
 
 def find_layout(start: str) -> Layout | None:
@@ -31,17 +33,19 @@ def find_layout(start: str) -> Layout | None:
                     lines[number:], delimiter=separator, skipinitialspace=True, strict=True
                 )
                 if is_header(next(rows)):
-                    return Layout(separator, number)
+                    above = lines[number - 1].split(separator) if number else []
+                    return Layout(separator, number, [cell.strip('" \r\n') for cell in above])
     return None
 
 
 def read_csv(text: TextIO, layout: Layout) -> Table:
     rows = _rows(text, layout)
-    return Table(next(rows), rows)
+    number, header = next(rows)
+    return Table((number, with_titles_above(header, layout.above)[: len(header)]), rows)
 
 
 def _rows(text: TextIO, layout: Layout) -> Iterator[Row]:
-    separator, number = layout
+    separator, number, _ = layout
     lines = islice(_lines(text), number, None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     lines_read = 0

@@ -12,7 +12,7 @@ from itertools import groupby, islice
 from operator import itemgetter
 
 from cashout_contracts.errors import CashoutError
-from cashout_operator.files.cells import read_text
+from cashout_operator.files.cells import read_id_cell
 from cashout_operator.files.columns import Column, Kind, is_header
 from cashout_operator.files.entries import BadEntry
 from cashout_operator.files.model import Cell, Row, Table, quoted
@@ -59,7 +59,8 @@ class Grouping:
             )
             cells = [row[1] for _, _, rows in part if isinstance(rows, list) for row in rows]
             for index, column in enumerate(self._columns):
-                if column.field.kind in (Kind.NUMBER, Kind.ODDS) and not column.is_misspelled:
+                is_amount = column.field.kind is Kind.NUMBER and not column.field.is_of_leg
+                if (is_amount or column.field.kind is Kind.ODDS) and not column.is_misspelled:
                     numbers.observe(column.field.kind, set(map(itemgetter(index), cells)))
         self._database.execute(_FIND_SPLIT)
 
@@ -125,14 +126,16 @@ class Grouping:
         """Return the id of the row's bet. A bad row holds back every bet that it may be of."""
         id_cell, width = self._cell(cells, "bet_id"), len(self._table.header[1])
         if len(cells) != width:
-            # Its cells may have moved, so any of them may be the id. The id may also be cut short.
-            ids = [*map(str, cells), above if above.startswith(str(id_cell)) else ""]
+            # Its cells may have moved, so any of them may be the id. Or it continues the bet above.
+            ids = [str(cell).lstrip("=").strip('"') for cell in cells]
+            if not all(cells[: self._positions["bet_id"] + 1]) or above.startswith(str(id_cell)):
+                ids.append(above)
             self._held |= dict.fromkeys(filter(None, ids), number)
             why = f"has {counted(len(cells), 'cell')}, but the header has {width}"
             return BadEntry(f"row {number}", f"{why}. Look for a separator too many or too few")
         if id_cell:
             try:
-                return read_text(id_cell)
+                return read_id_cell(id_cell)
             except ValueError as error:
                 why = f"bet_id: {quoted(id_cell)} {error}"
         elif any(cells[position] for position in self._bet_positions):

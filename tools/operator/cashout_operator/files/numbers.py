@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from decimal import Decimal
 
 from cashout_operator.files.columns import Kind
 from cashout_operator.files.model import Cell, Date, DecimalMark, Number
@@ -19,6 +18,9 @@ _WITH_MARK = {
     )
     for mark, other in ((".", ","), (",", "."))
 }
+_WHOLE = re.compile(r"(\d{1,18})(?:[.,]0+)?", re.ASCII)
+_DAY_NUMBERS = range(36_526, 50_000)
+"""How a spreadsheet holds a date from the year 2000 to 2036."""
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d*|\d+[-/. ]+[^\W\d]{3,}\.?|[^\W\d]{3,}[-/. ]+\d+")
 
 
@@ -29,14 +31,16 @@ class Numbers:
         self._given = {decimal.value} if decimal else set()
         # Amounts and odds are kept apart, because a book may write 1.000 euros at odds of 2.50.
         self._marks: dict[Kind, set[str]] = {Kind.NUMBER: set(), Kind.ODDS: set()}
-        self._has_american_odds = False
+        self._has_american_odds = self._has_fractional_odds = False
 
     def observe(self, kind: Kind, cells: Iterable[Cell]) -> None:
         for cell in cells:
             if isinstance(cell, str) and len(marks := _possible_marks(cell)) == 1:
                 self._marks[kind].update(marks)
-            elif kind is Kind.ODDS and re.match(r"[-+−]\d{3}", str(cell)):
+            if kind is Kind.ODDS and re.match(r"[-+−]\d{3}", str(cell)):
                 self._has_american_odds = True
+            elif kind is Kind.ODDS and re.fullmatch(r"\d+ ?/ ?\d+", str(cell)):
+                self._has_fractional_odds = True
 
     def read_number(self, cell: Cell) -> str:
         if not isinstance(cell, str) or _USUAL.fullmatch(cell):
@@ -53,7 +57,8 @@ class Numbers:
 
     def read_odds(self, cell: Cell) -> str:
         text = str(cell)
-        if isinstance(cell, Date) or _DATE.fullmatch(text):
+        whole = int(found[1]) if (found := _WHOLE.fullmatch(text)) else 0
+        if isinstance(cell, Date) or _DATE.fullmatch(text) or whole in _DAY_NUMBERS:
             raise ValueError(
                 "is a date, which a spreadsheet makes of odds such as 5/2. "
                 "Format the column as text, and enter the odds again"
@@ -72,10 +77,12 @@ class Numbers:
                     f"may have a thousands separator. Remove it, or pass --decimal {unclear[1]}"
                 )
             return _plain(text, unclear[1])
-        if self._has_american_odds and text.isdecimal() and Decimal(text) >= 100:
+        if self._has_american_odds and whole >= 100:
             raise ValueError(
-                f"may be American odds without their sign. Write +{text} or {text}.00 as text"
+                f"may be American odds without their sign. Write +{whole} or {whole - 1}/1 as text"
             )
+        if self._has_fractional_odds and cell == str(whole):
+            raise ValueError(f"may be a fraction that lost its /1. Write {whole}/1 or {whole}.00")
         return self.read_number(cell)
 
 

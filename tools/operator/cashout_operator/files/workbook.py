@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from datetime import datetime, time
 from decimal import Decimal
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import IO, Any, BinaryIO
 from zipfile import ZipFile
 
@@ -21,7 +21,7 @@ from openpyxl.worksheet._reader import FORMULA_TAG, WorkSheetParser
 from rich.progress import Progress
 
 from cashout_contracts.errors import CashoutError
-from cashout_operator.files.columns import MAX_TITLE_ROWS, NO_HEADER, is_header
+from cashout_operator.files.columns import MAX_TITLE_ROWS, NO_HEADER, is_header, with_titles_above
 from cashout_operator.files.model import Cell, Date, Number, Row, Table, Unreadable
 
 _MAX_UNPACKED_BYTES = 2**30
@@ -87,8 +87,10 @@ def _find_table(book: Any, sheet_name: str | None) -> tuple[Any, Row]:
     for sheet in sheets:
         with sheet._get_source() as source:
             first_rows = islice(_sheet_rows(sheet, source), MAX_TITLE_ROWS)
-            if header := next((row for row in first_rows if is_header(row[1])), None):
-                tables.append((sheet, header))
+            for (_, above), (number, cells) in pairwise(chain([(0, [])], first_rows)):
+                if is_header(cells):
+                    tables.append((sheet, (number, with_titles_above(cells, above))))
+                    break
     if not tables:
         raise CashoutError(NO_HEADER)
     if len(tables) > 1:

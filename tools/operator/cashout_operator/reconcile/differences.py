@@ -12,7 +12,8 @@ from cashout_contracts.odds import shown_odds
 from cashout_domain.bets import Bet
 from cashout_operator.files.columns import FIELDS, REGISTER, Field, Kind
 
-_SAME_TIME = timedelta(seconds=1)  # An export often drops the fraction of a second.
+_SAME_TIME = timedelta(minutes=1)  # A spreadsheet often drops the seconds.
+_SAME_NUMBER = Decimal("1e-6")  # And it cuts odds such as 5/6 short.
 _LEG_FIELDS = [field for field in FIELDS[REGISTER].values() if field.is_of_leg]
 _WHOLE_LEG = attrgetter(*{field.path[1] for field in _LEG_FIELDS})
 
@@ -47,6 +48,10 @@ def differences(
                 found[-1] += f", apart from {bet.money(own_minor):f} that the engine cashed out"
     if list(map(_WHOLE_LEG, listed.legs)) != list(map(_WHOLE_LEG, bet.legs)):
         found += _leg_differences(listed, bet, columns)
+    if bet.cashed_twice_minor:
+        found.append(
+            f"both systems have cashed out {bet.money(bet.cashed_twice_minor):f} of its stake"
+        )
     return found
 
 
@@ -60,9 +65,15 @@ def _leg_differences(
             continue
         for field in _LEG_FIELDS:
             in_file, in_engine = _value_of(leg, field), _value_of(other, field)
-            if in_file != in_engine and (columns is None or field.name in columns):
+            if not _same(in_file, in_engine) and (columns is None or field.name in columns):
                 yield _difference(f"{field.name} on {leg.market_id}", in_file, in_engine)
     yield from (f"the leg on {market_id} is only in the engine" for market_id in stored)
+
+
+def _same(one: object, other: object) -> bool:
+    if isinstance(one, Decimal) and isinstance(other, Decimal):
+        return abs(one - other) < _SAME_NUMBER
+    return one == other
 
 
 def _value_of(leg: object, field: Field) -> object:
