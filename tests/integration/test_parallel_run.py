@@ -16,7 +16,7 @@ def shadow(client, scope, id_, is_on=True):
     client.set_policies(messages.policy(scope, id_, shadow=is_on))
 
 
-def test_in_shadow_only_a_pilot_can_cash_out_and_an_earlier_offer_is_not_paid(client, judged):
+def test_in_shadow_only_a_pilot_can_cash_out_and_an_earlier_offer_is_not_paid(client):
     group = messages.new_id("group")
     pilot, other = (client.place(groups=[group]) for _ in range(2))
     earlier = client.offer(other)
