@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import PydanticCustomError
@@ -103,10 +103,12 @@ def _nested_models(model: type[BaseModel]) -> dict[str, type[BaseModel]]:
     return {
         name: part
         for name, field in model.model_fields.items()
-        for part in _types_in(field.annotation)
+        for part in types_in(field.annotation)
         if isinstance(part, type) and issubclass(part, BaseModel)
     }
 
 
-def _types_in(annotation: object) -> list[object]:
-    return [annotation, *(inner for each in get_args(annotation) for inner in _types_in(each))]
+def types_in(annotation: object) -> list[object]:
+    """List every type that an annotation names: `tuple[int, ...]` has `tuple` and `int`."""
+    inner = (each for argument in get_args(annotation) for each in types_in(argument))
+    return [get_origin(annotation) or annotation, *inner]

@@ -73,14 +73,14 @@ class BetAmended(BetEvent):
     """None leaves the bet's eligibility as it is."""
     keeps_legs: bool | None = None
     """The amendment gave no legs, so these are the ones that the bet had."""
-    cashed_elsewhere_minor: int | None = None
+    more_cashed_minor: int | None = None
     """How much more of the stake another system has cashed out."""
     payout_minor: int | None = None
     """If that system has also paid the settlement: what it paid, given that smaller stake."""
     type: Literal["amended"] = "amended"
 
     def apply(self, bet: Bet, at: datetime) -> Bet:
-        changes = bet.cashed_after(self.cashed_elsewhere_minor or 0)
+        changes = bet.cashed_after(self.more_cashed_minor or 0)
         if (payout_minor := self.payout_minor) is not None:
             changes |= {"settlement_paid_minor": payout_minor, "paid_elsewhere_minor": payout_minor}
         return bet.next(

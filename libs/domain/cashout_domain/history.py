@@ -23,5 +23,5 @@ def cashed_elsewhere_minor(history: Iterable[PastEvent]) -> int:
         if isinstance(event, BetRegistered):
             total_minor += event.bet.cashed_minor
         elif isinstance(event, BetAmended):
-            total_minor += event.cashed_elsewhere_minor or 0
+            total_minor += event.more_cashed_minor or 0
     return total_minor

@@ -60,19 +60,20 @@ class Settle(Command[SettleBet]):
         return bool(self.message.paid_elsewhere)
 
     def _decide_late(self, batch: BatchState, bet: Bet, full_return_minor: int) -> Reply:
-        """A higher revision stands. But if the engine paid the next one, it paid this one's too."""
+        """A higher revision stands. If another system paid this one, correct what we paid since."""
         revision = self.message.revision
         history = batch.history(self.bet_id) if self.message.paid_elsewhere else []
-        earlier = [each for each in settlements(history) if each.revision < revision]
-        later = [each for each in settlements(history) if each.revision > revision]
-        if not later or later[0].paid_elsewhere:
+        known = settlements(history)
+        following = next((each for each in known if each.revision > revision), None)
+        if following is None or following.paid_elsewhere:
             return self.reply("rejected", reason=Reason.REVISION_SUPERSEDED)
         stake_minor = _stake_settled_by(revision, history)
         moved_minor = payout_minor = bet.share_of_return(full_return_minor, stake_minor)
-        if earlier and earlier[-1].full_return_minor is None:
-            moved_minor -= earlier[-1].payout_minor
-        elif earlier:
-            moved_minor -= bet.share_of_return(earlier[-1].full_return_minor or 0, stake_minor)
+        if previous := next((each for each in reversed(known) if each.revision < revision), None):
+            if previous.full_return_minor is None:  # An early version did not store it.
+                moved_minor -= previous.payout_minor
+            else:
+                moved_minor -= bet.share_of_return(previous.full_return_minor, stake_minor)
         paid = BetPaidElsewhere(revision, payout_minor, full_return_minor, moved_minor)
         batch.append(self.bet_id, paid, self.origin)
         return self.reply("applied", payout=bet.money(payout_minor))

@@ -72,7 +72,7 @@ def _event(row: Row, bet: Bet | None) -> Line:
         case BetAmended(revision, new_legs, eligible):
             flag = {None: "", True: ", eligible", False: ", not eligible"}[eligible]
             legs = counted(len(new_legs), "leg")
-            if more_minor := event.cashed_elsewhere_minor:
+            if more_minor := event.more_cashed_minor:
                 flag += f", {_money(bet, more_minor)} more of its stake cashed out elsewhere"
             return Line(label, f"amended by revision {revision}: {legs}{flag}")
         case OrderChanged(order):

@@ -6,12 +6,12 @@ from datetime import datetime
 from decimal import Decimal
 from enum import Enum, auto
 from itertools import zip_longest
-from typing import Any, NamedTuple, get_args, get_origin
+from typing import Any, NamedTuple
 
 from cashout_contracts.base import Incoming
 from cashout_contracts.bets import AmendBet, RegisterBet, SettleBet
 from cashout_contracts.errors import CashoutError
-from cashout_contracts.keys import folded
+from cashout_contracts.keys import folded, types_in
 from cashout_contracts.unknown import is_close
 from cashout_operator.files.model import Cell
 
@@ -61,7 +61,7 @@ class Field(NamedTuple):
 
 def _fields(model: type[Incoming], parent: Field | None = None) -> Iterator[Field]:
     for name, info in model.model_fields.items():
-        types = _types_in(info.annotation)
+        types = types_in(info.annotation)
         field = Field(
             (*parent.path, name) if parent else (name,),
             _kind(name, types),
@@ -72,11 +72,6 @@ def _fields(model: type[Incoming], parent: Field | None = None) -> Iterator[Fiel
             yield from _fields(inner[0], field)
         elif name != "correlation_id":
             yield field
-
-
-def _types_in(annotation: Any) -> list[Any]:
-    inner = (each for argument in get_args(annotation) for each in _types_in(argument))
-    return [get_origin(annotation) or annotation, *inner]
 
 
 def _kind(name: str, types: list[Any]) -> Kind:

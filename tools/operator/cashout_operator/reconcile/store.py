@@ -8,6 +8,7 @@ from sqlalchemy import text
 from cashout_domain.bets import Bet
 from cashout_domain.markets import MarketSnapshot
 from cashout_store.database import SERVICE_SETTINGS, Database
+from cashout_store.states import BET_IS_LIVE
 from cashout_store.views import read_bets, read_market_snapshot
 
 # A page may have to come from the disk, and nobody is waiting for it.
@@ -21,12 +22,10 @@ _OWN_CASHOUTS = text("""
     FROM bet_events WHERE bet_id = ANY(:ids) AND fact ->> 'type' IN ('cashed_out', 'reversed')
     GROUP BY bet_id
 """)
-_LIVE_IDS = text("""
-    SELECT max(bet_id), array_agg(bet_id) FILTER (
-        WHERE cashed_minor < stake_minor AND coalesce(outcome, 'reopened') = 'reopened'
-    )
+_LIVE_IDS = text(f"""
+    SELECT max(bet_id), array_agg(bet_id) FILTER (WHERE is_live)
     FROM (
-        SELECT bet_id, cashed_minor, stake_minor, outcome FROM bets
+        SELECT bet_id, {BET_IS_LIVE} AS is_live FROM bets AS bet
         WHERE bet_id > :after ORDER BY bet_id LIMIT :count
     ) AS page
 """)
