@@ -42,6 +42,8 @@ class PolicyState(Model):
     max_amount: dict[str, DecimalText] | None = None
     overround: str | None = None
     shadow: bool | None = None
+    grace_seconds: Seconds | None = None
+    extra_delay_seconds: Seconds | None = None
     actor: str | None = None
     set_at: datetime | None = None
     """Absent until the policy is known to have taken effect."""

@@ -15,6 +15,7 @@ from cashout_contracts.fields import (
     Currency,
     DecimalText,
     Id,
+    Odds,
     OddsTaken,
     PositiveAmount,
     Time,
@@ -49,7 +50,7 @@ class BetStatus(StrEnum):
 class BaseLeg(Incoming):
     """A selection, and the odds taken on it."""
 
-    amount_fields: ClassVar[tuple[str, ...]] = ("starting_price", "result")
+    amount_fields: ClassVar[tuple[str, ...]] = ("starting_price", "base_odds", "result")
 
     market_id: Id
     selection_id: Id
@@ -57,8 +58,19 @@ class BaseLeg(Incoming):
     """Decimal, fractional or American odds, or "SP" for the starting price. Events use decimal."""
     starting_price: bool | None = None
     """The odds are not known yet, so the bet gets no offer. "SP" sets this, and odds of 1."""
+    base_odds: Odds | None = None
+    """The odds before a boost. Cashout is priced on these."""
     result: Result | None = None
     """Overrides the market's result, for this bet alone."""
+
+    @field_validator("base_odds")
+    @classmethod
+    def _check_base_odds(cls, base_odds: Decimal | None, info: ValidationInfo) -> Decimal | None:
+        if base_odds and info.data.get("starting_price"):
+            raise ValueError("cannot go with a starting price. Send both odds in the amendment")
+        if base_odds and base_odds > info.data.get("odds", base_odds):
+            raise ValueError("is above odds, which must be the odds after the boost")
+        return base_odds
 
     # "SP" is turned into a flag, because readers of events and snapshots expect numeric odds.
     @model_validator(mode="before")

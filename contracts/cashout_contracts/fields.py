@@ -126,7 +126,8 @@ Note = Annotated[str, Field(max_length=1000), AfterValidator(_read_note)]
 Currency = Annotated[str, AfterValidator(_read_currency)]
 Time = Annotated[datetime, BeforeValidator(read_time)]
 Counter = Annotated[int, Field(ge=0), _Number]
-Seconds = Annotated[float, Field(ge=0, le=3600), _Number, PlainSerializer(_write_seconds)]
+MAX_SECONDS = 3600
+Seconds = Annotated[float, Field(ge=0, le=MAX_SECONDS), _Number, PlainSerializer(_write_seconds)]
 
 Amount = Annotated[Decimal, Field(ge=0), _Number, _AsText, _NumberIn]
 PositiveAmount = Annotated[Decimal, Field(gt=0), _Number, _AsText, _NumberIn]

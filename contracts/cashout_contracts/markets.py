@@ -9,6 +9,7 @@ from pydantic import (
     ConfigDict,
     Field,
     SerializerFunctionWrapHandler,
+    ValidationInfo,
     field_validator,
     model_serializer,
     model_validator,
@@ -17,6 +18,8 @@ from pydantic import (
 from cashout_contracts.base import Incoming
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import AnyCase, Counter, Id, Name, Odds, Proportion, Seconds, Time
+
+MAX_PARTS = 50
 
 
 class MarketStatus(StrEnum):
@@ -88,6 +91,13 @@ class Void(Incoming):
         return self
 
 
+class Part(Incoming):
+    """A selection that must win for a bet builder to win."""
+
+    market_id: Id
+    selection_id: Id
+
+
 class Selection(Incoming):
     amount_fields = ("active", "result")
 
@@ -111,7 +121,10 @@ def _hide_default(schema: dict[str, Any]) -> None:
 class MarketUpdated(Incoming):
     """A market's whole state. The highest (`sequence`, `as_of`) wins."""
 
-    amount_fields = ("delay_seconds", "deductions", "starts_at", "can_refund", "voids")
+    amount_fields = (
+        *("delay_seconds", "deductions", "starts_at"),
+        *("can_refund", "voids", "depends_on"),
+    )
 
     type: Literal["market.updated"] = "market.updated"
     market_id: Id
@@ -148,6 +161,11 @@ class MarketUpdated(Incoming):
 
     If this is left out, the market keeps them. `[]` clears them.
     """
+    depends_on: Annotated[tuple[Part, ...], Field(max_length=MAX_PARTS)] | None = None
+    """The parts of a bet builder. It takes on their suspensions, delays, doubt and controls.
+
+    If this is left out, the market keeps them. `[]` clears them.
+    """
 
     @field_validator("selections")
     @classmethod
@@ -155,6 +173,15 @@ class MarketUpdated(Incoming):
         if len({s.selection_id for s in selections}) < len(selections):
             raise ValueError("names a selection twice")
         return selections
+
+    @field_validator("depends_on")
+    @classmethod
+    def _check_other_markets(
+        cls, parts: tuple[Part, ...] | None, info: ValidationInfo
+    ) -> tuple[Part, ...] | None:
+        if any(part.market_id == info.data.get("market_id") for part in parts or ()):
+            raise ValueError("names the market itself")
+        return parts
 
     @property
     def has_groups(self) -> bool:

@@ -8,7 +8,16 @@ from pydantic import Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from cashout_contracts.base import Incoming
 from cashout_contracts.controls import ScopedId, SetResult
-from cashout_contracts.fields import Amount, AnyCase, Counter, Currency, Id, Margin, Proportion
+from cashout_contracts.fields import (
+    Amount,
+    AnyCase,
+    Counter,
+    Currency,
+    Id,
+    Margin,
+    Proportion,
+    Seconds,
+)
 
 POLICY_KEY_PREFIX = "policy:"
 
@@ -52,6 +61,10 @@ class PolicyTerms(Incoming):
     """`remove` is the default. With `keep`, a bet is worth its return ÷ its current odds."""
     shadow: bool | None = None
     """If true, bets are priced only for staff and indicative quotes. Customers get `disabled`."""
+    grace_seconds: Seconds | None = None
+    """For this long after it is placed, a bet that has not got worse is offered its stake back."""
+    extra_delay_seconds: Seconds | None = None
+    """Added to the in-play delay. A bet that has no leg in play still has no delay."""
 
 
 class SetPolicy(PolicyTerms):

@@ -26,6 +26,8 @@ class ShownLeg(Model):
     selection_id: str
     odds: ShownOdds
     """The odds taken, before any deduction."""
+    base_odds: ShownOdds | None = None
+    """Present if `odds` were boosted. Cashout is priced on these."""
     starting_price: bool | None = None
     """If true, the odds taken are not known yet: show "SP" in place of `odds`."""
     deduction: DecimalText | None = None

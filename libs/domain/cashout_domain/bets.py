@@ -31,6 +31,13 @@ class Leg:
     place: "Leg | None" = None
     odds_fixed_at: datetime | None = None
     """When a starting price was sent. Any other odds were fixed when the bet was placed."""
+    base_odds: Decimal | None = None
+    """The odds before a boost."""
+
+    @property
+    def priced_odds(self) -> Decimal:
+        """The odds that a cashout is priced on. Only a settlement pays a boost."""
+        return self.base_odds or self.odds
 
 
 @with_config(_STORED_BY_ALIAS)
@@ -61,6 +68,8 @@ class PendingCashout:
     """The markets that must be updated after the delay before the cashout can be paid."""
     started_at: datetime | None = None
     """A halt since then refuses it. For a tap, this is when Kafka took it. None in early data."""
+    extra_delay_seconds: float | None = None
+    """What a policy added to the markets' delay."""
 
 
 def state_conditions(bet: Any) -> list[tuple[Any, BetState]]:

@@ -1,7 +1,7 @@
 """A market as it is stored, and a snapshot of the markets that some bets depend on."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from enum import StrEnum
@@ -29,6 +29,14 @@ class Result:
     @staticmethod
     def of(sent: messages.Result | None) -> "Result | None":
         return Result(sent.won, sent.void_factor, sent.dead_heat_factor) if sent else None
+
+    @property
+    def is_full_win(self) -> bool:
+        return self.won and not self.void_factor and self.dead_heat_factor == 1
+
+    @property
+    def is_full_loss(self) -> bool:
+        return not self.won and not self.void_factor
 
 
 # A selection and a market are not frozen, because that doubles the time to make one. Only the code
@@ -124,6 +132,8 @@ class MissedUpdate:
     """If so, the stored deductions may be out of date until another update gives them."""
     had_voids: bool = False
     """The same, for the voids."""
+    had_parts: bool = False
+    """The same, for `depends_on`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,6 +155,14 @@ class Void:
         if placed_at is None:
             return self.start is None
         return (self.start or placed_at) <= placed_at <= (self.end or placed_at)
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """A selection that must win for a bet builder to win."""
+
+    market_id: str
+    selection_id: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,6 +207,12 @@ class Market:
     last_halt_at: datetime | None = None
     """When Kafka took the last update that halted or reopened the market or a selection."""
     voids: tuple[Void, ...] | None = None
+    depends_on: tuple[Part, ...] | None = None
+    """Its parts, if it is a bet builder."""
+    priced_at: datetime | None = None
+    """For a bet builder, the `as_of` of the update that last changed its prices."""
+    decided_at: datetime | None = None
+    """The `as_of` of the update that last changed its results or deductions, if it has any."""
 
     @property
     def all_groups(self) -> tuple[str, ...]:
@@ -245,3 +269,20 @@ class MarketSnapshot:
     """The exceptions, by market: when Kafka took an update that quote has not applied yet."""
     policies: Mapping[tuple[str, str], Policy] = field(default_factory=dict, kw_only=True)
     """By scope and id."""
+
+    def __post_init__(self) -> None:
+        builders = [market for market in self.markets.values() if market.depends_on]
+        if builders:
+            joined = {each.market_id: _with_parts(each, self.markets) for each in builders}
+            object.__setattr__(self, "markets", {**self.markets, **joined})
+
+
+def _with_parts(builder: Market, markets: Mapping[str, Market]) -> Market:
+    """A bet builder is in each of its parts' groups, and is in play once any of them is."""
+    parts = (markets.get(part.market_id) for part in builder.depends_on or ())
+    joined = [builder, *filter(None, parts)]
+    return replace(
+        builder,
+        delay_seconds=max(market.delay_seconds for market in joined),
+        groups=tuple(dict.fromkeys(group for market in joined for group in market.all_groups)),
+    )

@@ -18,3 +18,5 @@ class Policy:
     """By currency."""
     overround: Overround | None = None
     shadow: bool | None = None
+    grace_seconds: float | None = None
+    extra_delay_seconds: float | None = None

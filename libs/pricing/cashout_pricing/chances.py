@@ -21,7 +21,7 @@ class Chance(NamedTuple):
 def chance_of(selection: Selection, book: Book | None, overround: Overround) -> Chance:
     """The feed's own probabilities, or else the fair chance, or else 1 ÷ odds."""
     if selection.probability is not None:
-        return _own_chance(selection)
+        return own_chance(selection)
     if selection.odds is None:
         raise ValueError("an open leg needs a price")
     if overround is Overround.REMOVE and selection.fair_chance is not None:
@@ -31,7 +31,7 @@ def chance_of(selection: Selection, book: Book | None, overround: Overround) -> 
     return Chance((staked, returned), ZERO, unmeasured)
 
 
-def _own_chance(selection: Selection) -> Chance:
+def own_chance(selection: Selection) -> Chance:
     win, half_win, refund, half_lose = (
         Fraction(each or 0)
         for each in (

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from cashout_contracts.markets import MarketStatus
 from cashout_contracts.reasons import Cause
-from cashout_domain.markets import Book, DoubtReason, Market, MarketSnapshot, Position, Selection
+from cashout_domain.markets import Book, DoubtReason, Market, MarketSnapshot, Selection
 from cashout_pricing.terms import Terms
 
 _CAUSES: Mapping[DoubtReason, Cause] = {
@@ -59,24 +59,6 @@ def cause_for_selection(
     if cause is Cause.MARKET_SUSPENDED or _has_usable_price(market, selection, snapshot.now):
         return cause
     return Cause.PRICE_MISSING
-
-
-def was_halted_in_delay(
-    market: Market, selection_id: str, start: Position, started_at: datetime | None
-) -> bool:
-    """Whether the selection was suspended, or its feed was at fault, at any time in a delay."""
-    down_until = market.source_down_until
-    return (
-        market.halted_since(start)
-        or market.is_inactive(selection_id, since=start)
-        or market.source_is_down
-        or bool(down_until and started_at and down_until >= started_at)
-    )
-
-
-def was_halted_in_queue(market: Market, tapped_at: datetime) -> bool:
-    """Whether a halt or a fault of its feed began or ended while a tap waited in Kafka."""
-    return any(at and at > tapped_at for at in (market.last_halt_at, market.source_down_until))
 
 
 def max_price_age(terms: Terms, *, in_play: bool, can_detect_start: bool) -> timedelta:

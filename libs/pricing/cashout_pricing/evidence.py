@@ -10,11 +10,12 @@ from cashout_contracts.markets import MarketStatus
 from cashout_contracts.money import to_minor
 from cashout_contracts.policies import Overround
 from cashout_domain.bets import Bet, CashoutRequest, Leg
-from cashout_domain.markets import Book, Market, MarketSnapshot, Result, Selection
+from cashout_domain.markets import Book, Market, MarketSnapshot, Part, Result, Selection
 from cashout_pricing.accept import accepted_amount, payable_amount
 from cashout_pricing.chances import chance_of
 from cashout_pricing.doubt import doubt_about
-from cashout_pricing.legs import deduction, leg_state
+from cashout_pricing.grace import is_in_grace
+from cashout_pricing.legs import deduction, leg_state, parts_of, selection_state
 from cashout_pricing.lines import ONE, ZERO, least, minus, plus, times
 from cashout_pricing.policies import BetTerms
 from cashout_pricing.terms import Terms
@@ -40,7 +41,7 @@ def evidence_of(
     }
 
     def found(leg: Leg) -> dict[str, Any]:
-        return _market_fields(bet, leg, snapshot, settings) | _leg_fields(bet, leg, snapshot, terms)
+        return _leg_fields(bet, leg, snapshot, settings, terms)
 
     def leg_evidence(leg: Leg) -> LegEvidence:
         place = MarketEvidence(**found(leg.place)) if bet.each_way and leg.place else None
@@ -60,6 +61,7 @@ def evidence_of(
         price_tolerance=terms.price_tolerance,
         max_amount=terms.max_amount,
         overround=terms.overround if "overround" in policies else None,
+        grace_seconds=terms.grace_seconds if is_in_grace(bet, snapshot, terms) else None,
         policies=policies or None,
         current_amount=None if current_minor is None else bet.money(current_minor),
         quoted_amount=bet.money(request.quoted_minor),
@@ -68,46 +70,59 @@ def evidence_of(
     )
 
 
-def _market_fields(bet: Bet, leg: Leg, snapshot: MarketSnapshot, settings: Terms) -> dict[str, Any]:
-    if (market := snapshot.markets.get(leg.market_id)) is None:
-        return {}
-    found = {"sequence": market.sequence, "as_of": market.as_of, "status": _status(market, leg)}
+def _selection_fields(
+    named: Leg | Part, state: Result | Selection | None, snapshot: MarketSnapshot, settings: Terms
+) -> dict[str, Any]:
+    found: dict[str, Any] = {"market_id": named.market_id, "selection_id": named.selection_id}
+    match state:
+        case Result():
+            found["result"] = messages.Result.model_validate(state, from_attributes=True)
+        case Selection(odds=odds, probability=None):
+            found["current_odds"] = odds
+        case Selection(odds=odds, probability=win):
+            others = {name: getattr(state, name) for name in ("half_win", "refund", "half_lose")}
+            found |= {"current_odds": odds, "probabilities": {"win": win, **others}}
+    if (market := snapshot.markets.get(named.market_id)) is None:
+        return found
+    found |= {"sequence": market.sequence, "as_of": market.as_of, "status": _status(market, named)}
     if market.vouched_at:
         found["vouched_at"] = market.vouched_at
-    is_decided = isinstance(leg_state(bet, leg, snapshot), Result)
-    if not leg.result and (doubt := doubt_about(market, snapshot, settings, is_decided=is_decided)):
+    if market.delay_seconds:
+        found["delay_seconds"] = market.delay_seconds
+    has_own_result = isinstance(named, Leg) and named.result
+    doubt = doubt_about(market, snapshot, settings, is_decided=isinstance(state, Result))
+    if doubt and not has_own_result:
         found |= {"doubt": doubt.reason, "doubt_since": doubt.since}
     return found
 
 
-def _leg_fields(bet: Bet, leg: Leg, snapshot: MarketSnapshot, terms: BetTerms) -> dict[str, Any]:
-    found: dict[str, Any] = {
-        "market_id": leg.market_id,
-        "selection_id": leg.selection_id,
-        "odds": leg.odds,
-        "deduction": deduction(bet, leg, snapshot) or None,
-    }
-    match state := leg_state(bet, leg, snapshot):
-        case Result():
-            found["result"] = messages.Result.model_validate(state, from_attributes=True)
-        case Selection(odds=Decimal() as odds, probability=None):
-            found["current_odds"] = odds
-            if chance_of(state, snapshot.markets[leg.market_id].book, terms.overround).unmeasured:
-                found["unmeasured"] = True
-            elif terms.overround is Overround.REMOVE:
-                found["chance"] = state.fair_chance
-        case Selection(odds=odds, probability=Decimal() as win):
-            others = {name: getattr(state, name) for name in ("half_win", "refund", "half_lose")}
-            found |= {"current_odds": odds, "probabilities": {"win": win, **others}}
+def _leg_fields(
+    bet: Bet, leg: Leg, snapshot: MarketSnapshot, settings: Terms, terms: BetTerms
+) -> dict[str, Any]:
+    state = leg_state(bet, leg, snapshot)
+    found = _selection_fields(leg, state, snapshot, settings)
+    found |= {"odds": leg.odds, "deduction": deduction(bet, leg, snapshot) or None}
+    if leg.base_odds:
+        found["base_odds"] = leg.base_odds
+    if isinstance(state, Selection) and state.odds is not None and state.probability is None:
+        if chance_of(state, snapshot.markets[leg.market_id].book, terms.overround).unmeasured:
+            found["unmeasured"] = True
+        elif terms.overround is Overround.REMOVE:
+            found["chance"] = state.fair_chance
+    if parts := parts_of(leg, snapshot):
+        found["parts"] = [
+            _selection_fields(part, selection_state(bet, part, snapshot), snapshot, settings)
+            for part in parts
+        ]
     return found
 
 
-def _status(market: Market, leg: Leg) -> str:
+def _status(market: Market, named: Leg | Part) -> str:
     if market.status is not MarketStatus.OPEN:
         return market.status
     if market.source_is_down:
         return "source_down"
-    return "inactive" if market.is_inactive(leg.selection_id) else market.status
+    return "inactive" if market.is_inactive(named.selection_id) else market.status
 
 
 class Repricing(NamedTuple):
@@ -150,6 +165,8 @@ def price_again(evidence: Evidence, margin: Decimal | None = None) -> Repricing:
     legs = priced_legs(evidence)
     deductions = [leg.deduction or Decimal(0) for leg in legs]
     value = valuation(bet, list(map(_leg_state, legs)), margin, deductions)
+    if evidence.grace_seconds:
+        value = value.with_stake_back()
     stake_minor, quoted_minor = minor(evidence.cashout_stake), minor(evidence.quoted_amount)
     request = CashoutRequest(
         "", stake_minor, quoted_minor, evidence.accept, minor(evidence.min_amount)
@@ -183,4 +200,5 @@ def _leg_state(leg: MarketEvidence) -> LegState:
 
 def _leg(leg: MarketEvidence, banker: bool | None, place: MarketEvidence | None) -> Leg:
     placed = _leg(place, None, None) if place else None
-    return Leg(leg.market_id, leg.selection_id, leg.odds, banker=banker, place=placed)
+    named = leg.market_id, leg.selection_id
+    return Leg(*named, leg.odds, banker=banker, place=placed, base_odds=leg.base_odds)

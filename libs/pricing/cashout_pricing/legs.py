@@ -5,29 +5,58 @@ from decimal import Context, Decimal
 from functools import reduce
 from typing import Any
 
-from cashout_contracts.controls import EVENT_GROUP_PREFIX
+from cashout_contracts.controls import EVENT_GROUP_PREFIX, Scope
 from cashout_contracts.fields import MAX_DECIMALS
 from cashout_domain.bets import Bet, Leg
-from cashout_domain.markets import Market, MarketSnapshot, Names, Result, Selection
+from cashout_domain.markets import Market, MarketSnapshot, Names, Part, Result, Selection
 
 MAX_DEDUCTION = Decimal("0.90")
 
 _NO_DEDUCTION = Decimal(0)
 _NO_NAMES = Names()
+_LOST = Result(won=False)
 _VOID = Result(won=False, void_factor=Decimal(1))
 _EXACT = Context(prec=2 * MAX_DECIMALS)
 
 
 def leg_state(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> Result | Selection | None:
     """The leg's result, or else its selection's price. None if the feed has sent neither."""
-    if leg.result:
-        return leg.result
-    if (market := snapshot.markets.get(leg.market_id)) is None:
+    state = leg.result or selection_state(bet, leg, snapshot)
+    if isinstance(state, Result) or not (parts := parts_of(leg, snapshot)):
+        return state
+    return _LOST if any(has_lost(bet, part, snapshot) for part in parts) else state
+
+
+def selection_state(
+    bet: Bet, named: Leg | Part, snapshot: MarketSnapshot
+) -> Result | Selection | None:
+    """What the selection's own market says of it, for this bet."""
+    if (market := snapshot.markets.get(named.market_id)) is None:
         return None
-    if market.voids and any(void.covers(bet.placed_at) for void in market.voids):
+    if is_voided(bet, market):
         return _VOID
-    selection = market.selections.get(leg.selection_id)
+    selection = market.selections.get(named.selection_id)
     return (selection.result or selection) if selection else None
+
+
+def is_voided(bet: Bet, market: Market) -> bool:
+    """Whether the bet was placed in one of the market's `voids`."""
+    return any(void.covers(bet.placed_at) for void in market.voids) if market.voids else False
+
+
+def parts_of(leg: Leg, snapshot: MarketSnapshot) -> tuple[Part, ...]:
+    """The leg's parts if it is on a bet builder, and otherwise none."""
+    market = snapshot.markets.get(leg.market_id)
+    return (market.depends_on or ()) if market else ()
+
+
+def with_parts(leg: Leg, snapshot: MarketSnapshot) -> list[Leg | Part]:
+    return [leg, *parts_of(leg, snapshot)]
+
+
+def has_lost(bet: Bet, part: Part, snapshot: MarketSnapshot) -> bool:
+    state = selection_state(bet, part, snapshot)
+    return isinstance(state, Result) and state.is_full_loss
 
 
 def deduction(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> Decimal:
@@ -68,14 +97,16 @@ def open_market(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> Market | None:
 
 
 def has_related_legs(bet: Bet, snapshot: MarketSnapshot) -> bool:
-    """Whether two open legs are on one event. A leg is not related to its own place."""
-    first_leg_on: dict[str, int] = {}
+    """Whether two open legs share an event or a market. A leg is not related to its own place."""
+    first_leg_on: dict[tuple[Scope, str], int] = {}
     for number, leg in enumerate(bet.priced_legs):
-        market, leg_number = open_market(bet, leg, snapshot), number % len(bet.legs)
-        for group in market.all_groups if market else ():
-            is_event = group.startswith(EVENT_GROUP_PREFIX)
-            if is_event and first_leg_on.setdefault(group, leg_number) != leg_number:
-                return True
+        if (market := open_market(bet, leg, snapshot)) is None:
+            continue
+        leg_number = number % len(bet.legs)
+        shared = [(Scope.GROUP, g) for g in market.all_groups if g.startswith(EVENT_GROUP_PREFIX)]
+        shared += [(Scope.MARKET, each.market_id) for each in with_parts(leg, snapshot)]
+        if any(first_leg_on.setdefault(each, leg_number) != leg_number for each in shared):
+            return True
     return False
 
 
@@ -103,6 +134,7 @@ def shown_leg(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> dict[str, Any]:
         "market_id": leg.market_id,
         "selection_id": leg.selection_id,
         "odds": leg.odds,
+        "base_odds": leg.base_odds,
         "starting_price": leg.starting_price,
         "deduction": deduction(bet, leg, snapshot) or None,
         "current_odds": state.odds if isinstance(state, Selection) else None,

@@ -13,7 +13,7 @@ from cashout_pricing.legs import open_market
 from cashout_pricing.scopes import covering
 from cashout_pricing.terms import Terms
 
-Term = TypeVar("Term", Decimal, Overround)
+Term = TypeVar("Term", Decimal, Overround, float)
 
 
 class BetTerms(NamedTuple):
@@ -23,6 +23,8 @@ class BetTerms(NamedTuple):
     overround: Overround = Overround.REMOVE
     policies: Mapping[str, Policy] = MappingProxyType({})
     """By term, the policy that gave it."""
+    grace_seconds: float = 0
+    extra_delay_seconds: float = 0
 
 
 def terms_for(bet: Bet, snapshot: MarketSnapshot, settings: Terms) -> BetTerms:
@@ -53,6 +55,8 @@ def terms_for(bet: Bet, snapshot: MarketSnapshot, settings: Terms) -> BetTerms:
         term("max_amount", lambda policy: (policy.max_amount or {}).get(bet.currency)),
         overround or Overround.REMOVE,
         policy_by_term,
+        term("grace_seconds", lambda policy: policy.grace_seconds) or 0,
+        term("extra_delay_seconds", lambda p: p.extra_delay_seconds, safest_is_highest=True) or 0,
     )
 
 

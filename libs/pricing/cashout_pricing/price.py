@@ -5,12 +5,15 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from cashout_contracts.bets import BetState
+from cashout_contracts.fields import MAX_SECONDS
 from cashout_contracts.money import MAX_MINOR
 from cashout_contracts.reasons import Cause, Reason
 from cashout_domain.bets import Bet, Leg
 from cashout_domain.markets import Market, MarketSnapshot, Result
+from cashout_pricing.builders import causes_from_parts, open_parts
 from cashout_pricing.chances import chance_of
 from cashout_pricing.doubt import cause_for_result, cause_for_selection
+from cashout_pricing.grace import is_in_grace
 from cashout_pricing.legs import deduction, has_related_legs, has_unknown_deduction, leg_state
 from cashout_pricing.policies import BetTerms, is_in_shadow, terms_for
 from cashout_pricing.scopes import is_held
@@ -31,10 +34,13 @@ class Price(NamedTuple):
     amount_minor: int
     valuation: Valuation
     open_markets: list[Market]
+    """Those of the open legs, and of any bet builder's open parts."""
+    terms: BetTerms
 
     @property
     def delay_seconds(self) -> float:
-        return max([market.delay_seconds for market in self.open_markets])
+        in_play = max([market.delay_seconds for market in self.open_markets])
+        return min(in_play + self.terms.extra_delay_seconds, MAX_SECONDS) if in_play else 0
 
 
 class UnitPrice(NamedTuple):
@@ -88,8 +94,8 @@ def _unit_price(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> UnitPrice |
         return Cause.BET_DECIDED
     if open_legs > 1 and has_related_legs(bet, snapshot):
         return Cause.RELATED_LEGS
-    if causes := [cause for leg in legs if (cause := cause_for_leg(bet, leg, snapshot, terms))]:
-        return min(causes, key=_CAUSES_IN_ORDER.index)
+    if cause := _first([cause_for_leg(bet, leg, snapshot, terms) for leg in legs]):
+        return cause
 
     own_terms = terms_for(bet, snapshot, terms)
     states: list[LegState] = []
@@ -101,8 +107,14 @@ def _unit_price(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> UnitPrice |
             open_markets.append(market := snapshot.markets[leg.market_id])
             selection = market.selections[leg.selection_id]
             states.append(chance_of(selection, market.book, own_terms.overround))
+            if market.depends_on:
+                parts = open_parts(bet, leg, snapshot)
+                open_markets += [snapshot.markets[part.market_id] for part in parts]
     deductions = [deduction(bet, leg, snapshot) for leg in legs]
-    return UnitPrice(valuation(bet, states, own_terms.margin, deductions), open_markets, own_terms)
+    value = valuation(bet, states, own_terms.margin, deductions)
+    if is_in_grace(bet, snapshot, own_terms):
+        value = value.with_stake_back()
+    return UnitPrice(value, open_markets, own_terms)
 
 
 def price_stake(bet: Bet, stake_minor: int, unit: UnitPrice | Cause, terms: Terms) -> Price | Cause:
@@ -117,7 +129,7 @@ def price_stake(bet: Bet, stake_minor: int, unit: UnitPrice | Cause, terms: Term
         return Cause.BELOW_MINIMUM
     if is_above_maximum(bet, amount_minor, unit.terms):
         return Cause.ABOVE_MAXIMUM
-    return Price(amount_minor, unit.valuation, unit.open_markets)
+    return Price(amount_minor, *unit)
 
 
 def cause_for_leg(bet: Bet, leg: Leg, snapshot: MarketSnapshot, terms: Terms) -> Cause | None:
@@ -125,11 +137,18 @@ def cause_for_leg(bet: Bet, leg: Leg, snapshot: MarketSnapshot, terms: Terms) ->
         cause = Cause.PRICE_STALE if leg.market_id in snapshot.deferred_at else None
     elif (market := snapshot.markets.get(leg.market_id)) is None:
         cause = Cause.MARKET_UNKNOWN
-    elif isinstance(leg_state(bet, leg, snapshot), Result):
-        cause = cause_for_result(market, snapshot, terms)
     else:
-        cause = cause_for_selection(market, leg.selection_id, snapshot, terms)
+        if isinstance(leg_state(bet, leg, snapshot), Result):
+            cause = cause_for_result(market, snapshot, terms)
+        else:
+            cause = cause_for_selection(market, leg.selection_id, snapshot, terms)
+        if market.depends_on:
+            cause = _first([cause, *causes_from_parts(bet, leg, snapshot, terms)])
     return cause or (Cause.PRICE_MISSING if has_unknown_deduction(bet, leg, snapshot) else None)
+
+
+def _first(causes: list[Cause | None]) -> Cause | None:
+    return min(filter(None, causes), key=_CAUSES_IN_ORDER.index) if any(causes) else None
 
 
 def best_outcome(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> Valuation:

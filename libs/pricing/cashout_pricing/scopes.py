@@ -16,6 +16,8 @@ def covering(bet: Bet, legs: Iterable[Leg], snapshot: MarketSnapshot) -> list[tu
         found.append((Scope.MARKET, leg.market_id))
         if market := snapshot.markets.get(leg.market_id):
             found += [(Scope.GROUP, group) for group in market.all_groups]
+            if market.depends_on:
+                found += [(Scope.MARKET, part.market_id) for part in market.depends_on]
     return found
 
 

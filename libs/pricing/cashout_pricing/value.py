@@ -53,12 +53,17 @@ class Valuation(NamedTuple):
     def at_best(self) -> Ratio:
         return valuation_at_best(self.bet, self.leg_states, self.deductions).total
 
+    def with_stake_back(self) -> "Valuation":
+        """The valuation in the grace period: at least the stake, unless a cap is below that."""
+        stake = least(ONE, self.at_best())
+        return self._replace(total=plus(self.total, surplus(stake, self.total)))
+
 
 def valuation(
     bet: Bet, leg_states: Sequence[LegState], margin: Decimal, deductions: Sequence[Decimal]
 ) -> Valuation:
-    odds = _odds_after(bet, deductions)
-    legs = [_leg_value(each, state) for each, state in zip(odds, leg_states, strict=True)]
+    odds = odds_after(bet, deductions)
+    legs = [leg_value(each, state) for each, state in zip(odds, leg_states, strict=True)]
     decided, open_lines = _decided_and_open(bet, legs, leg_states)
     share_paid = minus(ONE, margin.as_integer_ratio())
     unmeasured = [isinstance(state, Chance) and state.unmeasured for state in leg_states]
@@ -101,7 +106,7 @@ def best_return(
     """What the lines return if every leg that has no `Result` wins, before the cap."""
     values = [
         _decided_value(odds, state) if isinstance(state, Result) else odds
-        for odds, state in zip(_odds_after(bet, deductions), leg_states, strict=True)
+        for odds, state in zip(odds_after(bet, deductions), leg_states, strict=True)
     ]
     return _mean_of_lines(bet, values)
 
@@ -139,8 +144,8 @@ def _after_margin_by_leg(
     return plus(minus(charged, with_none), times(minus(with_none, decided), share_paid))
 
 
-def _odds_after(bet: Bet, deductions: Sequence[Decimal]) -> list[Ratio]:
-    odds = [odds_ratio(leg.odds) for leg in bet.priced_legs]
+def odds_after(bet: Bet, deductions: Sequence[Decimal]) -> list[Ratio]:
+    odds = [odds_ratio(leg.priced_odds) for leg in bet.priced_legs]
     for number, deduction in enumerate(deductions):
         if deduction:
             winnings = times(minus(odds[number], ONE), minus(ONE, deduction.as_integer_ratio()))
@@ -163,7 +168,7 @@ def _mean_of_half(bet: Bet, values: list[Ratio]) -> Ratio:
     return times(mean_of_lines(bankers, ()), mean_of_lines(others, bet.system))
 
 
-def _leg_value(odds: Ratio, state: LegState) -> Ratio:
+def leg_value(odds: Ratio, state: LegState) -> Ratio:
     if isinstance(state, Result):
         return _decided_value(odds, state)
     won = times(odds, state.win)

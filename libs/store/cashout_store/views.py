@@ -32,22 +32,32 @@ INTAKE_CAUGHT_UP_AT = """(
 )"""
 """SQL for the time up to which quote has stored every market update and every control."""
 
+PART_IDS = "jsonb_path_query_array(CAST(depends_on AS jsonb), '$[*].market_id')"
+"""SQL for the markets of a bet builder's parts, as the index `markets_by_part` has them."""
+_MARKET_IDS = "CAST((SELECT ids FROM wanted) AS text[])"
+
 # A policy's numbers go as text, because a JSON number would be read as a float.
 # Each scope has its own SELECT, because an OR would read every policy.
+# `IS FALSE` keeps PostgreSQL from reading the index of every bet builder.
 _READ_SNAPSHOT = text(f"""
-    WITH market AS (SELECT * FROM market_view WHERE market_id = ANY(:markets))
+    WITH wanted (ids) AS (
+        SELECT CAST(:markets AS text[]) || ARRAY(
+            SELECT jsonb_array_elements_text({PART_IDS}) FROM market_view
+            WHERE market_id = ANY(:markets) AND (depends_on IS NULL) IS FALSE
+        )
+    ), market AS (SELECT * FROM market_view WHERE market_id = ANY({_MARKET_IDS}))
     SELECT clock_timestamp(), (
         SELECT CAST(coalesce(json_agg(market), '[]') AS text) FROM market
     ), (
         SELECT CAST(coalesce(json_agg(policy), '[]') AS text) FROM (
             SELECT scope, id, sequence, CAST(margin AS text), CAST(price_tolerance AS text),
-                max_amount, overround, shadow
+                max_amount, overround, shadow, grace_seconds, extra_delay_seconds
             FROM (
                 SELECT * FROM policy_view WHERE scope = 'all'
                 UNION ALL
                 SELECT * FROM policy_view WHERE scope = 'account' AND id = ANY(:accounts)
                 UNION ALL
-                SELECT * FROM policy_view WHERE scope = 'market' AND id = ANY(:markets)
+                SELECT * FROM policy_view WHERE scope = 'market' AND id = ANY({_MARKET_IDS})
                 UNION ALL
                 SELECT * FROM policy_view
                 WHERE scope = 'group' AND id = ANY(CAST(:groups AS text[]) || ARRAY(
@@ -61,7 +71,7 @@ _READ_SNAPSHOT = text(f"""
         FROM (
             SELECT * FROM off_until_view WHERE scope IN ('all', 'group')
             UNION ALL
-            SELECT * FROM off_until_view WHERE scope = 'market' AND id = ANY(:markets)
+            SELECT * FROM off_until_view WHERE scope = 'market' AND id = ANY({_MARKET_IDS})
             UNION ALL
             SELECT * FROM off_until_view WHERE scope = 'account' AND id = ANY(:accounts)
             UNION ALL
@@ -71,7 +81,8 @@ _READ_SNAPSHOT = text(f"""
         ) AS hold
         WHERE off_until > least(CAST(:since AS timestamptz), now()) GROUP BY scope, id
     ), {INTAKE_CAUGHT_UP_AT}, ARRAY(
-        SELECT (market_id, arrived_at) FROM deferred_update_view WHERE market_id = ANY(:markets)
+        SELECT (market_id, arrived_at) FROM deferred_update_view
+        WHERE market_id = ANY({_MARKET_IDS})
     )
 """)
 _READ_UNPUBLISHED = text("""
@@ -114,8 +125,8 @@ async def read_market_snapshot(
 ) -> MarketSnapshot:
     """Read the database's clock, these bets' markets, holds and policies, and their freshness.
 
-    A bet that commit has set aside counts as held. With `holds_since`, holds that have ended
-    since then are read too.
+    A bet builder's parts are read with it. A bet that commit has set aside counts as held. With
+    `holds_since`, holds that have ended since then are read too.
     `new_bets` has the bet id and account id of bets with no row yet. Controls apply to them too.
     """
     owners = [*((bet.bet_id, bet.account_id) for bet in bets), *new_bets]

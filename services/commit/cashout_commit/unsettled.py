@@ -32,6 +32,7 @@ _OLDEST_LOGGED = 10
 _LOG_AFTER_SECONDS = 3600
 
 # A bet can be decided only if it or one of its markets has a result, and every result has "won".
+# A bet builder may be lost through a part.
 _CANDIDATES = text(f"""
     SELECT pg_relation_size('bets') / CAST(current_setting('block_size') AS bigint), ARRAY(
         SELECT bet_id FROM bets AS bet
@@ -40,7 +41,8 @@ _CANDIDATES = text(f"""
             AND {BET_IS_LIVE} AND (CAST(legs AS text) LIKE '%"won"%' OR EXISTS (
                 SELECT FROM jsonb_array_elements_text({BET_MARKET_IDS}) AS leg (market_id)
                 JOIN market_view USING (market_id)
-                WHERE voids IS NOT NULL OR CAST(selections AS text) LIKE '%"won"%'
+                WHERE voids IS NOT NULL OR depends_on IS NOT NULL
+                    OR CAST(selections AS text) LIKE '%"won"%'
             ))
     )
 """)

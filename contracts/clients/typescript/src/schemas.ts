@@ -84,6 +84,10 @@ export interface LegNow {
    */
   odds: string;
   /**
+   * Present if `odds` were boosted. Cashout is priced on these.
+   */
+  base_odds?: string;
+  /**
    * If true, the odds taken are not known yet: show "SP" in place of `odds`.
    */
   starting_price?: boolean;
@@ -122,6 +126,10 @@ export interface QuotedPlace {
    * The odds taken, before any deduction.
    */
   odds: string;
+  /**
+   * Present if `odds` were boosted. Cashout is priced on these.
+   */
+  base_odds?: string;
   /**
    * If true, the odds taken are not known yet: show "SP" in place of `odds`.
    */
@@ -422,6 +430,10 @@ export interface QuotedLeg {
    */
   odds: string;
   /**
+   * Present if `odds` were boosted. Cashout is priced on these.
+   */
+  base_odds?: string;
+  /**
    * If true, the odds taken are not known yet: show "SP" in place of `odds`.
    */
   starting_price?: boolean;
@@ -518,6 +530,10 @@ export interface Evidence {
    */
   overround?: string;
   /**
+   * Present if the grace period applied, so that the offer was at least the stake.
+   */
+  grace_seconds?: number;
+  /**
    * For each term, the policy that set it. A term that is not listed came from the settings.
    */
   policies?: {
@@ -538,11 +554,6 @@ export interface LegEvidence {
   market_id: string;
   selection_id: string;
   /**
-   * The odds taken, before any deduction.
-   */
-  odds: string;
-  deduction?: string;
-  /**
    * This and `as_of` identify the update that gave the price. Absent if there was no update.
    */
   sequence?: number;
@@ -556,11 +567,26 @@ export interface LegEvidence {
    */
   status?: string;
   /**
+   * Present if the market was in play.
+   */
+  delay_seconds?: number;
+  /**
    * Why the market could not be trusted, if it could not.
    */
   doubt?: string;
   doubt_since?: string;
   current_odds?: string;
+  probabilities?: Probabilities;
+  result?: Result;
+  /**
+   * The odds taken, before any deduction.
+   */
+  odds: string;
+  /**
+   * The odds before a boost, used in place of `odds`.
+   */
+  base_odds?: string;
+  deduction?: string;
   /**
    * The chance of a win with the overround removed, used in place of 1 ÷ `current_odds`.
    */
@@ -569,8 +595,10 @@ export interface LegEvidence {
    * The overround could not be measured, so the margin was applied once for this leg.
    */
   unmeasured?: boolean;
-  probabilities?: Probabilities;
-  result?: Result;
+  /**
+   * Present for a bet builder.
+   */
+  parts?: SelectionEvidence[];
   banker?: boolean;
   /**
    * Present if the bet is each way.
@@ -601,16 +629,11 @@ export interface Result {
   dead_heat_factor?: string | number;
 }
 /**
- * A selection that the bet is on, as it was when the cashout was decided.
+ * A selection and its market, as they were when the cashout was decided.
  */
-export interface MarketEvidence {
+export interface SelectionEvidence {
   market_id: string;
   selection_id: string;
-  /**
-   * The odds taken, before any deduction.
-   */
-  odds: string;
-  deduction?: string;
   /**
    * This and `as_of` identify the update that gave the price. Absent if there was no update.
    */
@@ -625,11 +648,58 @@ export interface MarketEvidence {
    */
   status?: string;
   /**
+   * Present if the market was in play.
+   */
+  delay_seconds?: number;
+  /**
    * Why the market could not be trusted, if it could not.
    */
   doubt?: string;
   doubt_since?: string;
   current_odds?: string;
+  probabilities?: Probabilities;
+  result?: Result;
+}
+/**
+ * A selection that the bet is on.
+ */
+export interface MarketEvidence {
+  market_id: string;
+  selection_id: string;
+  /**
+   * This and `as_of` identify the update that gave the price. Absent if there was no update.
+   */
+  sequence?: number;
+  as_of?: string;
+  /**
+   * The time of the last heartbeat from the market's source.
+   */
+  vouched_at?: string;
+  /**
+   * The market's status. An open market may show `source_down`, or `inactive` for a selection.
+   */
+  status?: string;
+  /**
+   * Present if the market was in play.
+   */
+  delay_seconds?: number;
+  /**
+   * Why the market could not be trusted, if it could not.
+   */
+  doubt?: string;
+  doubt_since?: string;
+  current_odds?: string;
+  probabilities?: Probabilities;
+  result?: Result;
+  /**
+   * The odds taken, before any deduction.
+   */
+  odds: string;
+  /**
+   * The odds before a boost, used in place of `odds`.
+   */
+  base_odds?: string;
+  deduction?: string;
   /**
    * The chance of a win with the overround removed, used in place of 1 ÷ `current_odds`.
    */
@@ -638,8 +708,10 @@ export interface MarketEvidence {
    * The overround could not be measured, so the margin was applied once for this leg.
    */
   unmeasured?: boolean;
-  probabilities?: Probabilities;
-  result?: Result;
+  /**
+   * Present for a bet builder.
+   */
+  parts?: SelectionEvidence[];
 }
 export interface PolicyId {
   scope: string;
@@ -907,6 +979,8 @@ export interface PolicyState {
   };
   overround?: string;
   shadow?: boolean;
+  grace_seconds?: number;
+  extra_delay_seconds?: number;
   actor?: string;
   /**
    * Absent until the policy is known to have taken effect.

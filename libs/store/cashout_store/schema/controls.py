@@ -6,6 +6,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Double,
     Identity,
     Index,
     Numeric,
@@ -85,6 +86,8 @@ def _policy_columns(*, keyed_by_sequence: bool) -> list[Column[Any]]:
         required("set_at", Timestamp, default=NOW),
         Column("overround", Text),
         Column("shadow", Boolean),
+        Column("grace_seconds", Double),
+        Column("extra_delay_seconds", Double),
     ]
 
 

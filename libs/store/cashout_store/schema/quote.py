@@ -74,6 +74,9 @@ markets = Table(
     Column("kept_from", JSON),
     Column("last_halt_at", Timestamp),
     Column("voids", JSON),
+    Column("depends_on", JSON),
+    Column("priced_at", Timestamp),
+    Column("decided_at", Timestamp),
     # A new price changes no indexed column, so PostgreSQL can update the row in place.
     Index("markets_by_event", "event_id"),
     Index(
@@ -82,6 +85,13 @@ markets = Table(
         postgresql_using="gin",
     ),
     Index("markets_by_group", text("(groups::jsonb)"), postgresql_using="gin"),
+    Index(
+        "markets_by_part",
+        text("jsonb_path_query_array(CAST(depends_on AS jsonb), '$[*].market_id')"),
+        postgresql_using="gin",
+        postgresql_with={"fastupdate": "off"},
+        postgresql_where=text("depends_on IS NOT NULL"),
+    ),
     Index("markets_ignoring_updates", "market_id", postgresql_where=text("ignored_updates > 0")),
     check("markets_status_is_known", "status IN ('open', 'suspended', 'closed')"),
     check("markets_halt_is_recorded", "status = 'open' OR halted IS NOT NULL"),
@@ -161,6 +171,7 @@ market_view = read_only_view(
         _SOURCE_DOWN_UNTIL.label("source_down_until"),
         *markets.c["winners", "starts_at", "can_refund", "book", "book_held_until"],
         *markets.c["missed_update", "last_halt_at", "voids"],
+        *markets.c["depends_on", "priced_at", "decided_at"],
     ).select_from(markets.outerjoin(sources, _ON_ITS_PARTITION)),
 )
 _ARRIVED_AT = literal_column("to_timestamp(arrived_at_ms / 1000.0)", Timestamp).label("arrived_at")

@@ -19,13 +19,13 @@ from cashout_contracts.reasons import Cause, Reason
 from cashout_domain.bets import Bet, CashoutRequest, PendingCashout
 from cashout_domain.events import CashoutCommitted, CashoutPending, CashoutRejected
 from cashout_domain.hashes import cashout_hash
-from cashout_domain.markets import MarketSnapshot
 from cashout_domain.operations import OperationId
 from cashout_domain.orders import OrderId
 from cashout_domain.quoted_keys import other_spellings
 from cashout_pricing.accept import payable_amount
-from cashout_pricing.doubt import was_halted_in_delay, was_halted_in_queue
 from cashout_pricing.evidence import evidence_of
+from cashout_pricing.grace import terms_for_request
+from cashout_pricing.halts import was_halted_in_delay, was_halted_in_queue
 from cashout_pricing.policies import BetTerms, terms_for
 from cashout_pricing.price import Price, blocking_reason, is_above_maximum, price_stake
 from cashout_pricing.scopes import is_held
@@ -109,7 +109,7 @@ class CashOut(Command[CommitCashout]):
         priced = price_stake(bet, offer.stake_minor, batch.unit_price(bet), batch.terms)
         if is_held(bet, batch.snapshot, since=tapped_at):
             priced = Cause.DISABLED
-        elif isinstance(priced, Price) and _halted_in_queue(bet, batch.snapshot, tapped_at):
+        elif isinstance(priced, Price) and was_halted_in_queue(bet, batch.snapshot, tapped_at):
             priced = Cause.MARKET_SUSPENDED
         return check_price(batch, bet, request, priced, self.origin, tapped_at)
 
@@ -132,7 +132,7 @@ def check_price(
     asked_at: datetime,
 ) -> Decision:
     """The first check of the price. It pays, rejects, or starts the in-play delay."""
-    terms = terms_for(bet, batch.snapshot, batch.terms)
+    terms = terms_for_request(request, terms_for(bet, batch.snapshot, batch.terms))
     outcome = _amount_or_rejection(bet, request, priced, terms)
     if isinstance(outcome, Rejection) or isinstance(priced, Cause) or not priced.delay_seconds:
         return _with_evidence(batch, bet, request, priced, terms, outcome)
@@ -143,6 +143,7 @@ def check_price(
         start_positions={market.market_id: market.position for market in priced.open_markets},
         in_play_market_ids=tuple(m.market_id for m in priced.open_markets if m.delay_seconds),
         started_at=asked_at,
+        extra_delay_seconds=terms.extra_delay_seconds or None,
     )
     return CashoutPending(pending, batch.now + timedelta(seconds=priced.delay_seconds))
 
@@ -157,7 +158,7 @@ def check_price_after_delay(batch: BatchState, bet: Bet) -> CashoutCommitted | R
     if pending is None or due_at is None or batch.now < due_at:
         return None
     # `timer_loops.find_due` has this wait in SQL too, so that it skips cashouts that must wait.
-    halted = _halted_in_delay(bet, pending, snapshot)
+    halted = was_halted_in_delay(bet, pending, snapshot)
     update_missing = not halted and any(
         market.current_at < due_at
         and (market.delay_seconds or market.market_id in pending.in_play_market_ids)
@@ -171,7 +172,7 @@ def check_price_after_delay(batch: BatchState, bet: Bet) -> CashoutCommitted | R
         priced = Cause.DISABLED
     elif isinstance(priced, Price) and (halted or update_missing):
         priced = Cause.MARKET_SUSPENDED if halted else Cause.PRICE_STALE
-    terms = terms_for(bet, snapshot, batch.terms)
+    terms = terms_for_request(pending.request, terms_for(bet, snapshot, batch.terms))
     outcome = _amount_or_rejection(bet, pending.request, priced, terms)
     return _with_evidence(batch, bet, pending.request, priced, terms, outcome)
 
@@ -204,26 +205,6 @@ def append_cashout(
         order = batch.orders[OrderId(bet_id, cashout.order_id)]
         batch.change_order(order.fill(cashout.amount_minor), origin)
     return bet
-
-
-def _halted_in_queue(bet: Bet, snapshot: MarketSnapshot, tapped_at: datetime) -> bool:
-    """Whether one of the bet's markets was halted while the tap waited in Kafka.
-
-    This includes a market that now has a result, since the result may have come after the tap.
-    """
-    markets = (snapshot.markets[leg.market_id] for leg in bet.priced_legs if not leg.result)
-    return any(was_halted_in_queue(market, tapped_at) for market in markets)
-
-
-def _halted_in_delay(bet: Bet, pending: PendingCashout, snapshot: MarketSnapshot) -> bool:
-    for leg in bet.priced_legs:
-        if start := pending.start_positions.get(leg.market_id):
-            market = snapshot.markets.get(leg.market_id)
-            if not market or was_halted_in_delay(
-                market, leg.selection_id, start, pending.started_at
-            ):
-                return True
-    return False
 
 
 def _amount_or_rejection(

@@ -16,8 +16,10 @@ from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet, Leg
 from cashout_domain.events import BetRegistered
 from cashout_domain.hashes import digest, exact
-from cashout_domain.markets import MarketSnapshot, Result
+from cashout_domain.markets import Result
 from cashout_domain.operations import Operation
+from cashout_pricing.legs import with_parts
+from cashout_pricing.policies import terms_for
 
 
 class Register(Command[messages.RegisterBet]):
@@ -69,8 +71,8 @@ class Register(Command[messages.RegisterBet]):
 
     def decide(self, batch: BatchState) -> Reply:
         bet = self._bet(batch)
-        if self.needs_new_markets():
-            _refuse_if_time_matters(bet, batch.snapshot)
+        if self.needs_new_markets() and (why := _why_time_matters(bet, batch)):
+            raise InvalidMessageError("placed_at", f"is needed in a backfill, because {why}")
         batch.append(self.bet_id, BetRegistered(bet), self.origin)
         return self.reply("applied")
 
@@ -120,14 +122,16 @@ def _ignored_metadata(stored: Operation) -> bool:
     return ignored_fields is None or "metadata" in map(folded, ignored_fields)
 
 
-def _refuse_if_time_matters(bet: Bet, snapshot: MarketSnapshot) -> None:
-    """Without `placed_at`, we cannot tell which deductions and voids apply to a backfilled bet."""
+def _why_time_matters(bet: Bet, batch: BatchState) -> str | None:
+    """Why a backfilled bet cannot be taken to have been placed now, if it cannot."""
+    snapshot = batch.snapshot
     for leg in bet.priced_legs:
-        market = snapshot.markets.get(leg.market_id)
-        if market and (market.voids or (market.deductions and not leg.starting_price)):
-            what = "voids" if market.voids else "a deduction"
-            detail = f"is needed in a backfill, because one of the bet's markets has {what}"
-            raise InvalidMessageError("placed_at", detail)
+        markets = (snapshot.markets.get(each.market_id) for each in with_parts(leg, snapshot))
+        for market in filter(None, markets):
+            if market.voids or (market.deductions and not leg.starting_price):
+                return f"one of the bet's markets has {'voids' if market.voids else 'a deduction'}"
+    has_grace = not bet.free_bet and terms_for(bet, snapshot, batch.terms).grace_seconds
+    return "a policy gives the bet a grace period" if has_grace else None
 
 
 def market_ids(legs: Iterable[messages.Leg]) -> list[str]:
@@ -155,6 +159,7 @@ def _stored_leg(
         starting_price=leg.starting_price or None,
         banker=banker or None,
         place=_stored_leg(place) if place else None,
+        base_odds=leg.base_odds if leg.base_odds != leg.odds else None,
     )
 
 
@@ -167,6 +172,8 @@ def _hash_part(leg: Leg) -> str:
     parts = [leg.market_id, leg.selection_id, "SP" if leg.starting_price else exact(leg.odds)]
     if result := leg.result:
         parts += [str(result.won), exact(result.void_factor), exact(result.dead_heat_factor)]
+    if leg.base_odds:
+        parts += ["base_odds", exact(leg.base_odds)]
     if leg.banker:
         parts.append("banker")
     if leg.place:

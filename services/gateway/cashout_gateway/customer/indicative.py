@@ -9,6 +9,8 @@ from cashout_domain.markets import MarketSnapshot
 from cashout_gateway.common import snapshots
 from cashout_gateway.customer.reads import read_live_bets
 from cashout_gateway.customer.sockets import ConnectedAccount, SocketHub
+from cashout_pricing.grace import is_new
+from cashout_pricing.legs import with_parts
 from cashout_pricing.policies import is_in_shadow, terms_for
 from cashout_pricing.price import cause_for_leg
 from cashout_pricing.scopes import is_held
@@ -132,12 +134,14 @@ def _inputs(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> object:
         bet.version,
         is_held(bet, snapshot),
         is_in_shadow(bet, snapshot),
-        terms_for(bet, snapshot, terms),
+        own_terms := terms_for(bet, snapshot, terms),
+        is_new(bet, snapshot, own_terms),
     ]
     for leg in bet.priced_legs:
         inputs.append(cause_for_leg(bet, leg, snapshot, terms))
-        if market := snapshot.markets.get(leg.market_id):
-            inputs += (market.price_inputs([leg.selection_id]), market.names)
+        for each in with_parts(leg, snapshot):
+            if market := snapshot.markets.get(each.market_id):
+                inputs += (market.price_inputs([each.selection_id]), market.names)
     return inputs
 
 

@@ -9,7 +9,11 @@ export function marketName(leg: { market_id: string; market_name?: string; event
 
 function LegRow({ leg, isPlace }: { leg: Leg; isPlace?: boolean }) {
   const name = leg.name ?? leg.selection_id;
-  const notes = [leg.banker && "Banker", leg.deduction && `${percent(leg.deduction)} deduction`];
+  const notes = [
+    leg.banker && "Banker",
+    leg.deduction && `${percent(leg.deduction)} deduction`,
+    leg.base_odds && `Boosted from ${leg.base_odds}, which cashout is priced on`,
+  ];
   return (
     <li>
       <span>

@@ -6,7 +6,8 @@ from datetime import datetime
 from cashout_contracts import markets as wire
 from cashout_contracts.markets import MarketStatus, MarketUpdated
 from cashout_domain.book import set_chances
-from cashout_domain.markets import Book, Deduction, Names, Position, Result, Selection, Void
+from cashout_domain.markets import Book, Deduction, Names, Part, Position, Result, Selection, Void
+from cashout_quote.intake.change_times import with_change_times
 from cashout_quote.intake.jumps import JumpGuard
 from cashout_quote.intake.missed import ends_doubt, note_ignored_update
 from cashout_quote.intake.stored import (
@@ -18,7 +19,7 @@ from cashout_quote.intake.stored import (
     unknown_market,
 )
 
-_KEPT_FIELDS = ("event_id", "winners", "starts_at", "can_refund", "voids")
+_KEPT_FIELDS = ("event_id", "winners", "starts_at", "can_refund", "voids", "depends_on")
 _NOT_GIVEN, _INFERRED = -3, -2
 """Sequences for a field that is absent, or inferred. Both are below a reset market's -1."""
 
@@ -34,7 +35,7 @@ def apply_update(
     """Return the market after the update, which may have come late or have been read before."""
     incoming = _market_of(update, arrived_at, partition, stored.reset_at if stored else None)
     if stored is None:
-        return _with_chances(incoming)
+        return _with_chances(with_change_times(incoming, None))
     if stored.reset_at and incoming.as_of <= stored.reset_at:
         return stored
     # Both branches make a new object, so the rest can change it in place. Copying is slow.
@@ -61,7 +62,7 @@ def apply_update(
     market.inactive = _merge_inactive(market, stored, incoming)
     market.names = _merge_names(market, loser)
     _keep_fields(market, loser)
-    return _with_chances(market)
+    return _with_chances(with_change_times(market, stored))
 
 
 def apply_tombstone(
@@ -108,6 +109,7 @@ def _market_of(
         starts_at=update.starts_at,
         can_refund=update.can_refund,
         voids=None if update.voids is None else tuple(Void(v.from_, v.to) for v in update.voids),
+        depends_on=_parts(update),
         partition=partition,
         stated_as_of=update.as_of,
         arrived_at=arrived_at,
@@ -165,6 +167,12 @@ def _names(update: MarketUpdated) -> Names | None:
     selections = {s.selection_id: s.name for s in update.selections if s.name}
     has_any = selections or update.name or update.event_name
     return Names(update.event_name, update.name, selections) if has_any else None
+
+
+def _parts(update: MarketUpdated) -> tuple[Part, ...] | None:
+    if update.depends_on is None:
+        return None
+    return tuple(Part(part.market_id, part.selection_id) for part in update.depends_on)
 
 
 def _selection(selection: wire.Selection) -> Selection:

@@ -18,6 +18,7 @@ class Unreadable(NamedTuple):
     as_of: datetime | None = None
     has_deductions: bool = False
     has_voids: bool = False
+    has_parts: bool = False
 
 
 def apply_unreadable(
@@ -31,7 +32,7 @@ def apply_unreadable(
     if arrived_at < stored.arrived_at and (sequence <= stored.sequence or as_of <= stored.as_of):
         return stored  # The topic is being read again.
     made_at = _feed_time(stated_as_of, arrived_at)
-    has_lasting_fields = update.has_deductions or update.has_voids
+    has_lasting_fields = update.has_deductions or update.has_voids or update.has_parts
     if sequence < stored.sequence and made_at <= _made_at(stored) and not has_lasting_fields:
         # It is older than the stored update. Record only a halt, in case it was a suspension.
         return replace(stored, halted=latest(Position(sequence, as_of), stored.halted))
@@ -43,6 +44,7 @@ def apply_unreadable(
         sequence,
         update.has_deductions,
         update.has_voids,
+        update.has_parts,
     )
     return _put_in_doubt(halt(stored, MarketStatus.SUSPENDED, arrived_at), missed)
 
@@ -66,6 +68,8 @@ def ends_doubt(incoming: StoredMarket, missed: MissedUpdate, stored: StoredMarke
         return False
     if missed.had_voids and incoming.voids is None:
         return False
+    if missed.had_parts and incoming.depends_on is None:
+        return False
     reached = missed.sequence is not None and incoming.sequence >= missed.sequence
     return reached or _made_at(incoming) >= missed.as_of
 
@@ -86,7 +90,10 @@ def _put_in_doubt(market: StoredMarket, missed: MissedUpdate) -> StoredMarket:
         if earlier.sequence is not None and missed.sequence is not None:
             sequence = max(earlier.sequence, missed.sequence)
         since, as_of = min(earlier.since, missed.since), max(earlier.as_of, missed.as_of)
-        had_deductions = earlier.had_deductions or missed.had_deductions
-        had_voids = earlier.had_voids or missed.had_voids
-        missed = MissedUpdate(missed.reason, since, as_of, sequence, had_deductions, had_voids)
+        missed = MissedUpdate(
+            *(missed.reason, since, as_of, sequence),
+            had_deductions=earlier.had_deductions or missed.had_deductions,
+            had_voids=earlier.had_voids or missed.had_voids,
+            had_parts=earlier.had_parts or missed.had_parts,
+        )
     return replace(market, missed_update=missed, halted=latest(market.position, market.halted))

@@ -28,6 +28,8 @@ class _PolicyRow(NamedTuple):
     """As JSON."""
     overround: str | None
     shadow: bool | None
+    grace_seconds: float | None
+    extra_delay_seconds: float | None
     actor: str | None
 
     @classmethod
@@ -35,7 +37,8 @@ class _PolicyRow(NamedTuple):
         amounts = {currency: f"{amount:f}" for currency, amount in (sent.max_amount or {}).items()}
         max_amount = to_json(amounts).decode() if amounts else None
         terms = sent.margin, sent.price_tolerance, max_amount, sent.overround, sent.shadow
-        return cls(sent.scope, str(sent.id), sent.sequence, *terms, sent.actor)
+        seconds = sent.grace_seconds, sent.extra_delay_seconds
+        return cls(sent.scope, str(sent.id), sent.sequence, *terms, *seconds, sent.actor)
 
 
 _COLUMNS = ", ".join(_PolicyRow._fields)

@@ -90,7 +90,11 @@ def _unreadable(record: Record) -> Unreadable:
     with suppress(ValueError):
         as_of = _TIME.validate_python(fields.get(folded("as_of")))
     return Unreadable(
-        sequence, as_of, bool(fields.get("deductions")), fields.get("voids") is not None
+        sequence,
+        as_of,
+        has_deductions=bool(fields.get("deductions")),
+        has_voids=fields.get("voids") is not None,
+        has_parts=bool(fields.get(folded("depends_on"))),
     )
 
 

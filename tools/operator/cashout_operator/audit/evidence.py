@@ -1,11 +1,13 @@
 """Checks that each decided cashout follows from its evidence, by pricing it again."""
 
 from collections.abc import AsyncIterator
+from datetime import datetime
 
 from cashout_contracts.evidence import Evidence
 from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet
 from cashout_domain.events import BetEvent, CashoutCommitted, CashoutRejected
+from cashout_operator.audit.conditions import not_allowed
 from cashout_operator.audit.model import AuditContext, Breach, Check
 from cashout_operator.snapshot import stream
 from cashout_pricing.evidence import price_again
@@ -23,11 +25,11 @@ _REJECTED_AT_ONCE = """
 """
 
 
-def mispriced(before: Bet, event: BetEvent) -> str | None:
+def mispriced(before: Bet, event: BetEvent, at: datetime) -> str | None:
     """Say what is wrong with the event, if it decides a cashout and has evidence."""
     match event:
         case CashoutCommitted(evidence=Evidence() as evidence):
-            return _wrong_payment(before, event, evidence)
+            return _wrong_payment(before, event, evidence) or not_allowed(before, evidence, at)
         case CashoutRejected(evidence=Evidence() as evidence):
             return _wrong_rejection(evidence, event.reason)
     return None
@@ -72,7 +74,10 @@ def _wrong_price(evidence: Evidence) -> str | None:
 
 
 def _slip_of(bet: Bet) -> object:
-    legs = [(leg.market_id, leg.selection_id, leg.odds, leg.banker) for leg in bet.priced_legs]
+    legs = [
+        (leg.market_id, leg.selection_id, leg.odds, leg.base_odds, leg.banker)
+        for leg in bet.priced_legs
+    ]
     return bet.stake_minor, bet.system, bet.max_payout_minor, bet.each_way, bet.free_bet, legs
 
 

@@ -63,7 +63,7 @@ def _replay(row: str, events: list[tuple[int, str, datetime]]) -> Iterator[tuple
             return
         if before and (problem := _paid_twice(before, event, paid_keys)):
             yield _STAKE_ONCE, f"event {version} {problem}"
-        if before and (problem := evidence.mispriced(before, event)):
+        if before and (problem := evidence.mispriced(before, event, at)):
             yield evidence.RULE, f"event {version} {problem}"
         match event:
             case CashoutCommitted():

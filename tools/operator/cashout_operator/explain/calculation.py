@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
 
-from cashout_contracts.evidence import Evidence, MarketEvidence
+from cashout_contracts.evidence import Evidence, MarketEvidence, SelectionEvidence
 from cashout_contracts.money import to_minor
 from cashout_contracts.odds import shown_odds
 from cashout_pricing.evidence import Repricing, price_again, priced_legs
@@ -26,11 +26,15 @@ def calculation(evidence: Evidence) -> Iterator[str]:
             else ""
         )
         yield f"{name}{' (banker)' if is_banker else ''}: {_leg(leg)}{value}"
+        for part in leg.parts or ():
+            yield f"  depends on {part.selection_id} in {part.market_id}, {_state(part)}"
     yield f"margin {evidence.margin:f}, from {_source(evidence, 'margin')}"
     if evidence.overround:
         yield f"overround: {evidence.overround}, from {_source(evidence, 'overround')}"
     if evidence.max_amount is not None:
         yield f"largest amount {evidence.max_amount:f}, from {_source(evidence, 'max_amount')}"
+    if "extra_delay_seconds" in (evidence.policies or {}):
+        yield f"extra in-play delay from {_source(evidence, 'extra_delay_seconds')}"
     if repricing:
         yield from _sum(evidence, repricing)
         yield _acceptance(evidence, repricing)
@@ -38,8 +42,15 @@ def calculation(evidence: Evidence) -> Iterator[str]:
 
 def _leg(leg: MarketEvidence) -> str:
     parts = [f"{leg.selection_id} in {leg.market_id}, taken at {shown_odds(leg.odds)}"]
+    if leg.base_odds:
+        parts.append(f"priced at {shown_odds(leg.base_odds)} without its boost")
     if leg.deduction:
         parts.append(f"less a deduction of {leg.deduction:f}")
+    return ", ".join([*parts, _state(leg)])
+
+
+def _state(leg: SelectionEvidence) -> str:
+    parts = []
     if result := leg.result:
         parts.append("won" if result.won else "lost")
         if result.void_factor:
@@ -51,9 +62,9 @@ def _leg(leg: MarketEvidence) -> str:
         parts.append(f"probability of {', '.join(chances)}")
     else:
         parts.append(f"now {shown_odds(leg.current_odds)}" if leg.current_odds else "no price")
-    if leg.chance is not None:
+    if isinstance(leg, MarketEvidence) and leg.chance is not None:
         parts.append(f"a chance of {leg.chance.normalize():f} without the overround")
-    if leg.unmeasured:
+    if isinstance(leg, MarketEvidence) and leg.unmeasured:
         parts.append("with an overround that could not be measured")
     if leg.doubt and leg.doubt_since:
         since = leg.doubt_since.isoformat(" ", "milliseconds")
@@ -94,6 +105,10 @@ def _sum(evidence: Evidence, repricing: Repricing) -> Iterator[str]:
         of_decided, of_open = map(of_stake, steps.free_stakes)
         yield f"a free bet keeps no stake: {of_decided} on decided lines, {of_open} on open ones"
         formula = f"max(0, {decided} − {of_decided}) + max(0, {open_lines} − {of_open})"
+    if evidence.grace_seconds:
+        source = _source(evidence, "grace_seconds")
+        yield f"the bet is in its grace period of {evidence.grace_seconds:g} s, from {source}"
+        formula = f"max({formula}, {min(evidence.stake, cap or evidence.stake):f})"
     whole, current = of_stake(steps.total), repricing.bet.money(repricing.current_minor)
     yield f"the whole stake of {evidence.stake:f} is worth {formula} = {whole}"
     yield f"{whole} × {evidence.cashout_stake:f} ÷ {evidence.stake:f}, rounded down, is {current:f}"

@@ -83,6 +83,8 @@ def _event(row: Row, bet: Bet | None) -> Line:
         case CashoutPending(pending, due_at):
             key, stake = pending.request.idempotency_key, _money(bet, pending.request.stake_minor)
             text = f"cashout {key} of {stake} began its in-play delay, until {due_at:%H:%M:%S}"
+            if pending.extra_delay_seconds:
+                text += f", with {pending.extra_delay_seconds:g} s added by a policy"
             return Line(label, text, key)
         case CashoutCommitted(key, stake_minor, amount_minor):
             stake, amount = _money(bet, stake_minor), _money(bet, amount_minor)

@@ -3,7 +3,7 @@ import { money, percent } from "../money.js";
 import { dateAndTime } from "../times.js";
 import { Table } from "./Panel.js";
 
-function priceOf({ result, probabilities, current_odds }: schemas.MarketEvidence): string {
+function priceOf({ result, probabilities, current_odds }: schemas.SelectionEvidence): string {
   if (!result)
     return probabilities ? `${percent(`${probabilities.win}`)} to win` : (current_odds ?? "none");
   const shares = [
@@ -13,7 +13,16 @@ function priceOf({ result, probabilities, current_odds }: schemas.MarketEvidence
   return [result.won ? "won" : "lost", ...shares].filter(Boolean).join(", ");
 }
 
-function chanceOf({ chance, unmeasured }: schemas.MarketEvidence): string | undefined {
+/** A leg, a place, or a part of a bet builder. */
+type Row = schemas.SelectionEvidence & Partial<schemas.MarketEvidence>;
+
+const withParts = (leg: schemas.MarketEvidence): Row[] => [leg, ...(leg.parts ?? [])];
+
+function oddsOf({ odds, base_odds }: Row): string {
+  return base_odds ? `${odds}, priced at ${base_odds}` : (odds ?? "part of the builder");
+}
+
+function chanceOf({ chance, unmeasured }: Row): string | undefined {
   return unmeasured ? "unmeasured" : chance && percent(chance);
 }
 
@@ -28,14 +37,15 @@ export function Evidence(evidence: schemas.Evidence) {
         {current_amount ? `Worth ${money(current_amount, currency)}` : "No price"} when decided, at
         a margin of {percent(margin)} from{" "}
         {policy ? `the ${policy.scope} policy ${policy.id}` : "the settings"}.
+        {evidence.grace_seconds && " In its grace period, it was offered at least its stake."}
       </p>
-      <Table<schemas.MarketEvidence>
+      <Table<Row>
         label="Prices"
-        rows={legs.flatMap((leg) => (leg.place ? [leg, leg.place] : [leg]))}
+        rows={legs.flatMap((leg) => (leg.place ? [leg, leg.place] : [leg])).flatMap(withParts)}
         columns={[
           ["Market", (leg) => leg.market_id],
           ["Selection", (leg) => leg.selection_id],
-          ["Odds taken", (leg) => leg.odds, "figure"],
+          ["Odds taken", oddsOf, "figure"],
           ["Deduction", (leg) => leg.deduction && percent(leg.deduction), "figure"],
           ["Price", priceOf, "figure"],
           ["Fair chance", chanceOf, "figure"],

@@ -2,7 +2,7 @@ import type { schemas } from "@cashout/client";
 import { useState } from "preact/hooks";
 import { Button } from "../Button.js";
 import { Field, Select } from "../Field.js";
-import { money, percent } from "../money.js";
+import { money, number, percent } from "../money.js";
 import { route, usePages, useSender } from "./api.js";
 import { History, VERSION_COLUMNS } from "./History.js";
 import { type Column, Form, Outcome, Panel, Result, Table } from "./Panel.js";
@@ -24,7 +24,11 @@ const BLANK = {
   max_amount: "",
   overround: "",
   shadow: "",
+  grace_seconds: "",
+  extra_delay_seconds: "",
 };
+
+const seconds = (value?: number) => (value === undefined ? undefined : `${number(`${value}`)} s`);
 
 const TERMS: Column<schemas.PolicyState>[] = [
   ["Margin", ({ margin }) => margin && percent(margin), "figure"],
@@ -39,6 +43,8 @@ const TERMS: Column<schemas.PolicyState>[] = [
   ],
   ["Overround", ({ overround }) => overround && OVERROUNDS[overround]],
   ["Shadow", ({ shadow }) => (shadow === undefined ? undefined : SHADOWS[String(shadow)])],
+  ["Grace period", ({ grace_seconds }) => seconds(grace_seconds), "figure"],
+  ["Extra delay", ({ extra_delay_seconds }) => seconds(extra_delay_seconds), "figure"],
 ];
 
 /** For If-Match, unless the sequence is too large for JavaScript to have read it exactly. */
@@ -100,6 +106,16 @@ export function Policies() {
           />
           <Select label="Overround" options={OVERROUNDS} {...bound("overround")} />
           <Select label="Shadow" options={SHADOWS} {...bound("shadow")} />
+          <Field
+            label="Grace period, seconds"
+            input={{ inputMode: "decimal" }}
+            {...bound("grace_seconds")}
+          />
+          <Field
+            label="Extra delay, seconds"
+            input={{ inputMode: "decimal" }}
+            {...bound("extra_delay_seconds")}
+          />
         </Form>
         <p class="hint">It replaces every term of any policy for that id.</p>
         {edited && (

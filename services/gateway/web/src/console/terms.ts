@@ -13,9 +13,12 @@ export interface TypedTerms {
   overround: string;
   /** "true", "false" or empty. */
   shadow: string;
+  grace_seconds: string;
+  extra_delay_seconds: string;
 }
 
 const PERCENT_PLACES = 2;
+const SECOND_PLACES = 2;
 const CRYPTO_PLACES = 12;
 
 function placesOf(currency: string): number {
@@ -38,6 +41,15 @@ export function readTerms(typed: TypedTerms): object | string {
     if ("error" in reading) return `The ${name} ${reading.error}`;
     terms[term] = fromUnits(toUnits(reading.amount, PERCENT_PLACES), PERCENT_PLACES + 2);
   }
+  for (const [term, name] of [
+    ["grace_seconds", "grace period"],
+    ["extra_delay_seconds", "extra delay"],
+  ] as const) {
+    if (!typed[term].trim()) continue;
+    const reading = readAmount(typed[term], "", SECOND_PLACES);
+    if ("error" in reading) return `The ${name} ${reading.error}`;
+    terms[term] = Number(reading.amount);
+  }
   const amounts: Record<string, string> = {};
   for (const part of typed.max_amount.split(";").filter((each) => each.trim())) {
     const currency = /[A-Z][A-Z0-9]{2,11}/.exec(part.toUpperCase())?.[0];
@@ -55,12 +67,16 @@ export function typedTerms({
   max_amount,
   overround,
   shadow,
+  grace_seconds,
+  extra_delay_seconds,
 }: schemas.PolicyState): TypedTerms {
   const inPercent = (fraction?: string) => {
     if (!fraction) return "";
     const places = Math.max(decimalPlaces(fraction), 2);
     return number(fromUnits(toUnits(fraction, places), places - 2));
   };
+  const inSeconds = (value?: number) =>
+    value === undefined ? "" : number(`${value}`, { useGrouping: false });
   const amounts = Object.entries(max_amount ?? {}).map(
     ([currency, amount]) => `${currency} ${number(amount, { useGrouping: false })}`,
   );
@@ -70,5 +86,7 @@ export function typedTerms({
     max_amount: amounts.join("; "),
     overround: overround ?? "",
     shadow: String(shadow ?? ""),
+    grace_seconds: inSeconds(grace_seconds),
+    extra_delay_seconds: inSeconds(extra_delay_seconds),
   };
 }

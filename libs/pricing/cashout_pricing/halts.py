@@ -1,0 +1,43 @@
+"""Whether a bet's markets were halted, however briefly, while its cashout waited."""
+
+from datetime import datetime
+
+from cashout_domain.bets import Bet, Leg, PendingCashout
+from cashout_domain.markets import MarketSnapshot, Part
+from cashout_pricing.builders import open_parts
+from cashout_pricing.legs import with_parts
+
+
+def was_halted_in_queue(bet: Bet, snapshot: MarketSnapshot, tapped_at: datetime) -> bool:
+    """Whether a halt or a fault of a feed began or ended while the tap waited in Kafka.
+
+    This includes a market that now has a result, since the result may have come after the tap.
+    """
+    markets = filter(None, map(snapshot.markets.get, _market_ids(bet, snapshot)))
+    times = (at for market in markets for at in (market.last_halt_at, market.source_down_until))
+    return any(at and at > tapped_at for at in times)
+
+
+def was_halted_in_delay(bet: Bet, pending: PendingCashout, snapshot: MarketSnapshot) -> bool:
+    """Whether a selection was suspended, or its feed was at fault, at any time in the delay."""
+    starts, market_ids = pending.start_positions, _market_ids(bet, snapshot)
+    for market_id, start in starts.items():
+        # A market is missing if a bet builder no longer depends on it.
+        if market_id not in market_ids or not (market := snapshot.markets.get(market_id)):
+            return True
+        down_until = market.source_down_until
+        was_down = down_until and pending.started_at and down_until >= pending.started_at
+        if market.halted_since(start) or market.source_is_down or was_down:
+            return True
+    watched: list[Leg | Part] = list(bet.priced_legs)
+    watched += [part for leg in bet.priced_legs for part in open_parts(bet, leg, snapshot)]
+    return any(
+        snapshot.markets[each.market_id].is_inactive(each.selection_id, starts[each.market_id])
+        for each in watched
+        if each.market_id in starts
+    )
+
+
+def _market_ids(bet: Bet, snapshot: MarketSnapshot) -> set[str]:
+    legs = (leg for leg in bet.priced_legs if not leg.result)
+    return {each.market_id for leg in legs for each in with_parts(leg, snapshot)}
