@@ -137,10 +137,12 @@ def test_a_trader_sets_a_policy_and_sees_it_in_the_exposure(customer, client, co
     page.get_by_label("Margin, %").fill("2,5 %")
     page.get_by_label("Largest amount").fill("1,000 aud")
     page.get_by_label("Overround").select_option("Keep")
+    page.get_by_label("Grace period, seconds").fill("0")
+    page.get_by_label("Extra delay, seconds").fill("2,5")
     press(page, "Save")
 
     row = panel(page, "In force").get_by_role("row", name=customer.account_id)
-    expect(row).to_contain_text("2.5%A$1,000Keep")
+    expect(row).to_contain_text("2.5%A$1,000Keep0 s2.5 s")
     assert quote(client, bet) == "19.50"
     press(page, "Exposure")
     cells = page.get_by_role("row", name="A$").get_by_role("cell")

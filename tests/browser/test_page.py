@@ -21,6 +21,14 @@ def test_markup_in_an_id_is_shown_as_text(customer, client):
     card.agrees_with_ledger(payments=["19.00"], remaining="0.00")
 
 
+def test_a_boosted_bet_shows_both_odds_and_is_worth_the_lower(customer, client):
+    market_id = client.open_market()
+    legs = [messages.leg(market_id, "3.00", base_odds="2.00")]
+    card = customer.open(customer.place(market_id, legs=legs))
+    card.shows("Boosted from 2.00, which cashout is priced onOdds taken 3.00")
+    card.shows("Indicative value€9.50")
+
+
 def test_the_keyboard_is_enough_and_prices_are_not_announced(customer):
     bet = customer.place()
     card = customer.open(bet)

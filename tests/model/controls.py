@@ -9,6 +9,7 @@ from tests.model.records import Record, Timeline, seconds
 SCOPES = ("bet", "account", "market", "group", "all")
 _POLICY_FIELDS = {"type", "scope", "id", "sequence", "actor", "correlation_id"}
 _POLICY_FIELDS |= {"margin", "price_tolerance", "max_amount", "shadow"}
+_POLICY_FIELDS |= {"grace_seconds", "extra_delay_seconds"}
 
 
 @dataclass

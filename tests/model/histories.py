@@ -33,6 +33,7 @@ class History:
             name: {"odds": "2.00", "delay": chance.choice((0, 0, 1, 4)), "more": {}}
             for name in ("m0", "m1")
         }
+        self._legs_to_choose = (["m0"], ["m0"], ["m0", "m1"])
         usual = [self._tap] * 4 + [self._place_order] * 2 + [self._move_price] * 3
         troubles = [
             *(self._stall, self._read_again, self._suspend, self._restart_feed),
@@ -42,6 +43,23 @@ class History:
             *(self._amend, self._settle, self._reverse, self._cancel, self._register),
         ]
         self._actions = [*usual, self._stall, *chance.sample(troubles, 4) * 2]
+        self._odds_taken = "6.00"
+        if add := chance.choice((self._add_a_builder, self._add_terms, None, None)):
+            add()
+
+    def _add_a_builder(self):
+        parts = [{"market_id": name, "selection_id": "home"} for name in self._markets]
+        more = {"depends_on": parts, "event_id": None}
+        self._markets["m2"] = {"odds": "2.00", "delay": 0, "more": more}
+        self._legs_to_choose = (["m2"], ["m2"], ["m2"], ["m2", "m1"])
+        self._actions += [self._decide_a_part, self._suspend, self._register]
+
+    def _add_terms(self):
+        """Bets are taken at about the markets' price, so that the grace period matters."""
+        self._odds_taken = "2.00"
+        terms = {"grace_seconds": self._chance.choice((5, 60)), "extra_delay_seconds": 2}
+        policy = {"type": "policy.set", "scope": "all", "id": "all", "sequence": 1}
+        self.engine.send("controls", 0, "policy:all:all", policy | terms)
 
     def wrong_payments(self):
         """Play the history, and return what the model says of it."""
@@ -81,12 +99,14 @@ class History:
         update = {"type": "market.updated", "market_id": name, "event_id": name, "winners": 0}
         update |= {"sequence": next(market.get("restarted", self._serial)), "as_of": now}
         update |= {"status": "open", "delay_seconds": market["delay"], **self._source}
-        update["selections"] = [{"selection_id": "home", "odds": market["odds"]}]
+        result = {"result": market["result"]} if "result" in market else {}
+        update["selections"] = [{"selection_id": "home", "odds": market["odds"], **result}]
         self._publish_market(update | market["more"] | fields)
 
     def _publish_market(self, update):
         self._updates.append(update)
-        self.engine.send("markets", int(update["market_id"][1]), update["market_id"], update)
+        partition = int(update["market_id"][1]) % PARTITIONS
+        self.engine.send("markets", partition, update["market_id"], update)
 
     def _heartbeat(self, partition, status):
         beat = {"type": "source.heartbeat", "as_of": self.engine.now, "status": status}
@@ -97,12 +117,12 @@ class History:
             return
         for partition in range(PARTITIONS) if self._source else ():
             self._heartbeat(partition, "up")
-        for name in (name for name, market in self._markets.items() if market["delay"]):
-            if not self._source:
+        for name, market in self._markets.items():
+            if not self._source and (market["delay"] or name == "m2"):
                 self._update(name)
 
     def _any_market(self):
-        return self._chance.choice(("m0", "m0", "m1"))
+        return self._chance.choice(("m0", *self._markets))
 
     def _move_price(self, **fields):
         name = self._any_market()
@@ -150,6 +170,12 @@ class History:
         )
         self._update(name)
 
+    def _decide_a_part(self):
+        name, void = self._chance.choice(("m0", "m1")), {"won": False, "void_factor": "1"}
+        results = (void, void, {"won": True}, {"won": False})
+        self._markets[name].setdefault("result", self._chance.choice(results))
+        self._update(name)
+
     def _lose_source(self):
         if self._source:
             self._heartbeat(self._chance.randrange(PARTITIONS), "down")
@@ -187,6 +213,7 @@ class History:
         scope, id_ = self._chance.choice(_COVERING[2:])
         terms = [{"margin": "0.2"}, {"max_amount": {"EUR": "15"}}, {"margn": "0"}, {}]
         terms += [{"shadow": True}, {"shadow": False}]
+        terms += [{"grace_seconds": 0}, {"extra_delay_seconds": 1}]
         policy = {"type": "policy.set", "scope": scope, "id": id_, "sequence": next(self._serial)}
         self.engine.send(
             "controls", 0, f"policy:{scope}:{id_}", policy | self._chance.choice(terms)
@@ -202,20 +229,20 @@ class History:
         self.engine.send("commands", partition, bet["bet_id"], command)
 
     def _legs(self, bet, odds):
-        return [
-            {"market_id": name, "selection_id": "home", "odds": odds} for name in bet["markets"]
-        ]
+        taken = {"odds": "9.00", "base_odds": odds} if bet["is_boosted"] else {"odds": odds}
+        return [{"market_id": name, "selection_id": "home", **taken} for name in bet["markets"]]
 
     def _register(self):
         bet = {"bet_id": f"b{len(self._bets)}", "account_id": "a1", "revisions": [1, 2, 3, 4, 5, 6]}
-        bet["markets"] = self._chance.choice((["m0"], ["m0"], ["m0", "m1"]))
+        bet["markets"] = self._chance.choice(self._legs_to_choose)
+        bet["is_boosted"] = self._chance.random() < 0.2
         bet["partitions"] = [self._chance.randrange(PARTITIONS) for _ in range(2)]
         self._bets.append(bet)
         if self._chance.random() < 0.15:
             self._place_order(bet)
         if self._chance.random() < 0.2:
             self._stall()
-        slip = {"currency": "EUR", "stake": "100.00", "legs": self._legs(bet, "6.00")}
+        slip = {"currency": "EUR", "stake": "100.00", "legs": self._legs(bet, self._odds_taken)}
         self._command(bet, "bet.register", account_id="a1", **slip)
 
     def _any_bet(self):
@@ -259,7 +286,7 @@ class History:
 
     def _place_order(self, bet=None):
         bet = bet or self._any_bet()
-        prices = (Decimal(6) / Decimal(self._chance.choice(_ODDS)) for _ in range(2))
+        prices = (Decimal(self._odds_taken) / Decimal(self._chance.choice(_ODDS)) for _ in range(2))
         amounts = (
             f"{3 * (Decimal('0.94') * price) ** len(bet['markets']):.2f}" for price in prices
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tests.model.records import Timeline, seconds
 
-_KEPT = ("groups", "event_id", "deductions", "voids", "winners", "starts_at")
+_KEPT = ("groups", "event_id", "deductions", "voids", "winners", "starts_at", "depends_on")
 _LIVE_SECONDS, _PRE_MATCH_SECONDS, _UNDATED_SECONDS, _SILENCE_SECONDS = 20, 600, 60, 20
 
 
@@ -21,6 +21,10 @@ class State(NamedTuple):
     missed: tuple[float, float] | None = None
     """The sequence and the time of an update that puts the market in doubt."""
     reset_at: float = -math.inf
+    priced_at: float = -math.inf
+    """When its odds last changed."""
+    decided_at: float = -math.inf
+    """When its results or its deductions last changed."""
 
     @property
     def groups(self):
@@ -37,7 +41,8 @@ class State(NamedTuple):
             start, end = seconds(void.get("from")), seconds(void.get("to"))
             if (start or -math.inf) <= placed_at <= (end or math.inf):
                 selection = {"selection_id": name, "result": {"won": False, "void_factor": 1}}
-                return self._replace(update=self.update | {"selections": [selection]})
+                update = self.update | {"selections": [selection]}
+                return self._replace(update=update, decided_at=math.inf)
         return self
 
     def halts(self, name):
@@ -66,6 +71,26 @@ class Markets:
         timeline = self._markets[market_id]
         return [timeline.versions[n] for n in timeline.possible(since, until) if n >= 0]
 
+    def parts(self, market_id, since, until):
+        """What a bet builder depended on in every state that the engine may have held."""
+        listed = [
+            each.update.get("depends_on", ()) for each in self.states(market_id, since, until)
+        ]
+        return (
+            [part for part in listed[0] if all(part in each for each in listed)] if listed else []
+        )
+
+    def delay(self, market_id, since, until):
+        """The least that it can have been, with those of its parts."""
+        market_ids = [
+            market_id,
+            *(part["market_id"] for part in self.parts(market_id, since, until)),
+        ]
+        states = [self.states(each, since, until) for each in market_ids]
+        return max(
+            min((s.update.get("delay_seconds", 0) for s in each), default=0) for each in states
+        )
+
     def usable_states(self, market_id, name, placed_at, since, until, due_at):
         """Those that could price the selection then. `due_at` ends the delay, if there was one."""
         timeline = self._markets[market_id]
@@ -83,7 +108,7 @@ class Markets:
                 yield state
             elif state.halts(name) or not state.selection(name):
                 continue
-            elif update.get("delay_seconds"):
+            elif update.get("delay_seconds") or self.delay(market_id, since, until):
                 if due_at and current_at >= due_at and since - current_at <= _LIVE_SECONDS:
                     yield state
             elif since < (seconds(update.get("starts_at")) or math.inf):
@@ -131,7 +156,8 @@ def _next_state(state, record, body):
     if record.value is None:
         return state._replace(is_open=False)
     if body.get("type") == "market.reset":
-        return State(state.update, -1, record.at, missed=(math.inf, record.at), reset_at=record.at)
+        reset = {"missed": (math.inf, record.at), "reset_at": record.at}
+        return state._replace(sequence=-1, as_of=record.at, partition=0, is_open=False, **reset)
     sequence = body.get("sequence") if isinstance(body.get("sequence"), int) else None
     as_of = min(seconds(body.get("as_of")) or record.at, record.at)
     if not _is_readable(body):
@@ -153,7 +179,18 @@ def _next_state(state, record, body):
         is_open, as_of = False, state.as_of
     kept = {name: state.update[name] for name in _KEPT if name in state.update}
     update = kept | {name: value for name, value in body.items() if value is not None}
-    return State(update, sequence, as_of, record.partition, is_open, missed, state.reset_at)
+    priced_at = state.priced_at if _each(update, "odds") == _each(state.update, "odds") else as_of
+    decided_at = state.decided_at if _outcomes(update) == _outcomes(state.update) else as_of
+    times = state.reset_at, priced_at, decided_at
+    return State(update, sequence, as_of, record.partition, is_open, missed, *times)
+
+
+def _each(update, field):
+    return {s["selection_id"]: s[field] for s in update.get("selections", ()) if field in s}
+
+
+def _outcomes(update):
+    return _each(update, "result"), update.get("deductions") or []
 
 
 def _is_readable(body):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tests.model.controls import Controls
 from tests.model.markets import Markets
-from tests.model.prices import NoOfferError, check_no_halt, limits
+from tests.model.prices import NoOfferError, check_no_halt, least_delay, limits
 from tests.model.records import Record, seconds
 
 _FROM_THE_SPORTSBOOK = ("bet.register", "bet.amend", "bet.settle")
@@ -68,6 +68,10 @@ class _Payment:
         check_no_halt(self._model, bet, since + 0.001, self._paid_at)
         found = limits(self._model, bet, self._stake, self._paid_at, self._paid_at, self._due_at)
         self._check_amount(found)
+        if self._pending:
+            started_at = seconds(self._pending["occurred_at"])
+            if self._due_at + 0.001 < started_at + least_delay(self._model, bet, started_at):
+                raise NoOfferError("its delay was too short")
 
     def _behind(self, event):
         asker = event["correlation_id"]

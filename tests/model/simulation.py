@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 from cashout_commit.rules.received import receive
 from cashout_commit.rules.replies import ReadyTimer
-from cashout_contracts.policies import SetPolicy
+from cashout_contracts.policies import PolicyTerms, SetPolicy
 from cashout_contracts.quotes import RequestQuote
 from cashout_contracts.topics import Topic
 from cashout_domain.controls import ControlHistory
@@ -146,10 +146,9 @@ class Simulation(Rules):
         if isinstance(sent, SetPolicy):
             stored = self._policies.get((sent.scope, sent.id))
             if not stored or sent.sequence > stored.sequence:
-                terms = sent.margin, sent.price_tolerance, sent.max_amount
-                self._policies[sent.scope, sent.id] = Policy(
-                    sent.scope, sent.id, sent.sequence, *terms, shadow=sent.shadow
-                )
+                terms = {name: getattr(sent, name) for name in PolicyTerms.model_fields}
+                key = sent.scope, sent.id
+                self._policies[key] = Policy(*key, sent.sequence, **terms)
         elif sent:
             self._controls[sent.scope, sent.id].apply(sent, self.now)
 

@@ -27,14 +27,28 @@ def _rest_of_market(random, now):
     return {"others": others, **said}
 
 
+def _result(random):
+    return {
+        "won": random.random() < 0.7,
+        "void_factor": random.choice(["0", "0", "0.5", "1"]),
+        "dead_heat_factor": random.choice(["1", "1", "0.5", "0.3333"]),
+    }
+
+
+def _part(random):
+    return {"now": "2.00"} | ({"result": _result(random)} if random.random() < 0.15 else {})
+
+
 def _selection(random):
     leg = {"odds": _odds(random), "now": _odds(random)}
+    if random.random() < 0.4:
+        leg["now"] = leg["odds"]
+    if random.random() < 0.15:
+        leg |= {"base_odds": leg["odds"], "odds": "101.00"}
+    if random.random() < 0.15:
+        leg["parts"] = [_part(random) for _ in range(random.randint(2, 3))]
     if random.random() < 0.3:
-        leg["result"] = {
-            "won": random.random() < 0.7,
-            "void_factor": random.choice(["0", "0", "0.5", "1"]),
-            "dead_heat_factor": random.choice(["1", "1", "0.5", "0.3333"]),
-        }
+        leg["result"] = _result(random)
     elif random.random() < 0.7:
         leg |= _rest_of_market(random, leg["now"])
     if random.random() < 0.2:
@@ -72,6 +86,8 @@ def _case(random):
         case["system"] = sorted(random.sample(sizes, random.randint(1, len(sizes))))
     if random.random() < 0.4:
         case["max_payout"] = _hundredths(random.randint(1, stake * random.choice([2, 20, 200])))
+    if random.random() < 0.5:
+        case |= {"grace_seconds": 60, "placed_seconds_ago": random.choice([1, 1, 59, 60])}
     return case
 
 

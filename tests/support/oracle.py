@@ -8,14 +8,28 @@ from fractions import Fraction
 from itertools import combinations
 from math import floor, prod
 
+_LOST = {"won": False, "void_factor": "0", "dead_heat_factor": "1"}
+
 
 def lines_of(case):
-    legs, sizes = case["legs"], case.get("system")
+    legs, sizes = list(map(_after_parts, case["legs"])), case.get("system")
     bankers = [leg for leg in legs if leg.get("banker")]
     others = [leg for leg in legs if not leg.get("banker")]
     lines = [[*bankers, *rest] for size in sizes or () for rest in combinations(others, size)]
     lines = lines or [legs]
     return lines + [[leg["place"] for leg in line] for line in lines if case.get("each_way")]
+
+
+def _after_parts(leg):
+    """A bet builder is lost with any of its parts."""
+    place = {"place": _after_parts(leg["place"])} if leg.get("place") else {}
+    lost = {"result": _LOST} if "result" not in leg and _has_a_lost_part(leg) else {}
+    return leg | place | lost
+
+
+def _has_a_lost_part(leg):
+    results = [part["result"] for part in leg.get("parts", ()) if "result" in part]
+    return any(not each["won"] and not Fraction(each["void_factor"]) for each in results)
 
 
 def best_return(case):
@@ -31,6 +45,8 @@ def amount(case):
     if not (open_legs := [leg for line in lines_of(case) for leg in line if "result" not in leg]):
         return "bet_decided"
     if not all(map(_has_price, open_legs)) or any(map(_is_impossible, _priced_legs(case))):
+        return "price_missing"
+    if any(map(_is_outdated, open_legs)) or any(map(_is_contradicted, _priced_legs(case))):
         return "price_missing"
     places = len(case["stake"].partition(".")[2])
     minor = floor(value(case, Fraction(case["margin"])) * 10**places)
@@ -55,7 +71,36 @@ def value(case, margin):
     if case.get("free_bet"):
         won = max(0, won - per_line * sum(all(map(_at_best, line)) for line in decided_lines))
         worth = max(0, worth - per_line * sum(all(map(_at_best, line)) for line in open_lines))
-    return (won + worth) * Fraction(case.get("cashout_stake", stake)) / stake
+    least = min(stake, Fraction(case.get("max_payout", stake))) if _is_in_grace(case) else 0
+    return max(won + worth, least) * Fraction(case.get("cashout_stake", stake)) / stake
+
+
+def _is_in_grace(case):
+    is_new = case.get("placed_seconds_ago", 0) < case.get("grace_seconds", 0)
+    return is_new and not case.get("free_bet") and all(map(_is_no_worse, _priced_legs(case)))
+
+
+def _is_no_worse(leg):
+    for each in (leg, *leg.get("parts", ())):
+        if "result" in each or each.get("market", {}).get("delay_seconds"):
+            return False
+    if "now" in leg and _odds(leg["now"]) > 1:
+        return _odds(leg["now"]) <= _taken(leg)
+    return leg_value(leg) >= 1
+
+
+def _is_outdated(leg):
+    """A vector's builder was priced before its parts' results."""
+    results = [part.get("result") for part in leg.get("parts", ())]
+    is_cut = any(each and _at_best({"odds": "2", "result": each}) < 2 for each in results)
+    return is_cut or (bool(results) and all(results))
+
+
+def _is_contradicted(leg):
+    result = leg.get("result")
+    return (
+        result and result["won"] and Fraction(result["void_factor"]) < 1 and _has_a_lost_part(leg)
+    )
 
 
 def _priced_legs(case):
@@ -115,7 +160,7 @@ def _odds(text):
 
 def _taken(leg):
     deducted = min(Fraction(9, 10), sum(map(Fraction, leg.get("deductions", ()))))
-    return 1 + (_odds(leg["odds"]) - 1) * (1 - deducted)
+    return 1 + (_odds(leg.get("base_odds") or leg["odds"]) - 1) * (1 - deducted)
 
 
 def _at_best(leg):

@@ -4,6 +4,7 @@ A leg is `{"odds": "4.00", "now": "2.00"}`, with the other fields of contracts/v
 where it has them.
 """
 
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
@@ -15,18 +16,20 @@ from cashout_contracts.money import exponent_of, to_minor
 from cashout_contracts.reasons import Cause
 from cashout_domain.bets import Bet, Leg
 from cashout_domain.book import set_chances
-from cashout_domain.markets import Book, Deduction, Market, MarketSnapshot, Result, Selection
+from cashout_domain.markets import Book, Deduction, Market, MarketSnapshot, Part, Result, Selection
+from cashout_domain.policies import Policy
 from cashout_pricing.price import price
 from cashout_pricing.terms import Terms
 
 NOW = datetime(2026, 12, 25, 12, tzinfo=UTC)
 PLACED_AT = NOW - timedelta(hours=1)
 
+_POLICY_TERMS = ("grace_seconds", "extra_delay_seconds")
 _odds = TypeAdapter(Odds).validate_python
 
 
 def bet_and_snapshot(legs, stake_minor=1000, **bet_fields):
-    """Leg n is on `home` in market `m{n}`, and its place in `p{n}`.
+    """Leg n is on `home` in market `m{n}`, and its place in `p{n}`. Its parts are in `m{n}.0` on.
 
     A leg's `market` entry overrides that market's fields.
     """
@@ -38,6 +41,11 @@ def bet_and_snapshot(legs, stake_minor=1000, **bet_fields):
     )
     parts = {f"m{n}": leg for n, leg in enumerate(legs)}
     parts |= {f"p{n}": leg["place"] for n, leg in enumerate(legs) if "place" in leg}
+    parts |= {
+        f"{name}.{n}": part
+        for name, leg in parts.items()
+        for n, part in enumerate(leg.get("parts", ()))
+    }
     markets = {name: _market(name, leg) for name, leg in parts.items() if not leg.get("unknown")}
     return bet, MarketSnapshot(NOW, markets)
 
@@ -58,7 +66,10 @@ def from_vector(case):
         max_payout_minor=minor("max_payout"),
         each_way=case.get("each_way", False),
         free_bet=case.get("free_bet", False),
+        placed_at=NOW - timedelta(seconds=case.get("placed_seconds_ago", 3600)),
     )
+    if terms := {name: case[name] for name in _POLICY_TERMS if name in case}:
+        snapshot = replace(snapshot, policies={("all", "all"): Policy("all", "all", 1, **terms)})
     stake_minor = minor("cashout_stake") or bet.stake_minor
     return bet, stake_minor, snapshot, Terms(margin=Decimal(case["margin"]))
 
@@ -88,12 +99,15 @@ def _leg(market_id, leg):
     place = _leg(f"p{market_id[1:]}", leg["place"]) if "place" in leg else None
     if leg["odds"] == "SP":
         return Leg(market_id, "home", Decimal(1), starting_price=True, place=place)
-    return Leg(market_id, "home", _odds(leg["odds"]), banker=leg.get("banker") or None, place=place)
+    base_odds = _odds(leg["base_odds"]) if "base_odds" in leg else None
+    more = {"banker": leg.get("banker") or None, "place": place, "base_odds": base_odds}
+    return Leg(market_id, "home", _odds(leg["odds"]), **more)
 
 
 def _market(market_id, leg):
     deductions = tuple(Deduction(NOW, Decimal(each)) for each in leg.get("deductions", ()))
-    fields = {"deductions": deductions} | leg.get("market", {})
+    parts = tuple(Part(f"{market_id}.{n}", "home") for n in range(len(leg.get("parts", ()))))
+    fields = {"deductions": deductions, "depends_on": parts or None} | leg.get("market", {})
     if "others" not in leg:
         return stored_market(market_id, _selection(leg), **fields)
     others = {f"other-{n}": Selection(_odds(odds)) for n, odds in enumerate(leg["others"])}

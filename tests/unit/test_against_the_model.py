@@ -11,10 +11,12 @@ from cashout_commit.rules import amend, cash_out, decide
 from cashout_commit.rules.received import Received
 from cashout_commit.rules.replies import ReadyTimer
 from cashout_commit.rules.state import BatchState
+from cashout_domain import markets as domain_markets
+from cashout_domain.bets import Leg
 from cashout_domain.controls import Control, ControlHistory
 from cashout_domain.events import CashoutReversed
-from cashout_pricing import doubt, price
-from cashout_quote.intake import apply, control_records, markets, records
+from cashout_pricing import builders, doubt, grace, price
+from cashout_quote.intake import apply, change_times, control_records, markets, records
 from tests.model.histories import History
 from tests.model.markets import Markets
 from tests.model.records import Record
@@ -104,7 +106,40 @@ def an_unreadable_update_raises_no_doubt(patch):
 def a_source_that_is_down_raises_no_doubt(patch):
     find = doubt._market_doubt
     patch(doubt, "_market_doubt", lambda m, *a: find(replace(m, source_is_down=False), *a))
-    patch(cash_out, "was_halted_in_queue", lambda market, at: (market.last_halt_at or at) > at)
+
+
+def a_builder_ignores_its_parts(patch):
+    patch(price, "causes_from_parts", lambda *_: ())
+
+
+def a_builder_keeps_its_price_after_a_void(patch):
+    patch(builders, "_needs_new_price", lambda *_: False)
+
+
+def a_repeat_counts_as_a_new_price(patch):
+    patch(change_times, "_prices", lambda market: market.as_of)
+
+
+def a_builder_is_never_in_play(patch):
+    join = domain_markets._with_parts
+    patch(domain_markets, "_with_parts", lambda *a: replace(join(*a), delay_seconds=0))
+
+
+def a_boost_is_cashed_out(patch):
+    patch(Leg, "priced_odds", property(lambda leg: leg.odds))
+
+
+def grace_covers_a_bet_that_got_worse(patch):
+    patch(grace, "_is_no_worse", lambda *_: True)
+
+
+def grace_never_ends(patch):
+    patch(grace, "is_new", lambda _, __, terms: bool(terms.grace_seconds))
+
+
+def a_delay_has_nothing_added(patch):
+    longest = property(lambda self: max(market.delay_seconds for market in self.open_markets))
+    patch(price.Price, "delay_seconds", longest)
 
 
 @pytest.mark.parametrize(
@@ -116,6 +151,9 @@ def a_source_that_is_down_raises_no_doubt(patch):
         *(a_command_counts_from_when_it_is_decided, an_amendment_has_one_revision),
         *(a_refused_record_is_decided_again, an_update_that_loses_raises_no_doubt),
         *(an_unreadable_update_raises_no_doubt, a_source_that_is_down_raises_no_doubt),
+        *(a_builder_ignores_its_parts, a_builder_keeps_its_price_after_a_void),
+        *(a_repeat_counts_as_a_new_price, a_builder_is_never_in_play, a_boost_is_cashed_out),
+        *(grace_covers_a_bet_that_got_worse, grace_never_ends, a_delay_has_nothing_added),
     ],
 )
 def test_the_model_finds_a_wrong_payment_once(break_a_guard, monkeypatch):

@@ -53,13 +53,14 @@ def test_the_price_equals_listing_every_line():
             seen["the cap bit"] += found != oracle.amount(uncapped)
             legs = [{k: v for k, v in leg.items() if k != "others"} for leg in case["legs"]]
             seen["the rest of the market counted"] += found != oracle.amount(case | {"legs": legs})
+            seen["the grace period counted"] += found != oracle.amount(case | {"grace_seconds": 0})
             seen["unmeasured legs"] += sum(leg.get("winners") == 0 for leg in case["legs"]) > 1
 
     check()
     kinds = ("each_way", "free_bet", "system", "banker", "deductions", "probabilities", "result")
-    assert min(seen[kind] for kind in (*kinds, "the cap bit")) > 50
+    assert min(seen[kind] for kind in (*kinds, "base_odds", "parts", "the cap bit")) > 50
     assert seen["the rest of the market counted"] > 200
-    assert seen["unmeasured legs"] > 10
+    assert min(seen["unmeasured legs"], seen["the grace period counted"]) > 10
 
 
 @MANY

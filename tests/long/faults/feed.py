@@ -18,7 +18,11 @@ from tests.support.messages import control, heartbeat, market, new_id, policy, t
 
 PRE_MATCH = [f"pre-match-{number}" for number in range(12)]
 IN_PLAY = [f"in-play-{number}" for number in range(6)]
+BUILDERS = {"builder-pre-match": PRE_MATCH[:2], "builder-in-play": IN_PLAY[:2]}
+"""With their parts. A builder is never halted or in play by itself."""
+NEW_CUSTOMERS = "segment:new"
 
+_NEW_CUSTOMERS_TERMS = {"grace_seconds": 4, "extra_delay_seconds": 1}
 _SAME_EVENT = {PRE_MATCH[-1]: PRE_MATCH[-2]}
 _TICK_SECONDS = 0.5
 _SOURCE = "campaign"
@@ -36,6 +40,8 @@ class Feed:
         self._low_sequences = itertools.count()
 
     async def run(self):
+        terms = policy("group", NEW_CUSTOMERS, **_NEW_CUSTOMERS_TERMS, correlation_id=new_id("c"))
+        self._publish("controls", f"policy:group:{NEW_CUSTOMERS}", json.dumps(terms), -1)
         await asyncio.gather(self._tick(), self._halt_now_and_then(), self._change_the_margin())
 
     @contextmanager
@@ -58,8 +64,15 @@ class Feed:
             for name in PRE_MATCH if tick % 10 == 0 else ():
                 if ("markets", name) not in self._in_force:
                     self._send("markets", name, True)
+            for name in BUILDERS if tick % 10 == 0 else ():
+                self._send_builder(name)
             self._send_heartbeats()
             await asyncio.sleep(_TICK_SECONDS)
+
+    def _send_builder(self, name):
+        parts = [{"market_id": part, "selection_id": "home"} for part in BUILDERS[name]]
+        message = market(name, self._odds(), source=_SOURCE, depends_on=parts)
+        self._publish("markets", name, json.dumps(message), -1)
 
     def _send_heartbeats(self):
         partitions, status = range(self._partition_counts["markets"]), "up"

@@ -16,7 +16,9 @@ PROBABILITIES = {"win": "0.40", "half_win": "0.10", "refund": "0.15", "half_lose
 
 def an_offer_follows_the_formula_and_the_policy_in_force(bet):
     registration = bet.request_behind(("registration", "")) or {}
-    offers = [q for q in bet.quotes if "amount" in q] if "groups" in registration else []
+    offers = (
+        [q for q in bet.quotes if "amount" in q] if BRAND in registration.get("groups", ()) else []
+    )
     for offer in offers:
         legs = [_as_vector(leg, "placed_at" in registration) for leg in offer["legs"]]
         case = registration | {"legs": legs, "cashout_stake": offer["cashout_stake"]}

@@ -6,7 +6,7 @@ order sees to its end, or the feed could fill it while the checker is reading.
 
 import itertools
 
-from tests.long.faults.feed import IN_PLAY, PRE_MATCH
+from tests.long.faults.feed import BUILDERS, IN_PLAY, NEW_CUSTOMERS, PRE_MATCH
 from tests.long.faults.punter import Pause, Punter, Send
 from tests.support.messages import timestamp
 
@@ -233,6 +233,29 @@ def has_a_cashout_reversed(punter):
     rival = punter.random.choice((settlement, punter.cashout("partial cashout", quote)))
     yield punter.shuffled(undo, punter.again(undo), rival)
     yield [punter.again(tap), punter.again(undo), punter.settle("resettlement", revision=2)]
+
+
+@story(weight=2)
+def sells_a_bet_builder(punter):
+    """Alone, or with another leg, which may be on one of its parts."""
+    builder, other = punter.random.choice(list(BUILDERS)), punter.random.choice(PRE_MATCH[1:4])
+    yield [punter.register(punter.random.choice(([builder], [builder], [builder, other])))]
+    (quote,) = yield [punter.ask(30)]
+    yield punter.shuffled(punter.cashout("bet builder", quote), punter.place("order", (10, 15)))
+    yield punter.pause(2)
+    yield [punter.settle()]
+
+
+@story(weight=2)
+def changes_its_mind(punter):
+    """A boosted bet at about the market's price, which may be in its grace period."""
+    registration = punter.register(_either(punter), topic="commands")
+    legs = [leg | {"base_odds": "2.00"} for leg in punter.legs("3.00")]
+    yield [punter.again(registration, "boosted bet", legs=legs, groups=[NEW_CUSTOMERS])]
+    for percent in (30, None):
+        (quote,) = yield [punter.ask(percent)]
+        yield [punter.cashout("cashout of a new bet", quote)]
+        yield punter.pause(5)
 
 
 def orders_at_any_price(punter, market, placed):

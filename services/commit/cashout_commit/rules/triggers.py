@@ -49,7 +49,7 @@ def triggers(bet: Bet, live_orders: Iterable[Order]) -> list[Trigger]:
     needed = min(Fraction(step.at_least_minor, step.stake_minor) for step in steps)
     places = bet.priced_legs[len(bet.legs) :]
     halves = [bet.legs, places] if bet.each_way else [bet.legs]
-    best = [prod(Fraction(*odds_ratio(leg.odds)) for leg in half) for half in halves]
+    best = [prod(Fraction(*odds_ratio(leg.priced_odds)) for leg in half) for half in halves]
     found: dict[str, Trigger] = {}
     for half, half_best in zip(halves, best, strict=True):
         # The least that this half must return if the other half wins. A free bet does not return

@@ -53,6 +53,7 @@ extension type Leg(Json json) {
   String get marketId => json.text('market_id')!;
   String get selectionId => json.text('selection_id')!;
   String get odds => json.text('odds')!;
+  String? get baseOdds => json.text('base_odds');
   String? get currentOdds => json.text('current_odds');
   bool get startingPrice => json['starting_price'] == true;
   String? get deduction => json.text('deduction');

@@ -54,6 +54,7 @@ data class Leg(
     val resultDetail: String? = null,
     val banker: Boolean = false,
     val place: Leg? = null,
+    val baseOdds: String? = null,
 )
 
 /** The value of all the remaining stake, or the reason for none. With neither, it is loading. */
