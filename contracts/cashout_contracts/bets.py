@@ -66,6 +66,8 @@ class BaseLeg(Incoming):
     @field_validator("base_odds")
     @classmethod
     def _check_base_odds(cls, base_odds: Decimal | None, info: ValidationInfo) -> Decimal | None:
+        if base_odds == info.data.get("odds"):  # An export may fill the column on every row.
+            return None
         if base_odds and info.data.get("starting_price"):
             raise ValueError("cannot go with a starting price. Send both odds in the amendment")
         if base_odds and base_odds > info.data.get("odds", base_odds):

@@ -52,7 +52,7 @@ class History:
         more = {"depends_on": parts, "event_id": None}
         self._markets["m2"] = {"odds": "2.00", "delay": 0, "more": more}
         self._legs_to_choose = (["m2"], ["m2"], ["m2"], ["m2", "m1"])
-        self._actions += [self._decide_a_part, self._suspend, self._register]
+        self._actions += [self._decide_a_part, self._score, self._register]
 
     def _add_terms(self):
         """Bets are taken at about the markets' price, so that the grace period matters."""
@@ -168,6 +168,13 @@ class History:
         self._markets[name]["more"]["voids"] = self._chance.choice(
             ([{"to": now}], [{"from": now}], [])
         )
+        self._update(name)
+
+    def _score(self):
+        """The feed reopens a part at a new price, and is slow to price the builder."""
+        name = self._chance.choice(("m0", "m1"))
+        self._update(name, status="suspended")
+        self._markets[name]["odds"] = self._chance.choice(_ODDS)
         self._update(name)
 
     def _decide_a_part(self):

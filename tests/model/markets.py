@@ -1,6 +1,7 @@
 """Markets and their sources, as docs/pricing.md and docs/trading.md describe them."""
 
 import math
+import re
 from bisect import bisect_right
 from collections import defaultdict
 from typing import NamedTuple
@@ -25,6 +26,8 @@ class State(NamedTuple):
     """When its odds last changed."""
     decided_at: float = -math.inf
     """When its results or its deductions last changed."""
+    halted_at: float = -math.inf
+    """When the feed last suspended it."""
 
     @property
     def groups(self):
@@ -179,14 +182,24 @@ def _next_state(state, record, body):
         is_open, as_of = False, state.as_of
     kept = {name: state.update[name] for name in _KEPT if name in state.update}
     update = kept | {name: value for name, value in body.items() if value is not None}
-    priced_at = state.priced_at if _each(update, "odds") == _each(state.update, "odds") else as_of
+    priced_at = state.priced_at if _prices(update) == _prices(state.update) else as_of
     decided_at = state.decided_at if _outcomes(update) == _outcomes(state.update) else as_of
-    times = state.reset_at, priced_at, decided_at
+    times = (
+        state.reset_at,
+        priced_at,
+        decided_at,
+        state.halted_at if body["status"] == "open" else as_of,
+    )
     return State(update, sequence, as_of, record.partition, is_open, missed, *times)
 
 
 def _each(update, field):
     return {s["selection_id"]: s[field] for s in update.get("selections", ()) if field in s}
+
+
+def _prices(update):
+    """Odds of "2" and "2.00" are the same."""
+    return {name: re.sub(r"\.0*$", "", str(odds)) for name, odds in _each(update, "odds").items()}
 
 
 def _outcomes(update):

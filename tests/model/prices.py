@@ -56,7 +56,6 @@ def least_delay(model, bet, at):
     delay = max((model.markets.delay(leg["market_id"], at, at) for leg in legs), default=0)
     if len(legs) < len(priced_legs(bet)):  # We cannot tell whose policies counted.
         return delay
-    legs += [part for leg in legs for part in model.markets.parts(leg["market_id"], at, at)]
     known = {leg["market_id"]: model.markets.states(leg["market_id"], at, at) for leg in legs}
     groups = {group for states in known.values() for state in states for group in state.groups}
     choices = _policy_choices(model, _covering(bet, known, groups), at, at)
@@ -119,7 +118,7 @@ def limits(model, bet, stake, since, until, due_at):
         raise NoOfferError("every leg was decided")
     surely_open = (leg for leg in bet["legs"] if not _may_be_decided(model, bet, leg, since, until))
     _check_unrelated([open_states.get(leg["market_id"], {}) for leg in surely_open])
-    known = {name: state for states in open_states.values() for name, state in states.items()}
+    known = {market_id: states[market_id] for market_id, states in open_states.items()}
     groups = {group for state in known.values() for group in state.groups}
     choices = _policy_choices(model, _covering(bet, known, groups), since, until)
     if all(map(_is_in_shadow, choices)):
@@ -138,6 +137,8 @@ def _with_parts(vector, state, states_of_parts):
     found = [(each, each.selection(part["selection_id"])) for part, each in states_of_parts]
     results = [selection.get("result") for _, selection in found]
     for (each, _), result in zip(found, results, strict=True):
+        if not result and state.as_of < each.halted_at <= each.priced_at:
+            return None
         is_cut = each.update.get("deductions") or (result and _whole(result) != _WON)
         if (result and _is_lost(result)) or (
             (is_cut or all(results)) and state.priced_at <= each.decided_at

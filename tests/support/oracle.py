@@ -6,7 +6,7 @@ It takes a case in the form of the pricing vectors. Its stake has all the curren
 from decimal import Decimal
 from fractions import Fraction
 from itertools import combinations
-from math import floor, prod
+from math import ceil, floor, prod
 
 _LOST = {"won": False, "void_factor": "0", "dead_heat_factor": "1"}
 
@@ -85,7 +85,8 @@ def _is_no_worse(leg):
         if "result" in each or each.get("market", {}).get("delay_seconds"):
             return False
     if "now" in leg and _odds(leg["now"]) > 1:
-        return _odds(leg["now"]) <= _taken(leg)
+        is_plausible = not _has_own_chance(leg) or leg_value(leg) >= Fraction(3, 4)
+        return is_plausible and _odds(leg["now"]) * 100 <= ceil(_taken(leg) * 100)
     return leg_value(leg) >= 1
 
 

@@ -117,7 +117,11 @@ def a_builder_keeps_its_price_after_a_void(patch):
 
 
 def a_repeat_counts_as_a_new_price(patch):
-    patch(change_times, "_prices", lambda market: market.as_of)
+    patch(change_times, "_has_new_price", lambda *_: True)
+
+
+def a_builder_keeps_its_price_after_a_goal(patch):
+    patch(builders, "_is_older_than_news", lambda *_: False)
 
 
 def a_builder_is_never_in_play(patch):
@@ -153,6 +157,7 @@ def a_delay_has_nothing_added(patch):
         *(an_unreadable_update_raises_no_doubt, a_source_that_is_down_raises_no_doubt),
         *(a_builder_ignores_its_parts, a_builder_keeps_its_price_after_a_void),
         *(a_repeat_counts_as_a_new_price, a_builder_is_never_in_play, a_boost_is_cashed_out),
+        a_builder_keeps_its_price_after_a_goal,
         *(grace_covers_a_bet_that_got_worse, grace_never_ends, a_delay_has_nothing_added),
     ],
 )

@@ -39,6 +39,9 @@ WON = {"odds": "1.01", "result": {"won": True}}
         ({"legs": [{"odds": "2.00", "now": "1.60"}]}, "11.87"),
         ({"legs": [{"odds": "2.00", "probability": "0.5"}]}, "10.00"),
         ({"legs": [UNMOVED | {"odds": "3.00", "base_odds": "2.00"}]}, "10.00"),
+        ({"legs": [{"odds": "10/11", "now": "1.91"}]}, "10.00"),
+        ({"legs": [UNMOVED | {"probability": "0.47"}]}, "10.00"),
+        ({"legs": [UNMOVED | {"probability": "0.2"}]}, "3.80"),
         ({"legs": [UNMOVED], "max_payout": "9.00"}, "9.00"),
         ({"legs": [UNMOVED], "placed_seconds_ago": 60}, "9.50"),
         ({"legs": [{"odds": "4.00", "now": "2.50"}], "free_bet": True}, "5.20"),
@@ -107,8 +110,22 @@ def test_the_tolerance_does_not_pay_the_stake_back_once_the_bet_has_got_worse(od
 def test_an_imported_bet_is_not_taken_for_a_new_one():
     engine = WithGrace()
     sent = json.dumps(engine.bet | {"correlation_id": "c"}).encode()
-    (answer,) = engine.decide([receive(Topic.BULK, sent, record_id="0/0")])
-    expect(answer, status="invalid", field="placed_at")
+    engine.decide([receive(Topic.BULK, sent, record_id="0/0")])
+    assert engine.ask(engine.tap(engine.bet, 1000))["cashout"]["amount"] == "9.50"
+
+
+def test_the_tolerance_is_back_once_no_offer_from_the_grace_period_can_be_taken():
+    engine = WithGrace()
+    engine.ask(engine.bet)
+    engine.wait(99)
+    expect(engine.take(1000), reason="price_changed")
+    engine.wait(1)
+    expect(engine.take(1000), status="committed")
+
+
+def test_base_odds_that_equal_the_odds_are_no_boost():
+    bet = messages.bet("m") | {"legs": [messages.leg("m", "3.00", base_odds="2/1")]}
+    assert validate(Topic.COMMANDS, bet).legs[0].base_odds is None
 
 
 def test_the_audit_refuses_a_grace_period_that_the_evidence_does_not_allow():

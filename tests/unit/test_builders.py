@@ -89,14 +89,15 @@ def test_parts_that_could_not_be_read_are_waited_for():
 
 
 @pytest.mark.parametrize("covered", [("market", "goals"), ("group", "event:e1")])
-def test_a_stop_or_a_policy_on_a_part_covers_it(covered):
+def test_a_stop_on_a_part_covers_it_and_a_policy_does_not(covered):
     assert Match().offer(held_until={covered: UNTIL_LIFTED}) == "disabled"
-    assert Match().offer(policies={covered: Policy(*covered, 1, Decimal("0.1"))}) == "18.00"
+    assert Match().offer(policies={covered: Policy(*covered, 1, Decimal(0))}) == "19.00"
 
 
 def test_it_is_in_play_once_a_part_is_and_its_own_price_must_then_be_fresh():
-    match = Match().send("builder", "3", starts_at=at(0))
-    assert match.send("goals", "2", delay_seconds=5).price().delay_seconds == 5
+    match = Match().send("builder", "3", starts_at=at(6))
+    assert match.send("goals", "2", delay_seconds=5).offer() == "price_stale"
+    assert match.send("builder", "3").price().delay_seconds == 5
     match.second += 20
     assert match.send("goals", "2", delay_seconds=5).offer() == "price_stale"
 
@@ -120,6 +121,36 @@ def test_after_a_part_is_void_or_cut_only_a_new_price_brings_offers_back(prices,
     assert match.send("goals", *prices, "7", **fields).offer() == "28.50"
 
 
+@pytest.mark.parametrize("meanwhile", [[], [{"odds": "1", "active": False}]])
+def test_a_suspension_does_not_make_the_old_price_a_new_one(meanwhile):
+    match = Match().send("goals", VOID).send("builder", *meanwhile, status="suspended")
+    assert match.send("builder", "3").offer() == "price_missing"
+
+
+@pytest.mark.parametrize(
+    ("prices", "fields"),
+    [([], {"status": "suspended"}), ([{"odds": "2", "active": False}], {})],
+)
+def test_it_needs_an_update_once_a_part_reopens_at_another_price(prices, fields):
+    match = Match().send("goals", *prices, **fields)
+    assert match.send("goals", "2").offer() == "19.00"
+    assert match.send("goals", *prices, **fields).send("goals", "12").offer() == "price_stale"
+    assert match.send("builder", "19").offer() == "3.00"
+
+
+def test_it_needs_an_update_once_a_parts_win_is_taken_back():
+    match = Match().send("goals", WON).send("builder", "1.5")
+    assert match.send("goals", "2").offer() == "price_stale"
+    assert match.send("builder", "3").offer() == "19.00"
+
+
+def test_it_has_no_grace_while_a_part_has_moved_and_it_has_not():
+    grace = {"policies": {("all", "all"): Policy("all", "all", 1, grace_seconds=7200)}}
+    match = Match().send("builder", "6")
+    assert match.offer(**grace) == "10.00"
+    assert match.send("goals", "15").offer(**grace) == "9.50"
+
+
 def test_dropping_the_void_part_brings_offers_back_too():
     assert Match().send("goals", VOID).send("builder", "3", depends_on=PARTS[:1]).offer() == "19.00"
 
@@ -141,7 +172,7 @@ def test_a_lost_builder_leaves_the_other_lines_and_comes_back_if_the_result_is_c
     assert is_decided(match.bet(), match.snapshot())
     assert match.offer("other", system=(1,)) == "14.25"
     assert match.send("goals", LOST, **UNREADABLE).offer("other", system=(1,)) == "market_suspended"
-    assert match.send("goals", "2").send("result", "2").offer() == "19.00"
+    assert match.send("goals", "2").send("result", "2").send("builder", "3").offer() == "19.00"
 
 
 def test_its_own_result_counts_first_unless_it_won_with_a_lost_part():

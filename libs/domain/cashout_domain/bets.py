@@ -128,6 +128,8 @@ class Bet:
     """The part of its settlements that another system paid. Negative if it took money back."""
     cashed_twice_minor: int = 0
     """How far our cashouts and another system's together exceed the stake."""
+    is_undated: bool | None = None
+    """It was imported with no `placed_at`, so it may be much older than that says."""
 
     @property
     def priced_legs(self) -> tuple[Leg, ...]:

@@ -210,9 +210,9 @@ class Market:
     depends_on: tuple[Part, ...] | None = None
     """Its parts, if it is a bet builder."""
     priced_at: datetime | None = None
-    """For a bet builder, the `as_of` of the update that last changed its prices."""
+    """The `as_of` of the update that last changed its prices."""
     decided_at: datetime | None = None
-    """The `as_of` of the update that last changed its results or deductions, if it has any."""
+    """The `as_of` of the update that last changed its results or deductions, if any has."""
 
     @property
     def all_groups(self) -> tuple[str, ...]:
@@ -247,7 +247,7 @@ class Market:
 
 # A field counts as part of the price unless it is listed here, so a new one cannot be overlooked.
 _READ_BY_SELECTION = {"selections", "inactive"}
-_NOT_PRICED = {"sequence", "as_of", "vouched_at", "names"}
+_NOT_PRICED = {"sequence", "as_of", "vouched_at", "names", "priced_at", "decided_at"}
 _NOT_PRICED |= {"halted", "last_halt_at", "source_down_until"}
 _price_fields = attrgetter(
     *(each.name for each in fields(Market) if each.name not in _READ_BY_SELECTION | _NOT_PRICED)
@@ -278,11 +278,7 @@ class MarketSnapshot:
 
 
 def _with_parts(builder: Market, markets: Mapping[str, Market]) -> Market:
-    """A bet builder is in each of its parts' groups, and is in play once any of them is."""
+    """A bet builder is in play once any of its parts is."""
     parts = (markets.get(part.market_id) for part in builder.depends_on or ())
-    joined = [builder, *filter(None, parts)]
-    return replace(
-        builder,
-        delay_seconds=max(market.delay_seconds for market in joined),
-        groups=tuple(dict.fromkeys(group for market in joined for group in market.all_groups)),
-    )
+    delay_seconds = max(market.delay_seconds for market in (builder, *filter(None, parts)))
+    return replace(builder, delay_seconds=delay_seconds)

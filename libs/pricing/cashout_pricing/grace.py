@@ -1,38 +1,49 @@
 """The grace period, in which a customer can take a new bet back for its whole stake."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from fractions import Fraction
+from math import ceil
 
 from cashout_contracts.odds import odds_ratio
 from cashout_domain.bets import Bet, CashoutRequest, Leg
 from cashout_domain.markets import MarketSnapshot, Selection
+from cashout_pricing.builders import open_parts
 from cashout_pricing.chances import own_chance
-from cashout_pricing.legs import deduction, leg_state, parts_of, selection_state
+from cashout_pricing.legs import deduction, leg_state, parts_of
 from cashout_pricing.lines import Ratio
-from cashout_pricing.policies import BetTerms
+from cashout_pricing.policies import BetTerms, terms_for
+from cashout_pricing.terms import Terms
 from cashout_pricing.value import leg_value, odds_after
 
+_LEAST_VALUE_AT_SAME_ODDS = Fraction(3, 4)
+"""A probability that values a leg below this share of its stake shows that its odds are stale."""
 
-def is_new(bet: Bet, snapshot: MarketSnapshot, terms: BetTerms) -> bool:
-    """Whether the bet has a grace period, and that has not ended."""
-    if not terms.grace_seconds or bet.free_bet or bet.placed_at is None:
+
+def is_new(bet: Bet, at: datetime, terms: BetTerms) -> bool:
+    """Whether the bet has a grace period, and that had not ended at this time."""
+    if not terms.grace_seconds or bet.free_bet or bet.is_undated or bet.placed_at is None:
         return False
-    return snapshot.now < bet.placed_at + timedelta(seconds=terms.grace_seconds)
+    return at < bet.placed_at + timedelta(seconds=terms.grace_seconds)
 
 
 def is_in_grace(bet: Bet, snapshot: MarketSnapshot, terms: BetTerms) -> bool:
     """Whether the bet is new, and nothing has gone against it."""
-    if not is_new(bet, snapshot, terms):
+    if not is_new(bet, snapshot.now, terms):
         return False
     legs = bet.priced_legs
     taken = odds_after(bet, [deduction(bet, leg, snapshot) for leg in legs])
     return all(_is_no_worse(bet, *each, snapshot) for each in zip(legs, taken, strict=True))
 
 
-def terms_for_request(request: CashoutRequest, terms: BetTerms) -> BetTerms:
+def terms_for_request(
+    bet: Bet, request: CashoutRequest, snapshot: MarketSnapshot, settings: Terms
+) -> BetTerms:
     """An offer of the stake back has no tolerance, or it could be taken after the odds drift."""
-    if not terms.grace_seconds or request.quoted_minor != request.stake_minor:
+    terms = terms_for(bet, snapshot, settings)
+    if request.quoted_minor != request.stake_minor or request.order_id:
+        return terms
+    if not is_new(bet, snapshot.now - settings.quote_ttl - settings.max_queue, terms):
         return terms
     policies = {**terms.policies, "price_tolerance": terms.policies["grace_seconds"]}
     return terms._replace(price_tolerance=Decimal(0), policies=policies)
@@ -42,10 +53,22 @@ def _is_no_worse(bet: Bet, leg: Leg, taken: Ratio, snapshot: MarketSnapshot) -> 
     state = leg_state(bet, leg, snapshot)
     if not isinstance(state, Selection) or snapshot.markets[leg.market_id].delay_seconds:
         return False
-    parts = parts_of(leg, snapshot)
-    if not all(isinstance(selection_state(bet, part, snapshot), Selection) for part in parts):
+    if _has_news_of_parts(bet, leg, snapshot):
         return False
-    if state.odds is not None and state.odds > 1:
-        return Fraction(*odds_ratio(state.odds)) <= Fraction(*taken)
-    # With no odds to compare, the leg must be worth its stake.
-    return state.probability is not None and Fraction(*leg_value(taken, own_chance(state))) >= 1
+    value = None if state.probability is None else Fraction(*leg_value(taken, own_chance(state)))
+    if state.odds is None or state.odds == 1:
+        return value is not None and value >= 1
+    # A feed shows odds of 10/11 as 1.91.
+    is_no_longer = Fraction(*odds_ratio(state.odds)) * 100 <= ceil(Fraction(*taken) * 100)
+    return is_no_longer and (value is None or value >= _LEAST_VALUE_AT_SAME_ODDS)
+
+
+def _has_news_of_parts(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> bool:
+    """Whether a bet builder's part is decided, or has moved since the bet and the builder did."""
+    parts = parts_of(leg, snapshot)
+    if len(open_parts(bet, leg, snapshot)) < len(parts):
+        return True
+    builder_at = snapshot.markets[leg.market_id].as_of
+    markets = (snapshot.markets.get(part.market_id) for part in parts)
+    since = max(builder_at, bet.placed_at or builder_at)
+    return any(not market or (market.priced_at or market.as_of) > since for market in markets)

@@ -54,6 +54,12 @@ def with_parts(leg: Leg, snapshot: MarketSnapshot) -> list[Leg | Part]:
     return [leg, *parts_of(leg, snapshot)]
 
 
+def markets_of(leg: Leg, snapshot: MarketSnapshot) -> list[Market]:
+    """The leg's market and those of its parts, as far as they are known."""
+    found = (snapshot.markets.get(each.market_id) for each in with_parts(leg, snapshot))
+    return [market for market in found if market]
+
+
 def has_lost(bet: Bet, part: Part, snapshot: MarketSnapshot) -> bool:
     state = selection_state(bet, part, snapshot)
     return isinstance(state, Result) and state.is_full_loss
@@ -100,13 +106,12 @@ def has_related_legs(bet: Bet, snapshot: MarketSnapshot) -> bool:
     """Whether two open legs share an event or a market. A leg is not related to its own place."""
     first_leg_on: dict[tuple[Scope, str], int] = {}
     for number, leg in enumerate(bet.priced_legs):
-        if (market := open_market(bet, leg, snapshot)) is None:
-            continue
         leg_number = number % len(bet.legs)
-        shared = [(Scope.GROUP, g) for g in market.all_groups if g.startswith(EVENT_GROUP_PREFIX)]
-        shared += [(Scope.MARKET, each.market_id) for each in with_parts(leg, snapshot)]
-        if any(first_leg_on.setdefault(each, leg_number) != leg_number for each in shared):
-            return True
+        for market in markets_of(leg, snapshot) if open_market(bet, leg, snapshot) else ():
+            events = (group for group in market.all_groups if group.startswith(EVENT_GROUP_PREFIX))
+            for shared in ((Scope.MARKET, market.market_id), *((Scope.GROUP, e) for e in events)):
+                if first_leg_on.setdefault(shared, leg_number) != leg_number:
+                    return True
     return False
 
 

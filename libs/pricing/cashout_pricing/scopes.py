@@ -5,10 +5,13 @@ from datetime import datetime
 
 from cashout_contracts.controls import EVERYTHING, Scope
 from cashout_domain.bets import Bet, Leg
-from cashout_domain.markets import MarketSnapshot
+from cashout_domain.markets import MarketSnapshot, Part
+from cashout_pricing.legs import with_parts
 
 
-def covering(bet: Bet, legs: Iterable[Leg], snapshot: MarketSnapshot) -> list[tuple[Scope, str]]:
+def covering(
+    bet: Bet, legs: Iterable[Leg | Part], snapshot: MarketSnapshot
+) -> list[tuple[Scope, str]]:
     """Each scope and id that covers the bet, directly or through one of the given legs."""
     found = [(Scope.ALL, EVERYTHING), (Scope.ACCOUNT, bet.account_id), (Scope.BET, bet.bet_id)]
     found += [(Scope.GROUP, group) for group in bet.groups]
@@ -16,18 +19,21 @@ def covering(bet: Bet, legs: Iterable[Leg], snapshot: MarketSnapshot) -> list[tu
         found.append((Scope.MARKET, leg.market_id))
         if market := snapshot.markets.get(leg.market_id):
             found += [(Scope.GROUP, group) for group in market.all_groups]
-            if market.depends_on:
-                found += [(Scope.MARKET, part.market_id) for part in market.depends_on]
     return found
 
 
-def is_held(bet: Bet, snapshot: MarketSnapshot, since: datetime | None = None) -> bool:
-    """Whether a hold covers the bet now or, with `since`, did at any time from then on.
+def control_scopes(bet: Bet, snapshot: MarketSnapshot) -> list[tuple[Scope, str]]:
+    """Each scope and id whose controls apply to the bet, with those of a bet builder's parts.
 
     A decided leg counts too: its market may be stopped because the result is in doubt.
     """
+    legs = (each for leg in bet.priced_legs for each in with_parts(leg, snapshot))
+    return covering(bet, legs, snapshot)
+
+
+def is_held(bet: Bet, snapshot: MarketSnapshot, since: datetime | None = None) -> bool:
+    """Whether a hold covers the bet now or, with `since`, did at any time from then on."""
     if not (held_until := snapshot.held_until):
         return False
     since = since or snapshot.now
-    scopes = covering(bet, bet.priced_legs, snapshot)
-    return any(held_until.get(each, since) > since for each in scopes)
+    return any(held_until.get(each, since) > since for each in control_scopes(bet, snapshot))

@@ -57,7 +57,7 @@ _READ_SNAPSHOT = text(f"""
                 UNION ALL
                 SELECT * FROM policy_view WHERE scope = 'account' AND id = ANY(:accounts)
                 UNION ALL
-                SELECT * FROM policy_view WHERE scope = 'market' AND id = ANY({_MARKET_IDS})
+                SELECT * FROM policy_view WHERE scope = 'market' AND id = ANY(:markets)
                 UNION ALL
                 SELECT * FROM policy_view
                 WHERE scope = 'group' AND id = ANY(CAST(:groups AS text[]) || ARRAY(

@@ -76,6 +76,7 @@ bets = Table(
     Column("metadata", Text),
     required("paid_elsewhere_minor", BigInteger, default="0"),
     required("cashed_twice_minor", BigInteger, default="0"),
+    Column("is_undated", Boolean),
     check("bets_stake_is_positive", "stake_minor > 0"),
     check("bets_stake_is_sold_once", "cashed_minor BETWEEN 0 AND stake_minor"),
     check(
@@ -387,7 +388,7 @@ waiting_repeats = Table(
 )
 
 # A view can gain columns only at its end.
-_ADDED_LATER = ("held_from", "metadata", "paid_elsewhere_minor", "cashed_twice_minor")
+_ADDED_LATER = ("held_from", "metadata", "paid_elsewhere_minor", "cashed_twice_minor", "is_undated")
 bet_view = read_only_view(
     "bet_view",
     select(

@@ -77,6 +77,7 @@ markets = Table(
     Column("depends_on", JSON),
     Column("priced_at", Timestamp),
     Column("decided_at", Timestamp),
+    Column("last_selections", JSON),
     # A new price changes no indexed column, so PostgreSQL can update the row in place.
     Index("markets_by_event", "event_id"),
     Index(

@@ -22,7 +22,7 @@ from cashout_store.views import BETS, ORDERS
 
 _BET_FIELDS = [field.name for field in fields(Bet)]
 _FIXED_FIELDS = {"bet_id", "account_id", "currency", "exponent", "stake_minor"}
-_FIXED_FIELDS |= {"each_way", "free_bet", "groups", "placed_at", "metadata"}
+_FIXED_FIELDS |= {"each_way", "free_bet", "groups", "placed_at", "metadata", "is_undated"}
 _CHANGES = ", ".join(f"{name} = new.{name}" for name in _BET_FIELDS if name not in _FIXED_FIELDS)
 _BET_COLUMNS = ", ".join(_BET_FIELDS)
 _BET_ROWS = "json_populate_recordset(CAST(NULL AS bets), CAST(CAST(:rows AS text) AS json))"

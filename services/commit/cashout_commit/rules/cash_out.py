@@ -26,7 +26,7 @@ from cashout_pricing.accept import payable_amount
 from cashout_pricing.evidence import evidence_of
 from cashout_pricing.grace import terms_for_request
 from cashout_pricing.halts import was_halted_in_delay, was_halted_in_queue
-from cashout_pricing.policies import BetTerms, terms_for
+from cashout_pricing.policies import BetTerms
 from cashout_pricing.price import Price, blocking_reason, is_above_maximum, price_stake
 from cashout_pricing.scopes import is_held
 from cashout_pricing.tokens import Offer
@@ -132,7 +132,7 @@ def check_price(
     asked_at: datetime,
 ) -> Decision:
     """The first check of the price. It pays, rejects, or starts the in-play delay."""
-    terms = terms_for_request(request, terms_for(bet, batch.snapshot, batch.terms))
+    terms = terms_for_request(bet, request, batch.snapshot, batch.terms)
     outcome = _amount_or_rejection(bet, request, priced, terms)
     if isinstance(outcome, Rejection) or isinstance(priced, Cause) or not priced.delay_seconds:
         return _with_evidence(batch, bet, request, priced, terms, outcome)
@@ -172,7 +172,7 @@ def check_price_after_delay(batch: BatchState, bet: Bet) -> CashoutCommitted | R
         priced = Cause.DISABLED
     elif isinstance(priced, Price) and (halted or update_missing):
         priced = Cause.MARKET_SUSPENDED if halted else Cause.PRICE_STALE
-    terms = terms_for_request(pending.request, terms_for(bet, snapshot, batch.terms))
+    terms = terms_for_request(bet, pending.request, snapshot, batch.terms)
     outcome = _amount_or_rejection(bet, pending.request, priced, terms)
     return _with_evidence(batch, bet, pending.request, priced, terms, outcome)
 

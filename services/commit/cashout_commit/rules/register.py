@@ -16,10 +16,9 @@ from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet, Leg
 from cashout_domain.events import BetRegistered
 from cashout_domain.hashes import digest, exact
-from cashout_domain.markets import Result
+from cashout_domain.markets import MarketSnapshot, Result
 from cashout_domain.operations import Operation
-from cashout_pricing.legs import with_parts
-from cashout_pricing.policies import terms_for
+from cashout_pricing.legs import markets_of
 
 
 class Register(Command[messages.RegisterBet]):
@@ -71,8 +70,8 @@ class Register(Command[messages.RegisterBet]):
 
     def decide(self, batch: BatchState) -> Reply:
         bet = self._bet(batch)
-        if self.needs_new_markets() and (why := _why_time_matters(bet, batch)):
-            raise InvalidMessageError("placed_at", f"is needed in a backfill, because {why}")
+        if bet.is_undated:
+            _refuse_if_time_matters(bet, batch.snapshot)
         batch.append(self.bet_id, BetRegistered(bet), self.origin)
         return self.reply("applied")
 
@@ -113,6 +112,7 @@ class Register(Command[messages.RegisterBet]):
             groups=message.groups,
             placed_at=min(message.placed_at or sent_at, sent_at),
             metadata=None if message.metadata is None else write_metadata(message.metadata),
+            is_undated=self.needs_new_markets() or None,
         )
 
 
@@ -122,16 +122,14 @@ def _ignored_metadata(stored: Operation) -> bool:
     return ignored_fields is None or "metadata" in map(folded, ignored_fields)
 
 
-def _why_time_matters(bet: Bet, batch: BatchState) -> str | None:
-    """Why a backfilled bet cannot be taken to have been placed now, if it cannot."""
-    snapshot = batch.snapshot
+def _refuse_if_time_matters(bet: Bet, snapshot: MarketSnapshot) -> None:
+    """Without `placed_at`, we cannot tell which deductions and voids apply to a backfilled bet."""
     for leg in bet.priced_legs:
-        markets = (snapshot.markets.get(each.market_id) for each in with_parts(leg, snapshot))
-        for market in filter(None, markets):
+        for market in markets_of(leg, snapshot):
             if market.voids or (market.deductions and not leg.starting_price):
-                return f"one of the bet's markets has {'voids' if market.voids else 'a deduction'}"
-    has_grace = not bet.free_bet and terms_for(bet, snapshot, batch.terms).grace_seconds
-    return "a policy gives the bet a grace period" if has_grace else None
+                what = "voids" if market.voids else "a deduction"
+                detail = f"is needed in a backfill, because one of the bet's markets has {what}"
+                raise InvalidMessageError("placed_at", detail)
 
 
 def market_ids(legs: Iterable[messages.Leg]) -> list[str]:
@@ -159,7 +157,7 @@ def _stored_leg(
         starting_price=leg.starting_price or None,
         banker=banker or None,
         place=_stored_leg(place) if place else None,
-        base_odds=leg.base_odds if leg.base_odds != leg.odds else None,
+        base_odds=leg.base_odds,
     )
 
 

@@ -9,7 +9,7 @@ from cashout_domain.markets import MarketSnapshot
 from cashout_gateway.common import snapshots
 from cashout_gateway.customer.reads import read_live_bets
 from cashout_gateway.customer.sockets import ConnectedAccount, SocketHub
-from cashout_pricing.grace import is_new
+from cashout_pricing.grace import is_in_grace
 from cashout_pricing.legs import with_parts
 from cashout_pricing.policies import is_in_shadow, terms_for
 from cashout_pricing.price import cause_for_leg
@@ -135,7 +135,7 @@ def _inputs(bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> object:
         is_held(bet, snapshot),
         is_in_shadow(bet, snapshot),
         own_terms := terms_for(bet, snapshot, terms),
-        is_new(bet, snapshot, own_terms),
+        is_in_grace(bet, snapshot, own_terms),
     ]
     for leg in bet.priced_legs:
         inputs.append(cause_for_leg(bet, leg, snapshot, terms))

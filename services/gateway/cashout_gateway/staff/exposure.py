@@ -21,7 +21,7 @@ from cashout_gateway.common.bet_queries import json_array
 from cashout_gateway.common.pools import SharedDatabase
 from cashout_gateway.common.snapshots import indicative
 from cashout_pricing.legs import leg_state
-from cashout_pricing.scopes import covering
+from cashout_pricing.scopes import control_scopes
 from cashout_pricing.terms import Terms
 from cashout_runtime.logs import describe, log
 from cashout_runtime.loops import Loop
@@ -77,7 +77,7 @@ class Count:
     """How many bets each control would cover, by scope and id, except for accounts and bets."""
 
     def add(self, bet: Bet, snapshot: MarketSnapshot, terms: Terms) -> None:
-        controls = covering(bet, bet.priced_legs, snapshot)
+        controls = control_scopes(bet, snapshot)
         self.covered.update({c for c in controls if c[0] not in (Scope.ACCOUNT, Scope.BET)})
         value = indicative(bet, snapshot, terms, for_staff=True).amount
         legs = (

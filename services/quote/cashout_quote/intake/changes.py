@@ -69,8 +69,9 @@ def _wait_ends(market: StoredMarket) -> set[datetime]:
 
 def _may_be_stale(market: StoredMarket, terms: Terms, now: datetime) -> bool:
     """Whether the price may be stale once this update is stored. It errs on the side of yes."""
-    in_play = bool(market.delay_seconds or market.depends_on)  # A builder's parts may be in play.
-    can_detect_start = bool(market.starts_at)
+    if market.depends_on:  # Its parts can make it stale at any time.
+        return True
+    in_play, can_detect_start = bool(market.delay_seconds), bool(market.starts_at)
     max_age = price_lifetime(
         terms, in_play=in_play, can_detect_start=can_detect_start, has_source=bool(market.source)
     )

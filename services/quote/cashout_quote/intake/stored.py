@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from cashout_contracts.markets import MarketStatus
-from cashout_domain.markets import Book, Market, Position
+from cashout_domain.markets import Book, Market, Position, Selection
 from cashout_quote.intake.jumps import RecentPrices
 
 NEVER = datetime.fromtimestamp(0, UTC)
@@ -35,6 +35,8 @@ class StoredMarket(Market):
     """The time of the last of those, so that none is counted twice."""
     reset_at: datetime | None = None
     """When an operator reset the market. Updates from before then have no effect."""
+    last_selections: dict[str, Selection] | None = None
+    """While its updates have no price or result, the selections from before."""
 
 
 def unknown_market(market_id: str) -> StoredMarket:

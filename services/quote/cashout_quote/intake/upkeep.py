@@ -10,6 +10,7 @@ from sqlalchemy import text
 from cashout_store.database import Database, LockSpace, lock, retry_races
 from cashout_store.schema.quote import STUCK_AFTER_UPDATES
 from cashout_store.states import BET_IS_LIVE
+from cashout_store.views import PART_IDS
 
 _MARKETS_PER_SWEEP = 50_000
 _BETS_PER_PASS = 2000
@@ -42,12 +43,16 @@ _INACTIVE = text("""
     ORDER BY market_id LIMIT :limit
 """)
 _USED = text(f"""
-    SELECT max(bet_id), array_agg(DISTINCT market_id) FILTER (WHERE live)
+    SELECT max(bet_id), array_agg(DISTINCT used) FILTER (WHERE live)
     FROM (
         SELECT bet_id, legs, {BET_IS_LIVE} AS live
         FROM bet_view AS bet WHERE bet_id > :after ORDER BY bet_id LIMIT :limit
     ) AS page, json_array_elements(legs) AS leg,
-        unnest(ARRAY[leg ->> 'market_id', leg -> 'place' ->> 'market_id']) AS market_id
+        unnest(ARRAY[leg ->> 'market_id', leg -> 'place' ->> 'market_id']) AS leg_market,
+        unnest(leg_market || ARRAY(
+            SELECT jsonb_array_elements_text({PART_IDS}) FROM markets
+            WHERE live AND market_id = leg_market
+        )) AS used
 """)
 _DELETE = text("""
     DELETE FROM markets WHERE market_id = ANY(:ids) AND arrived_at < now() - CAST(:keep AS interval)
@@ -85,7 +90,7 @@ async def measure_markets(database: Database) -> None:
 
 
 class MarketCleaner:
-    """Deletes a market with no update in the retention period, unless a live bet is on it.
+    """Deletes a market with no update in the retention period, unless a live bet needs it.
 
     A sweep lists the inactive markets, reads the bets a page at a time to exclude those in use, and
     deletes the rest.

@@ -1,7 +1,9 @@
 """Checks, from its evidence, that a paid cashout met the conditions for its price."""
 
 from datetime import datetime, timedelta
+from decimal import Decimal
 from fractions import Fraction
+from math import ceil
 
 from cashout_contracts.evidence import Evidence, MarketEvidence
 from cashout_contracts.odds import odds_ratio
@@ -24,7 +26,7 @@ def not_allowed(before: Bet, evidence: Evidence, paid_at: datetime) -> str | Non
         grace = timedelta(seconds=evidence.grace_seconds)
         if not before.placed_at or paid_at >= before.placed_at + grace:
             return "has the terms of a grace period that was over"
-        if evidence.free_bet or any(map(_rules_out_grace, legs)):
+        if evidence.free_bet or before.is_undated or any(map(_rules_out_grace, legs)):
             return "has the terms of a grace period, which its bet could not have"
     return None
 
@@ -34,4 +36,4 @@ def _rules_out_grace(leg: MarketEvidence) -> bool:
         return True
     winnings = Fraction(*odds_ratio(leg.base_odds or leg.odds)) - 1
     taken = 1 + winnings * (1 - Fraction(leg.deduction or 0))
-    return leg.current_odds is not None and Fraction(*odds_ratio(leg.current_odds)) > taken
+    return Fraction(*odds_ratio(leg.current_odds or Decimal(1))) * 100 > ceil(taken * 100)

@@ -7,9 +7,23 @@ down_revision = "0021"
 
 # Each view is locked before its table, as a reader locks them.
 _STATEMENTS = """
-LOCK market_view, policy_view, policy_history_view;
+LOCK bet_view, market_view, policy_view, policy_history_view;
 
-ALTER TABLE markets ADD depends_on json, ADD priced_at timestamptz, ADD decided_at timestamptz;
+ALTER TABLE bets ADD is_undated boolean;
+
+CREATE OR REPLACE VIEW bet_view AS
+    SELECT bet_id, account_id, currency, exponent, stake_minor, legs, system, max_payout_minor,
+        eligible, version, priced_version, cashed_minor, cashout_paid_minor, last_cashout,
+        revision, outcome, settlement_paid_minor, pending, due_at, amendment, live_orders,
+        registered_at, each_way, free_bet, groups, coalesce(placed_at, registered_at) AS placed_at,
+        held_from, metadata, paid_elsewhere_minor, cashed_twice_minor, is_undated
+    FROM bets, (SELECT) AS read_only;
+
+ALTER TABLE markets
+    ADD depends_on json,
+    ADD priced_at timestamptz,
+    ADD decided_at timestamptz,
+    ADD last_selections json;
 
 CREATE INDEX markets_by_part ON markets
     USING gin (jsonb_path_query_array(CAST(depends_on AS jsonb), '$[*].market_id'))
