@@ -1,6 +1,7 @@
 """The bodies of the routes that sum up or search the whole book, for the staff's console."""
 
 from datetime import date, datetime
+from enum import StrEnum
 
 from cashout_contracts.back_office import ControlState, LedgerTotal, Reversal
 from cashout_contracts.base import Model
@@ -87,14 +88,34 @@ class Sources(Model):
     """If true, quote is behind, and no market of any source gives an offer."""
 
 
+class ReversalStatus(StrEnum):
+    """What happens to a cashout if the operator who is looking at it reverses it."""
+
+    REVERSIBLE = "reversible"
+    APPROVABLE = "approvable"
+    """Another operator has asked for it, so this one's reversal takes effect."""
+    NEEDS_APPROVAL = "needs_approval"
+    AWAITS_APPROVAL = "awaits_approval"
+    """This operator has already asked for it."""
+    OWN_ACCOUNT = "own_account"
+    RETURN_UNKNOWN = "return_unknown"
+    REVERSED = "reversed"
+
+
 class PaidCashout(Model):
     cashout_id: str
+    bet_id: str
+    account_id: str
     key: str
     order_id: str | None = None
     """Present if the cashout is a step of a standing order."""
     cashout_stake: DecimalText
     amount: DecimalText
+    currency: str
     paid_at: datetime
+    status: ReversalStatus
+    wallet_delta: DecimalText | None = None
+    """What its reversal would move, or has moved. Absent if the reversal would be refused."""
     reversal: Reversal | None = None
     reversal_request: Reversal | None = None
     """A reversal that waits for a second operator."""
@@ -108,6 +129,32 @@ class PaidCashouts(Model):
     outcome: str | None = None
     cashouts: tuple[PaidCashout, ...]
     """The latest 200 cashouts, oldest first."""
+
+
+class ReversalTotal(Model):
+    status: ReversalStatus
+    currency: str
+    cashouts: int
+    amount: DecimalText
+    """What the cashouts paid."""
+    taken_back: DecimalText
+    """The sum of each `wallet_delta` that is below 0, as a positive amount."""
+    paid_out: DecimalText
+    """The sum of each `wallet_delta` that is above 0."""
+
+
+class CashoutPage(Model):
+    """A page of the cashouts of a market or a group, oldest first."""
+
+    cashouts: tuple[PaidCashout, ...]
+    totals: tuple[ReversalTotal, ...]
+    """The totals of this page."""
+    is_known: bool
+    """False if no market and no bet has this id."""
+    is_offering: bool | None = None
+    """Whether a market of the search still gives offers. Only the first page has it."""
+    next_cursor: str | None = None
+    """A page can be short, or empty, and still have a next one."""
 
 
 class DayTotal(LedgerTotal):

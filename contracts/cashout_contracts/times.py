@@ -6,6 +6,8 @@ from decimal import Decimal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 _EPOCH, _MAX_TIME = datetime(1970, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+EARLIEST, LATEST = _EPOCH, datetime(9998, 1, 1, tzinfo=UTC)
+"""The ends of a period that is given without them."""
 
 _CLOCK = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?"
 _OFFSET = r"Z|[+-]\d\d(?::?\d\d)?"

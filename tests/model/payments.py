@@ -41,6 +41,22 @@ class Model:
                 except NoOfferError as error:
                     paid = event["cashout"]["amount"]
                     yield f"version {event['bet_version']} pays {paid}, but {error}"
+            elif event["type"] == "cashout.reversed" and _lacks_approval(commands, event):
+                paid = event["wallet_delta"]
+                yield f"version {event['bet_version']} pays {paid}, but one operator asked for it"
+
+
+def _lacks_approval(commands, event):
+    """Whether a reversal paid the customer before Kafka had the word of a second operator."""
+    asked = [
+        body
+        for record, body in commands
+        if body.get("cashout_id") == event["cashout_id"]
+        and record.at <= seconds(event["occurred_at"])
+    ]
+    if Fraction(event["wallet_delta"]) <= 0 or not all(b.get("needs_approval") for b in asked):
+        return False
+    return len({"".join(body.get("actor", "").lower().split()) for body in asked}) < 2
 
 
 class _Payment:
@@ -98,6 +114,8 @@ class _Payment:
             same = [c for c in applied if c and _revision(c) == _revision(command)]
             return not same or command in same
         if body["type"] == "cashout.reverse":
+            if body.get("needs_approval") and command not in map(self._behind, self._all_events):
+                return False  # It may wait for a second operator, and then it holds nothing.
             paid = [e["event_id"] for e in self._earlier if e["type"] == "cashout.committed"]
             undone = [e["cashout_id"] for e in self._earlier if e["type"] == "cashout.reversed"]
             return body["cashout_id"] in paid and body["cashout_id"] not in undone

@@ -125,6 +125,9 @@ class Flow:
         self._wait_paid(bet, "18.00")
         answered(staff.post(path(bet, "cashouts", "k1", "reversal")))
         self._wait_paid(bet, "0.00")
+        assert answered(staff.get("/v1/cashouts", market_id=bet["legs"][0]["market_id"]))[
+            "cashouts"
+        ]
         assert answered(staff.get("/v1/policies", history=True))["policies"]
         eventually(lambda: answered(staff.get(f"/v1/accounts/{account_id}/offers"))["offers"])
 
@@ -148,6 +151,9 @@ class Flow:
         market_id = self.client.open_market()
         bet = self.client.place(market_id)
         assert bet["account_id"] in self.command("explain", bet["bet_id"])
+        self.client.cash_out(self.client.place(market_id))
+        signed_off = ("--actor", "ann", "--note", "wrong price", "--yes")
+        assert "Reversed: 1 cashout" in self.command("reverse", "--market", market_id, *signed_off)
         self.command("reset-market", market_id)
         expect(self.client.quote(bet), type="quote.unavailable")
         assert "Created 0 topics" in self.command("migrate")

@@ -107,3 +107,15 @@ def test_a_return_that_the_first_release_did_not_store_is_asked_for_and_never_gu
     expect(rules.ask(reversal(BET, paid)), status="invalid", reason="return_unknown")
     rules.ask(settlement(BET, "won", "40.00", revision=2))
     expect(rules.ask(reversal(BET, paid)), status="applied", payout="40.00", replayed=False)
+
+
+@pytest.mark.parametrize("again", ["ann lee", "Ann Lee", " ANNLEE ", "\uff41nn\u00a0lee\u200b"])
+def test_another_spelling_of_a_name_is_not_a_second_operator(rules, again):
+    paid = cash_out(rules, 1000)
+    rules.ask(settlement(BET, "won", "40.00"))
+    for actor in ("ann lee", again):
+        answer = rules.ask(reversal(BET, paid, actor=actor, needs_approval=True))
+        expect(answer, reason="approval_needed")
+    own = rules.ask(reversal(BET, paid, actor=BET["account_id"].upper(), needs_approval=True))
+    expect(own, reason="own_account")
+    expect(rules.ask(reversal(BET, paid, actor="bob", needs_approval=True)), status="applied")

@@ -18,6 +18,7 @@ from cashout_tools.commands import (
     redrive,
     report,
     reset_market,
+    reverse,
     services,
 )
 
@@ -57,6 +58,7 @@ app.command()(reconcile.reconcile)
 app.command()(report.report)
 app.command()(audit.audit)
 app.command()(explain.explain)
+app.command()(reverse.reverse)
 app.command()(redrive.redrive)
 app.command()(recover.recover)
 app.command()(reset_market.reset_market)

@@ -52,6 +52,9 @@ SERVICE_SETTINGS: Mapping[str, str] = {
 }
 """PostgreSQL settings for a service's transaction, which must be short."""
 
+SEARCH_SETTINGS: Mapping[str, str] = {**SERVICE_SETTINGS, "enable_bitmapscan": "on"}
+"""PostgreSQL can read the indexes of names, groups and markets only with a bitmap scan."""
+
 MAINTENANCE_SETTINGS: Mapping[str, str] = {"timezone": "UTC"}
 """PostgreSQL settings for a migration or an operator's command, which has no time limit."""
 

@@ -10,6 +10,7 @@ from sqlalchemy import text
 from cashout_contracts.controls import EVENT_GROUP_PREFIX
 from cashout_domain.bets import Bet
 from cashout_domain.book import set_chances
+from cashout_domain.events import STORED_EVENT, PastEvent
 from cashout_domain.markets import UNTIL_LIFTED, Market, MarketSnapshot
 from cashout_domain.orders import Order, OrderId
 from cashout_domain.policies import Policy
@@ -78,6 +79,10 @@ _READ_UNPUBLISHED = text("""
     SELECT id, created_at, bet_id FROM unpublished_view, unnest(bet_ids) AS bet_id
     WHERE bet_id = ANY(:bet_ids)
 """)
+_READ_EVENTS = text("""
+    SELECT bet_id, CAST(fact AS text), version, occurred_at FROM history_view
+    WHERE bet_id = ANY(:bet_ids) AND fact->>'type' = ANY(:types) ORDER BY bet_id, version
+""")
 _READ_ORDERS = text("""
     SELECT CAST(coalesce(json_agg(order_view), '[]') AS text)
     FROM unnest(CAST(:bet_id AS text[]), CAST(:order_id AS text[])) AS wanted (bet_id, order_id)
@@ -95,6 +100,17 @@ class Unpublished(NamedTuple):
 async def read_bets(connection: Connection, bet_ids: Collection[str]) -> dict[str, Bet]:
     document = await connection.scalar(_READ_BETS, {"ids": list(bet_ids)})
     return {bet.bet_id: bet for bet in BETS.validate_json(document)}
+
+
+async def read_events(
+    connection: Connection, bet_ids: Collection[str], types: Collection[str]
+) -> dict[str, list[PastEvent]]:
+    """Return each bet's events of these stored types, oldest first."""
+    events: dict[str, list[PastEvent]] = {bet_id: [] for bet_id in bet_ids}
+    rows = await connection.execute(_READ_EVENTS, {"bet_ids": list(bet_ids), "types": list(types)})
+    for bet_id, stored, version, at in rows:
+        events[bet_id].append(PastEvent(STORED_EVENT.validate_json(stored), version, at))
+    return events
 
 
 async def read_orders(connection: Connection, ids: Collection[OrderId]) -> dict[OrderId, Order]:

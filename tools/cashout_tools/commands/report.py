@@ -14,6 +14,20 @@ if TYPE_CHECKING:
     from cashout_contracts.report import Report
     from cashout_report.options import Options
 
+Start = Annotated[
+    str | None,
+    typer.Option("--from", metavar="WHEN", help="The first day, or a time with an offset."),
+]
+End = Annotated[
+    str | None,
+    typer.Option(
+        "--to", metavar="WHEN", help="The last day, which is included, or a time, which is not."
+    ),
+]
+Zone = Annotated[
+    str, typer.Option(metavar="ZONE", help="The days' time zone, such as Europe/London.")
+]
+
 
 class Format(StrEnum):
     TABLE = "table"
@@ -22,19 +36,9 @@ class Format(StrEnum):
 
 
 def report(
-    start: Annotated[
-        str | None,
-        typer.Option("--from", metavar="WHEN", help="The first day, or a time with an offset."),
-    ] = None,
-    end: Annotated[
-        str | None,
-        typer.Option(
-            "--to", metavar="WHEN", help="The last day, which is included, or a time, which is not."
-        ),
-    ] = None,
-    tz: Annotated[
-        str, typer.Option(metavar="ZONE", help="The days' time zone, such as Europe/London.")
-    ] = "UTC",
+    start: Start = None,
+    end: End = None,
+    tz: Zone = "UTC",
     day_starts: Annotated[
         str, typer.Option(metavar="HH:MM", help="The local time at which a gaming day starts.")
     ] = "00:00",

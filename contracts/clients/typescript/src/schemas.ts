@@ -31,6 +31,10 @@ export type Accept = "quoted" | "higher" | "any";
 export type OrderState = string;
 export type CashoutStatus = string;
 export type BetStatus = string;
+/**
+ * What happens to a cashout if the operator who is looking at it reverses it.
+ */
+export type ReversalStatus = string;
 
 /**
  * A bet as it is stored now. Trust it over the stream, which can miss or delay updates.
@@ -872,6 +876,8 @@ export interface PaidCashouts {
 }
 export interface PaidCashout {
   cashout_id: string;
+  bet_id: string;
+  account_id: string;
   key: string;
   /**
    * Present if the cashout is a step of a standing order.
@@ -879,7 +885,13 @@ export interface PaidCashout {
   order_id?: string;
   cashout_stake: string;
   amount: string;
+  currency: string;
   paid_at: string;
+  status: ReversalStatus;
+  /**
+   * What its reversal would move, or has moved. Absent if the reversal would be refused.
+   */
+  wallet_delta?: string;
   reversal?: Reversal;
   /**
    * A reversal that waits for a second operator.

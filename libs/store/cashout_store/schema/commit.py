@@ -107,6 +107,14 @@ bets = Table(
     postgresql_with={"fillfactor": 70},
 )
 
+EVENT_SETS_LEGS = """(version = 1 OR strpos(CAST(fact AS text), '"amended"') > 0)"""
+"""SQL that is true of each registration and amendment. It spares a cashout from parsing JSON."""
+EVENT_SCOPE_IDS = (
+    "(jsonb_path_query_array(CAST(fact AS jsonb), 'strict $.**.market_id')"
+    " || jsonb_path_query_array(CAST(fact AS jsonb), '$.bet.groups[*]'))"
+)
+"""SQL for a JSON array of the markets and groups that such an event names."""
+
 bet_events = Table(
     "bet_events",
     metadata,
@@ -115,6 +123,14 @@ bet_events = Table(
     required("fact", JSON),
     required("correlation_id", Text),
     required("occurred_at", Timestamp),
+    # Unlike `bets_by_market`, this still finds a bet that was amended to another market.
+    Index(
+        "bet_events_by_scope",
+        text(EVENT_SCOPE_IDS),
+        postgresql_using="gin",
+        postgresql_with={"fastupdate": "off"},
+        postgresql_where=text(EVENT_SETS_LEGS),
+    ),
     info={"row_type": "bet_events_row"},
 )
 

@@ -5,25 +5,19 @@ The cashout's own operation does not change: its key still replays `committed`.
 The bet is then held, so that the customer cannot take the same price again.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 from cashout_commit.rules.base import Command
 from cashout_commit.rules.cash_out import Rejection, end_delay
 from cashout_commit.rules.replies import Reply
 from cashout_commit.rules.state import BatchState
-from cashout_contracts.bets import Outcome
 from cashout_contracts.cashouts import ReverseCashout
 from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet
-from cashout_domain.events import CashoutCommitted, CashoutReversed, PastEvent
+from cashout_domain.events import CashoutReversed
 from cashout_domain.hashes import digest
-from cashout_domain.history import settlements
-from cashout_domain.markets import MarketSnapshot, Result
 from cashout_domain.paid_cashouts import paid_cashouts
-from cashout_pricing.legs import deduction, leg_state
-from cashout_pricing.price import awaits_starting_price, lacks_a_place
-from cashout_pricing.value import amount_for, valuation_at_best
+from cashout_pricing.reversals import effect_of_reversal, is_same_person
 
 
 class Reverse(Command[ReverseCashout]):
@@ -45,22 +39,14 @@ class Reverse(Command[ReverseCashout]):
         # These refusals are `invalid`, which leaves the key free for another try.
         if self.key() not in cashouts:
             return self._refuse(Reason.CASHOUT_NOT_FOUND, first)
-        if self.message.actor == bet.account_id:
-            return self._refuse(Reason.OWN_ACCOUNT, first)
-        if (full_return_minor := _full_return_minor(bet, history)) is None:
-            return self._refuse(Reason.RETURN_UNKNOWN, first)
         paid = cashouts.pop(self.key()).event
+        effect = effect_of_reversal(bet, paid, history, batch.snapshot, self.message.actor)
+        if isinstance(effect, Reason):
+            return self._refuse(effect, first)
         last = next(reversed(cashouts.values()), None)
-        at_risk_minor = bet.stake_minor - bet.cashed_after(-paid.stake_minor)["cashed_minor"]
-        payout_minor = bet.share_of_return(full_return_minor, at_risk_minor)
-        is_settled = bet.outcome not in (None, Outcome.REOPENED)
-        if is_settled:
-            customer_gains = payout_minor - bet.settlement_paid_minor > paid.amount_minor
-        else:
-            customer_gains = _may_have_won_more(bet, paid, batch.snapshot)
         request, approved_by = self.message, None
-        if request.needs_approval and customer_gains:
-            if first is None or first.actor == request.actor:
+        if request.needs_approval and effect.customer_gains:
+            if first is None or is_same_person(first.actor, request.actor):
                 return self._refuse(Reason.APPROVAL_NEEDED, request)
             request, approved_by = first, request.actor
         if bet.pending:
@@ -72,7 +58,7 @@ class Reverse(Command[ReverseCashout]):
             order_id=paid.order_id,
             stake_minor=paid.stake_minor,
             amount_minor=paid.amount_minor,
-            payout_minor=payout_minor,
+            payout_minor=effect.payout_minor or 0,
             last_cashout=last.event.cashout(bet, last.version, last.paid_at) if last else None,
             actor=request.actor,
             note=request.note or self.message.note,
@@ -82,7 +68,8 @@ class Reverse(Command[ReverseCashout]):
         batch.append(self.bet_id, reversal, self.origin)
         if not resumes:
             batch.hold(self.bet_id)
-        return self.reply("applied", payout=bet.money(payout_minor) if is_settled else None)
+        payout = None if effect.payout_minor is None else bet.money(effect.payout_minor)
+        return self.reply("applied", payout=payout)
 
     def needs_history(self, bet: Bet) -> bool:
         return True
@@ -98,25 +85,3 @@ class Reverse(Command[ReverseCashout]):
     def _refuse(self, reason: Reason, waiting: ReverseCashout | None) -> Reply:
         self.parked = waiting.to_json().decode() if waiting else None
         return self.reply("invalid", reason=reason)
-
-
-def _may_have_won_more(bet: Bet, paid: CashoutCommitted, snapshot: MarketSnapshot) -> bool:
-    """Whether the cashed-out stake may already have won more than was paid for it."""
-    states = [leg_state(bet, leg, snapshot) for leg in bet.priced_legs]
-    if awaits_starting_price(bet) or lacks_a_place(bet):  # Its return cannot be worked out.
-        return any(isinstance(state, Result) for state in states)
-    deductions = [deduction(bet, leg, snapshot) for leg in bet.priced_legs]
-    won = valuation_at_best(bet, states, deductions).decided_part
-    return amount_for(paid.stake_minor, won) > paid.amount_minor
-
-
-def _full_return_minor(bet: Bet, history: Sequence[PastEvent]) -> int | None:
-    """What the whole stake returns, or None if we cannot tell what a reversal should pay.
-
-    An early version did not store it. And another system that did not know of our cashouts may
-    have paid on their stake already.
-    """
-    if bet.outcome not in (Outcome.WON, Outcome.VOID):
-        return 0
-    last = settlements(history)[-1]
-    return None if last.paid_elsewhere and bet.cashed_twice_minor else last.full_return_minor

@@ -3,7 +3,6 @@
 import re
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request
@@ -11,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.fields import Time, read_id
+from cashout_contracts.times import EARLIEST, LATEST
 from cashout_gateway.common.auth import Caller
 from cashout_gateway.common.dependencies import Authenticated, gateway_of
 from cashout_gateway.common.problems import ProblemError
@@ -38,8 +38,6 @@ def needs_scope(*scopes: str) -> Callable[[Caller], Coroutine[Any, Any, Caller]]
 
 Operator = Annotated[Caller, Depends(needs_scope("operator"))]
 
-_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(9998, 1, 1, tzinfo=UTC)
-
 # If the + in a time's offset was not percent-encoded, it arrives as a space.
 RestorePlus = BeforeValidator(lambda text: re.sub(r"(:[\d.]+) (?=\d)", r"\1+", text))
 _QueryTime = Annotated[Time, RestorePlus]
@@ -51,7 +49,7 @@ async def _page_query(
     limit: Annotated[int, Query(ge=1, le=1000)] = 200,
     cursor: str = "",
 ) -> PageQuery:
-    page = PageQuery(start or _EARLIEST, end or _LATEST, limit)
+    page = PageQuery(start or EARLIEST, end or LATEST, limit)
     if page.start > page.end:
         raise InvalidMessageError("from", "is later than to")
     return page.at_cursor(cursor) if cursor else page

@@ -7,10 +7,7 @@ from cashout_contracts.controls import EVENT_GROUP_PREFIX, Scope
 from cashout_pricing.doubt import is_intake_behind, is_silent
 from cashout_pricing.terms import Terms
 from cashout_store import views
-from cashout_store.database import SERVICE_SETTINGS, Connection
-
-SEARCH_SETTINGS = {**SERVICE_SETTINGS, "enable_bitmapscan": "on"}
-"""PostgreSQL can read the indexes of names and groups only with a bitmap scan."""
+from cashout_store.database import Connection
 
 # Each word of the search must be the start of a word in the event's name. The `|| ''` hides the
 # index of event ids from the planner, so that it uses the index of names.

@@ -48,8 +48,12 @@ class PageQuery(NamedTuple):
         rows = (await connection.execute(query.add_columns(*labelled))).mappings().all()
         if len(rows) <= self.limit:
             return rows, None
-        cursor = _CURSOR.dump_json(tuple(rows[self.limit - 1][name] for name in _CURSOR_COLUMNS))
-        return rows[: self.limit], urlsafe_b64encode(cursor).decode().rstrip("=")
+        last = tuple(rows[self.limit - 1][name] for name in _CURSOR_COLUMNS)
+        return rows[: self.limit], cursor_after(last)
+
+
+def cursor_after(sort_key: tuple[datetime, str, str]) -> str:
+    return urlsafe_b64encode(_CURSOR.dump_json(sort_key)).decode().rstrip("=")
 
 
 def sortable_text(number: ColumnElement[Any]) -> ColumnElement[str]:

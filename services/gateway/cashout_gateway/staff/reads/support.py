@@ -11,8 +11,9 @@ from cashout_contracts.console import Match, Matches
 from cashout_contracts.reasons import PRICED_REASONS
 from cashout_domain.events import CashoutCommitted, CashoutRejected, event_id
 from cashout_domain.paid_cashouts import paid_cashouts
-from cashout_gateway.staff.reads.cashouts import read_cashout_events, reversal_of
 from cashout_gateway.staff.reads.paging import PageQuery
+from cashout_reversals.preview import reversal_of
+from cashout_store import views
 from cashout_store.database import Connection
 from cashout_store.schema.base import Timestamp
 from cashout_store.schema.notifier import offer_view
@@ -113,7 +114,8 @@ async def read_attempts(
 
 async def _read_decisions(connection: Connection, bet_ids: Collection[str]) -> _Decisions:
     decisions: _Decisions = defaultdict(list)
-    for bet_id, events in (await read_cashout_events(connection, bet_ids)).items():
+    histories = await views.read_events(connection, bet_ids, ("cashed_out", "refused", "reversed"))
+    for bet_id, events in histories.items():
         paid = paid_cashouts(bet_id, events)
         for event, version, at in events:
             decision: _Fields

@@ -1,4 +1,4 @@
-"""The routes with which operators list a bet's cashouts and reverse one."""
+"""The routes with which operators find cashouts and reverse one."""
 
 from typing import Any
 
@@ -6,11 +6,13 @@ from fastapi import Request, Response
 
 from cashout_contracts.bets import BetResult, BetStatus
 from cashout_contracts.cashouts import ReverseCashout
-from cashout_contracts.console import PaidCashouts
+from cashout_contracts.console import CashoutPage, PaidCashouts
+from cashout_contracts.controls import Scope
+from cashout_contracts.errors import InvalidMessageError
 from cashout_contracts.http import ReversalBody
 from cashout_contracts.reasons import Reason
 from cashout_gateway.common.auth import Caller
-from cashout_gateway.common.dependencies import PathId, send_request
+from cashout_gateway.common.dependencies import PathId, gateway_of, send_request
 from cashout_gateway.common.problems import (
     ProblemError,
     json_response,
@@ -19,14 +21,24 @@ from cashout_gateway.common.problems import (
 )
 from cashout_gateway.common.request_reply import new_correlation_id
 from cashout_gateway.common.routing import api_router
-from cashout_gateway.staff.dependencies import Operator, command_read, durable_read
+from cashout_gateway.staff.dependencies import (
+    Operator,
+    Page,
+    QueryId,
+    command_read,
+    durable_read,
+    staff_read,
+)
 from cashout_gateway.staff.reads.cashouts import (
     read_bet_of_cashout,
     read_cashout_ids,
     read_paid_cashouts,
 )
-from cashout_store import views
-from cashout_store.database import require_standby
+from cashout_gateway.staff.reads.paging import cursor_after
+from cashout_reversals.pages import read_page
+from cashout_reversals.preview import totals_of
+from cashout_reversals.search import Position, Search
+from cashout_store.database import SEARCH_SETTINGS, require_standby
 
 router = api_router("reversals")
 
@@ -39,12 +51,46 @@ _RESPONSES: dict[int | str, dict[str, Any]] = {
 @router.get(
     "/bets/{bet_id}/cashouts", response_model=PaidCashouts, responses=problem_responses(404)
 )
-async def list_paid_cashouts(request: Request, _: Operator, bet_id: PathId) -> Response:
+async def list_paid_cashouts(request: Request, caller: Operator, bet_id: PathId) -> Response:
     """List the cashouts that a bet of any account has paid, with their reversals."""
     async with durable_read(request, snapshot=True) as connection:
-        if not (bet := (await views.read_bets(connection, [bet_id])).get(bet_id)):
+        if not (paid := await read_paid_cashouts(connection, bet_id, caller.subject)):
             raise ProblemError(404, Reason.BET_NOT_FOUND)
-        return json_response(await read_paid_cashouts(connection, bet))
+        return json_response(paid)
+
+
+@router.get("/cashouts", response_model=CashoutPage)
+async def find_cashouts(
+    request: Request,
+    caller: Operator,
+    page: Page,
+    market_id: QueryId | None = None,
+    group: QueryId | None = None,
+) -> Response:
+    """List the cashouts paid on a market or a group, and what reversing them all would move."""
+    if market_id and not group:
+        search = Search(Scope.MARKET, market_id, page.start, page.end)
+    elif group and not market_id:
+        search = Search(Scope.GROUP, group, page.start, page.end)
+    else:
+        raise InvalidMessageError("market_id", "or group must be given, but not both")
+    found = await read_page(
+        staff_read(request, SEARCH_SETTINGS, snapshot=True),
+        search,
+        caller.subject,
+        gateway_of(request).terms,
+        after=Position(*page.after) if page.after else None,
+        limit=page.limit,
+    )
+    return json_response(
+        CashoutPage(
+            cashouts=tuple(found.cashouts),
+            totals=totals_of(found.cashouts),
+            is_known=found.is_known,
+            is_offering=None if page.after else found.is_offering,
+            next_cursor=cursor_after(found.next_after) if found.next_after else None,
+        )
+    )
 
 
 @router.post("/cashouts/{cashout_id}/reversal", response_model=BetResult, responses=_RESPONSES)

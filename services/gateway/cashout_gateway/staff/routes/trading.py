@@ -16,6 +16,7 @@ from cashout_gateway.common.routing import api_router
 from cashout_gateway.staff.dependencies import Page, QueryId, needs_scope, staff_read
 from cashout_gateway.staff.exposure import Exposure, count_live_bets
 from cashout_gateway.staff.reads import controls, markets
+from cashout_store.database import SEARCH_SETTINGS
 
 router = api_router("trading", dependencies=[Depends(needs_scope("operator"))])
 
@@ -38,7 +39,7 @@ async def list_policies(request: Request, page: Page, history: bool = False) -> 
 async def get_coverage(request: Request, scope: Annotated[Scope, AnyCase], id: PathId) -> Response:
     """Count the markets and live bets that this control covers, whether or not it is set."""
     id_ = EVERYTHING if scope is Scope.ALL else id
-    async with staff_read(request, markets.SEARCH_SETTINGS) as connection:
+    async with staff_read(request, SEARCH_SETTINGS) as connection:
         off = await controls.read_longest_hold(connection, scope, id_)
         if scope in (Scope.ACCOUNT, Scope.BET):
             bets = await count_live_bets(connection, scope, id_)
@@ -52,7 +53,7 @@ async def get_coverage(request: Request, scope: Annotated[Scope, AnyCase], id: P
 @router.get("/events", response_model=Events)
 async def find_events(request: Request, name: QueryId) -> Response:
     """Find events by name. Each word given must be the start of a word in the name."""
-    async with staff_read(request, markets.SEARCH_SETTINGS) as connection:
+    async with staff_read(request, SEARCH_SETTINGS) as connection:
         return json_response(await markets.find_events(connection, name))
 
 

@@ -5,6 +5,9 @@ import { useId } from "preact/hooks";
 import { Button } from "../Button.js";
 import type { Paged } from "./api.js";
 
+export const counted = (count: number, noun: string) =>
+  `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
+
 export function Panel({ title, children }: { title: string; children: ComponentChildren }) {
   const id = useId();
   return (
@@ -35,7 +38,7 @@ export function Outcome({
 }
 
 interface ResultProps<Body> {
-  of: Paged<Body>;
+  of: Omit<Paged<Body>, "reload">;
   children: (body: Body) => ComponentChildren;
 }
 

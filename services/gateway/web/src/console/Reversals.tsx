@@ -5,7 +5,10 @@ import { Field, Select } from "../Field.js";
 import { money } from "../money.js";
 import { dateAndTime } from "../times.js";
 import { route, useQuery, useSender } from "./api.js";
+import { keyOf, movement, statusOf } from "./CashoutList.js";
+import { MarketReversal } from "./MarketReversal.js";
 import { Form, Outcome, Panel, Result, Table } from "./Panel.js";
+import { TO_SEND } from "./reversing.js";
 
 const AFTERWARDS = { hold: "Stop cashout on this bet", resume: "Go on making offers" };
 
@@ -21,6 +24,12 @@ interface Props {
   onCancel: () => void;
 }
 
+function question({ wallet_delta = "0", currency, account_id }: schemas.PaidCashout): string {
+  const amount = money(wallet_delta.replace("-", ""), currency);
+  if (wallet_delta.startsWith("-")) return `Take ${amount} back from ${account_id}?`;
+  return /[1-9]/.test(wallet_delta) ? `Pay ${amount} to ${account_id}?` : "Move no money?";
+}
+
 function Confirmation({ bet, cashout, onConfirm, onCancel }: Props) {
   const [note, setNote] = useState("");
   const [then, setThen] = useState<keyof typeof AFTERWARDS>("hold");
@@ -31,12 +40,12 @@ function Confirmation({ bet, cashout, onConfirm, onCancel }: Props) {
   return (
     <>
       <p class="notice wait" role="alert">
-        <strong>
-          Take {amount} back from {bet.account_id}?
-        </strong>
-        {money(cashout.cashout_stake, bet.currency)} of stake goes back on the bet.{" "}
-        {isSettled && "The bet is settled, so they are paid what that stake returns. "}
+        <strong>{question(cashout)}</strong>
+        The cashout of {amount} is undone, and {money(cashout.cashout_stake, bet.currency)} of stake
+        goes back on the bet.{" "}
+        {isSettled && "The bet is settled, so what that stake returns is counted too. "}
         {first && `${first.actor} has asked for this. ${first.note ?? ""} `}
+        {cashout.status === "needs_approval" && "It will wait for a second operator. "}
         This cannot be undone.
       </p>
       <div class="fields">
@@ -51,7 +60,7 @@ function Confirmation({ bet, cashout, onConfirm, onCancel }: Props) {
   );
 }
 
-export function Reversals() {
+function BetReversal() {
   const [typed, setTyped] = useState("");
   const [betId, setBetId] = useState("");
   const [chosen, choose] = useState<schemas.PaidCashout>();
@@ -72,12 +81,9 @@ export function Reversals() {
     void sender.send("POST", path, body, `You reversed ${key}`);
   };
   const action = (cashout: schemas.PaidCashout) => {
-    const { key, order_id, reversal, reversal_request } = cashout;
-    if (reversal) {
-      const actors = [reversal.actor ?? "the sportsbook", reversal.approved_by].filter(Boolean);
-      return `Reversed by ${actors.join(" and ")}. ${reversal.note ?? ""}`;
-    }
-    const label = reversal_request ? "Approve" : "Reverse";
+    const { key, order_id, status } = cashout;
+    if (!TO_SEND.includes(status)) return statusOf(cashout);
+    const label = status === "approvable" ? "Approve" : "Reverse";
     return (
       <Button
         label={label}
@@ -108,9 +114,10 @@ export function Reversals() {
                 empty="This bet has paid no cashout."
                 columns={[
                   ["Paid at", ({ paid_at }) => dateAndTime(paid_at)],
-                  ["Key", ({ key, order_id }) => (order_id ? `Step ${key}` : key)],
+                  ["Key", keyOf],
                   ["Stake", (each) => money(each.cashout_stake, bet.currency), "figure"],
                   ["Amount", (each) => money(each.amount, bet.currency), "figure"],
+                  ["Reversal moves", movement, "figure"],
                   ["Action", action],
                 ]}
               />
@@ -120,5 +127,14 @@ export function Reversals() {
       )}
       <Outcome {...sender} />
     </Panel>
+  );
+}
+
+export function Reversals() {
+  return (
+    <>
+      <BetReversal />
+      <MarketReversal />
+    </>
   );
 }

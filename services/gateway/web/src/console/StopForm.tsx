@@ -4,7 +4,7 @@ import { Button } from "../Button.js";
 import { Field, Select } from "../Field.js";
 import { dateAndTime } from "../times.js";
 import { route, useQuery, useSender } from "./api.js";
-import { Form, Outcome, Panel, Result, Table } from "./Panel.js";
+import { counted, Form, Outcome, Panel, Result, Table } from "./Panel.js";
 
 const KINDS = {
   event: "An event, by name",
@@ -22,9 +22,6 @@ interface Target {
   id: string;
   name: string;
 }
-
-const counted = (count: number, noun: string) =>
-  `${count.toLocaleString()} ${noun}${count === 1 ? "" : "s"}`;
 
 function Covers({ markets, bets, as_of }: schemas.Coverage) {
   const betCount =

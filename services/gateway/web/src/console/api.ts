@@ -13,6 +13,8 @@ export interface Reply<Body> {
   status: number;
   body?: Body;
   problem?: string;
+  reason?: string;
+  retrySeconds?: number;
 }
 
 export function route(segments: string[], query: Query = {}): string {
@@ -61,9 +63,9 @@ export class Api {
       const isFile = status === 200 && response.headers.has("Content-Disposition");
       const answer = await (isFile ? response.blob() : response.json());
       if (status === 401) this.onSignedOut();
-      return status === 200
-        ? { status, body: answer }
-        : { status, problem: problemOf(status, answer) };
+      if (status === 200) return { status, body: answer };
+      const retrySeconds = Number(response.headers.get("Retry-After")) || undefined;
+      return { status, problem: problemOf(status, answer), reason: answer.reason, retrySeconds };
     } catch {
       const doubt = method === "GET" ? "" : ", so it may or may not have taken effect";
       return { status: 0, problem: `The gateway did not answer${doubt}. Try again.` };

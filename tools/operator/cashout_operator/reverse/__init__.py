@@ -1,0 +1,1 @@
+"""`cashout reverse`: reverses the cashouts of a market or a group."""
