@@ -207,6 +207,7 @@ def test_a_reversal_that_pays_out_is_approved_by_a_second_operator(customer, cli
 
     press(page, f"Approve {paid['idempotency_key']}")
     expect(page.get_by_role("alert")).to_contain_text("night-desk has asked for this. Wrong price")
+    expect(page.get_by_role("alert")).to_contain_text(f"Pay €21.00 to {customer.account_id}?")
     press(page, "Reverse €19.00")
 
     expect(page.get_by_role("main")).to_contain_text("Reversed by night-desk and desk")

@@ -8,11 +8,11 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
-from tests.long.faults import order_rules, price_rules, wallet_rules
+from tests.long.faults import order_rules, price_rules, reversal_rules, wallet_rules
 from tests.long.faults.history import is_conflict, is_final, key_of, time_of
 from tests.model.records import grouped
 
-RULES = [*order_rules.RULES, *price_rules.RULES, *wallet_rules.RULES]
+RULES = [*order_rules.RULES, *price_rules.RULES, *reversal_rules.RULES, *wallet_rules.RULES]
 
 _ENDINGS = {
     "bet.registered": "applied",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import psutil
 
-from tests.long.faults import store_faults, topic_faults
+from tests.long.faults import reversals, store_faults, topic_faults
 from tests.long.faults.rig import (
     ANSWERED,
     CALL_TIMEOUT_SECONDS,
@@ -224,6 +224,7 @@ FAULTS = [
     ),
     _boundary("connection cut after COMMIT", 12, _commits_money, reaches_server=True, kill=False),
     Fault("SIGSTOP holding locks", _freeze_holding_locks, 2, ("commit",)),
+    Fault("reversal by market", reversals.reverse_a_market, 1, ("commit",)),
     Fault("PostgreSQL crash", _crash_postgres, 2, SERVICES),
     Fault("Kafka down", _stop_kafka, 0.6, SERVICES, holds=_EVERYTHING),
     Fault("one broker lost", _lose_a_broker, 1, SERVICES, holds=("kafka",), brokers=3),

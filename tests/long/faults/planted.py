@@ -13,7 +13,7 @@ from aiokafka import TopicPartition
 
 from cashout_commit.batch import transaction, write
 from cashout_commit.outbox.relay import Relay
-from cashout_commit.rules import cash_out
+from cashout_commit.rules import cash_out, reverse
 from cashout_contracts.consumer import parse_event
 from cashout_kafka.consumer import GroupConsumer
 from cashout_kafka.publisher import Receipt
@@ -107,6 +107,11 @@ def no_limit_on_the_sum():
     price.is_above_maximum = cash_out.is_above_maximum = is_alone_above
 
 
+def no_second_operator():
+    find = reverse.effect_of_reversal
+    reverse.effect_of_reversal = lambda *given: find(*given)._replace(customer_gains=False)
+
+
 def no_standby_wait():
     _ = Relay._wait_for_standby
     Relay._wait_for_standby = lambda *_: asyncio.sleep(0)
@@ -148,6 +153,7 @@ BUGS = {
         (delete_before_acknowledgement, "commit"),
         (no_intake_limit, "commit", "quote"),
         (no_limit_on_the_sum, "commit", "quote"),
+        (no_second_operator, "commit"),
         (no_standby_wait, "commit"),
         (no_history_check, "commit", "quote", "notifier"),
         (transfers_from_events, "notifier"),

@@ -28,6 +28,7 @@ def test_nothing_is_lost_or_paid_twice_under_faults(breakable_servers, tmp_path)
         "wallet times out",
         "wallet restarts",
         "kill before COMMIT",
+        "reversal by market",
         "PostgreSQL crash",
         "offsets rewound to zero",
     )
@@ -41,6 +42,7 @@ def test_nothing_is_lost_or_paid_twice_under_faults(breakable_servers, tmp_path)
     assert report.totals["cashouts paid"] > report.commands.total() / 10
     assert report.totals["transfers applied"] == report.totals["ledger entries"]
     assert report.totals["cashouts reversed"] > 0
+    assert report.totals["reversals sent by `cashout reverse`"] > 0
     assert report.orders["step committed"] > 0
     assert report.duplicates["results"] > 0
 
@@ -100,3 +102,13 @@ def test_the_campaign_catches_a_defence_that_is_switched_off(
     broken = {breach.rule for breach in report.breaches}
     assert rule in broken, str(report)
     assert "every_service_recovers_unaided" not in broken, str(report)
+
+
+def test_the_checker_and_the_model_catch_a_payout_by_one_operator(breakable_servers, tmp_path):
+    replicas, faults = {"commit": 1, "quote": 1}, named("reversal by market")
+    campaign = Campaign(1, 1, faults, replicas, 5, "no_second_operator", {taps_again_and_again: 1})
+
+    report = campaign.run(breakable_servers, tmp_path)
+
+    rules = {"a_payout_is_reversed_by_two_operators", "the_model_allows_every_payment"}
+    assert {breach.rule for breach in report.breaches} == rules, str(report)

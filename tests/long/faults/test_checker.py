@@ -207,6 +207,7 @@ LADDER_SPOILERS = {
     ],
 }
 STEP = {"order_id": "o", "idempotency_key": "o/1"}
+WRONG_MARKET = {"market_id": "wrong-price-1"}
 REVERSAL_SPOILERS = {
     "no_stake_is_paid_twice": [
         lambda bet: bet.events.append(bet.events[3] | {"wallet_delta": "0"}),
@@ -223,6 +224,13 @@ REVERSAL_SPOILERS = {
         lambda bet: bet.sent[0].message.update(placed_at="2019-01-01T00:00:00Z"),
         lambda bet: setattr(bet.policies[2], "acknowledged_at", 11.9),
         lambda bet: bet.policies.pop(1),
+    ],
+    "a_reversal_by_market_takes_all_of_its_cashouts_and_no_other": [
+        lambda bet: bet.sent[3].message.update(needs_approval=True, actor="ann"),
+        lambda bet: bet.events.pop(3) and bet.sent[0].message["legs"][0].update(WRONG_MARKET),
+    ],
+    "a_payout_is_reversed_by_two_operators": [
+        lambda bet: bet.sent[3].message.update(needs_approval=True, actor="ann"),
     ],
     "a_reversal_voids_earlier_prices": [
         lambda bet: bet.events.append(bet.events[1]),
