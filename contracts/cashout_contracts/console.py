@@ -119,6 +119,8 @@ class PaidCashout(Model):
     reversal: Reversal | None = None
     reversal_request: Reversal | None = None
     """A reversal that waits for a second operator."""
+    reversal_transfer: str | None = None
+    """The state of the reversal's wallet transfer, if the notifier has one."""
 
 
 class PaidCashouts(Model):

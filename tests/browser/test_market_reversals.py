@@ -108,3 +108,26 @@ def test_a_mistake_gets_a_plain_message(client, console):
     page.get_by_label("Before (your time)").fill("2020-01-02T16:00")
     list_cashouts(page, "market", market_id)
     expect(view).to_contain_text("Found 0 cashouts")
+
+
+def test_a_slower_trader_is_told_so_and_a_refusal_by_the_wallet_shows(client, console, wallet):
+    bet = client.place(market_id := client.open_market())
+    paid = client.cash_out(bet)
+    client.wait_for("transfers", bet_id=bet["bet_id"], type="transfer.confirmed")
+    wallet.script(bet, "refuse")
+    page = console("operator")
+    press(page, "Reversals")
+    page.get_by_label("Bet id").fill(bet["bet_id"])
+    press(page, "Find")
+    press(page, f"Reverse {paid['idempotency_key']}")
+    client.ask(messages.reversal(bet, paid["cashout"], actor="night-desk"))
+    client.wait_for("transfers", bet_id=bet["bet_id"], type="transfer.refused")
+
+    press(page, "Reverse €19.00")
+
+    one_bet = panel(page, "Reverse a cashout")
+    expect(one_bet).to_contain_text("Reversed by night-desk. The wallet refused")
+    expect(one_bet.get_by_role("status")).to_have_text("That had already been done.")
+    expect(list_cashouts(page, "market", market_id)).to_contain_text(
+        "The wallet refused 1 reversal"
+    )

@@ -16,7 +16,8 @@ from cashout_reversals import search
 from cashout_reversals.pages import read_page
 from cashout_store.database import SEARCH_SETTINGS
 from tests.support import messages
-from tests.support.engine import frozen, running_engine
+from tests.support.engine import running_engine
+from tests.support.locks import bet_lock, holding
 from tests.support.plans import MeteredDatabase, excess_reads
 from tests.support.waiting import eventually
 
@@ -38,8 +39,10 @@ _COPIES = """
             correlation_id, occurred_at
         FROM ids, bet_events WHERE bet_id = 'other'
     )
-    INSERT INTO ledger SELECT copy.* FROM ids, ledger, json_populate_record(ledger, json_build_object(
-        'bet_id', id, 'event_id', id, 'posted_at', posted_at - n * interval '1 second')) AS copy
+    INSERT INTO ledger SELECT copy.* FROM ids, ledger, json_populate_record(
+        ledger,
+        json_build_object('bet_id', id, 'event_id', id, 'posted_at', posted_at - n * interval '1 s')
+    ) AS copy
     WHERE ledger.bet_id = 'other'
 """
 
@@ -94,11 +97,13 @@ def test_it_is_killed_midway_and_run_again_and_moves_each_amount_once(engine, cl
     def reversed_count():
         return engine.query(_REVERSALS, market_id)[0]["count"]
 
-    with started(engine, *command(market_id), "--yes", stdout=subprocess.DEVNULL) as process:
-        eventually(reversed_count, "the first reversal", every=0.005, timeout=90)
-        with frozen(engine.replica("commit")):
-            process.kill()
-            assert process.wait() == -signal.SIGKILL
+    with (
+        holding(engine, bet_lock(bets[CASHOUTS // 2])),  # So that it cannot finish first.
+        started(engine, *command(market_id), "--yes", stdout=subprocess.DEVNULL) as process,
+    ):
+        eventually(reversed_count, "the first reversal", timeout=90)
+        process.kill()
+        assert process.wait() == -signal.SIGKILL
     assert 0 < reversed_count() < CASHOUTS - len(winners)
 
     again = engine.run(*command(market_id), "--yes")

@@ -17,6 +17,7 @@ const USED = [
   "OrderResult",
   "QuoteOffered",
   "AttemptPage",
+  "CashoutPage",
   "ControlPage",
   "Coverage",
   "DayTotals",

@@ -32,7 +32,7 @@ def effect_of_reversal(
     actor: str | None,
 ) -> Effect | Reason:
     """What happens if this actor reverses the cashout now, or why it is refused."""
-    if is_same_person(actor, bet.account_id):
+    if actor and is_same_person(actor, bet.account_id):
         return Reason.OWN_ACCOUNT
     if bet.outcome in (None, Outcome.REOPENED):
         return Effect(None, -paid.amount_minor, _may_have_won_more(bet, paid, snapshot))

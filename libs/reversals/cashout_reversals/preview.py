@@ -13,7 +13,7 @@ from cashout_contracts.cashouts import ReverseCashout
 from cashout_contracts.console import ReversalStatus, ReversalTotal
 from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet
-from cashout_domain.events import CashoutReversed, PastEvent, evolve
+from cashout_domain.events import CashoutReversed, PastEvent, event_id, evolve
 from cashout_domain.markets import MarketSnapshot
 from cashout_domain.paid_cashouts import PaidCashout, paid_cashouts
 from cashout_pricing.reversals import Effect, effect_of_reversal, is_same_person
@@ -28,6 +28,7 @@ _REQUESTS = text("""
     SELECT key, CAST(parked AS text), decided_at FROM reversal_request_view
     WHERE bet_id = ANY(:bet_ids)
 """)
+_TRANSFERS = text("SELECT event_id, state FROM transfer_view WHERE event_id = ANY(:event_ids)")
 
 
 @dataclass
@@ -39,6 +40,8 @@ class BetCashouts:
     snapshot: MarketSnapshot
     requests: Mapping[str, Reversal]
     """By cashout id, the reversals that wait for a second operator."""
+    transfers: Mapping[str, str]
+    """By cashout id, the state of its reversal's transfer to the wallet."""
 
     def __post_init__(self) -> None:
         self.paid = paid_cashouts(self.bet.bet_id, self.history)
@@ -94,6 +97,7 @@ class BetCashouts:
             wallet_delta=None if delta_minor is None else bet.money(delta_minor),
             reversal=reversal_of(paid),
             reversal_request=self.requests.get(cashout_id),
+            reversal_transfer=self.transfers.get(cashout_id),
         )
 
 
@@ -106,7 +110,21 @@ async def read_bet_cashouts(connection: Connection, bet_ids: Collection[str]) ->
     for cashout_id, stored, at in await connection.execute(_REQUESTS, {"bet_ids": list(bet_ids)}):
         request = ReverseCashout.model_validate_json(stored)
         requests[cashout_id] = Reversal(at=at, actor=request.actor, note=request.note)
-    return [BetCashouts(bet, histories[bet.bet_id], snapshot, requests) for bet in bets]
+    transfers = await _read_transfers(connection, histories)
+    return [BetCashouts(bet, histories[bet.bet_id], snapshot, requests, transfers) for bet in bets]
+
+
+async def _read_transfers(
+    connection: Connection, histories: Mapping[str, list[PastEvent]]
+) -> dict[str, str]:
+    cashout_ids = {
+        event_id(bet_id, version): event.cashout_id
+        for bet_id, history in histories.items()
+        for event, version, _ in history
+        if isinstance(event, CashoutReversed)
+    }
+    rows = await connection.execute(_TRANSFERS, {"event_ids": list(cashout_ids)})
+    return {cashout_ids[row.event_id]: row.state for row in rows}
 
 
 def reversal_of(paid: PaidCashout) -> Reversal | None:

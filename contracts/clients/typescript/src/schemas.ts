@@ -10,6 +10,7 @@ export type Message =
   | OrderResult
   | QuoteOffered
   | AttemptPage
+  | CashoutPage
   | ControlPage
   | Coverage
   | DayTotals
@@ -676,6 +677,73 @@ export interface StepAttempt {
   decided_at: string;
 }
 /**
+ * A page of the cashouts of a market or a group, oldest first.
+ */
+export interface CashoutPage {
+  cashouts: PaidCashout[];
+  /**
+   * The totals of this page.
+   */
+  totals: ReversalTotal[];
+  /**
+   * False if no market and no bet has this id.
+   */
+  is_known: boolean;
+  /**
+   * Whether a market of the search still gives offers. Only the first page has it.
+   */
+  is_offering?: boolean;
+  /**
+   * A page can be short, or empty, and still have a next one.
+   */
+  next_cursor?: string;
+}
+export interface PaidCashout {
+  cashout_id: string;
+  bet_id: string;
+  account_id: string;
+  key: string;
+  /**
+   * Present if the cashout is a step of a standing order.
+   */
+  order_id?: string;
+  cashout_stake: string;
+  amount: string;
+  currency: string;
+  paid_at: string;
+  status: ReversalStatus;
+  /**
+   * What its reversal would move, or has moved. Absent if the reversal would be refused.
+   */
+  wallet_delta?: string;
+  reversal?: Reversal;
+  /**
+   * A reversal that waits for a second operator.
+   */
+  reversal_request?: Reversal;
+  /**
+   * The state of the reversal's wallet transfer, if the notifier has one.
+   */
+  reversal_transfer?: string;
+}
+export interface ReversalTotal {
+  status: ReversalStatus;
+  currency: string;
+  cashouts: number;
+  /**
+   * What the cashouts paid.
+   */
+  amount: string;
+  /**
+   * The sum of each `wallet_delta` that is below 0, as a positive amount.
+   */
+  taken_back: string;
+  /**
+   * The sum of each `wallet_delta` that is above 0.
+   */
+  paid_out: string;
+}
+/**
  * A page of the stops that hold, or of the history of controls. The oldest is first.
  */
 export interface ControlPage {
@@ -873,30 +941,6 @@ export interface PaidCashouts {
    * The latest 200 cashouts, oldest first.
    */
   cashouts: PaidCashout[];
-}
-export interface PaidCashout {
-  cashout_id: string;
-  bet_id: string;
-  account_id: string;
-  key: string;
-  /**
-   * Present if the cashout is a step of a standing order.
-   */
-  order_id?: string;
-  cashout_stake: string;
-  amount: string;
-  currency: string;
-  paid_at: string;
-  status: ReversalStatus;
-  /**
-   * What its reversal would move, or has moved. Absent if the reversal would be refused.
-   */
-  wallet_delta?: string;
-  reversal?: Reversal;
-  /**
-   * A reversal that waits for a second operator.
-   */
-  reversal_request?: Reversal;
 }
 /**
  * A page of the policies in force, or of their history. The oldest is first.

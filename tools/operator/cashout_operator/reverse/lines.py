@@ -54,6 +54,8 @@ def total_lines(cashouts: Sequence[PaidCashout], label: str | None = None) -> It
                 f" and {total.paid_out:,f} {currency} paid out"
             )
         yield f"{line}."
+    if refused := sum(each.reversal_transfer == "refused" for each in cashouts):
+        yield f"The wallet refused {counted(refused, 'reversal')}, so that money has not moved."
 
 
 def outcome_lines(
@@ -90,6 +92,8 @@ def _cells(cashout: PaidCashout) -> tuple[str, ...]:
         actors = " and ".join(filter(None, [asked.actor or "the sportsbook", asked.approved_by]))
         status += f" by {actors}" if cashout.reversal else f", asked by {actors}"
         status += f" ({asked.note})" if asked.note else ""
+    if cashout.reversal_transfer == "refused":
+        status += ". The wallet refused it, so the money has not moved"
     return (
         _time(cashout.paid_at),
         cashout.bet_id,

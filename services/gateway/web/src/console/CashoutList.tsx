@@ -18,11 +18,17 @@ const STATUSES: Record<schemas.ReversalStatus, string> = {
   reversed: "Reversed",
 };
 
-export function statusOf({ status, reversal, reversal_request }: schemas.PaidCashout): string {
+export const isRefusedByWallet = (cashout: schemas.PaidCashout) =>
+  cashout.reversal_transfer === "refused";
+
+export function statusOf(cashout: schemas.PaidCashout): string {
+  const { status, reversal, reversal_request } = cashout;
   const asked = reversal ?? reversal_request;
   if (!asked) return STATUSES[status];
   const actors = [asked.actor ?? "the sportsbook", asked.approved_by].filter(Boolean).join(" and ");
-  return `${STATUSES[status]}${reversal ? "" : ". Asked"} by ${actors}. ${asked.note ?? ""}`;
+  const who = `${STATUSES[status]}${reversal ? "" : ". Asked"} by ${actors}.`;
+  const wallet = isRefusedByWallet(cashout) && "The wallet refused, so the money has not moved.";
+  return [who, wallet, asked.note].filter(Boolean).join(" ");
 }
 
 export const keyOf = ({ key, order_id }: schemas.PaidCashout) => (order_id ? `Step ${key}` : key);

@@ -3,7 +3,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { Button } from "../Button.js";
 import { Field, Select } from "../Field.js";
 import { useApi } from "./api.js";
-import { CashoutList, Totals } from "./CashoutList.js";
+import { CashoutList, isRefusedByWallet, Totals } from "./CashoutList.js";
 import { counted, Form, Panel, Result } from "./Panel.js";
 import { findAll, type Progress, reverseAll, type Search, TO_SEND } from "./reversing.js";
 
@@ -24,8 +24,8 @@ function Confirmation(props: { count: number; onConfirm: (note: string) => void 
   return (
     <>
       <p class="notice wait">
-        The money in the totals moves, and cashout is stopped on each bet. A reversal that the
-        customer would gain by waits for a second operator. This cannot be undone.
+        This undoes each cashout below that is still to be reversed or approved, and stops cashout
+        on its bet. One that the customer would gain by needs two operators. It cannot be undone.
       </p>
       <div class="fields">
         <Field label="Reason" input={{ maxLength: 1000 }} value={note} onChange={setNote} />
@@ -113,6 +113,7 @@ export function MarketReversal() {
   const list = (search: Search, page: schemas.CashoutPage) => {
     if (!page.is_known) return <p class="notice bad">Nothing has that id. Is it spelt right?</p>;
     const toSend = page.cashouts.filter(({ status }) => TO_SEND.includes(status));
+    const unpaid = page.cashouts.filter(isRefusedByWallet).length;
     return (
       <>
         <p>
@@ -125,6 +126,11 @@ export function MarketReversal() {
           </p>
         )}
         <Totals totals={page.totals} />
+        {unpaid > 0 && (
+          <p class="notice bad">
+            The wallet refused {counted(unpaid, "reversal")}, so that money has not moved.
+          </p>
+        )}
         {toSend.length > 0 && !isSending && (
           <Confirmation count={toSend.length} onConfirm={(note) => reverse(search, toSend, note)} />
         )}

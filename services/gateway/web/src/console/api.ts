@@ -164,8 +164,12 @@ export function useSender(onEnd: (isDone: boolean) => void) {
   ) => {
     if (outcome.busy) return;
     setOutcome({ busy: true });
-    const { problem } = await api.call(path, method, body, ifMatch);
-    setOutcome(problem ? { problem } : { done: `${done} at ${clockTime(Date.now())}.` });
+    const reply = await api.call<{ replayed?: boolean }>(path, method, body, ifMatch);
+    const { problem } = reply;
+    const said = reply.body?.replayed
+      ? "That had already been done."
+      : `${done} at ${clockTime(Date.now())}.`;
+    setOutcome(problem ? { problem } : { done: said });
     onEnd(!problem);
   };
   return {
