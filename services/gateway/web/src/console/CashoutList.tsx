@@ -24,7 +24,7 @@ export const isRefusedByWallet = (cashout: schemas.PaidCashout) =>
 export function statusOf(cashout: schemas.PaidCashout): string {
   const { status, reversal, reversal_request } = cashout;
   const asked = reversal ?? reversal_request;
-  if (!asked) return STATUSES[status];
+  if (!asked) return STATUSES[status] ?? status;
   const actors = [asked.actor ?? "the sportsbook", asked.approved_by].filter(Boolean).join(" and ");
   const who = `${STATUSES[status]}${reversal ? "" : ". Asked"} by ${actors}.`;
   const wallet = isRefusedByWallet(cashout) && "The wallet refused, so the money has not moved.";
