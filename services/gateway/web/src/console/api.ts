@@ -13,6 +13,8 @@ export interface Reply<Body> {
   status: number;
   body?: Body;
   problem?: string;
+  reason?: string;
+  retrySeconds?: number;
 }
 
 export function route(segments: string[], query: Query = {}): string {
@@ -61,9 +63,9 @@ export class Api {
       const isFile = status === 200 && response.headers.has("Content-Disposition");
       const answer = await (isFile ? response.blob() : response.json());
       if (status === 401) this.onSignedOut();
-      return status === 200
-        ? { status, body: answer }
-        : { status, problem: problemOf(status, answer) };
+      if (status === 200) return { status, body: answer };
+      const retrySeconds = Number(response.headers.get("Retry-After")) || undefined;
+      return { status, problem: problemOf(status, answer), reason: answer.reason, retrySeconds };
     } catch {
       const doubt = method === "GET" ? "" : ", so it may or may not have taken effect";
       return { status: 0, problem: `The gateway did not answer${doubt}. Try again.` };
@@ -162,8 +164,12 @@ export function useSender(onEnd: (isDone: boolean) => void) {
   ) => {
     if (outcome.busy) return;
     setOutcome({ busy: true });
-    const { problem } = await api.call(path, method, body, ifMatch);
-    setOutcome(problem ? { problem } : { done: `${done} at ${clockTime(Date.now())}.` });
+    const reply = await api.call<{ replayed?: boolean }>(path, method, body, ifMatch);
+    const { problem } = reply;
+    const said = reply.body?.replayed
+      ? "That had already been done."
+      : `${done} at ${clockTime(Date.now())}.`;
+    setOutcome(problem ? { problem } : { done: said });
     onEnd(!problem);
   };
   return {
