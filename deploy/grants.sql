@@ -42,7 +42,7 @@ GRANT SELECT ON
     operation_view, order_view, outbox_view, policy_history_view, policy_view,
     published_offset_view, recovery_view, set_aside_view, transfer_view,
     control_history_view, deferred_update_view, ledger_queue_view, offer_change_view, source_view,
-    unconfirmed_transfer_view, hold_view, reversal_request_view, unpublished_view
+    unconfirmed_transfer_view, hold_view, order_hold_view, reversal_request_view, unpublished_view
 TO cashout_quote, cashout_commit, cashout_notifier, cashout_gateway, cashout_feed;
 
 GRANT SELECT, INSERT ON control_history, market_resets, policy_history TO cashout_quote;

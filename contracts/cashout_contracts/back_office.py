@@ -20,6 +20,8 @@ class ControlState(Model):
     """Absent until the control is known to have taken effect."""
     note: str | None = None
     expires_at: datetime | None = None
+    cancel_orders: bool | None = None
+    """Present if the stop cancels standing orders."""
     ignored_fields: tuple[str, ...] | None = None
     """In the answer to a PUT, the request's fields that were not known."""
 

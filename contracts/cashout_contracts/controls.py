@@ -53,6 +53,8 @@ class SetControl(Incoming):
     """Why the control was set. The text is cut at 1,000 characters."""
     expires_at: Time | None = None
     """When this stop ends by itself. It has no effect on a lift."""
+    cancel_orders: bool | None = None
+    """The stop also cancels the standing orders that it covers, and refuses new ones."""
     correlation_id: Id | None = None
     """Copied to the answer. The engine generates one if it is missing."""
 

@@ -76,3 +76,5 @@ class Evidence(Model):
     """The offer that was taken, or the `at_least` of an order's step."""
     accept: Accept
     min_amount: DecimalText | None = None
+    at_most: DecimalText | None = None
+    """Present for a stop-loss, which is paid only if `current_amount` is no higher."""

@@ -55,6 +55,8 @@ class ControlBody(Incoming):
     note: Note | None = None
     expires_at: Time | None = None
     """When this stop ends by itself."""
+    cancel_orders: bool | None = None
+    """The stop also cancels the standing orders that it covers, and refuses new ones."""
     sequence: Counter | None = None
     """Defaults to the time in milliseconds, raised if needed to exceed the stored sequence."""
 

@@ -1,10 +1,11 @@
-"""Standing orders, which cash out automatically when the bet is worth enough."""
+"""Standing orders, which cash out automatically when the bet's value reaches an amount."""
 
 from datetime import datetime
+from decimal import Decimal
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from cashout_contracts.base import Incoming, Model, Refusable, Request
 from cashout_contracts.bets import BetStatus
@@ -35,12 +36,31 @@ class OrderState(StrEnum):
 
 
 class Step(Incoming):
-    """Cash out `cashout_stake` when it is worth `at_least` or more."""
+    """Cash out `cashout_stake` when it is worth `at_least` or more, and `at_most` or less."""
 
     refuses_unknown = True
 
     cashout_stake: PositiveAmount
-    at_least: PositiveAmount
+    at_least: PositiveAmount | None = None
+    """The step never pays less. Only a stop-loss may leave it out."""
+    at_most: PositiveAmount | None = None
+    """Makes the step a stop-loss, which waits until its stake is worth this or less."""
+
+    @field_validator("at_most")
+    @classmethod
+    def _check_range(cls, at_most: Decimal | None, info: ValidationInfo) -> Decimal | None:
+        if at_most is not None and at_most < (info.data.get("at_least") or 0):
+            raise ValueError("must not be below at_least")
+        return at_most
+
+    @model_validator(mode="after")
+    def _require_an_amount(self) -> Self:
+        if self.at_least is None and self.at_most is None:
+            # Unlike a `ValueError`, this names the field.
+            raise ValidationError.from_exception_data(
+                "Step", [{"type": "missing", "loc": ("at_least",), "input": None}]
+            )
+        return self
 
 
 Steps = Annotated[tuple[Step, ...], Field(min_length=1, max_length=MAX_STEPS)]
@@ -70,6 +90,9 @@ class CancelOrder(Request):
 class StepSummary(Model):
     cashout_stake: DecimalText
     at_least: DecimalText
+    """The currency's smallest unit, for a stop-loss that gave none."""
+    at_most: DecimalText | None = None
+    """Present if the step is a stop-loss."""
     paid: DecimalText | None = None
     """Present once the step has filled."""
 

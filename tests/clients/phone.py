@@ -9,6 +9,7 @@ strings from each line of its input, calls the client, and writes one line of JS
 | `tap TIMES` | A list of cashouts, from that many calls at once with the last offer |
 | `retry BET` | A cashout: `phase`, `key`, `amount`, `reason` |
 | `place BET STAKE AT_LEAST TIMES` | A list of order requests |
+| `stop_loss BET STAKE AT_MOST` | An order request |
 | `cancel BET ORDER`, `retry_order ORDER` | An order request: `phase`, `order_id`, `state` |
 | `state` | `connection`, `bets` (`paid`, `value`), `operations` and `order_requests` |
 

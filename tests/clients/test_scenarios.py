@@ -155,6 +155,13 @@ def test_an_order_is_placed_and_cancelled_once_though_answers_are_lost(phone, pr
     phone.shows({}, "order_requests")
 
 
+def test_a_stop_loss_waits_for_the_price_to_fall(phone, client, bet, orders):
+    placed = phone.ask("stop_loss", bet["bet_id"], "10.00", "12.00")
+    expect(placed, phase="applied", state="working")
+    client.publish(market(bet["legs"][0]["market_id"], "4.00"))
+    eventually(lambda: orders() == {placed["order_id"]: "filled"})
+
+
 def test_a_saved_cancel_replaces_its_placement_after_a_restart(phone, proxy, bet, orders, saved):
     proxy.is_offline = True
     order_id = expect(*phone.ask("place", bet["bet_id"], "5.00", "1.00", 1), phase="unknown")[

@@ -16,6 +16,7 @@ class Hold:
     record: Record
     sequence: int
     ends_at: float
+    cancels_orders: bool
 
 
 class Controls:
@@ -39,6 +40,10 @@ class Controls:
         holds = self._holds.get(covered, ())
         return any(since < hold.ends_at and hold.record.in_force_at < known_at for hold in holds)
 
+    def stops_of_orders(self, covering):
+        """The holds on any of these scopes and ids that cancel orders."""
+        return [h for each in covering for h in self._holds.get(each, ()) if h.cancels_orders]
+
     def was_lifted(self, covered, since, until):
         return any(since <= at <= until for at in self._lifts.get(covered, ()))
 
@@ -56,12 +61,16 @@ class Controls:
     def _read_control(self, record, body, covered):
         sequence = body["sequence"] if isinstance(body.get("sequence"), int) else -1
         is_lift, ends_at = body.get("enabled") is True, seconds(body.get("expires_at"))
-        content = repr((covered, sequence, is_lift, ends_at, body.get("actor"), body.get("note")))
+        cancels = body.get("cancel_orders") is True and not is_lift
+        effect = is_lift, ends_at, cancels
+        content = repr((covered, sequence, effect, body.get("actor"), body.get("note")))
         if sequence >= 0 and content in self._seen:
             return
         self._seen.add(content)
         if not is_lift:
-            self._holds[covered].append(Hold(record, sequence, ends_at or math.inf))
+            ends_at = ends_at or math.inf
+            cancels &= ends_at > record.at
+            self._holds[covered].append(Hold(record, sequence, ends_at, cancels))
         elif sequence >= 0:
             self._lifts[covered].append(record.at)
             for hold in (hold for hold in self._holds[covered] if hold.sequence < sequence):

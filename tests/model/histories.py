@@ -39,6 +39,7 @@ class History:
             *(self._send_unreadable, self._repeat_update, self._lose_source),
             *(self._deduct, self._void),
             *(self._stop, self._lift, self._repeat_control, self._set_policy),
+            self._stop_orders,
             *(self._amend, self._settle, self._reverse, self._cancel, self._register),
         ]
         self._actions = [*usual, self._stall, *chance.sample(troubles, 4) * 2]
@@ -177,6 +178,22 @@ class History:
         if self._chance.random() < 0.3:
             self._stop()
 
+    def _stop_orders(self):
+        """Often briefly, and while quote or commit is behind. The flag may be where it is void."""
+        now, chance = self.engine.now, self._chance
+        if chance.random() < 0.3:
+            self._stall(chance.choice(("controls", "commands")))
+        ends = [{"expires_at": now + timedelta(seconds=n)} for n in (0.3, 0.3, 2, -0.5)]
+        fields = chance.choice([*ends, {}, {"expires_at": "tomorrow"}, {"enabled": True}])
+        scope, id_ = chance.choice(_COVERING)
+        stop = {"type": "control.set", "scope": scope, "id": id_, "sequence": next(self._serial)}
+        stop |= {"enabled": False, **fields}
+        if chance.random() < 0.3:
+            self._publish_control(stop)
+        self._publish_control(stop | {"cancel_orders": True})
+        if chance.random() < 0.5:
+            self._publish_control(stop | {"enabled": True, "sequence": next(self._serial)})
+
     def _repeat_control(self):
         """On the same partition as its original, as a producer's retry is."""
         if sent := [r for r in self.engine.sent if r.topic == "controls" and r.key[0] != "p"]:
@@ -264,6 +281,10 @@ class History:
             f"{3 * (Decimal('0.94') * price) ** len(bet['markets']):.2f}" for price in prices
         )
         steps = [{"cashout_stake": "3.00", "at_least": amount} for amount in amounts]
+        for step in (step for step in steps if self._chance.random() < 0.25):
+            step["at_most"] = f"{Decimal(step['at_least']) * Decimal('1.3'):.2f}"
+            if self._chance.random() < 0.3:
+                del step["at_least"]
         self._orders.append((bet, order_id := f"o{next(self._serial)}"))
         self._command(bet, "order.place", account_id="a1", order_id=order_id, steps=steps)
 

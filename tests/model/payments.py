@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 from tests.model.controls import Controls
 from tests.model.markets import Markets
+from tests.model.orders import check_not_stopped, check_step, wrong_cancels
 from tests.model.prices import NoOfferError, check_no_halt, limits
 from tests.model.records import Record, seconds
 
 _FROM_THE_SPORTSBOOK = ("bet.register", "bet.amend", "bet.settle")
-_STEP_FIELDS = {"cashout_stake", "at_least"}
+_STEP_FIELDS = {"cashout_stake", "at_least", "at_most"}
 _FLOAT_ERROR = Fraction(1, 10**6)  # Removing an overround is not exact.
 
 
@@ -34,6 +35,7 @@ class Model:
     def judge(self, records, events):
         """Yield a line for each wrong payment. It takes a bet's valid commands and events."""
         commands = [Command(record, record.read()) for record in sorted(records)]
+        yield from wrong_cancels(self, commands, events)
         for number, event in enumerate(events):
             if event["type"] == "cashout.committed":
                 try:
@@ -64,6 +66,8 @@ class _Payment:
         self._check_commands(counted)
         since = self._request.record.at
         if self._is_step:
+            check_step(self._request.body, self._event)
+            check_not_stopped(self._model, bet, since, self._paid_at)
             since = seconds((self._pending or self._event)["occurred_at"])
         check_no_halt(self._model, bet, since + 0.001, self._paid_at)
         found = limits(self._model, bet, self._stake, self._paid_at, self._paid_at, self._due_at)
@@ -119,7 +123,9 @@ class _Payment:
         """Steps that were met together are filled together, so any of the bet's may be the one."""
         steps = [step for c in self._commands for step in c.body.get("steps", ())]
         worth = value / Fraction(self._stake)
-        return any(worth * Fraction(s["cashout_stake"]) >= Fraction(s["at_least"]) for s in steps)
+        return any(
+            worth * Fraction(s["cashout_stake"]) >= Fraction(s.get("at_least", 0)) for s in steps
+        )
 
     def _bet(self, counted):
         """The registration, with each field from the highest revision that gave it."""

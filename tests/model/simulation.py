@@ -171,7 +171,15 @@ class Simulation(Rules):
             held_until,
             caught_up_at=min(place.caught_up_at for place in intake),
             policies=self._policies,
+            orders_canceled_until=self._orders_canceled_until(),
         )
+
+    def _orders_canceled_until(self):
+        ends = {}
+        for covered, history in self._controls.items():
+            for stop in (c for c in history.controls if c.cancel_orders and not c.came_expired):
+                ends[covered] = max(stop.off_until, ends.get(covered, stop.off_until))
+        return ends
 
     def _with_source(self, market):
         if not (beats := self._sources.get(market.source)):

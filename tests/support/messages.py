@@ -111,8 +111,9 @@ def _owner(message):
 
 
 def order(bet, *steps, **fields):
-    """A ladder, from (stake, at least) pairs."""
-    ladder = [{"cashout_stake": stake, "at_least": at_least} for stake, at_least in steps]
+    """A ladder, from (stake, at least) pairs. A stop-loss is (stake, at least or None, at most)."""
+    names = ("cashout_stake", "at_least", "at_most")
+    ladder = [{n: v for n, v in zip(names, step, strict=False) if v is not None} for step in steps]
     return {
         "type": "order.place",
         **_owner(bet),

@@ -7,12 +7,13 @@ from dataclasses import replace
 
 import pytest
 
-from cashout_commit.rules import amend, cash_out, decide
+from cashout_commit.rules import amend, cash_out, decide, orders, timers
 from cashout_commit.rules.received import Received
 from cashout_commit.rules.replies import ReadyTimer
 from cashout_commit.rules.state import BatchState
 from cashout_domain.controls import Control, ControlHistory
 from cashout_domain.events import CashoutReversed
+from cashout_domain.orders import Order, Step
 from cashout_pricing import doubt, price
 from cashout_quote.intake import apply, control_records, markets, records
 from tests.model.histories import History
@@ -34,10 +35,15 @@ def test_no_history_has_a_wrong_payment():
         history = History(seed)
         assert history.wrong_payments() == [], f"seed {seed}"
         seen.update((event["type"], "order_id" in event) for event in history.engine.events)
+        for order in history.engine.orders.values():
+            seen[order.state, order.cause] += 1
+            filled = order.steps[: len(order.fills_minor)]
+            seen["stop-loss"] += sum(bool(step.at_most_minor) for step in filled)
 
     # The model says nothing of a history in which nothing is paid.
     kinds = ("cashout.pending", "cashout.committed", "cashout.rejected")
     assert min(seen[kind, by_order] for kind in kinds for by_order in (False, True)) > 100
+    assert min(seen["stop-loss"], seen["canceled", "disabled"], seen["rejected", "disabled"]) > 100
 
 
 def a_stop_loses_to_a_higher_sequence(patch):
@@ -107,6 +113,42 @@ def a_source_that_is_down_raises_no_doubt(patch):
     patch(cash_out, "was_halted_in_queue", lambda market, at: (market.last_halt_at or at) > at)
 
 
+def a_stop_loss_is_checked_only_before_its_delay(patch):
+    request = Order.next_request
+    patch(Order, "next_request", lambda order: replace(request(order), at_most_minor=None))
+
+
+def a_stop_loss_has_no_floor(patch):
+    def step(stake_minor, at_least_minor, at_most_minor):
+        return Step(stake_minor, 1 if at_most_minor else at_least_minor, at_most_minor)
+
+    patch(orders, "Step", step)
+
+
+def an_order_comes_back_when_its_stop_ends(patch):
+    is_canceled = orders.is_canceled_by_stop
+    for module in (orders, timers, cash_out):
+        patch(
+            module, "is_canceled_by_stop", lambda o, *a: is_canceled(replace(o, placed_at=None), *a)
+        )
+
+
+def a_stop_refuses_no_new_order(patch):
+    patch(orders, "is_canceled_by_stop", lambda *_: False)
+
+
+def a_stop_with_the_flag_added_is_a_repeat(patch):
+    is_repeat = Control.is_repeat_of
+    patch(
+        Control, "is_repeat_of", lambda *c: is_repeat(*(replace(e, cancel_orders=None) for e in c))
+    )
+
+
+def any_stop_cancels_orders(patch):
+    read = control_records._control
+    patch(control_records, "_control", lambda fields: read(fields | {"cancel_orders": True}))
+
+
 @pytest.mark.parametrize(
     "break_a_guard",
     [
@@ -116,6 +158,9 @@ def a_source_that_is_down_raises_no_doubt(patch):
         *(a_command_counts_from_when_it_is_decided, an_amendment_has_one_revision),
         *(a_refused_record_is_decided_again, an_update_that_loses_raises_no_doubt),
         *(an_unreadable_update_raises_no_doubt, a_source_that_is_down_raises_no_doubt),
+        *(a_stop_loss_is_checked_only_before_its_delay, a_stop_loss_has_no_floor),
+        *(an_order_comes_back_when_its_stop_ends, a_stop_refuses_no_new_order),
+        *(a_stop_with_the_flag_added_is_a_repeat, any_stop_cancels_orders),
     ],
 )
 def test_the_model_finds_a_wrong_payment_once(break_a_guard, monkeypatch):

@@ -45,6 +45,8 @@ class CashoutRequest:
     min_amount_minor: Annotated[int, Field(alias="floor_minor")] = 0
     order_id: str | None = None
     """Present if the cashout is a step of a standing order."""
+    at_most_minor: int | None = None
+    """Present if that step is a stop-loss."""
 
 
 @with_config(_STORED_BY_ALIAS)

@@ -19,6 +19,8 @@ class Control:
     actor: str | None = None
     note: str | None = None
     expires_at: datetime | None = None
+    cancel_orders: bool | None = None
+    """None and never False, so that its copy on the topic leaves it out."""
     sent_at: datetime
     sent_offset: int
     """With `sent_at`, its place in Kafka's order."""
@@ -46,12 +48,17 @@ class Control:
         return self.off_until is not None and self.off_until > now
 
     @property
+    def came_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= self.sent_at
+
+    @property
     def _place(self) -> tuple[datetime, int]:
         return self.sent_at, self.sent_offset
 
     @property
     def _content(self) -> object:
-        return self.sequence, self.enabled, self.actor, self.note, self.expires_at
+        effect = self.enabled, self.expires_at, self.cancel_orders
+        return self.sequence, self.actor, self.note, effect
 
 
 class ControlHistory:

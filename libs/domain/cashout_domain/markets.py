@@ -245,3 +245,7 @@ class MarketSnapshot:
     """The exceptions, by market: when Kafka took an update that quote has not applied yet."""
     policies: Mapping[tuple[str, str], Policy] = field(default_factory=dict, kw_only=True)
     """By scope and id."""
+    orders_canceled_until: Mapping[tuple[str, str], datetime] = field(
+        default_factory=dict, kw_only=True
+    )
+    """When the last hold with `cancel_orders` ends or ended. Only commit reads it."""

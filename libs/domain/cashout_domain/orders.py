@@ -35,6 +35,12 @@ class OrderId(NamedTuple):
 class Step:
     stake_minor: int
     at_least_minor: int
+    at_most_minor: int | None = None
+    """Present if the step is a stop-loss."""
+
+    def is_met_by(self, amount_minor: int) -> bool:
+        is_too_high = self.at_most_minor is not None and amount_minor > self.at_most_minor
+        return amount_minor >= self.at_least_minor and not is_too_high
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +56,8 @@ class Order:
     expires_at: datetime | None = None
     reason: str | None = None
     cause: str | None = None
+    placed_at: datetime | None = None
+    """When Kafka took its placement. The events of early versions do not have it."""
 
     @property
     def id(self) -> OrderId:
@@ -60,7 +68,7 @@ class Order:
         return self.steps[len(self.fills_minor)]
 
     def next_request(self) -> CashoutRequest:
-        """The next step as a cashout: it takes the current price, if that reaches its amount."""
+        """The next step as a cashout: it takes the current price, if that meets the step."""
         step = self.next_step
         return CashoutRequest(
             idempotency_key=f"{self.order_id}/{len(self.fills_minor) + 1}",
@@ -69,6 +77,7 @@ class Order:
             accept=Accept.ANY,
             min_amount_minor=step.at_least_minor,
             order_id=self.order_id,
+            at_most_minor=step.at_most_minor,
         )
 
     def is_in_delay(self, bet: Bet) -> bool:
@@ -109,6 +118,7 @@ class Order:
                 StepSummary(
                     cashout_stake=bet.money(step.stake_minor),
                     at_least=bet.money(step.at_least_minor),
+                    at_most=bet.money(step.at_most_minor) if step.at_most_minor else None,
                     paid=bet.money(fills[number]) if number in fills else None,
                 )
                 for number, step in enumerate(self.steps)

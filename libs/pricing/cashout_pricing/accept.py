@@ -8,7 +8,7 @@ from cashout_pricing.value import Valuation, amount_for
 
 
 def payable_amount(request: CashoutRequest, value: Valuation, tolerance: Decimal) -> int | None:
-    """The amount to pay, or None if the price has fallen too far for the request."""
+    """The amount to pay, or None if the price has moved too far for the request."""
     stake_minor = request.stake_minor
     current_minor = amount_for(stake_minor, value.total)
     decided_minor = amount_for(stake_minor, value.decided_part)
@@ -22,6 +22,8 @@ def accepted_amount(
     request: CashoutRequest, current_minor: int, decided_minor: int, tolerance: Decimal
 ) -> int | None:
     """Apply `accept`. The tolerance covers only open lines, since decided ones cannot change."""
+    if request.at_most_minor is not None and current_minor > request.at_most_minor:
+        return None
     tolerance_n, tolerance_d = tolerance.as_integer_ratio()
     open_now, open_quoted = current_minor - decided_minor, request.quoted_minor - decided_minor
     fell_too_far = open_now * tolerance_d < open_quoted * (tolerance_d - tolerance_n)

@@ -65,6 +65,7 @@ def evidence_of(
         quoted_amount=bet.money(request.quoted_minor),
         accept=request.accept,
         min_amount=bet.money(request.min_amount_minor) if request.min_amount_minor else None,
+        at_most=bet.money(request.at_most_minor) if request.at_most_minor else None,
     )
 
 
@@ -154,6 +155,8 @@ def price_again(evidence: Evidence, margin: Decimal | None = None) -> Repricing:
     request = CashoutRequest(
         "", stake_minor, quoted_minor, evidence.accept, minor(evidence.min_amount)
     )
+    if evidence.at_most is not None:
+        request = replace(request, at_most_minor=minor(evidence.at_most))
     if evidence.formula == 1:
         return _by_first_formula(request, value, evidence.price_tolerance)
     accepted_minor = payable_amount(request, value, evidence.price_tolerance)

@@ -6,6 +6,7 @@ from datetime import datetime
 from cashout_contracts.controls import EVERYTHING, Scope
 from cashout_domain.bets import Bet, Leg
 from cashout_domain.markets import MarketSnapshot
+from cashout_domain.orders import Order
 
 
 def covering(bet: Bet, legs: Iterable[Leg], snapshot: MarketSnapshot) -> list[tuple[Scope, str]]:
@@ -29,3 +30,14 @@ def is_held(bet: Bet, snapshot: MarketSnapshot, since: datetime | None = None) -
     since = since or snapshot.now
     scopes = covering(bet, bet.priced_legs, snapshot)
     return any(held_until.get(each, since) > since for each in scopes)
+
+
+def is_canceled_by_stop(order: Order, bet: Bet, snapshot: MarketSnapshot) -> bool:
+    """Whether a hold with `cancel_orders` has covered the bet since the order was placed.
+
+    A hold that has ended counts too, so the outcome does not depend on when commit looks.
+    """
+    if not (ends := snapshot.orders_canceled_until):
+        return False
+    since = order.placed_at or snapshot.now
+    return any(ends.get(each, since) > since for each in covering(bet, bet.priced_legs, snapshot))

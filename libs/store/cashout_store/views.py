@@ -72,6 +72,17 @@ _READ_SNAPSHOT = text(f"""
         WHERE off_until > least(CAST(:since AS timestamptz), now()) GROUP BY scope, id
     ), {INTAKE_CAUGHT_UP_AT}, ARRAY(
         SELECT (market_id, arrived_at) FROM deferred_update_view WHERE market_id = ANY(:markets)
+    ), ARRAY(
+        SELECT (scope, id, max(off_until)) FROM (
+            SELECT * FROM order_hold_view WHERE scope IN ('all', 'group')
+            UNION ALL
+            SELECT * FROM order_hold_view WHERE scope = 'market' AND id = ANY(:markets)
+            UNION ALL
+            SELECT * FROM order_hold_view WHERE scope = 'account' AND id = ANY(:accounts)
+            UNION ALL
+            SELECT * FROM order_hold_view WHERE scope = 'bet' AND id = ANY(:bets)
+        ) AS hold
+        WHERE :for_orders GROUP BY scope, id
     )
 """)
 _READ_UNPUBLISHED = text("""
@@ -111,11 +122,13 @@ async def read_market_snapshot(
     new_bets: Collection[tuple[str, str]] = (),
     extra_groups: Iterable[str] = (),
     holds_since: datetime | None = None,
+    *,
+    for_orders: bool = False,
 ) -> MarketSnapshot:
     """Read the database's clock, these bets' markets, holds and policies, and their freshness.
 
     A bet that commit has set aside counts as held. With `holds_since`, holds that have ended
-    since then are read too.
+    since then are read too. With `for_orders`, so are all holds that cancel orders.
     `new_bets` has the bet id and account id of bets with no row yet. Controls apply to them too.
     """
     owners = [*((bet.bet_id, bet.account_id) for bet in bets), *new_bets]
@@ -126,9 +139,10 @@ async def read_market_snapshot(
         "accounts": [account_id for _, account_id in owners],
         "bets": [bet_id for bet_id, _ in owners],
         "since": holds_since,
+        "for_orders": for_orders,
         "until_lifted": UNTIL_LIFTED,
     }
-    now, document, policy_document, holds, caught_up_at, deferred = (
+    now, document, policy_document, holds, caught_up_at, deferred, order_holds = (
         await connection.execute(_READ_SNAPSHOT, wanted)
     ).one()
     markets = {market.market_id: market for market in _MARKETS.validate_json(document)}
@@ -141,6 +155,7 @@ async def read_market_snapshot(
         {(scope, id_): until for scope, id_, until in holds},
         caught_up_at=caught_up_at,
         deferred_at=dict(deferred),
+        orders_canceled_until={(scope, id_): until for scope, id_, until in order_holds},
         policies={(p.scope, p.id): p for p in _POLICIES.validate_json(policy_document)},
     )
 

@@ -54,6 +54,8 @@ async def main(url, account, token, folder):
                         client.place_order(bet_id, [(stake, least)]) for _ in range(int(times))
                     ]
                     answer = list(map(order, await asyncio.gather(*calls)))
+                case ["stop_loss", bet_id, stake, most]:
+                    answer = order(await client.place_order(bet_id, [(stake, None, most)]))
                 case ["cancel", bet_id, order_id]:
                     answer = order(await client.cancel_order(bet_id, order_id))
                 case ["retry_order", order_id]:

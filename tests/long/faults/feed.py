@@ -18,6 +18,7 @@ from tests.support.messages import control, heartbeat, market, new_id, policy, t
 
 PRE_MATCH = [f"pre-match-{number}" for number in range(12)]
 IN_PLAY = [f"in-play-{number}" for number in range(6)]
+EXCLUDED_ACCOUNTS = [f"excluded-{number}" for number in range(3)]
 
 _SAME_EVENT = {PRE_MATCH[-1]: PRE_MATCH[-2]}
 _TICK_SECONDS = 0.5
@@ -36,7 +37,9 @@ class Feed:
         self._low_sequences = itertools.count()
 
     async def run(self):
-        await asyncio.gather(self._tick(), self._halt_now_and_then(), self._change_the_margin())
+        await asyncio.gather(
+            self._tick(), self._halt_now_and_then(), self._change_the_margin(), self._exclude()
+        )
 
     @contextmanager
     def halted(self, topics, partition=-1, each=2):
@@ -90,6 +93,21 @@ class Feed:
             key = f"policy:group:{BRAND}"
             self._publish("controls", key, json.dumps(message), -1, on_acknowledged)
             await asyncio.sleep(self._chance.uniform(2, 12))
+
+    async def _exclude(self):
+        """Each account is stopped in turn with `cancel_orders`, until an expiry or a lift."""
+        for account_id in itertools.cycle(EXCLUDED_ACCOUNTS):
+            expires = self._chance.random() < 0.5
+            expiry = {"expires_at": timestamp(self._chance.uniform(0.5, 3))} if expires else {}
+            self._control_account(account_id, False, cancel_orders=True, **expiry)
+            await asyncio.sleep(self._chance.uniform(0, 3))
+            if not expires:
+                self._control_account(account_id, True)
+            await asyncio.sleep(1)
+
+    def _control_account(self, account_id, enabled, **fields):
+        message = control("account", account_id, enabled, correlation_id=new_id("c"), **fields)
+        self._publish("controls", f"account:{account_id}", json.dumps(message))
 
     def _is_halted(self, name):
         return any(name == halted for _, halted in self._in_force)

@@ -28,7 +28,8 @@ def steps_fill_once_in_order_and_at_their_amount(bet):
                     yield f"{at} fills a step that {order_id} does not have left"
                     return
                 step = steps[len(paid)]
-                if stake != Decimal(step["cashout_stake"]) or amount < Decimal(step["at_least"]):
+                least, most = Decimal(step.get("at_least", 0)), Decimal(step.get("at_most", amount))
+                if stake != Decimal(step["cashout_stake"]) or not least <= amount <= most:
                     yield f"{at} pays {amount} for {stake}, and the next step is {step}"
                 sold, paid = sold + stake, [*paid, amount]
             elif order := event.get("order"):

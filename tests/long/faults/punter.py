@@ -123,6 +123,23 @@ class Punter:
         order = {"order_id": f"o{next(self._serial)}", "steps": steps, **fields}
         return self.send(kind, {"type": "order.place", **self._owner, **order})
 
+    def place_stop_loss(self):
+        """The first step waits for the feed's worst odds or its usual ones, and may have a floor."""
+
+        def worth(odds):
+            price = (Fraction(_ODDS_TAKEN) / Fraction(odds) * _AFTER_MARGIN) ** len(self._markets)
+            return self._written(int(self._stake_minor * 30 // 100 * price))
+
+        step = {"cashout_stake": self.money(30), "at_most": worth(self.random.choice(("2.1", "2")))}
+        if self.random.random() < 0.5:
+            step["at_least"] = worth("2.15")
+        placement = self.place("stop-loss", (15, 20))
+        placement.body["steps"].insert(0, step)
+        return placement
+
+    def use_account(self, account_id):
+        self._owner["account_id"] = account_id
+
     def cancel(self, kind, placement):
         order_id = placement.body["order_id"]
         return self.send(kind, {"type": "order.cancel", **self._owner, "order_id": order_id})

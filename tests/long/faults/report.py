@@ -45,6 +45,10 @@ class Report:
         for event in history.events:
             if "order" in event:
                 self.orders[f"became {event['order']['state']}"] += 1
+                if event["order"].get("cause") == "disabled":
+                    self.orders[f"{event['order']['state']} by a stop"] += 1
+                if any("at_most" in step and "paid" in step for step in event["order"]["steps"]):
+                    self.orders["changed with a stop-loss filled"] += 1
             elif "order_id" in event:
                 self.orders[f"step {event['type'].removeprefix('cashout.')}"] += 1
         for answer in history.results:

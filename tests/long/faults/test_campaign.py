@@ -42,6 +42,8 @@ def test_nothing_is_lost_or_paid_twice_under_faults(breakable_servers, tmp_path)
     assert report.totals["transfers applied"] == report.totals["ledger entries"]
     assert report.totals["cashouts reversed"] > 0
     assert report.orders["step committed"] > 0
+    assert report.orders["changed with a stop-loss filled"] > 0
+    assert report.orders["canceled by a stop"] + report.orders["rejected by a stop"] > 0
     assert report.duplicates["results"] > 0
 
 

@@ -6,7 +6,7 @@ order sees to its end, or the feed could fill it while the checker is reading.
 
 import itertools
 
-from tests.long.faults.feed import IN_PLAY, PRE_MATCH
+from tests.long.faults.feed import EXCLUDED_ACCOUNTS, IN_PLAY, PRE_MATCH
 from tests.long.faults.punter import Pause, Punter, Send
 from tests.support.messages import timestamp
 
@@ -140,6 +140,25 @@ def climbs_a_ladder(punter):
     yield [other, *([punter.place("order", (10, 45))] if punter.random.random() < 0.3 else [])]
     yield punter.pause(5)
     yield [punter.again(ladder), punter.settle("racing settlement")]
+
+
+@story(weight=1)
+def sets_a_stop_loss(punter):
+    yield [punter.register(_either(punter))]
+    stop_loss = punter.place_stop_loss()
+    yield [stop_loss, punter.again(stop_loss), punter.place("order", (10,))]
+    yield punter.pause(5)
+    yield [punter.again(stop_loss), punter.settle("racing settlement")]
+
+
+@story(weight=1)
+def excludes_itself(punter):
+    punter.use_account(punter.random.choice(EXCLUDED_ACCOUNTS))
+    yield [punter.register(_either(punter))]
+    for _ in range(2):
+        yield [punter.place("order of a self-excluded account", (15, 20))]
+        yield punter.pause(4)
+    yield [punter.settle("racing settlement")]
 
 
 @story(weight=2)

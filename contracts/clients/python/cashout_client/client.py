@@ -39,6 +39,10 @@ class NoOffer:
     cause: str | None = None
 
 
+_Amount = Decimal | str
+_STEP_FIELDS = ("cashout_stake", "at_least", "at_most")
+
+
 class CashoutClient:
     """Follows one account's bets and cashes them out. Use it in a single `async with` block.
 
@@ -133,15 +137,16 @@ class CashoutClient:
     async def place_order(
         self,
         bet_id: str,
-        steps: Iterable[tuple[Decimal | str, Decimal | str]],
+        steps: Iterable[tuple[_Amount, _Amount] | tuple[_Amount, _Amount | None, _Amount]],
         *,
         expires_at: datetime | str | None = None,
     ) -> OrderRequest:
-        """Place an order of (stake, minimum amount) steps. Return once answered or `unknown`.
+        """Place an order of (stake, at least) steps. Return once answered or `unknown`.
 
+        A stop-loss is (stake, at least, at most), and its second amount may be None.
         While the bet has an unanswered placement, this sends nothing new and returns that one.
         """
-        ladder = [{"cashout_stake": stake, "at_least": at_least} for stake, at_least in steps]
+        ladder = [dict(zip(_STEP_FIELDS, step, strict=False)) for step in steps]
         terms = OrderBody.model_validate({"steps": ladder, "expires_at": expires_at})
         return await self._orders.outcome(self._orders.place(bet_id, terms))
 

@@ -168,7 +168,11 @@ export class CashoutClient {
     { expiresAt }: { expiresAt?: string } = {},
   ): Promise<OrderRequest> {
     // A copy, so that a form which is edited later cannot change what is resent.
-    const ladder = steps.map(({ cashout_stake, at_least }) => ({ cashout_stake, at_least }));
+    const ladder = steps.map(({ cashout_stake, at_least, at_most }) => ({
+      cashout_stake,
+      at_least,
+      at_most,
+    }));
     return this.orders.place(betId, { steps: ladder, expires_at: expiresAt });
   }
 

@@ -15,8 +15,8 @@ export type Leg = schemas.LegNow;
 /** The value of all the remaining stake, or the reason for none. With neither, it is loading. */
 export type Indicative = schemas.Indicative & Required<Pick<schemas.Indicative, "delay_seconds">>;
 
-/** Cash out `cashout_stake` when it is worth `at_least` or more. */
-export type OrderStep = Omit<schemas.StepSummary, "paid">;
+/** Cash out `cashout_stake` when it is worth `at_least` or more, and `at_most` or less. */
+export type OrderStep = Omit<schemas.StepSummary, "paid" | "at_least"> & { at_least?: string };
 
 export interface OrderTerms extends Omit<schemas.OrderBody, "steps"> {
   steps: OrderStep[];

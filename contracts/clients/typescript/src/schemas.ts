@@ -205,7 +205,14 @@ export interface OrderSummary {
 }
 export interface StepSummary {
   cashout_stake: string;
+  /**
+   * The currency's smallest unit, for a stop-loss that gave none.
+   */
   at_least: string;
+  /**
+   * Present if the step is a stop-loss.
+   */
+  at_most?: string;
   /**
    * Present once the step has filled.
    */
@@ -364,11 +371,18 @@ export interface OrderBody {
   expires_at?: string;
 }
 /**
- * Cash out `cashout_stake` when it is worth `at_least` or more.
+ * Cash out `cashout_stake` when it is worth `at_least` or more, and `at_most` or less.
  */
 export interface Step {
   cashout_stake: string | number;
-  at_least: string | number;
+  /**
+   * The step never pays less. Only a stop-loss may leave it out.
+   */
+  at_least?: string | number;
+  /**
+   * Makes the step a stop-loss, which waits until its stake is worth this or less.
+   */
+  at_most?: string | number;
 }
 /**
  * The answer to `order.place` or `order.cancel`. A repeat shows the order as it is now.
@@ -533,6 +547,10 @@ export interface Evidence {
   quoted_amount: string;
   accept: Accept;
   min_amount?: string;
+  /**
+   * Present for a stop-loss, which is paid only if `current_amount` is no higher.
+   */
+  at_most?: string;
 }
 export interface LegEvidence {
   market_id: string;
@@ -693,6 +711,10 @@ export interface ControlState {
   set_at?: string;
   note?: string;
   expires_at?: string;
+  /**
+   * Present if the stop cancels standing orders.
+   */
+  cancel_orders?: boolean;
   /**
    * In the answer to a PUT, the request's fields that were not known.
    */

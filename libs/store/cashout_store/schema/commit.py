@@ -10,6 +10,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Computed,
     Identity,
     Index,
     Integer,
@@ -190,9 +191,22 @@ order_triggers = Table(
     required("other_legs", Text, default="{}"),
     required("account_id", Key, default=""),
     required("leg_count", SmallInteger, default="1"),
+    Column("is_stop_loss", Boolean, primary_key=True, server_default="false"),
+    required("max_chance_ppb", BigInteger, default="1000000000"),
+    # A search reads downwards from a price. So a stop-loss that one price decides gets a negative
+    # key, which falls as its threshold rises.
+    Column(
+        "search_key",
+        BigInteger,
+        Computed(
+            "CASE WHEN is_stop_loss AND other_legs = '{}' THEN -1 - max_chance_ppb "
+            "ELSE chance_ppb END",
+            persisted=True,
+        ),
+    ),
     Index("order_triggers_by_transaction", "written_by"),
     # It ends in `id`, not `bet_id`: three ids at their longest would not fit an index entry.
-    Index("order_triggers_by_price", "market_id", "selection_id", "chance_ppb", "id"),
+    Index("order_triggers_by_price", "market_id", "selection_id", "search_key", "id"),
     postgresql_with={"autovacuum_vacuum_scale_factor": 0.02},
 )
 

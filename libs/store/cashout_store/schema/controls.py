@@ -54,10 +54,12 @@ control_history = Table(
     required("sent_at", Timestamp),
     required("sent_offset", BigInteger),
     Column("number", BigInteger, Identity(), primary_key=True),
+    Column("cancel_orders", Boolean),
     check("control_history_scope_is_known", f"scope IN {sql_list(Scope)}"),
     Index("control_history_by_time", "set_at"),
     Index("control_history_by_sequence", "scope", "id", "sequence"),
     Index("control_history_of_lifts", "scope", "id", "sent_at", postgresql_where=text("enabled")),
+    Index("control_history_of_cancels", "scope", "id", postgresql_where=text("cancel_orders")),
 )
 
 # When each stop ends.
@@ -127,9 +129,11 @@ _ENDS = union_all(
     select(_BET_SCOPE, bets.c.bet_id, _LIFTED_AT).where(_IS_HELD),
 ).subquery("hold")
 _STOPS = union_all(
-    select(*control_history.c[*_SHOWN], *holds.c["number", "off_until"]).select_from(
-        holds.join(control_history, holds.c.number == control_history.c.number)
-    ),
+    select(
+        *control_history.c[*_SHOWN],
+        *holds.c["number", "off_until"],
+        control_history.c.cancel_orders,
+    ).select_from(holds.join(control_history, holds.c.number == control_history.c.number)),
     select(
         _BET_SCOPE,
         bets.c.bet_id,
@@ -141,6 +145,7 @@ _STOPS = union_all(
         cast(null(), Timestamp).label("expires_at"),
         cast(literal(0), BigInteger).label("number"),
         _LIFTED_AT,
+        cast(null(), Boolean).label("cancel_orders"),
     ).where(_IS_HELD),
 ).subquery("hold")
 
@@ -149,23 +154,35 @@ hold_view = read_only_view(
     "hold_view", select(_STOPS).where(_STOPS.c.off_until > func.clock_timestamp())
 )
 control_history_view = read_only_view(
-    "control_history_view", select(*control_history.c[*_SHOWN, "number"])
+    "control_history_view", select(*control_history.c[*_SHOWN, "number", "cancel_orders"])
+)
+
+# The holds that cancel orders, with those that have ended. A stop that came expired never held.
+_HOLD_END = select(holds.c.off_until).where(holds.c.number == control_history.c.number)
+order_hold_view = read_only_view(
+    "order_hold_view",
+    select(
+        *control_history.c["scope", "id", "number", "set_at"],
+        _HOLD_END.scalar_subquery().label("off_until"),
+    ).where(control_history.c.cancel_orders, text("(expires_at <= sent_at) IS NOT TRUE")),
 )
 
 # For each scope and id: the stop that holds longest, or else the last control.
 _STATES = union_all(
     select(
-        *hold_view.c[*_SHOWN, "off_until"], hold_view.c.set_at.label("sent_at"), hold_view.c.number
+        *hold_view.c[*_SHOWN, "off_until"],
+        hold_view.c.set_at.label("sent_at"),
+        *hold_view.c["number", "cancel_orders"],
     ),
     select(
         *control_history.c[*_SHOWN],
         cast(null(), Timestamp).label("off_until"),
-        *control_history.c["sent_at", "number"],
+        *control_history.c["sent_at", "number", "cancel_orders"],
     ),
 ).subquery("control")
 control_view = read_only_view(
     "control_view",
-    select(*_STATES.c[*_SHOWN])
+    select(*_STATES.c[*_SHOWN, "cancel_orders"])
     .ext(distinct_on(_STATES.c.scope, _STATES.c.id))
     .order_by(
         *_STATES.c["scope", "id"],

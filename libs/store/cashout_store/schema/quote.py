@@ -34,6 +34,8 @@ STUCK_AFTER_UPDATES = 3
 
 PRICE_SCOPE = "price"
 """In `offer_changes`, the scope of markets whose prices have changed."""
+CANCEL_SCOPE = "cancel"
+"""In `offer_changes`, the scope of a stop that cancels the orders of a group or of all bets."""
 OFFER_CHANGES_KEPT_SECONDS = 60
 
 markets = Table(

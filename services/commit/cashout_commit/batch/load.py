@@ -116,7 +116,13 @@ async def load(
 
     # The clock is read last, so that time spent above cannot make an expired offer look valid.
     snapshot = await views.read_market_snapshot(
-        connection, bets.values(), new_market_ids, new_bets, new_groups, since
+        connection,
+        bets.values(),
+        new_market_ids,
+        new_bets,
+        new_groups,
+        since,
+        for_orders=bool(order_ids),
     )
     return Loaded(
         bets, operations, orders, snapshot, unpaid_counts, repeats, histories, refusals, timers

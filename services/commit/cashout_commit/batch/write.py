@@ -26,7 +26,7 @@ _FIXED_FIELDS |= {"each_way", "free_bet", "groups", "placed_at", "metadata"}
 _CHANGES = ", ".join(f"{name} = new.{name}" for name in _BET_FIELDS if name not in _FIXED_FIELDS)
 _BET_COLUMNS = ", ".join(_BET_FIELDS)
 _BET_ROWS = "json_populate_recordset(CAST(NULL AS bets), CAST(CAST(:rows AS text) AS json))"
-_ORDER_COLUMNS = ", ".join(field.name for field in fields(Order))
+_ORDER_COLUMNS = ", ".join(field.name for field in fields(Order) if field.name != "placed_at")
 
 _INSERT_BETS = text(f"INSERT INTO bets ({_BET_COLUMNS}) SELECT {_BET_COLUMNS} FROM {_BET_ROWS}")
 _UPDATE_BETS = text(f"""
@@ -44,8 +44,8 @@ _UPDATE_OPERATIONS = text(f"""
         AND old.status IN ('pending', 'invalid')
 """)
 _UPSERT_ORDERS = text(f"""
-    INSERT INTO orders ({_ORDER_COLUMNS})
-    SELECT {_ORDER_COLUMNS}
+    INSERT INTO orders ({_ORDER_COLUMNS}, placed_at)
+    SELECT {_ORDER_COLUMNS}, coalesce(placed_at, now())
     FROM json_populate_recordset(CAST(NULL AS orders), CAST(CAST(:rows AS text) AS json))
     ON CONFLICT (bet_id, order_id) DO UPDATE
     SET state = excluded.state, fills_minor = excluded.fills_minor, reason = excluded.reason,

@@ -15,6 +15,7 @@ from cashout_commit.rules.triggers import (
     Trigger,
     ceiling_of,
     max_threshold_ppb,
+    min_threshold_ppb,
     share_paid_ppb,
 )
 from cashout_contracts.policies import Overround
@@ -27,9 +28,10 @@ MARKETS_PER_READ = 200
 _MAX_SELECTIONS = 200_000
 _UNKNOWN = Ceiling()
 
-# The most generous terms, of the settings and of every policy.
-_BEST_TERMS = text("""
+# The most and the least generous terms, of the settings and of every policy.
+_TERMS = text("""
     SELECT (SELECT least(min(margin), :margin) FROM policy_view),
+        (SELECT greatest(max(margin), :margin) FROM policy_view),
         EXISTS (SELECT FROM policy_view WHERE overround = 'keep')
 """)
 
@@ -37,18 +39,20 @@ _BEST_TERMS = text("""
 class Ceilings:
     def __init__(self, terms: Terms) -> None:
         self._margin = terms.margin
-        self._paid_ppb = share_paid_ppb(terms.margin)
+        self._paid_ppb = self._least_paid_ppb = share_paid_ppb(terms.margin)
         self._overround = Overround.REMOVE
         self._by_market: dict[str, dict[str, Ceiling]] = {}
         self._adjusted: set[str] = set()
         self._size = 0
 
     async def read_terms(self, connection: Connection) -> None:
-        margin, any_keeps = (await connection.execute(_BEST_TERMS, {"margin": self._margin})).one()
+        terms = await connection.execute(_TERMS, {"margin": self._margin})
+        margin, top_margin, any_keeps = terms.one()
         overround = Overround.KEEP if any_keeps else Overround.REMOVE
         if overround is not self._overround or self._size > _MAX_SELECTIONS:
             self.clear()
         self._paid_ppb, self._overround = share_paid_ppb(margin), overround
+        self._least_paid_ppb = share_paid_ppb(top_margin)
 
     async def read(self, connection: Connection, market_ids: Collection[str]) -> MarketSnapshot:
         snapshot = await views.read_market_snapshot(connection, (), market_ids)
@@ -84,11 +88,17 @@ class Ceilings:
     def max_threshold_ppb(self, market_id: str, selection_id: str) -> int:
         return max_threshold_ppb([self.of(market_id, selection_id)], self._paid_ppb)
 
+    def min_threshold_ppb(self, market_id: str, selection_id: str) -> int:
+        return min_threshold_ppb([self.of(market_id, selection_id)], self._least_paid_ppb)
+
     def may_be_met(self, trigger: Trigger) -> bool:
-        """A market that is not in memory counts as won."""
+        """A market that is not in memory could have any price."""
         legs = [self.of(trigger.market_id, trigger.selection_id)]
         legs += starmap(self.of, from_json(trigger.other_legs).items())
-        return trigger.chance_ppb <= max_threshold_ppb(legs, self._paid_ppb)
+        return trigger.chance_ppb <= max_threshold_ppb(legs, self._paid_ppb) and (
+            not trigger.is_stop_loss
+            or trigger.max_chance_ppb >= min_threshold_ppb(legs, self._least_paid_ppb)
+        )
 
     async def not_ruled_out(
         self, connection: Connection, triggers: Iterable[Trigger]

@@ -18,7 +18,7 @@ from cashout_pricing.doubt import price_lifetime
 from cashout_pricing.terms import Terms
 from cashout_store.database import Connection, store_id
 from cashout_store.queue_head import QueueHead
-from cashout_store.schema.quote import OFFER_CHANGES_KEPT_SECONDS, PRICE_SCOPE
+from cashout_store.schema.quote import CANCEL_SCOPE, OFFER_CHANGES_KEPT_SECONDS, PRICE_SCOPE
 from cashout_store.views import INTAKE_CAUGHT_UP_AT
 
 MAX_CHANGES = 50_000
@@ -109,6 +109,8 @@ class Changes(NamedTuple):
     """One trigger of each bet that a changed control, policy, deduction or void applies to."""
     expired: list[Trigger]
     """One trigger of each bet that has an expired order, as far as the limit allows."""
+    must_find_canceled: bool
+    """A stop may have cancelled orders of bets that are not in `affected`."""
 
 
 class _Heartbeat(NamedTuple):
@@ -161,15 +163,27 @@ class ChangeReader:
         heartbeats = {(source, partition): _Heartbeat(*at) for source, partition, *at in sources}
         heartbeats[_INTAKE_KEY] = _Heartbeat(caught_up_at)
         self._last = _Poll(store_id(connection), now, next_id, running_ids, heartbeats)
-        must_sweep = (
+        has_missed_some = (
             last.store_id != self._last.store_id
             or not (last.at and last.at <= now <= last.at + _MAX_GAP)
             or max(len(changes), len(bet_ids), len(new)) >= MAX_CHANGES
+        )
+        must_sweep = (
+            has_missed_some
             or bool(ids[Scope.ALL] or ids[Scope.GROUP])
             or any(self._has_resumed(key, last, read_at) for key in heartbeats)
         )
         other_market_ids = ids[_UNWATCHED] | ids[Scope.MARKET]
-        return Changes(must_sweep, ids[PRICE_SCOPE], other_market_ids, new, affected, expired)
+        must_find_canceled = has_missed_some or bool(ids[CANCEL_SCOPE])
+        return Changes(
+            must_sweep,
+            ids[PRICE_SCOPE],
+            other_market_ids,
+            new,
+            affected,
+            expired,
+            must_find_canceled,
+        )
 
     def _has_resumed(self, key: tuple[str, int], last: _Poll, now: datetime) -> bool:
         """Whether intake or a source is current again after a gap since the last poll."""

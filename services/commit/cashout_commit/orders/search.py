@@ -17,6 +17,7 @@ from cashout_commit.batch.priority import (
     wait_while,
 )
 from cashout_commit.batch.transaction import Committer
+from cashout_commit.orders.canceled import CanceledSweep, maybe_canceled
 from cashout_commit.orders.ceilings import MARKETS_PER_READ, Ceilings
 from cashout_commit.orders.changes import MAX_CHANGES, TRIGGER_COLUMNS, ChangeReader
 from cashout_commit.orders.queue import BetQueue
@@ -47,26 +48,36 @@ _MARKETS_WITH_TRIGGERS = text("""
     )
     SELECT market_id FROM watched WHERE market_id IS NOT NULL LIMIT :limit
 """)
-# The highest thresholds come first, since a price that has just risen most likely met those.
+# The thresholds nearest to the price come first, since its last move most likely met those. The
+# stop-losses that one price decides have the negative keys.
+_ON_SELECTION = f"""
+    SELECT {TRIGGER_COLUMNS}, search_key, id FROM order_triggers
+    WHERE market_id = market AND selection_id = selection
+"""
+_NEAREST = "ORDER BY search_key DESC, id DESC LIMIT :per_selection"
 _TRIGGERED = text(f"""
     SELECT found.* FROM unnest(
         CAST(:market AS text[]), CAST(:selection AS text[]),
-        CAST(:before_ppb AS bigint[]), CAST(:before_id AS bigint[])
-    ) AS page (market, selection, before_ppb, before_id), LATERAL (
-        SELECT {TRIGGER_COLUMNS}, id FROM order_triggers
-        WHERE market_id = market AND selection_id = selection
-            AND (chance_ppb, id) < (before_ppb, before_id)
-        ORDER BY chance_ppb DESC, id DESC LIMIT :per_selection
+        CAST(:before_key AS bigint[]), CAST(:before_id AS bigint[]),
+        CAST(:negative_key AS bigint[]), CAST(:negative_id AS bigint[])
+    ) AS page (market, selection, before_key, before_id, negative_key, negative_id), LATERAL (
+        ({_ON_SELECTION} AND search_key >= 0 AND (search_key, id) < (before_key, before_id)
+            {_NEAREST})
+        UNION ALL
+        ({_ON_SELECTION} AND (search_key, id) < (negative_key, negative_id) {_NEAREST})
+        {_NEAREST}
     ) AS found
-    ORDER BY chance_ppb DESC, id DESC
+    ORDER BY search_key DESC, id DESC
 """)
 
 
 class _Page(NamedTuple):
     market: str
     selection: str
-    before_ppb: int
+    before_key: int
     before_id: int
+    negative_key: int
+    negative_id: int
 
 
 @dataclass
@@ -75,11 +86,17 @@ class _Scan:
 
     cause: str
     before: tuple[int, int]
-    """The threshold and the id below which it goes on."""
+    """The search key and the id below which it goes on."""
     is_full: bool
     """It finds every bet, whatever the prices are."""
     next: "_Scan | None" = None
     """For a later price. It waits, so that frequent changes cannot starve this scan's last bets."""
+    min_threshold_ppb: int = 0
+    """It skips the stop-losses whose thresholds are below this."""
+
+    def page(self, market_id: str, selection_id: str) -> _Page:
+        negative = min(self.before, (-1 - self.min_threshold_ppb, _LAST_ID))
+        return _Page(market_id, selection_id, *self.before, *negative)
 
 
 class OrderSearch:
@@ -110,6 +127,7 @@ class OrderSearch:
         self._sweep_position: str | None = None
         """The last market that the current sweep has read, or None if no sweep is running."""
         self._must_sweep = False
+        self._canceled = CanceledSweep()
         self._searcher = Loop(
             "order changes", self.search_some, idle_seconds=_POLL_SECONDS, quiet_seconds=0.5
         )
@@ -128,6 +146,7 @@ class OrderSearch:
                     await self._read_markets(connection)
                     await self._check_new_triggers(connection)
                     await self._scan(connection)
+                    await self._find_canceled(connection)
         except BaseException:
             self._start_over()  # A sweep finds again what this pass had taken from the queues.
             raise
@@ -145,16 +164,19 @@ class OrderSearch:
                 await self._committer.run_timers(bet_ids, Priority.ORDERS)
             except BaseException:
                 self._must_sweep = True
+                self._canceled.start()
                 raise
         return bool(self._bets)
 
     def _has_work(self) -> bool:
         queued = self._market_ids or self._new_triggers or self._scans
-        return bool(queued) or self._must_sweep or self._sweep_position is not None
+        is_sweeping = self._sweep_position is not None or self._canceled.is_running
+        return bool(queued) or self._must_sweep or is_sweeping
 
     def _start_over(self) -> None:
         """Changes may have been missed, so trust nothing that is in memory."""
         self._must_sweep, self._new_triggers = True, []
+        self._canceled.start()
         self._ceilings.clear()
 
     async def _read_changes(self, connection: Connection) -> None:
@@ -164,8 +186,13 @@ class OrderSearch:
         self._market_ids |= dict.fromkeys(changes.market_ids)
         self._new_triggers += changes.new_triggers
         is_full = len(self._bets) + len(self._new_triggers) > _MAX_QUEUED_BETS + MAX_CHANGES
-        if changes.must_sweep or is_full:
+        if is_full:
             self._start_over()
+        if changes.must_sweep:
+            self._must_sweep = True
+            self._ceilings.clear()
+        if changes.must_find_canceled:
+            self._canceled.start()
         for cause, triggers in (("controls", changes.affected), ("expiry", changes.expired)):
             for trigger in () if is_full else triggers:
                 self._bets.add(trigger, cause, at_any_price=True)
@@ -208,6 +235,8 @@ class OrderSearch:
             key = market.market_id, selection_id
             top = self._ceilings.max_threshold_ppb(*key), _LAST_ID
             new = _Scan(cause, top, is_full=self._ceilings.of(*key).may_end_orders)
+            if not new.is_full:
+                new.min_threshold_ppb = self._ceilings.min_threshold_ppb(*key)
             scan = self._scans.get(key)
             if cause_for_selection(market, selection_id, snapshot, self._terms):
                 if scan and not scan.is_full:
@@ -218,7 +247,7 @@ class OrderSearch:
                 self._scans[key] = new
 
     async def _check_new_triggers(self, connection: Connection) -> None:
-        """The markets may have changed while the bet did, too late for its own transaction."""
+        """A price or a stop may have come while the bet changed, too late for its transaction."""
         triggers = self._new_triggers[:_TRIGGERS_PER_PASS]
         del self._new_triggers[:_TRIGGERS_PER_PASS]
         ceilings, by_price = self._ceilings, []
@@ -231,6 +260,13 @@ class OrderSearch:
                 by_price.append(trigger)
         for trigger in await ceilings.not_ruled_out(connection, by_price):
             self._bets.add(trigger, "bets", at_any_price=False)
+        for trigger in await maybe_canceled(connection, triggers):
+            self._bets.add(trigger, "controls", at_any_price=True)
+
+    async def _find_canceled(self, connection: Connection) -> None:
+        if len(self._bets) < _MAX_QUEUED_BETS:
+            for trigger in await self._canceled.next_page(connection):
+                self._bets.add(trigger, "controls", at_any_price=True)
 
     async def _scan(self, connection: Connection) -> None:
         """Share a pass among the first scans in the queue, so a busy selection delays no other."""
@@ -238,14 +274,14 @@ class OrderSearch:
         if not (scans := dict(islice(self._scans.items(), limit))):
             return
         per_selection = limit // len(scans)
-        pages = [_Page(*key, *scan.before) for key, scan in scans.items()]
+        pages = [scan.page(*key) for key, scan in scans.items()]
         values = columns_of(_Page, pages) | {"per_selection": per_selection}
         found: dict[tuple[str, str], list[Trigger]] = defaultdict(list)
-        last_ids: dict[tuple[str, str], int] = {}
+        last_read: dict[tuple[str, str], tuple[int, int]] = {}
         for row in (await connection.execute(_TRIGGERED, values)).all():
-            trigger = Trigger._make(row[:-1])
+            trigger = Trigger._make(row[:-2])
             found[key := (trigger.market_id, trigger.selection_id)].append(trigger)
-            last_ids[key] = row[-1]
+            last_read[key] = row[-2], row[-1]
 
         by_price: list[Trigger] = []
         for key, scan in scans.items():
@@ -255,7 +291,7 @@ class OrderSearch:
             by_price += () if scan.is_full else triggers
             del self._scans[key]
             if len(triggers) == per_selection:
-                scan.before = triggers[-1].chance_ppb, last_ids[key]
+                scan.before = last_read[key]
                 self._scans[key] = scan
             elif scan.next:
                 self._scans[key] = scan.next

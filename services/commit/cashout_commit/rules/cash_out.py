@@ -28,7 +28,7 @@ from cashout_pricing.doubt import was_halted_in_delay, was_halted_in_queue
 from cashout_pricing.evidence import evidence_of
 from cashout_pricing.policies import BetTerms, terms_for
 from cashout_pricing.price import Price, blocking_reason, is_above_maximum, price_stake
-from cashout_pricing.scopes import is_held
+from cashout_pricing.scopes import is_canceled_by_stop, is_held
 from cashout_pricing.tokens import Offer
 
 
@@ -167,7 +167,7 @@ def check_price_after_delay(batch: BatchState, bet: Bet) -> CashoutCommitted | R
         return None
 
     priced = price_stake(bet, pending.request.stake_minor, batch.unit_price(bet), batch.terms)
-    if is_held(bet, snapshot, since=pending.started_at or due_at):
+    if is_held(bet, snapshot, since=pending.started_at or due_at) or _is_canceled_step(batch, bet):
         priced = Cause.DISABLED
     elif isinstance(priced, Price) and (halted or update_missing):
         priced = Cause.MARKET_SUSPENDED if halted else Cause.PRICE_STALE
@@ -204,6 +204,12 @@ def append_cashout(
         order = batch.orders[OrderId(bet_id, cashout.order_id)]
         batch.change_order(order.fill(cashout.amount_minor), origin)
     return bet
+
+
+def _is_canceled_step(batch: BatchState, bet: Bet) -> bool:
+    """The stop may have ended before the delay began, and have been stored only since then."""
+    in_delay = (order for order in batch.live_orders(bet.bet_id) if order.is_in_delay(bet))
+    return any(is_canceled_by_stop(order, bet, batch.snapshot) for order in in_delay)
 
 
 def _halted_in_queue(bet: Bet, snapshot: MarketSnapshot, tapped_at: datetime) -> bool:

@@ -3,8 +3,9 @@
 A step that is in its in-play delay may still fill after its order is cancelled.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any, TypeVar
 
 from cashout_commit.rules.base import Command
@@ -31,6 +32,7 @@ from cashout_pricing.price import (
     is_eligible,
     stake_in_range,
 )
+from cashout_pricing.scopes import is_canceled_by_stop
 from cashout_pricing.terms import Terms
 from cashout_pricing.value import amount_for
 
@@ -68,7 +70,11 @@ class Place(OrderCommand[PlaceOrder]):
     kind = "place"
 
     def input_hash(self) -> bytes:
-        steps = [f"{exact(s.cashout_stake)}\t{exact(s.at_least)}" for s in self.message.steps]
+        steps = [
+            f"{exact(step.cashout_stake)}\t{exact(step.at_least)}"
+            + (f"\t{exact(step.at_most)}" if step.at_most else "")
+            for step in self.message.steps
+        ]
         return digest([self.message.expires_at, *steps])
 
     def decide(self, batch: BatchState) -> Reply:
@@ -84,7 +90,7 @@ class Place(OrderCommand[PlaceOrder]):
         self._steps(batch.bets[self.bet_id])
 
     def _new_order(self, batch: BatchState) -> Order:
-        """Build the order. Reject it in shadow or if it can never fill, not for a suspension."""
+        """Build the order. A suspension or a plain stop does not reject it, but makes it wait."""
         bet = batch.bets[self.bet_id]
         order = Order(
             bet.bet_id,
@@ -93,33 +99,38 @@ class Place(OrderCommand[PlaceOrder]):
             *self.origin,
             steps=self._steps(bet),
             expires_at=self.message.expires_at,
+            placed_at=self.received.sent_at(batch.now),
         )
         if reason := ended_reason(bet):
             return order.move_to(OrderState.REJECTED, reason=reason)
-        if cause := _cause_to_reject(bet, order.steps, batch):
+        if cause := _cause_to_reject(bet, order, batch):
             return order.move_to(OrderState.REJECTED, reason=Reason.OFFER_UNAVAILABLE, cause=cause)
         if len(bet.live_orders) >= MAX_LIVE_ORDERS:
             return order.move_to(OrderState.REJECTED, reason=Reason.TOO_MANY_ORDERS)
         return order.move_to(OrderState.EXPIRED) if order.has_expired(batch.now) else order
 
     def _steps(self, bet: Bet) -> tuple[Step, ...]:
+        def minor(amount: Decimal, number: int, name: str) -> int:
+            return to_minor(amount, bet.exponent, f"steps.{number}.{name}")
+
         return tuple(
             Step(
-                to_minor(step.cashout_stake, bet.exponent, f"steps.{number}.cashout_stake"),
-                to_minor(step.at_least, bet.exponent, f"steps.{number}.at_least"),
+                minor(step.cashout_stake, number, "cashout_stake"),
+                minor(step.at_least, number, "at_least") if step.at_least else 1,
+                minor(step.at_most, number, "at_most") if step.at_most else None,
             )
             for number, step in enumerate(self.message.steps)
         )
 
 
-def _cause_to_reject(bet: Bet, steps: Sequence[Step], batch: BatchState) -> Cause | None:
-    if is_in_shadow(bet, batch.snapshot):
+def _cause_to_reject(bet: Bet, order: Order, batch: BatchState) -> Cause | None:
+    if is_in_shadow(bet, batch.snapshot) or is_canceled_by_stop(order, bet, batch.snapshot):
         return Cause.DISABLED
     if not is_eligible(bet):
         return Cause.NOT_ELIGIBLE
-    if not steps_fit(bet, steps, batch.terms):
+    if not steps_fit(bet, order.steps, batch.terms):
         return Cause.STAKE_OUT_OF_RANGE
-    return unreachable_cause(bet, steps, batch)
+    return unreachable_cause(bet, order.steps, batch)
 
 
 def unreachable_cause(bet: Bet, steps: Iterable[Step], batch: BatchState) -> Cause | None:

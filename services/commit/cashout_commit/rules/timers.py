@@ -16,11 +16,12 @@ from cashout_commit.rules.orders import ended_reason, steps_fit, unreachable_cau
 from cashout_commit.rules.replies import Origin, ReadyTimer
 from cashout_commit.rules.state import BatchState
 from cashout_contracts.orders import OrderState
-from cashout_contracts.reasons import Reason
+from cashout_contracts.reasons import Cause, Reason
 from cashout_domain.bets import Bet
 from cashout_domain.events import CashoutCommitted, CashoutPending
 from cashout_domain.orders import Order, Step
 from cashout_pricing.price import Price, price_stake
+from cashout_pricing.scopes import is_canceled_by_stop
 from cashout_pricing.value import amount_for
 
 MAX_EXTRA_STEPS = 500
@@ -80,7 +81,7 @@ def _first_met_order(batch: BatchState, bet: Bet) -> tuple[Order, Price] | None:
     for order in () if bet.pending else batch.live_orders(bet.bet_id):
         step = order.next_step
         priced = price_stake(bet, step.stake_minor, batch.unit_price(bet), batch.terms)
-        if isinstance(priced, Price) and priced.amount_minor >= step.at_least_minor:
+        if isinstance(priced, Price) and step.is_met_by(priced.amount_minor):
             # The jump guard cannot check the first prices after a suspension, so orders wait.
             ends = (market.orders_wait_until for market in priced.open_markets)
             return None if any(end and batch.now < end for end in ends) else (order, priced)
@@ -89,7 +90,7 @@ def _first_met_order(batch: BatchState, bet: Bet) -> tuple[Order, Price] | None:
 
 def _count_met_steps(batch: BatchState, bet: Bet, priced: Price) -> int:
     def is_met(step: Step) -> bool:
-        return amount_for(step.stake_minor, priced.valuation.total) >= step.at_least_minor
+        return step.is_met_by(amount_for(step.stake_minor, priced.valuation.total))
 
     left = (order.steps[len(order.fills_minor) :] for order in batch.live_orders(bet.bet_id))
     return sum(len([*takewhile(is_met, steps)]) for steps in left)
@@ -106,6 +107,9 @@ def _final_state_if_unfillable(batch: BatchState, order: Order) -> Order | None:
         return order.move_to(OrderState.EXPIRED)
     if reason := ended_reason(bet):
         return order.move_to(OrderState.CANCELED, reason=reason)
+    if is_canceled_by_stop(order, bet, batch.snapshot):
+        reason = Reason.OFFER_UNAVAILABLE
+        return order.move_to(OrderState.CANCELED, reason=reason, cause=Cause.DISABLED)
     if not steps_fit(bet, [order.next_step], batch.terms):
         return order.move_to(OrderState.CANCELED, reason=Reason.BET_CHANGED)
     if cause := unreachable_cause(bet, [order.next_step], batch):

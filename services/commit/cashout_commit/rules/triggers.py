@@ -6,11 +6,14 @@ an accumulator or an each-way bet it assumes that the other legs win, so the tri
 those legs, and the search multiplies their chances in. For a system bet it is zero. A trigger may
 find a step that is not met, but never misses one that is.
 
+A stop-loss also cannot be met while the product of its legs' chances is above a second threshold.
+That one is exact for a single or an accumulator, and too high for a system or an each-way bet.
+
 Chances are in parts per billion (ppb).
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from math import ceil, floor, prod
@@ -20,9 +23,11 @@ from cashout_contracts.odds import odds_ratio
 from cashout_contracts.policies import Overround
 from cashout_domain.bets import Bet, Leg
 from cashout_domain.markets import Market, Selection
-from cashout_domain.orders import Order
+from cashout_domain.orders import Order, Step
 from cashout_pricing.chances import chance_of
-from cashout_pricing.lines import plus
+from cashout_pricing.legs import MAX_DEDUCTION
+from cashout_pricing.lines import Ratio, least, plus
+from cashout_pricing.value import best_return
 
 CERTAIN_PPB = 10**9
 
@@ -39,12 +44,24 @@ class Trigger(NamedTuple):
     """The legs whose chances multiply with this one's, as JSON: a selection for each market."""
     account_id: str
     leg_count: int
+    is_stop_loss: bool = False
+    max_chance_ppb: int = CERTAIN_PPB
+    """For a stop-loss, the highest product of the chances that could meet it."""
 
 
 def triggers(bet: Bet, live_orders: Iterable[Order]) -> list[Trigger]:
-    """One trigger for each market. A bet in its delay has none, since no step can start then."""
-    steps = [order.next_step for order in live_orders]
-    if bet.pending or not steps:
+    """For each market, one trigger for the stop-losses and one for the other steps.
+
+    A bet in its delay has none, since no step can start then.
+    """
+    steps = [] if bet.pending else [order.next_step for order in live_orders]
+    stop_losses = [step for step in steps if step.at_most_minor]
+    others = [step for step in steps if not step.at_most_minor]
+    return _triggers_for_at_least(bet, others) + _triggers_for_at_most(bet, stop_losses)
+
+
+def _triggers_for_at_least(bet: Bet, steps: Sequence[Step]) -> list[Trigger]:
+    if not steps:
         return []
     needed = min(Fraction(step.at_least_minor, step.stake_minor) for step in steps)
     places = bet.priced_legs[len(bet.legs) :]
@@ -77,6 +94,42 @@ def triggers(bet: Bet, live_orders: Iterable[Order]) -> list[Trigger]:
     return list(found.values())
 
 
+def _triggers_for_at_most(bet: Bet, steps: Sequence[Step]) -> list[Trigger]:
+    """They keep the threshold for `at_least`, so a price that has passed them by finds nothing."""
+    if not steps:
+        return []
+    max_chance_ppb, legs = _max_chance_ppb(bet, steps), {e.market_id: e for e in bet.priced_legs}
+    return [
+        trigger._replace(
+            # An each-way bet's threshold is for one half, and these triggers name both.
+            chance_ppb=0 if bet.each_way else trigger.chance_ppb,
+            other_legs=_other_legs(legs[trigger.market_id], bet.priced_legs),
+            is_stop_loss=True,
+            max_chance_ppb=max_chance_ppb,
+        )
+        for trigger in _triggers_for_at_least(bet, steps)
+    ]
+
+
+def _max_chance_ppb(bet: Bet, steps: Sequence[Step]) -> int:
+    """Before the margin, a bet is worth at least its best return times all its legs' chances."""
+    legs = bet.priced_legs
+    market_count = len({leg.market_id for leg in legs})
+    if market_count < len(legs) or market_count > 1 + _MAX_OTHER_LEGS:
+        return CERTAIN_PPB  # A trigger cannot name every leg.
+    # A trigger does not name a leg that has its own result, so assume the largest deduction.
+    results = [leg.result for leg in legs]
+    deductions = [MAX_DEDUCTION if result else Decimal(0) for result in results]
+    best = Fraction(*best_return(bet, results, deductions))
+    if best and bet.max_payout_minor is not None:
+        uncapped = Fraction(*best_return(bet, results))
+        best *= min(Fraction(bet.max_payout_minor, bet.stake_minor) / uncapped, Fraction(1))
+    # An amount is rounded down, so a value just under one more minor unit still meets the step.
+    allowed = max(Fraction((step.at_most_minor or 0) + 1, step.stake_minor) for step in steps)
+    allowed += bet.free_bet
+    return ceil(allowed / best * CERTAIN_PPB) if allowed < best else CERTAIN_PPB
+
+
 def _other_legs(leg: Leg, legs: Iterable[Leg]) -> str:
     # A result that was sent with the bet overrides its market's price.
     others = [other for other in legs if other.market_id != leg.market_id and not other.result]
@@ -84,25 +137,50 @@ def _other_legs(leg: Leg, legs: Iterable[Leg]) -> str:
 
 
 class Ceiling(NamedTuple):
-    """The most that a leg on one selection can be worth, as a share of its odds."""
+    """The most that a leg on one selection can be worth, as a share of its odds, and the least."""
 
     chance_ppb: int = CERTAIN_PPB
     is_open: bool = False
     is_unmeasured: bool = False
     may_end_orders: bool = False
     """Its result lowers a bet's best return, which can put an order out of reach."""
+    floor_ppb: int = 0
+    """The least under any policy, after every deduction. It counts a refund as a loss."""
+    may_be_unmeasured: bool = False
 
 
 def ceiling_of(selection: Selection, market: Market, overround: Overround) -> Ceiling:
     if result := selection.result:
+        won = (1 - Fraction(result.void_factor)) * Fraction(result.dead_heat_factor) * result.won
         is_full_win = result.won and not result.void_factor and result.dead_heat_factor == 1
-        return Ceiling(may_end_orders=not is_full_win)
+        return Ceiling(
+            may_end_orders=not is_full_win, floor_ppb=_floor_ppb(won.as_integer_ratio(), market)
+        )
     if market.voids or not selection.has_price:
         return Ceiling()
     chance = chance_of(selection, market.book, overround)
     # Count a refund as a win. That can only overstate the value, so no order is missed.
     at_most = Fraction(*plus(chance.win, chance.refund))
-    return Ceiling(ceil(at_most * CERTAIN_PPB), is_open=True, is_unmeasured=chance.unmeasured)
+    # Even if some policy keeps the overround, other bets are priced without it.
+    is_kept = overround is Overround.KEEP
+    fair = chance_of(selection, market.book, Overround.REMOVE) if is_kept else chance
+    return Ceiling(
+        ceil(at_most * CERTAIN_PPB),
+        is_open=True,
+        is_unmeasured=chance.unmeasured,
+        floor_ppb=_floor_ppb(least(chance.win, fair.win), market),
+        may_be_unmeasured=fair.unmeasured,
+    )
+
+
+def _floor_ppb(win: Ratio, market: Market) -> int:
+    if market.voids:
+        return 0
+    floor_ppb = win[0] * CERTAIN_PPB // win[1]
+    if market.deductions:
+        deducted = sum(Fraction(each.fraction or 0) for each in market.deductions)
+        return floor(floor_ppb * (1 - min(deducted, Fraction(MAX_DEDUCTION))))
+    return floor_ppb
 
 
 def share_paid_ppb(margin: Decimal) -> int:
@@ -115,10 +193,22 @@ def max_threshold_ppb(legs: Iterable[Ceiling], paid_ppb: int) -> int:
     The terms are applied here, not in the stored triggers, because settings and policies change.
     """
     met_ppb, any_open, unmeasured = CERTAIN_PPB, False, 0
-    for chance_ppb, is_open, is_unmeasured, _ in legs:
+    for chance_ppb, is_open, is_unmeasured, _, _, _ in legs:
         met_ppb = met_ppb * chance_ppb // CERTAIN_PPB + 1  # Rounded up.
         any_open |= is_open
         unmeasured += is_unmeasured
     for _ in range(unmeasured or any_open):
         met_ppb = met_ppb * paid_ppb // CERTAIN_PPB + 1
+    return met_ppb
+
+
+def min_threshold_ppb(legs: Iterable[Ceiling], paid_ppb: int) -> int:
+    """The lowest stop-loss threshold that these legs may meet. `paid_ppb` is at the top margin."""
+    met_ppb, any_open, unmeasured = CERTAIN_PPB, False, 0
+    for leg in legs:
+        met_ppb = met_ppb * leg.floor_ppb // CERTAIN_PPB
+        any_open |= leg.is_open
+        unmeasured += leg.may_be_unmeasured
+    for _ in range(unmeasured or any_open):
+        met_ppb = met_ppb * (paid_ppb - 1) // CERTAIN_PPB  # `paid_ppb` was rounded up.
     return met_ppb

@@ -1,16 +1,25 @@
 import type { BetSnapshot, OrderStep } from "@cashout/client";
 import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Button } from "./Button.js";
-import { Field } from "./Field.js";
+import { Field, Select } from "./Field.js";
 import { useKeptFocus } from "./hooks.js";
 import { type InputError, MAX_STEPS, type Row, readLadder } from "./ladder.js";
+import { STOP_LOSS_WARNING } from "./orders.js";
 
 const FIELDS = [
   ["cashout_stake", "Stake"],
   ["at_least", "For at least"],
 ] as const;
+const STOP_LOSS_FIELDS = [
+  ["cashout_stake", "Stake"],
+  ["at_most", "If it falls to"],
+  ["at_least", "But not below (optional)"],
+] as const;
+const KINDS = { rise: "When the value rises", fall: "When the value falls (stop-loss)" };
 
 export const blankRow = (id = 0): Row => ({ id, cashout_stake: "", at_least: "" });
+
+const isStopLoss = (row: Row) => row.at_most !== undefined;
 
 interface Props {
   bet: BetSnapshot;
@@ -36,6 +45,8 @@ export function LadderForm({ bet, rows, onChange, onPlace, onClose }: Props) {
     setError(undefined);
     onChange(next);
   };
+  const edit = (row: Row, changes: Partial<Row>) =>
+    change(rows.map((each) => (each === row ? { ...row, ...changes } : each)));
   const add = () => {
     const row = blankRow((rows.at(-1)?.id ?? 0) + 1);
     change([...rows, row]);
@@ -50,22 +61,28 @@ export function LadderForm({ bet, rows, onChange, onPlace, onClose }: Props) {
   return (
     <div class="ladder" ref={area}>
       <p class="hint" id={`${id}-rule`}>
-        Each step cashes out its stake when that fetches at least your amount, which may be at once.
+        Each step cashes out its stake when its value reaches your amount, which may be at once.
         Steps go in order, even while this page is closed. Amounts are in {bet.currency}.
       </p>
       {rows.map((row, index) => (
-        <fieldset key={row.id}>
+        <fieldset key={row.id} class={isStopLoss(row) ? "stop-loss" : undefined}>
           <legend>Step {index + 1}</legend>
-          {FIELDS.map(([field, label]) => {
+          <Select
+            label="Cash out"
+            options={KINDS}
+            value={isStopLoss(row) ? "fall" : "rise"}
+            onChange={(kind) =>
+              edit(row, { at_least: "", at_most: kind === "fall" ? "" : undefined })
+            }
+          />
+          {(isStopLoss(row) ? STOP_LOSS_FIELDS : FIELDS).map(([field, label]) => {
             const invalid = error?.rowId === row.id && error.field === field;
             return (
               <Field
                 key={field}
                 label={label}
-                value={row[field]}
-                onChange={(value) =>
-                  change(rows.map((each) => (each === row ? { ...row, [field]: value } : each)))
-                }
+                value={row[field] ?? ""}
+                onChange={(value) => edit(row, { [field]: value })}
                 input={{
                   id: inputId(row.id, field),
                   inputMode: "decimal",
@@ -87,6 +104,11 @@ export function LadderForm({ bet, rows, onChange, onPlace, onClose }: Props) {
         run={rows.length < MAX_STEPS ? add : undefined}
         element={addButton}
       />
+      {rows.some(isStopLoss) && (
+        <p class="notice wait" id={`${id}-warning`}>
+          {STOP_LOSS_WARNING}
+        </p>
+      )}
       {error && (
         <p class="notice bad" role="alert" id={`${id}-error`}>
           {error.text}
@@ -97,7 +119,7 @@ export function LadderForm({ bet, rows, onChange, onPlace, onClose }: Props) {
           label="Start auto cashout"
           run={onPlace && place}
           primary
-          describedBy={`${id}-rule`}
+          describedBy={rows.some(isStopLoss) ? `${id}-rule ${id}-warning` : `${id}-rule`}
         />
         <Button label="Close" run={onClose} />
       </div>

@@ -2,7 +2,6 @@ import {
   type BetSnapshot,
   type CashoutClient,
   isAnswered,
-  type Order,
   type OrderRequest,
   type OrderStep,
 } from "@cashout/client";
@@ -11,7 +10,15 @@ import { Button } from "./Button.js";
 import { useKeptFocus } from "./hooks.js";
 import { blankRow, LadderForm } from "./LadderForm.js";
 import { money } from "./money.js";
-import { describeEntry, firstUnfitStep, type OrderEntry, orderEntries } from "./orders.js";
+import {
+  describeEntry,
+  describeStep,
+  firstUnfitStep,
+  isLive,
+  type OrderEntry,
+  orderEntries,
+  STOP_LOSS_WARNING,
+} from "./orders.js";
 import { isPermanent, unavailableReason } from "./stage.js";
 
 interface Props {
@@ -22,7 +29,8 @@ interface Props {
 function OrderItem({ client, bet, entry }: Props & { entry: OrderEntry }) {
   const { orderId, order, request } = entry;
   const { title, detail, tone, actions } = describeEntry(entry, bet);
-  const steps: Order["steps"] = order?.steps ?? request?.terms?.steps;
+  const steps: (OrderStep & { paid?: string })[] | undefined =
+    order?.steps ?? request?.terms?.steps;
   const format = (amount: string) => money(amount, bet.currency);
   const unfitFrom = (order && firstUnfitStep(order, bet.remaining_stake)) ?? Infinity;
   const id = useId();
@@ -38,14 +46,17 @@ function OrderItem({ client, bet, entry }: Props & { entry: OrderEntry }) {
           <strong class={`badge ${tone}`}>{title}</strong> {detail}
         </p>
         <ol>
-          {steps?.map(({ cashout_stake, at_least, paid }, index) => (
+          {steps?.map((step, index) => (
             <li key={index}>
-              {format(cashout_stake)} of stake for at least {format(at_least)}
-              {paid && <b>: paid {format(paid)}</b>}
+              {describeStep(step, bet.currency)}
+              {step.paid && <b>: paid {format(step.paid)}</b>}
               {index >= unfitFrom && <b>: too little stake is left</b>}
             </li>
           ))}
         </ol>
+        {order && isLive(order) && steps?.some((step) => step.at_most && !step.paid) && (
+          <p class="hint">{STOP_LOSS_WARNING}</p>
+        )}
         {order?.average_price && (
           <p>
             Filled {format(order.filled_stake)} of stake for {format(order.paid)}, at an average

@@ -6,7 +6,11 @@ import { compare, decimalPlaces, fromUnits, money, toUnits } from "./money.js";
 
 export const MAX_STEPS = 20;
 
-export interface Row extends OrderStep {
+export interface Row {
+  cashout_stake: string;
+  at_least: string;
+  /** Present if the step is a stop-loss, whose `at_least` may be left blank. */
+  at_most?: string;
   /** A stable key for the row, while other rows are added and removed. */
   id: number;
 }
@@ -15,6 +19,11 @@ export interface InputError {
   rowId: number;
   field: keyof OrderStep;
   text: string;
+}
+
+function amountsToRead({ at_least, at_most }: Row): ("at_least" | "at_most")[] {
+  if (at_most === undefined) return ["at_least"];
+  return at_least.trim() ? ["at_most", "at_least"] : ["at_most"];
 }
 
 export function readLadder(
@@ -35,10 +44,20 @@ export function readLadder(
       text: `Step ${index + 1}: ${text}`,
     });
     const stake = readPositiveAmount(row.cashout_stake, currency, scale);
-    const least = readPositiveAmount(row.at_least, currency, scale);
     if ("error" in stake) return error("cashout_stake", `the stake ${stake.error}`);
-    if ("error" in least) return error("at_least", `the amount ${least.error}`);
-    const [cashout_stake, at_least] = [stake.amount, least.amount];
+    const cashout_stake = stake.amount;
+    const step: OrderStep = { cashout_stake };
+    for (const field of amountsToRead(row)) {
+      const reading = readPositiveAmount(row[field] ?? "", currency, scale);
+      if ("error" in reading) return error(field, `the amount ${reading.error}`);
+      step[field] = reading.amount;
+    }
+    if (step.at_least && step.at_most && compare(step.at_least, step.at_most) > 0) {
+      return error(
+        "at_least",
+        `the lowest amount cannot be above ${money(step.at_most, currency)}.`,
+      );
+    }
     if (stake_range && compare(cashout_stake, stake_range.min) < 0) {
       return error(
         "cashout_stake",
@@ -50,7 +69,7 @@ export function readLadder(
       return error("cashout_stake", `only ${most} of your stake is left for it.`);
     }
     left -= toUnits(cashout_stake, scale);
-    steps.push({ cashout_stake, at_least });
+    steps.push(step);
   }
   return steps;
 }

@@ -1,7 +1,7 @@
 /** What the customer is told about each standing order. */
 
-import type { BetSnapshot, Order, OrderRequest } from "@cashout/client";
-import { compare, difference, sum } from "./money.js";
+import type { BetSnapshot, Order, OrderRequest, OrderStep } from "@cashout/client";
+import { compare, decimalPlaces, difference, money, sum, toUnits } from "./money.js";
 import { explain, type Rejection } from "./reasons.js";
 import { isOpen } from "./stage.js";
 
@@ -18,6 +18,19 @@ export interface OrderStatus {
   actions: ("retry" | "cancel" | "dismiss")[];
 }
 
+export const STOP_LOSS_WARNING =
+  "A stop-loss is not a guarantee. A sudden fall, such as after a goal, can pass it by: " +
+  "you may get much less than your amount, or no cashout at all.";
+
+export function describeStep({ cashout_stake, at_least, at_most }: OrderStep, currency: string) {
+  const stake = `${money(cashout_stake, currency)} of stake`;
+  if (!at_most) return `${stake} for at least ${money(at_least ?? "0", currency)}`;
+  // A stop-loss that was given no lowest amount comes back with the currency's smallest unit.
+  const hasFloor = at_least && toUnits(at_least, decimalPlaces(at_least)) > 1n;
+  const floor = hasFloor ? `, but not below ${money(at_least, currency)}` : "";
+  return `Stop-loss: ${stake} if it falls to ${money(at_most, currency)}${floor}`;
+}
+
 /** Lists a bet's orders and open requests. A request's `order` is newer than the bet's copy. */
 export function orderEntries(bet: BetSnapshot, requests: readonly OrderRequest[]): OrderEntry[] {
   const listed = new Map(bet.orders?.map((order) => [order.order_id, order]));
@@ -29,7 +42,7 @@ export function orderEntries(bet: BetSnapshot, requests: readonly OrderRequest[]
   });
 }
 
-const isLive = ({ state }: Order) => state === "working" || state === "partially_filled";
+export const isLive = ({ state }: Order) => state === "working" || state === "partially_filled";
 
 /** The index of a live order's first step for which too little of this stake is left, if any. */
 export function firstUnfitStep(order: Order, stake: string): number | undefined {
@@ -78,6 +91,7 @@ function describeRequest(request: OrderRequest): OrderStatus {
 
 function whyCancelled(order: Order, bet: BetSnapshot): string {
   if (!order.reason) return "You cancelled it.";
+  if (order.cause === "disabled") return "It ended when cashout was switched off for this bet.";
   const ending = { bet_settled: "was settled", already_cashed_out: "was cashed out" }[order.reason];
   if (!ending || !isOpen(bet)) return explainOrderRejection(order);
   return `It ended when this bet ${ending}. The bet has been reopened, so set it up again.`;

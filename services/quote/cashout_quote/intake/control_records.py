@@ -34,6 +34,7 @@ _STOP_FIELDS: Mapping[str, TypeAdapter[Any]] = {
     "actor": TypeAdapter(Id),
     "note": TypeAdapter(Remark),
     "expires_at": TypeAdapter(Time),
+    "cancel_orders": TypeAdapter(bool),
 }
 
 
@@ -70,12 +71,10 @@ def read_record(record: Record, currencies: Mapping[str, int], now: datetime) ->
         is_policy = kind.startswith("policy") or key.startswith(POLICY_KEY_PREFIX)
         is_policy &= not kind.startswith("control")
         stop = None if is_policy or record.value is None else _readable_stop(fields, key)
-        content = Control(**stop, **place) if stop else None
+        content = _control(stop | place) if stop else None
         return ParsedControl(record, content, is_policy, fault.detached(), fault.ignored_fields)
     given = {name: getattr(message, name) for name in ("scope", "id", *_STOP_FIELDS)}
-    control = Control(**given, **place)
-    if control.enabled:
-        control.expires_at = None
+    control = _control(given | place)
     ignored_fields = unknown_fields(SetControl, read_object(record.value))
     return ParsedControl(record, control, is_policy=False, ignored_fields=ignored_fields)
 
@@ -85,6 +84,16 @@ def copy_record(stored: Control | SetPolicy, partition: int) -> Outgoing:
     value = _COPY.dump_json(stored, exclude=_STORED_ONLY, exclude_none=True)
     key = _COPY_KEY_PREFIX + digest([value]).hex()
     return Outgoing(Topic.CONTROLS, key.encode(), value, partition=partition)
+
+
+def _control(fields: Mapping[str, Any]) -> Control:
+    """Drop the fields that have no effect, so that they cannot make a repeat look new."""
+    control = Control(**fields)
+    if control.enabled:
+        control.expires_at = None
+    if control.enabled or not control.cancel_orders:
+        control.cancel_orders = None
+    return control
 
 
 def _check_currencies(policy: SetPolicy, currencies: Mapping[str, int]) -> None:

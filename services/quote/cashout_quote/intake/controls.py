@@ -9,13 +9,14 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import text
 
-from cashout_contracts.controls import SetStatus
+from cashout_contracts.controls import Scope, SetStatus
 from cashout_contracts.reasons import Reason
 from cashout_domain.controls import Control, ControlHistory
 from cashout_domain.markets import UNTIL_LIFTED
 from cashout_quote.intake.changes import OfferChange, note_changes
 from cashout_quote.intake.control_answers import Outcome
 from cashout_store.database import Connection
+from cashout_store.schema.quote import CANCEL_SCOPE
 
 _CONTROLS = TypeAdapter(list[Control])
 _COLUMNS = ", ".join(each.name for each in fields(Control) if each.name != "off_until")
@@ -88,7 +89,7 @@ async def store_controls(
 def _apply(history: ControlHistory, sent: Control, now: datetime) -> Outcome:
     answer: dict[str, Any] = {"scope": sent.scope, "id": sent.id, "sequence": sent.sequence}
     stored, answer["replayed"] = history.apply(sent, now)
-    if stored.expires_at and stored.expires_at <= stored.sent_at:
+    if stored.came_expired:
         answer |= {"status": SetStatus.REJECTED, "reason": Reason.CONTROL_EXPIRED}
     elif stored.enabled and history.outlasts(stored, now):
         answer |= {"status": SetStatus.REJECTED, "reason": Reason.CONTROL_SUPERSEDED}
@@ -107,7 +108,11 @@ async def _save(connection: Connection, new: list[Control], lifted: list[Control
     await connection.execute(_SAVE_HISTORY, _rows(new))
     await connection.execute(_SAVE_HOLDS, _rows(stops + lifted))
     ending = [each for each in new if each.off_until != UNTIL_LIFTED]
-    await note_changes(connection, [OfferChange(c.scope, c.id, c.off_until) for c in ending])
+    changes = [OfferChange(each.scope, each.id, each.off_until) for each in ending]
+    for stop in (each for each in stops if each.cancel_orders):
+        is_wide = stop.scope in (Scope.ALL, Scope.GROUP)
+        changes.append(OfferChange(CANCEL_SCOPE if is_wide else stop.scope, stop.id))
+    await note_changes(connection, changes)
 
 
 def _rows(controls: Sequence[Control]) -> dict[str, Any]:

@@ -44,6 +44,8 @@ const actions = {
   retry: (betId) => client.retry(betId).then(cashout),
   place: (betId, cashout_stake, at_least, times) =>
     atOnce(times, () => client.placeOrder(betId, [{ cashout_stake, at_least }]).then(order)),
+  stop_loss: (betId, cashout_stake, at_most) =>
+    client.placeOrder(betId, [{ cashout_stake, at_most }]).then(order),
   cancel: (betId, orderId) => client.cancelOrder(betId, orderId).then(order),
   retry_order: (orderId) => client.retryOrder(orderId).then(order),
   state: () => ({

@@ -31,16 +31,18 @@ FILLS = sql_rule(
     f"""
     WITH filled AS (
         SELECT bet_id, order_id || '/' || step AS idempotency_key, paid_minor,
-            {sql_number("steps->CAST(step - 1 AS int)->>'at_least_minor'")} AS least_minor
+            {sql_number("steps->CAST(step - 1 AS int)->>'at_least_minor'")} AS least_minor,
+            {sql_number("steps->CAST(step - 1 AS int)->>'at_most_minor'")} AS most_minor
         FROM orders, unnest(fills_minor) WITH ORDINALITY AS fill (paid_minor, step)
     ), paid AS (
         SELECT bet_id, idempotency_key, sum(amount_minor) AS amount_minor FROM ({EVENTS}) AS events
         WHERE type = 'cashed_out' AND order_id IS NOT NULL GROUP BY bet_id, idempotency_key
     )
-    SELECT bet_id, format('step %s asks for %s minor units, records %s and was paid %s',
-        idempotency_key, coalesce(least_minor, 0), coalesce(paid_minor, 0),
+    SELECT bet_id, format('step %s asks for %s%s minor units, records %s and was paid %s',
+        idempotency_key, coalesce(least_minor, 0), ' to ' || most_minor, coalesce(paid_minor, 0),
         coalesce(amount_minor, 0))
     FROM filled FULL JOIN paid USING (bet_id, idempotency_key)
     WHERE paid_minor IS DISTINCT FROM amount_minor OR paid_minor < least_minor
+        OR paid_minor > most_minor
     """,
 )

@@ -114,6 +114,10 @@ def _acceptance(evidence: Evidence, repricing: Repricing) -> str:
             terms.append(f"but the stake can return at most {best:f}")
     if evidence.min_amount:
         terms.append(f"at least {evidence.min_amount:f}")
+    if evidence.at_most:
+        terms.append(f"a stop-loss at {evidence.at_most:f} or less")
+        if repricing.bet.money(repricing.current_minor) > evidence.at_most:
+            return f"{', '.join(terms)}: the price has recovered"
     if repricing.accepted_minor is None:
         return f"{', '.join(terms)}: the price has fallen too far"
     return f"{', '.join(terms)}: the amount is {repricing.bet.money(repricing.accepted_minor):f}"

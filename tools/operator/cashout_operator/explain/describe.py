@@ -77,6 +77,8 @@ def _event(row: Row, bet: Bet | None) -> Line:
             return Line(label, f"amended by revision {revision}: {legs}{flag}")
         case OrderChanged(order):
             filled = f"{len(order.fills_minor)} of {counted(len(order.steps), 'step')} filled"
+            if stops := [_money(bet, s.at_most_minor) for s in order.steps if s.at_most_minor]:
+                filled += f" (stop-loss at {', '.join(stops)})"
             why = "".join(f": {code}" for code in (order.reason, order.cause) if code)
             text = f"order {order.order_id} is {order.state}, with {filled}{why}"
             return Line(label, text, order.order_id)
@@ -135,6 +137,12 @@ def _offer(row: Row, _: Bet | None) -> Line:
     amount, stake = (f"{row[name]} {row['currency']}" for name in ("amount", "cashout_stake"))
     until = datetime.fromisoformat(row["expires_at"])
     return Line("offer", f"{amount} for {stake} of stake, until {until:%H:%M:%S}")
+
+
+def _stop(row: Row, _: Bet | None) -> Line:
+    actor, note = row["actor"] and f" by {row['actor']}", row["note"] and f" ({row['note']})"
+    what = f"{row['scope']} {row['id']}{actor or ''}{note or ''}"
+    return Line("stop", f"on {what} cancels orders, and refuses new ones")
 
 
 def _ledger(row: Row, _: Bet | None) -> Line:
@@ -206,6 +214,7 @@ def _money(bet: Bet | None, minor: int) -> str:
 
 _DESCRIBERS = {
     "event": _event,
+    "stop": _stop,
     "ledger": _ledger,
     "parked": _parked,
     "refusal": _refusal,

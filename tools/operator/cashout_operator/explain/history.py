@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import text
 
+from cashout_domain.bets import Bet
 from cashout_domain.events import event_id
 from cashout_operator.snapshot import stream
+from cashout_pricing.scopes import covering
 from cashout_store.database import Connection
+from cashout_store.views import read_market_snapshot
 
 # This scans the tables. An index on keys and correlation ids would slow down every command.
 _FIND = text("""
@@ -34,6 +37,11 @@ _HISTORY = """
         SELECT 'event' AS source, occurred_at AS at, 1 AS rank, 2 * version AS place,
             to_json(bet_events) AS row
         FROM bet_events WHERE bet_id = :id
+        UNION ALL
+        SELECT 'stop', hold.set_at, 0, number, to_json(control_history)
+        FROM unnest(CAST(:scopes AS text[]), CAST(:ids AS text[])) AS covering (scope, id)
+        JOIN order_hold_view AS hold USING (scope, id) JOIN control_history USING (number)
+        WHERE off_until > (SELECT min(placed_at) FROM orders WHERE bet_id = :id)
         UNION ALL
         SELECT 'ledger', posted_at, 1, 2 * bet_version + 1, to_json(ledger)
         FROM ledger WHERE bet_id = :id
@@ -79,10 +87,16 @@ async def find_bets(connection: Connection, id_: str, limit: int) -> tuple[list[
     return [bet_id for bet_id, _ in rows], rows[0][1] if rows else 0
 
 
-async def read_history(connection: Connection, bet_id: str) -> AsyncIterator[HistoryEntry]:
+async def read_history(
+    connection: Connection, bet_id: str, bet: Bet | None
+) -> AsyncIterator[HistoryEntry]:
+    covered = set()
+    if bet:
+        covered = set(covering(bet, bet.priced_legs, await read_market_snapshot(connection, [bet])))
+    stops = {"scopes": [scope for scope, _ in covered], "ids": [id_ for _, id_ in covered]}
     versions: list[int] = list(await connection.scalars(_VERSIONS, {"id": bet_id}))
     event_ids = [event_id(bet_id, version) for version in versions]
     async for row in stream(
-        connection, _HISTORY, id=bet_id, versions=versions, event_ids=event_ids
+        connection, _HISTORY, id=bet_id, versions=versions, event_ids=event_ids, **stops
     ):
         yield HistoryEntry(*row)

@@ -34,7 +34,7 @@ async def _timeline(connection: Connection, bet_id: str, id_: str) -> None:
     for sentence in heading(bet_id, bet):
         print_line(sentence)
     day = None
-    async for entry in read_history(connection, bet_id):
+    async for entry in read_history(connection, bet_id, bet):
         if entry.at.date() != day:
             day = entry.at.date()
             print_line()

@@ -130,6 +130,7 @@ final class CashoutClient {
           OrderStep(
             cashoutStake: step.cashoutStake,
             atLeast: step.atLeast,
+            atMost: step.atMost,
           ).json,
       ],
       'expires_at': ?expiresAt?.toUtc().toIso8601String(),

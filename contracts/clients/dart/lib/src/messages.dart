@@ -107,13 +107,19 @@ extension type BetChange(Json json) {
   Amount? get amount => json.field('amount');
 }
 
-/// Cash out [cashoutStake] when it is worth [atLeast] or more.
+/// Cash out [cashoutStake] when it is worth [atLeast] or more, and [atMost] or
+/// less. Give one or both.
 extension type OrderStep._(Json json) {
-  OrderStep({required Amount cashoutStake, required Amount atLeast})
-    : json = {'cashout_stake': cashoutStake, 'at_least': atLeast};
+  OrderStep({required Amount cashoutStake, Amount? atLeast, Amount? atMost})
+    : json = {
+        'cashout_stake': cashoutStake,
+        'at_least': ?atLeast,
+        'at_most': ?atMost,
+      };
 
   Amount get cashoutStake => json['cashout_stake'] as Amount;
-  Amount get atLeast => json['at_least'] as Amount;
+  Amount? get atLeast => json.field('at_least');
+  Amount? get atMost => json.field('at_most');
   Amount? get paid => json.field('paid');
 }
 

@@ -57,6 +57,7 @@ async def set_control(
     if body.expires_at and body.expires_at.timestamp() <= time.time():
         raise InvalidMessageError("expires_at", "has passed")
     given = dict(body) | {"sequence": 0, "correlation_id": new_correlation_id()}
+    given["cancel_orders"] = (body.cancel_orders and not body.enabled) or None
     control = SetControl(scope=scope, id=id, actor=caller.subject, **given)
     sequence = body.sequence
     if sequence is None:

@@ -17,6 +17,7 @@ const WHY: Column<schemas.ControlState>[] = [
     ({ enabled, expires_at }) =>
       expires_at ? dateAndTime(expires_at) : !enabled && "Until lifted",
   ],
+  ["Auto cashouts", ({ cancel_orders }) => cancel_orders && "Cancelled"],
 ];
 
 function Sources() {

@@ -19,12 +19,14 @@ function chanceOf({ chance, unmeasured }: schemas.MarketEvidence): string | unde
 
 /** Shows the prices and terms that decided a cashout. */
 export function Evidence(evidence: schemas.Evidence) {
-  const { currency, current_amount, legs, margin, policies } = evidence;
+  const { at_most, currency, current_amount, legs, margin, policies } = evidence;
   const policy = policies?.margin;
   return (
     <>
       <p>
-        Asked for {money(evidence.quoted_amount, currency)}.{" "}
+        {at_most && `A stop-loss at ${money(at_most, currency)} or less. `}
+        Asked for {at_most && "at least "}
+        {money(evidence.quoted_amount, currency)}.{" "}
         {current_amount ? `Worth ${money(current_amount, currency)}` : "No price"} when decided, at
         a margin of {percent(margin)} from{" "}
         {policy ? `the ${policy.scope} policy ${policy.id}` : "the settings"}.

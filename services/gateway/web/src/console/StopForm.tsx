@@ -15,6 +15,7 @@ const KINDS = {
   all: "Everything",
 };
 const MINUTES = { "": "Until lifted", "15": "15 minutes", "60": "An hour", "1440": "A day" };
+const ORDERS = { wait: "Keep them waiting", cancel: "Cancel them, and refuse new ones" };
 const RECOUNT_MS = 3000;
 
 interface Target {
@@ -60,9 +61,11 @@ function Confirmation(props: {
   );
   const [note, setNote] = useState("");
   const [minutes, setMinutes] = useState<keyof typeof MINUTES>("");
+  const [orders, setOrders] = useState<keyof typeof ORDERS>("wait");
+  const cancel_orders = orders === "cancel" || undefined;
   const stop = () => {
     const expires_at = minutes ? new Date(Date.now() + Number(minutes) * 60_000) : undefined;
-    props.onStop({ enabled: false, note: note || undefined, expires_at });
+    props.onStop({ enabled: false, note: note || undefined, expires_at, cancel_orders });
   };
   return (
     <>
@@ -71,7 +74,9 @@ function Confirmation(props: {
       <div class="fields">
         <Field label="Why" input={{ maxLength: 1000 }} value={note} onChange={setNote} />
         <Select label="For how long" options={MINUTES} value={minutes} onChange={setMinutes} />
+        <Select label="Auto cashouts" options={ORDERS} value={orders} onChange={setOrders} />
       </div>
+      {cancel_orders && <p class="notice wait">Lifting the stop will not bring them back.</p>}
       <div class="actions">
         <Button label={`Stop cashout for ${name}`} run={stop} primary />
         <Button label="Cancel" run={props.onCancel} />

@@ -1,7 +1,7 @@
 /** Offers and attempts as one list, in plain words. */
 
 import type { schemas } from "@cashout/client";
-import { money } from "../money.js";
+import { compare, money } from "../money.js";
 import { explain, type Rejection } from "../reasons.js";
 
 export interface Entry {
@@ -39,8 +39,12 @@ const why = (rejection: Rejection) =>
 
 function decided(decision: schemas.Attempt): string[] {
   const { reversal, no_pricing } = decision;
+  const { at_most, current_amount } = decision.pricing ?? {};
+  const hasRecovered = at_most && current_amount && compare(current_amount, at_most) > 0;
   return lines(
-    why(decision),
+    hasRecovered
+      ? `The price had recovered above the stop-loss. (${decision.reason})`
+      : why(decision),
     reversal && `Reversed by ${reversal.actor ?? "the sportsbook"}. ${reversal.note ?? ""}`,
     no_pricing === "earlier_release" && "An earlier release decided it, and kept no prices.",
   );

@@ -81,6 +81,11 @@ Future<void> main(List<String> arguments) async {
           );
           return client.placeOrder(betId, [step]).then(order);
         }),
+      ['stop_loss', final betId, final stake, final most] => order(
+        await client.placeOrder(betId, [
+          OrderStep(cashoutStake: Amount(stake), atMost: Amount(most)),
+        ]),
+      ),
       ['cancel', final betId, final orderId] => order(
         await client.cancelOrder(betId, orderId),
       ),

@@ -79,6 +79,10 @@ fun main(arguments: Array<String>) = runBlocking {
                 client.placeOrder(words[1], listOf(OrderStep(Amount(words[2]), Amount(words[3])))).shown()
             }
 
+            "stop_loss" -> {
+                client.placeOrder(words[1], listOf(OrderStep(Amount(words[2]), atMost = Amount(words[3])))).shown()
+            }
+
             "cancel" -> client.cancelOrder(words[1], words[2]).shown()
 
             "retry_order" -> client.retryOrder(words[1])?.shown()

@@ -91,9 +91,14 @@ data class WalletStatus(val state: String, val credited: Amount, val held: Amoun
 @Serializable
 data class BetChange(val type: String, val at: String, val cashoutId: String? = null, val amount: Amount? = null)
 
-/** Cash out [cashoutStake] when it is worth [atLeast] or more. */
+/** Cash out [cashoutStake] when it is worth [atLeast] or more, and [atMost] or less. Give one or both. */
 @Serializable
-data class OrderStep(val cashoutStake: Amount, val atLeast: Amount, val paid: Amount? = null)
+data class OrderStep(
+    val cashoutStake: Amount,
+    val atLeast: Amount? = null,
+    val paid: Amount? = null,
+    val atMost: Amount? = null,
+)
 
 @Serializable
 data class OrderTerms(val steps: List<OrderStep>, val expiresAt: String? = null)
