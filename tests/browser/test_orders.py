@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from tests.browser.test_console import panel, press
 from tests.support import messages
 
 
@@ -92,3 +93,56 @@ def test_a_cashout_by_hand_warns_of_the_steps_that_will_not_fit(customer, client
     steps = card.element.locator(".orders ol li")
     expect(steps.filter(has_text="too little stake is left")).to_have_count(2)
     expect(steps.first).not_to_contain_text("too little")
+
+
+def test_a_stop_loss_is_set_on_a_phone_with_a_warning_and_fills_on_a_fall(customer):
+    bet = customer.place()
+    card = customer.open(bet)
+    card.page.set_viewport_size({"width": 360, "height": 740})
+    card.button("Set up auto cashout").click()
+    card.hides("sudden fall")
+    card.element.get_by_role("combobox").select_option("When the value falls (stop-loss)")
+    card.shows("A sudden fall, such as after a goal, can pass it by")
+    for name, typed in (("Stake", "10"), ("If it falls to", "12"), ("But not below", "13")):
+        card.element.get_by_role("textbox", name=name).fill(typed)
+    card.button("Start auto cashout").click()
+    expect(card.element.get_by_role("alert")).to_contain_text("cannot be above €12.00")
+    card.element.get_by_role("textbox", name="But not below").fill("8")
+    assert card.page.evaluate("document.documentElement.scrollWidth") == 360
+    card.element.screenshot(path="/tmp/wt/logs/orders-form.png")  # SHOT
+    card.button("Start auto cashout").click()
+
+    card.shows("Working")
+    card.shows("Stop-loss: €10.00 of stake if it falls to €12.00, but not below €8.00")
+    card.shows("can pass it by")
+    card.element.screenshot(path="/tmp/wt/logs/orders-list.png")  # SHOT
+    customer.move_market(bet, odds="4.00")
+
+    card.shows("but not below €8.00: paid €9.50")
+    card.agrees_with_ledger(payments=["9.50"], remaining="0.00")
+
+
+def test_the_console_excludes_an_account_and_shows_its_earlier_stop_loss(customer, client, console):
+    bet = customer.place()
+    client.ask(messages.order(bet, ("2.00", None, "4.00"), ("2.00", None, "1.00")))
+    card = customer.open(bet)
+    card.shows("€2.00 of stake if it falls to €4.00: paid €3.80")
+    page = console("operator support")
+
+    press(page, "Controls")
+    stop = panel(page, "Stop cashout")
+    stop.get_by_label("What").select_option("An account")
+    stop.get_by_label("Name or id").fill(customer.account_id)
+    press(stop, "Find")
+    stop.get_by_label("Auto cashouts").select_option("Cancel them, and refuse new ones")
+    press(stop, f"Stop cashout for {customer.account_id}")
+
+    row = panel(page, "Switched off").get_by_role("row", name=customer.account_id)
+    expect(row).to_contain_text("Cancelled")
+    card.shows("Cancelled It ended when cashout was switched off for this bet.")
+
+    press(page, "Support")
+    page.get_by_label("Account, bet, key or correlation id").fill(bet["bet_id"])
+    press(page, "Search")
+    panel(page, "Timeline").get_by_text("The prices behind it").click()
+    expect(page.get_by_text("A stop-loss at €4.00 or less.")).to_be_visible()

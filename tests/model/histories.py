@@ -228,12 +228,15 @@ class History:
         bet["markets"] = self._chance.choice((["m0"], ["m0"], ["m0", "m1"]))
         bet["partitions"] = [self._chance.randrange(PARTITIONS) for _ in range(2)]
         self._bets.append(bet)
-        if self._chance.random() < 0.15:
+        if has_early_order := self._chance.random() < 0.15:
             self._place_order(bet)
         if self._chance.random() < 0.2:
             self._stall()
         slip = {"currency": "EUR", "stake": "100.00", "legs": self._legs(bet, "6.00")}
         self._command(bet, "bet.register", account_id="a1", **slip)
+        if has_early_order and self._chance.random() < 0.3:
+            self.engine.work()
+            self.engine.places["commands", bet["partitions"][1]].read_to = 0
 
     def _any_bet(self):
         return self._chance.choice([self._bets[0], self._bets[-1]])

@@ -1,6 +1,7 @@
 """Judging a step's amount, and what stops do to orders, as docs/trading.md describes them."""
 
 from fractions import Fraction
+from itertools import pairwise
 
 from tests.model.prices import NoOfferError, parts
 from tests.model.records import seconds
@@ -24,7 +25,7 @@ def check_not_stopped(model, bet, placed_at, paid_at):
 def wrong_cancels(model, commands, events):
     """Yield a line for each order that was cancelled for a stop, and should not have been."""
     slips = [body for _, body in commands if body["type"] == "bet.register"]
-    for before, event in zip(events, events[1:], strict=False):
+    for before, event in pairwise(events):
         order, at = event.get("order", {}), seconds(event["occurred_at"])
         if (order.get("state"), order.get("cause")) != ("canceled", "disabled"):
             continue

@@ -129,3 +129,21 @@ def test_a_bet_in_shadow_is_priced_for_staff_and_not_for_its_customer(customer, 
     [seen] = answered(staff.get(f"/v1/accounts/{customer.account_id}/bets"))["bets"]
     expect(seen["indicative"], amount="19.00", shadow=True)
     answered(staff.call("DELETE", route))
+
+
+def test_a_stop_that_cancels_orders_is_listed_as_one_and_a_lift_never_is(customer, sign_in):
+    operator, bet = sign_in("desk", scope="operator"), customer.place()
+    route, since = f"/v1/controls/account/{customer.account_id}", {"from": messages.timestamp()}
+    stop_loss = {"steps": [{"cashout_stake": "5.00", "at_most": "4.00"}]}
+    answered(customer.call("PUT", path(bet, "orders", "before"), json=stop_loss))
+
+    stop = {"enabled": False, "cancel_orders": True}
+    stored = answered(operator.call("PUT", route, json=stop), **stop)
+
+    assert answered(operator.get("/v1/controls", **since))["controls"] == [stored]
+    assert customer.call("PUT", path(bet, "orders", "during"), json=stop_loss).status_code == 409
+    answered(operator.call("PUT", route, json=stop | {"enabled": True}), cancel_orders=None)
+    history = answered(operator.get("/v1/controls", history=True, **since))["controls"]
+    assert column(history, "cancel_orders") == [True, None]
+    orders = answered(customer.get(path(bet)))["orders"]
+    assert column(orders, "state") == ["rejected", "canceled"]

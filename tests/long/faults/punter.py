@@ -124,7 +124,7 @@ class Punter:
         return self.send(kind, {"type": "order.place", **self._owner, **order})
 
     def place_stop_loss(self):
-        """The first step waits for the feed's worst odds or its usual ones, and may have a floor."""
+        """Its first step waits for the feed's worst or usual odds, and may have a floor."""
 
         def worth(odds):
             price = (Fraction(_ODDS_TAKEN) / Fraction(odds) * _AFTER_MARGIN) ** len(self._markets)

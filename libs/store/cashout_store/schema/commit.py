@@ -193,14 +193,15 @@ order_triggers = Table(
     required("leg_count", SmallInteger, default="1"),
     Column("is_stop_loss", Boolean, primary_key=True, server_default="false"),
     required("max_chance_ppb", BigInteger, default="1000000000"),
+    required("has_two_halves", Boolean, default="false"),
     # A search reads downwards from a price. So a stop-loss that one price decides gets a negative
     # key, which falls as its threshold rises.
     Column(
         "search_key",
         BigInteger,
         Computed(
-            "CASE WHEN is_stop_loss AND other_legs = '{}' THEN -1 - max_chance_ppb "
-            "ELSE chance_ppb END",
+            "CASE WHEN is_stop_loss AND other_legs = '{}' AND NOT has_two_halves "
+            "THEN -1 - max_chance_ppb ELSE chance_ppb END",
             persisted=True,
         ),
     ),

@@ -95,10 +95,11 @@ class Ceilings:
         """A market that is not in memory could have any price."""
         legs = [self.of(trigger.market_id, trigger.selection_id)]
         legs += starmap(self.of, from_json(trigger.other_legs).items())
-        return trigger.chance_ppb <= max_threshold_ppb(legs, self._paid_ppb) and (
-            not trigger.is_stop_loss
-            or trigger.max_chance_ppb >= min_threshold_ppb(legs, self._least_paid_ppb)
-        )
+        if trigger.is_stop_loss:
+            least_ppb = min_threshold_ppb(legs, self._least_paid_ppb, trigger.has_two_halves)
+            if trigger.max_chance_ppb < least_ppb:
+                return False
+        return trigger.chance_ppb <= max_threshold_ppb(legs, self._paid_ppb)
 
     async def not_ruled_out(
         self, connection: Connection, triggers: Iterable[Trigger]

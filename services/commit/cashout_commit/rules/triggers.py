@@ -7,7 +7,7 @@ those legs, and the search multiplies their chances in. For a system bet it is z
 find a step that is not met, but never misses one that is.
 
 A stop-loss also cannot be met while the product of its legs' chances is above a second threshold.
-That one is exact for a single or an accumulator, and too high for a system or an each-way bet.
+That one is exact for a single or an accumulator, close for an each-way bet, and loose for a system.
 
 Chances are in parts per billion (ppb).
 """
@@ -22,11 +22,12 @@ from typing import NamedTuple
 from cashout_contracts.odds import odds_ratio
 from cashout_contracts.policies import Overround
 from cashout_domain.bets import Bet, Leg
-from cashout_domain.markets import Market, Selection
+from cashout_domain.markets import Market, Result, Selection
 from cashout_domain.orders import Order, Step
 from cashout_pricing.chances import chance_of
 from cashout_pricing.legs import MAX_DEDUCTION
 from cashout_pricing.lines import Ratio, least, plus
+from cashout_pricing.price import lacks_a_place
 from cashout_pricing.value import best_return
 
 CERTAIN_PPB = 10**9
@@ -47,6 +48,8 @@ class Trigger(NamedTuple):
     is_stop_loss: bool = False
     max_chance_ppb: int = CERTAIN_PPB
     """For a stop-loss, the highest product of the chances that could meet it."""
+    has_two_halves: bool = False
+    """It is an each-way stop-loss, so that product must allow for the margin in each half."""
 
 
 def triggers(bet: Bet, live_orders: Iterable[Order]) -> list[Trigger]:
@@ -87,7 +90,7 @@ def _triggers_for_at_least(bet: Bet, steps: Sequence[Step]) -> list[Trigger]:
                 leg.market_id,
                 leg.selection_id,
                 chance_ppb,
-                _other_legs(leg, half if chance_ppb else ()),
+                _other_legs(leg.market_id, half if chance_ppb else ()),
                 bet.account_id,
                 len(bet.priced_legs),
             )
@@ -98,14 +101,15 @@ def _triggers_for_at_most(bet: Bet, steps: Sequence[Step]) -> list[Trigger]:
     """They keep the threshold for `at_least`, so a price that has passed them by finds nothing."""
     if not steps:
         return []
-    max_chance_ppb, legs = _max_chance_ppb(bet, steps), {e.market_id: e for e in bet.priced_legs}
+    max_chance_ppb = _max_chance_ppb(bet, steps)
     return [
         trigger._replace(
             # An each-way bet's threshold is for one half, and these triggers name both.
             chance_ppb=0 if bet.each_way else trigger.chance_ppb,
-            other_legs=_other_legs(legs[trigger.market_id], bet.priced_legs),
+            other_legs=_other_legs(trigger.market_id, bet.priced_legs),
             is_stop_loss=True,
             max_chance_ppb=max_chance_ppb,
+            has_two_halves=bet.each_way,
         )
         for trigger in _triggers_for_at_least(bet, steps)
     ]
@@ -115,24 +119,34 @@ def _max_chance_ppb(bet: Bet, steps: Sequence[Step]) -> int:
     """Before the margin, a bet is worth at least its best return times all its legs' chances."""
     legs = bet.priced_legs
     market_count = len({leg.market_id for leg in legs})
-    if market_count < len(legs) or market_count > 1 + _MAX_OTHER_LEGS:
-        return CERTAIN_PPB  # A trigger cannot name every leg.
+    can_name_every_leg = len(legs) == market_count <= 1 + _MAX_OTHER_LEGS
+    if not can_name_every_leg or lacks_a_place(bet):
+        return CERTAIN_PPB
     # A trigger does not name a leg that has its own result, so assume the largest deduction.
     results = [leg.result for leg in legs]
     deductions = [MAX_DEDUCTION if result else Decimal(0) for result in results]
     best = Fraction(*best_return(bet, results, deductions))
-    if best and bet.max_payout_minor is not None:
-        uncapped = Fraction(*best_return(bet, results))
-        best *= min(Fraction(bet.max_payout_minor, bet.stake_minor) / uncapped, Fraction(1))
     # An amount is rounded down, so a value just under one more minor unit still meets the step.
     allowed = max(Fraction((step.at_most_minor or 0) + 1, step.stake_minor) for step in steps)
     allowed += bet.free_bet
-    return ceil(allowed / best * CERTAIN_PPB) if allowed < best else CERTAIN_PPB
+    if bet.max_payout_minor:  # A cap scales the value down by no more than it does the best return.
+        cap = Fraction(bet.max_payout_minor, bet.stake_minor)
+        allowed *= max(Fraction(*best_return(bet, results)) / cap, Fraction(1))
+    if allowed >= best:
+        return CERTAIN_PPB
+    chance = allowed / best
+    if bet.each_way:
+        # The mean of two halves is at least the square root of their product.
+        places_lose = [*results[: len(bet.legs)], *[Result(won=False)] * len(bet.legs)]
+        win_part = Fraction(*best_return(bet, places_lose, deductions))
+        if product := 4 * win_part * (best - win_part):
+            chance = min(chance, allowed**2 / product)
+    return ceil(chance * CERTAIN_PPB)
 
 
-def _other_legs(leg: Leg, legs: Iterable[Leg]) -> str:
+def _other_legs(market_id: str, legs: Iterable[Leg]) -> str:
     # A result that was sent with the bet overrides its market's price.
-    others = [other for other in legs if other.market_id != leg.market_id and not other.result]
+    others = [other for other in legs if other.market_id != market_id and not other.result]
     return json.dumps({other.market_id: other.selection_id for other in others[:_MAX_OTHER_LEGS]})
 
 
@@ -202,13 +216,13 @@ def max_threshold_ppb(legs: Iterable[Ceiling], paid_ppb: int) -> int:
     return met_ppb
 
 
-def min_threshold_ppb(legs: Iterable[Ceiling], paid_ppb: int) -> int:
+def min_threshold_ppb(legs: Iterable[Ceiling], paid_ppb: int, has_two_halves: bool = False) -> int:
     """The lowest stop-loss threshold that these legs may meet. `paid_ppb` is at the top margin."""
     met_ppb, any_open, unmeasured = CERTAIN_PPB, False, 0
     for leg in legs:
         met_ppb = met_ppb * leg.floor_ppb // CERTAIN_PPB
         any_open |= leg.is_open
         unmeasured += leg.may_be_unmeasured
-    for _ in range(unmeasured or any_open):
+    for _ in range((unmeasured or any_open) + has_two_halves):
         met_ppb = met_ppb * (paid_ppb - 1) // CERTAIN_PPB  # `paid_ppb` was rounded up.
     return met_ppb

@@ -59,8 +59,10 @@ DROP INDEX order_triggers_by_price;
 ALTER TABLE order_triggers
     ADD is_stop_loss boolean NOT NULL DEFAULT 'false',
     ADD max_chance_ppb bigint NOT NULL DEFAULT '1000000000',
+    ADD has_two_halves boolean NOT NULL DEFAULT 'false',
     ADD search_key bigint GENERATED ALWAYS AS (
-        CASE WHEN is_stop_loss AND other_legs = '{}' THEN -1 - max_chance_ppb ELSE chance_ppb END
+        CASE WHEN is_stop_loss AND other_legs = '{}' AND NOT has_two_halves
+        THEN -1 - max_chance_ppb ELSE chance_ppb END
     ) STORED,
     DROP CONSTRAINT order_triggers_pkey,
     ADD PRIMARY KEY (bet_id, market_id, is_stop_loss);
