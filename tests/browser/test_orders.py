@@ -101,7 +101,9 @@ def test_a_stop_loss_is_set_on_a_phone_with_a_warning_and_fills_on_a_fall(custom
     card.page.set_viewport_size({"width": 360, "height": 740})
     card.button("Set up auto cashout").click()
     card.hides("sudden fall")
-    card.element.get_by_role("combobox").select_option("When the value falls (stop-loss)")
+    card.element.get_by_role("combobox", name="Cash out").select_option(
+        "When the value falls (stop-loss)"
+    )
     card.shows("A sudden fall, such as after a goal, can pass it by")
     for name, typed in (("Stake", "10"), ("If it falls to", "12"), ("But not below", "13")):
         card.element.get_by_role("textbox", name=name).fill(typed)
@@ -109,13 +111,11 @@ def test_a_stop_loss_is_set_on_a_phone_with_a_warning_and_fills_on_a_fall(custom
     expect(card.element.get_by_role("alert")).to_contain_text("cannot be above €12.00")
     card.element.get_by_role("textbox", name="But not below").fill("8")
     assert card.page.evaluate("document.documentElement.scrollWidth") == 360
-    card.element.screenshot(path="/tmp/wt/logs/orders-form.png")  # SHOT
     card.button("Start auto cashout").click()
 
     card.shows("Working")
     card.shows("Stop-loss: €10.00 of stake if it falls to €12.00, but not below €8.00")
     card.shows("can pass it by")
-    card.element.screenshot(path="/tmp/wt/logs/orders-list.png")  # SHOT
     customer.move_market(bet, odds="4.00")
 
     card.shows("but not below €8.00: paid €9.50")

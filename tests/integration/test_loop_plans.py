@@ -33,6 +33,15 @@ _TRIGGERS = """
     INSERT INTO order_triggers
     SELECT id, market_id, 'home', 1e9 FROM new, unnest(ARRAY['hot', id]) AS market_id
 """
+_STOP_LOSSES = """
+    INSERT INTO order_triggers
+        (bet_id, market_id, selection_id, chance_ppb, is_stop_loss, max_chance_ppb)
+    SELECT id, 'hot', 'home', 0, true, 1e8 FROM new
+"""
+_EXCLUSIONS = """
+    INSERT INTO control_history (scope, id, sequence, enabled, sent_at, sent_offset, cancel_orders)
+    SELECT 'account', id, 1, false, at, 0, true FROM new
+"""
 _CHANGES = "INSERT INTO offer_changes SELECT 'price', ARRAY[id], now() - interval '9 s' FROM new"
 _TICK = """
     INSERT INTO offer_changes VALUES ('price', '{hot, cold}', now()), ('market', '{1}', now()),
@@ -100,6 +109,7 @@ async def test_a_pass_reads_no_more_of_a_large_store_or_beside_an_open_transacti
     await loops.rows_read()  # These plans are made while the tables are empty.
     for size in (FEW, 9 * FEW):
         loops.add(size, "1 hour", _BETS, _ORDERS, _TIMERS, _TRIGGERS, _CHANGES)
+        loops.add(size, "0", _STOP_LOSSES, _EXCLUSIONS)
         await expect_few_rows()
         engine.query("ANALYZE")
         await expect_few_rows()

@@ -32,6 +32,15 @@ INTAKE_CAUGHT_UP_AT = """(
 )"""
 """SQL for the time up to which quote has stored every market update and every control."""
 
+_COVERING = """
+    SELECT * FROM {holds} WHERE scope IN ('all', 'group')
+    UNION ALL
+    SELECT * FROM {holds} WHERE scope = 'market' AND id = ANY(:markets)
+    UNION ALL
+    SELECT * FROM {holds} WHERE scope = 'account' AND id = ANY(:accounts)
+    UNION ALL
+    SELECT * FROM {holds} WHERE scope = 'bet' AND id = ANY(:bets)
+"""
 # A policy's numbers go as text, because a JSON number would be read as a float.
 # Each scope has its own SELECT, because an OR would read every policy.
 _READ_SNAPSHOT = text(f"""
@@ -59,13 +68,7 @@ _READ_SNAPSHOT = text(f"""
     ), ARRAY(
         SELECT (scope, id, least(max(off_until), CAST(:until_lifted AS timestamptz)))
         FROM (
-            SELECT * FROM off_until_view WHERE scope IN ('all', 'group')
-            UNION ALL
-            SELECT * FROM off_until_view WHERE scope = 'market' AND id = ANY(:markets)
-            UNION ALL
-            SELECT * FROM off_until_view WHERE scope = 'account' AND id = ANY(:accounts)
-            UNION ALL
-            SELECT * FROM off_until_view WHERE scope = 'bet' AND id = ANY(:bets)
+            {_COVERING.format(holds="off_until_view")}
             UNION ALL
             SELECT 'bet', bet_id, 'infinity' FROM set_aside_view WHERE bet_id = ANY(:bets)
         ) AS hold
@@ -73,15 +76,7 @@ _READ_SNAPSHOT = text(f"""
     ), {INTAKE_CAUGHT_UP_AT}, ARRAY(
         SELECT (market_id, arrived_at) FROM deferred_update_view WHERE market_id = ANY(:markets)
     ), ARRAY(
-        SELECT (scope, id, max(off_until)) FROM (
-            SELECT * FROM order_hold_view WHERE scope IN ('all', 'group')
-            UNION ALL
-            SELECT * FROM order_hold_view WHERE scope = 'market' AND id = ANY(:markets)
-            UNION ALL
-            SELECT * FROM order_hold_view WHERE scope = 'account' AND id = ANY(:accounts)
-            UNION ALL
-            SELECT * FROM order_hold_view WHERE scope = 'bet' AND id = ANY(:bets)
-        ) AS hold
+        SELECT (scope, id, max(off_until)) FROM ({_COVERING.format(holds="order_hold_view")}) AS hold
         WHERE :for_orders GROUP BY scope, id
     )
 """)
