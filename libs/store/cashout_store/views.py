@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
+from itertools import chain
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
@@ -75,9 +76,13 @@ _READ_SNAPSHOT = text(f"""
         WHERE off_until > least(CAST(:since AS timestamptz), now()) GROUP BY scope, id
     ), {INTAKE_CAUGHT_UP_AT}, ARRAY(
         SELECT (market_id, arrived_at) FROM deferred_update_view WHERE market_id = ANY(:markets)
-    ), ARRAY(
-        SELECT (scope, id, max(off_until)) FROM ({_COVERING.format(holds="order_hold_view")}) AS hold
-        WHERE :for_orders GROUP BY scope, id
+    )
+""")
+# A statement of its own, because a parameter that skips a part would have it planned every time.
+_READ_SNAPSHOT_FOR_ORDERS = text(f"""
+    {_READ_SNAPSHOT.text}, ARRAY(
+        SELECT (scope, id, max(off_until))
+        FROM ({_COVERING.format(holds="order_hold_view")}) AS hold GROUP BY scope, id
     )
 """)
 _READ_UNPUBLISHED = text("""
@@ -134,11 +139,11 @@ async def read_market_snapshot(
         "accounts": [account_id for _, account_id in owners],
         "bets": [bet_id for bet_id, _ in owners],
         "since": holds_since,
-        "for_orders": for_orders,
         "until_lifted": UNTIL_LIFTED,
     }
-    now, document, policy_document, holds, caught_up_at, deferred, order_holds = (
-        await connection.execute(_READ_SNAPSHOT, wanted)
+    statement = _READ_SNAPSHOT_FOR_ORDERS if for_orders else _READ_SNAPSHOT
+    now, document, policy_document, holds, caught_up_at, deferred, *order_holds = (
+        await connection.execute(statement, wanted)
     ).one()
     markets = {market.market_id: market for market in _MARKETS.validate_json(document)}
     for market in markets.values():
@@ -150,7 +155,7 @@ async def read_market_snapshot(
         {(scope, id_): until for scope, id_, until in holds},
         caught_up_at=caught_up_at,
         deferred_at=dict(deferred),
-        orders_canceled_until={(scope, id_): until for scope, id_, until in order_holds},
+        orders_canceled_until={(scope, id_): until for scope, id_, until in chain(*order_holds)},
         policies={(p.scope, p.id): p for p in _POLICIES.validate_json(policy_document)},
     )
 

@@ -6,8 +6,10 @@ from tests.long.faults.campaign import Campaign
 from tests.long.faults.faults import named
 from tests.long.faults.rig import own_servers
 from tests.long.faults.workload import (
+    excludes_itself,
     is_settled_before_it_is_registered,
     sells_any_kind_of_bet,
+    sets_a_stop_loss,
     taps_again_and_again,
 )
 
@@ -42,9 +44,20 @@ def test_nothing_is_lost_or_paid_twice_under_faults(breakable_servers, tmp_path)
     assert report.totals["transfers applied"] == report.totals["ledger entries"]
     assert report.totals["cashouts reversed"] > 0
     assert report.orders["step committed"] > 0
-    assert report.orders["changed with a stop-loss filled"] > 0
-    assert report.orders["canceled by a stop"] + report.orders["rejected by a stop"] > 0
     assert report.duplicates["results"] > 0
+
+
+def test_stop_losses_and_self_exclusions_hold_under_faults(breakable_servers, tmp_path):
+    faults = named("kill before COMMIT", "offsets rewound to zero")
+    replicas = {"commit": 2, "quote": 1, "notifier": 1}
+    stories = {sets_a_stop_loss: 1, excludes_itself: 1}
+    campaign = Campaign(1, 1500, faults, replicas, 150, stories=stories)
+
+    report = campaign.run(breakable_servers, tmp_path)
+
+    assert not report.breaches, str(report)
+    for outcome in ("changed with a stop-loss filled", "canceled by a stop", "rejected by a stop"):
+        assert report.orders[outcome] > 0, str(report)
 
 
 @pytest.mark.parametrize(
