@@ -7,6 +7,7 @@ from cashout_contracts.controls import EVERYTHING, Scope
 from cashout_domain.bets import Bet, Leg
 from cashout_domain.markets import MarketSnapshot, Part
 from cashout_pricing.legs import with_parts
+from cashout_domain.orders import Order
 
 
 def covering(
@@ -37,3 +38,14 @@ def is_held(bet: Bet, snapshot: MarketSnapshot, since: datetime | None = None) -
         return False
     since = since or snapshot.now
     return any(held_until.get(each, since) > since for each in control_scopes(bet, snapshot))
+
+
+def is_canceled_by_stop(order: Order, bet: Bet, snapshot: MarketSnapshot) -> bool:
+    """Whether a hold with `cancel_orders` has covered the bet since the order was placed.
+
+    A hold that has ended counts too, so the outcome does not depend on when commit looks.
+    """
+    if not (ends := snapshot.orders_canceled_until):
+        return False
+    since = order.placed_at or snapshot.now
+    return any(ends.get(each, since) > since for each in control_scopes(bet, snapshot))

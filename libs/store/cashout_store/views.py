@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
+from itertools import chain
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
@@ -37,6 +38,15 @@ PART_IDS = "jsonb_path_query_array(CAST(depends_on AS jsonb), '$[*].market_id')"
 """SQL for the markets of a bet builder's parts, as the index `markets_by_part` has them."""
 _MARKET_IDS = "CAST((SELECT ids FROM wanted) AS text[])"
 
+_COVERING = f"""
+    SELECT * FROM {{holds}} WHERE scope IN ('all', 'group')
+    UNION ALL
+    SELECT * FROM {{holds}} WHERE scope = 'market' AND id = ANY({_MARKET_IDS})
+    UNION ALL
+    SELECT * FROM {{holds}} WHERE scope = 'account' AND id = ANY(:accounts)
+    UNION ALL
+    SELECT * FROM {{holds}} WHERE scope = 'bet' AND id = ANY(:bets)
+"""
 # A policy's numbers go as text, because a JSON number would be read as a float.
 # Each scope has its own SELECT, because an OR would read every policy.
 # `IS FALSE` keeps PostgreSQL from reading the index of every bet builder.
@@ -70,13 +80,7 @@ _READ_SNAPSHOT = text(f"""
     ), ARRAY(
         SELECT (scope, id, least(max(off_until), CAST(:until_lifted AS timestamptz)))
         FROM (
-            SELECT * FROM off_until_view WHERE scope IN ('all', 'group')
-            UNION ALL
-            SELECT * FROM off_until_view WHERE scope = 'market' AND id = ANY({_MARKET_IDS})
-            UNION ALL
-            SELECT * FROM off_until_view WHERE scope = 'account' AND id = ANY(:accounts)
-            UNION ALL
-            SELECT * FROM off_until_view WHERE scope = 'bet' AND id = ANY(:bets)
+            {_COVERING.format(holds="off_until_view")}
             UNION ALL
             SELECT 'bet', bet_id, 'infinity' FROM set_aside_view WHERE bet_id = ANY(:bets)
         ) AS hold
@@ -84,6 +88,13 @@ _READ_SNAPSHOT = text(f"""
     ), {INTAKE_CAUGHT_UP_AT}, ARRAY(
         SELECT (market_id, arrived_at) FROM deferred_update_view
         WHERE market_id = ANY({_MARKET_IDS})
+    )
+""")
+# A statement of its own, because a parameter that skips a part would have it planned every time.
+_READ_SNAPSHOT_FOR_ORDERS = text(f"""
+    {_READ_SNAPSHOT.text}, ARRAY(
+        SELECT (scope, id, max(off_until))
+        FROM ({_COVERING.format(holds="order_hold_view")}) AS hold GROUP BY scope, id
     )
 """)
 _READ_UNPUBLISHED = text("""
@@ -138,11 +149,14 @@ async def read_market_snapshot(
     new_bets: Collection[tuple[str, str]] = (),
     extra_groups: Iterable[str] = (),
     holds_since: datetime | None = None,
+    *,
+    for_orders: bool = False,
 ) -> MarketSnapshot:
     """Read the database's clock, these bets' markets, holds and policies, and their freshness.
 
     A bet builder's parts are read with it. A bet that commit has set aside counts as held. With
-    `holds_since`, holds that have ended since then are read too.
+    `holds_since`, holds that have ended since then are read too. With `for_orders`, so are all
+    holds that cancel orders.
     `new_bets` has the bet id and account id of bets with no row yet. Controls apply to them too.
     """
     owners = [*((bet.bet_id, bet.account_id) for bet in bets), *new_bets]
@@ -155,8 +169,9 @@ async def read_market_snapshot(
         "since": holds_since,
         "until_lifted": UNTIL_LIFTED,
     }
-    now, document, policy_document, holds, caught_up_at, deferred = (
-        await connection.execute(_READ_SNAPSHOT, wanted)
+    statement = _READ_SNAPSHOT_FOR_ORDERS if for_orders else _READ_SNAPSHOT
+    now, document, policy_document, holds, caught_up_at, deferred, *order_holds = (
+        await connection.execute(statement, wanted)
     ).one()
     markets = {market.market_id: market for market in _MARKETS.validate_json(document)}
     for market in markets.values():
@@ -168,6 +183,7 @@ async def read_market_snapshot(
         {(scope, id_): until for scope, id_, until in holds},
         caught_up_at=caught_up_at,
         deferred_at=dict(deferred),
+        orders_canceled_until={(scope, id_): until for scope, id_, until in chain(*order_holds)},
         policies={(p.scope, p.id): p for p in _POLICIES.validate_json(policy_document)},
     )
 

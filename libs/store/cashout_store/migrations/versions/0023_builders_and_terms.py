@@ -3,7 +3,7 @@
 from alembic import op
 
 revision = "0023"
-down_revision = "0021"
+down_revision = "0022"
 
 # Each view is locked before its table, as a reader locks them.
 _STATEMENTS = """

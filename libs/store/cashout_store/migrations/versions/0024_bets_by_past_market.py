@@ -3,7 +3,7 @@
 from alembic import op
 
 revision = "0024"
-down_revision = "0021"
+down_revision = "0023"
 
 # Commands wait while it is built. An operator can build it beforehand: see CHANGELOG.md.
 _INDEX = """
