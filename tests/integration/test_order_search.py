@@ -1,6 +1,7 @@
 """Each kind of change that makes an order fillable is noticed, and nothing else starts a search."""
 
 from datetime import timedelta
+from decimal import Decimal
 from importlib import import_module
 
 import pytest
@@ -221,3 +222,45 @@ async def test_an_order_that_commits_after_a_later_one_is_seen_once(database, lo
         assert [each.bet_id for each in (await look()).new_triggers] == ["quick"]
     assert [each.bet_id for each in (await look()).new_triggers] == ["slow"]
     assert (await look()).new_triggers == []
+
+
+def _builder_on(client, part_id):
+    return client.open_market(depends_on=[{"market_id": part_id, "selection_id": "home"}])
+
+
+@pytest.mark.parametrize("by_control", [False, True])
+def test_a_builders_part_comes_back(client, waiting, by_control):
+    def switch(is_on):
+        if by_control:
+            client.switch("market", part_id, enabled=is_on)
+        else:
+            client.publish(market(part_id, status="open" if is_on else "suspended"))
+
+    bet = client.place(_builder_on(client, part_id := client.open_market()))
+    switch(False)
+    fills = waiting(bet)
+    switch(True)
+    assert fills()
+
+
+def test_a_builders_part_loses(client, state):
+    """That ends a single's order, and takes a system bet's value down to its stop-loss."""
+    builder = _builder_on(client, part_id := client.open_market())
+    single, system = client.place(builder), client.place(builder, client.open_market(), system=[1])
+    ended, stop_loss = order(single, ("10.00", "30.00")), order(system, ("10.00", None, "10.00"))
+    client.ask(ended), client.ask(stop_loss)
+    client.publish(market(builder, status="suspended"), market(part_id, result={"won": False}))
+    eventually(lambda: (state(ended), state(stop_loss)) == ("canceled", "filled"))
+
+
+def test_a_grace_period_ends_or_applies_again(client, state):
+    steady, drifted, group = client.open_market(), client.open_market("2.10"), new_id("group")
+    client.set_policies(policy("group", group, grace_seconds=600))
+    slip = {"odds": "2.00", "groups": [group]}
+    stake_back = order(client.place(drifted, **slip), ("10.00", "10.00"))
+    ending = client.place(steady, placed_at=timestamp(-597), **slip)
+    stop_loss = order(ending, ("10.00", None, "9.50"))
+    assert {client.ask(each)["order"]["state"] for each in (stop_loss, stake_back)} == {"working"}
+    client.publish(market(drifted))
+    eventually(lambda: state(stake_back) == state(stop_loss) == "filled")
+    assert client.wallet(ending, 3) == Decimal("9.50")

@@ -204,7 +204,8 @@ def test_money_is_not_counted_while_its_commit_fails(traced):
 
 def test_old_attempts_deliveries_and_unused_markets_are_forgotten(traced, webhooks):
     client = traced.client
-    needed, finished, recent = (client.open_market() for _ in range(3))
+    part, finished, recent = (client.open_market() for _ in range(3))
+    needed = client.open_market(depends_on=[{"market_id": part, "selection_id": "home"}])
     live, settled = client.place(needed), client.place(finished)
     client.ask(messages.settlement(settled, "lost"))
     for repeat in (live, settled):
@@ -227,7 +228,7 @@ def test_old_attempts_deliveries_and_unused_markets_are_forgotten(traced, webhoo
         rows = traced.query(f"SELECT {column} FROM {table} WHERE {column} = ANY($1)", among)
         return sorted(row[column] for row in rows)
 
-    markets = [needed, finished, recent]
-    eventually(lambda: kept("market_id", "markets", markets) == sorted([needed, recent]))
+    markets = [needed, part, finished, recent]
+    eventually(lambda: kept("market_id", "markets", markets) == sorted([needed, part, recent]))
     eventually(lambda: kept("bet_id", "attempts", ids) == ids[:1])
     eventually(lambda: kept("bet_id", "deliveries", ids) == sorted(ids))

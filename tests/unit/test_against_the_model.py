@@ -144,7 +144,7 @@ def grace_covers_a_bet_that_got_worse(patch):
 
 
 def grace_never_ends(patch):
-    patch(grace, "is_new", lambda _, __, terms: bool(terms.grace_seconds))
+    patch(grace, "grace_end", lambda _, __, terms: bool(terms.grace_seconds))
 
 
 def a_delay_has_nothing_added(patch):

@@ -20,6 +20,7 @@ from cashout_domain.bets import CashoutRequest
 from cashout_domain.orders import Order, Step
 from cashout_operator.explain.calculation import calculation
 from cashout_pricing.evidence import evidence_of, price_again
+from cashout_pricing.grace import grace_end
 from cashout_pricing.policies import terms_for
 from cashout_pricing.price import Price, price
 from cashout_pricing.terms import Terms
@@ -96,12 +97,11 @@ def test_no_offer_exceeds_the_best_return_or_the_cap(case):
 def test_a_step_that_is_just_met_is_found_from_every_market_and_is_not_ended(case):
     bet, part_minor, snapshot, terms, amount_minor = priced(case)
     order = Order("b1", "o", OrderState.WORKING, "c", "t", (Step(part_minor, amount_minor),))
-    found = triggers(bet, [order])
+    found = triggers(bet, [order], grace_end(bet, snapshot.now, terms_for(bet, snapshot, terms)))
     assert {each.market_id for each in found} == {leg.market_id for leg in bet.priced_legs}
     for trigger, overround in product(found, Overround):  # Another bet's policy may keep it.
         named = {trigger.market_id: trigger.selection_id} | json.loads(trigger.other_legs)
-        markets = [snapshot.markets[market_id] for market_id in named]
-        legs = [ceiling_of(m.selections[named[m.market_id]], m, overround) for m in markets]
+        legs = [ceiling_of(*each, snapshot, overround) for each in named.items()]
         for some in (legs[:1], legs):
             assert trigger.chance_ppb <= max_threshold_ppb(some, share_paid_ppb(terms.margin))
     batch = BatchState(Loaded({}, {}, {}, snapshot), Terms(), KEYRING)

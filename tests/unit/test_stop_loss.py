@@ -26,6 +26,8 @@ from cashout_domain.events import stored_json
 from cashout_domain.markets import Void
 from cashout_domain.orders import Order, Step
 from cashout_domain.policies import Policy
+from cashout_pricing.grace import grace_end
+from cashout_pricing.policies import terms_for
 from cashout_pricing.price import Price, price
 from cashout_pricing.terms import Terms
 from tests.support import messages
@@ -130,8 +132,7 @@ def orders_of(*steps):
 def finds(trigger, snapshot, margin, overround=Overround.REMOVE):
     """Whether the search would load the bet."""
     named = {trigger.market_id: trigger.selection_id} | json.loads(trigger.other_legs)
-    markets = [snapshot.markets[market_id] for market_id in named]
-    legs = [ceiling_of(m.selections[named[m.market_id]], m, overround) for m in markets]
+    legs = [ceiling_of(*each, snapshot, overround) for each in named.items()]
     paid_ppb = share_paid_ppb(margin)
     return (
         trigger.chance_ppb <= max_threshold_ppb(legs[:1], paid_ppb)
@@ -171,7 +172,8 @@ def test_a_stop_loss_that_is_just_met_is_found_from_every_market():
         met = Step(part_minor, chance.choice((1, amount_minor)), amount_minor)
         unmet = [Step(part_minor, 2 * amount_minor), Step(2 * part_minor, 1, amount_minor)]
         steps = [met, *chance.sample(unmet, chance.randint(0, 2))]
-        found = [each for each in triggers(bet, orders_of(*steps)) if each.is_stop_loss]
+        ends_at = grace_end(bet, snapshot.now, terms_for(bet, snapshot, terms))
+        found = [each for each in triggers(bet, orders_of(*steps), ends_at) if each.is_stop_loss]
         assert {each.market_id for each in found} == {leg.market_id for leg in bet.priced_legs}
         for trigger, overround in product(found, overrounds):
             assert finds(trigger, snapshot, terms.margin, overround)

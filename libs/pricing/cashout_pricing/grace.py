@@ -20,16 +20,17 @@ _LEAST_VALUE_AT_SAME_ODDS = Fraction(3, 4)
 """A probability that values a leg below this share of its stake shows that its odds are stale."""
 
 
-def is_new(bet: Bet, at: datetime, terms: BetTerms) -> bool:
-    """Whether the bet has a grace period, and that had not ended at this time."""
+def grace_end(bet: Bet, after: datetime, terms: BetTerms) -> datetime | None:
+    """When the bet's grace period ends, if it has one that lasts beyond this time."""
     if not terms.grace_seconds or bet.free_bet or bet.is_undated or bet.placed_at is None:
-        return False
-    return at < bet.placed_at + timedelta(seconds=terms.grace_seconds)
+        return None
+    end = bet.placed_at + timedelta(seconds=terms.grace_seconds)
+    return end if end > after else None
 
 
 def is_in_grace(bet: Bet, snapshot: MarketSnapshot, terms: BetTerms) -> bool:
     """Whether the bet is new, and nothing has gone against it."""
-    if not is_new(bet, snapshot.now, terms):
+    if not grace_end(bet, snapshot.now, terms):
         return False
     legs = bet.priced_legs
     taken = odds_after(bet, [deduction(bet, leg, snapshot) for leg in legs])
@@ -43,7 +44,7 @@ def terms_for_request(
     terms = terms_for(bet, snapshot, settings)
     if request.quoted_minor != request.stake_minor or request.order_id:
         return terms
-    if not is_new(bet, snapshot.now - settings.quote_ttl - settings.max_queue, terms):
+    if not grace_end(bet, snapshot.now - settings.quote_ttl - settings.max_queue, terms):
         return terms
     policies = {**terms.policies, "price_tolerance": terms.policies["grace_seconds"]}
     return terms._replace(price_tolerance=Decimal(0), policies=policies)

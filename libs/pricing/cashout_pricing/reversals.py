@@ -2,11 +2,12 @@
 
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from cashout_contracts.bets import Outcome
 from cashout_contracts.reasons import Reason
-from cashout_domain.bets import Bet
+from cashout_domain.bets import Bet, Leg
 from cashout_domain.events import CashoutCommitted, PastEvent
 from cashout_domain.history import settlements
 from cashout_domain.markets import MarketSnapshot, Result
@@ -60,8 +61,14 @@ def _may_have_won_more(bet: Bet, paid: CashoutCommitted, snapshot: MarketSnapsho
     if awaits_starting_price(bet) or lacks_a_place(bet):  # Its return cannot be worked out.
         return any(isinstance(state, Result) for state in states)
     deductions = [deduction(bet, leg, snapshot) for leg in bet.priced_legs]
-    won = valuation_at_best(bet, states, deductions).decided_part
+    boosted = replace(bet, legs=tuple(map(_at_odds_taken, bet.legs)))
+    won = valuation_at_best(boosted, states, deductions).decided_part
     return amount_for(paid.stake_minor, won) > paid.amount_minor
+
+
+def _at_odds_taken(leg: Leg) -> Leg:
+    """A settlement pays the boost that a cashout leaves out."""
+    return replace(leg, base_odds=None, place=leg.place and _at_odds_taken(leg.place))
 
 
 def _full_return_minor(bet: Bet, history: Sequence[PastEvent]) -> int | None:

@@ -6,8 +6,8 @@ from datetime import datetime
 from cashout_contracts.controls import EVERYTHING, Scope
 from cashout_domain.bets import Bet, Leg
 from cashout_domain.markets import MarketSnapshot, Part
-from cashout_pricing.legs import with_parts
 from cashout_domain.orders import Order
+from cashout_pricing.legs import with_parts
 
 
 def covering(

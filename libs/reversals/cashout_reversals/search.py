@@ -15,15 +15,23 @@ from cashout_domain.bets import Bet
 from cashout_domain.events import HOUSE_CASHOUTS
 from cashout_store.database import Connection
 from cashout_store.schema.commit import EVENT_SCOPE_IDS, EVENT_SETS_LEGS
+from cashout_store.views import PART_IDS
 
 MAX_BETS = 10_000
 MAX_ENTRIES = 10_000
 
 _MARKETS_OF = {
     Scope.MARKET: text("SELECT market_id, status FROM market_view WHERE market_id = :id"),
-    Scope.GROUP: text("""
-        SELECT market_id, status FROM market_view
-        WHERE CAST(groups AS jsonb) ? CAST(:id AS text) OR event_id = :event_id
+    # As for a stop, a group covers the bet builders that have a part in it.
+    Scope.GROUP: text(f"""
+        WITH listed AS (
+            SELECT market_id, status FROM market_view
+            WHERE CAST(groups AS jsonb) ? CAST(:id AS text) OR event_id = :event_id
+        )
+        TABLE listed UNION SELECT builder.* FROM listed, LATERAL (
+            SELECT market_id, status FROM market_view
+            WHERE depends_on IS NOT NULL AND {PART_IDS} ? listed.market_id OFFSET 0
+        ) AS builder
     """),
 }
 # `OFFSET 0` makes the planner look each id up in the index.

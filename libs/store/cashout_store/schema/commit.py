@@ -222,6 +222,12 @@ order_triggers = Table(
             persisted=True,
         ),
     ),
+    Column("grace_ends_at", Timestamp),
+    Index(
+        "order_triggers_in_grace",
+        "grace_ends_at",
+        postgresql_where=text("grace_ends_at IS NOT NULL"),
+    ),
     Index("order_triggers_by_transaction", "written_by"),
     # It ends in `id`, not `bet_id`: three ids at their longest would not fit an index entry.
     Index("order_triggers_by_price", "market_id", "selection_id", "search_key", "id"),

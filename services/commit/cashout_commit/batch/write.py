@@ -113,11 +113,10 @@ async def _write_triggers(connection: Connection, loaded: Loaded, decisions: Dec
     bets = [bet for bet in decisions.bets.values() if bet.live_orders or bet.bet_id in had_orders]
     if bets:
         orders = {**loaded.orders, **decisions.orders}
-        new = [
-            trigger
-            for bet in bets
-            for trigger in triggers(bet, [orders[OrderId(bet.bet_id, o)] for o in bet.live_orders])
-        ]
+        new = []
+        for bet in bets:
+            live = [orders[OrderId(bet.bet_id, name)] for name in bet.live_orders]
+            new += triggers(bet, live, decisions.grace_ends.get(bet.bet_id))
         await connection.execute(_DELETE_TRIGGERS, {"bet_ids": [bet.bet_id for bet in bets]})
         await insert_rows(connection, tables.order_triggers, new)
 

@@ -5,6 +5,7 @@ it also starts a scan of that market's triggers.
 """
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from itertools import chain, starmap
 
 from pydantic_core import from_json
@@ -55,18 +56,20 @@ class Ceilings:
         self._least_paid_ppb = share_paid_ppb(top_margin)
 
     async def read(self, connection: Connection, market_ids: Collection[str]) -> MarketSnapshot:
+        """Return a snapshot of these markets, without any bet builder's parts."""
         snapshot = await views.read_market_snapshot(connection, (), market_ids)
+        markets = {id_: snapshot.markets[id_] for id_ in market_ids if id_ in snapshot.markets}
         self.forget(market_ids)
         self._by_market |= {market_id: {} for market_id in market_ids}
-        for market_id, market in snapshot.markets.items():
+        for market_id, market in markets.items():
             self._by_market[market_id] = {
-                selection_id: ceiling_of(selection, market, self._overround)
-                for selection_id, selection in market.selections.items()
+                selection_id: ceiling_of(market_id, selection_id, snapshot, self._overround)
+                for selection_id in market.selections
             }
             if market.deductions or market.voids:
                 self._adjusted.add(market_id)
         self._size += sum(1 + len(self._by_market[market_id]) for market_id in market_ids)
-        return snapshot
+        return replace(snapshot, markets=markets)
 
     def forget(self, market_ids: Iterable[str]) -> None:
         for market_id in market_ids:

@@ -2,7 +2,8 @@
 
 There are three kinds. Quote records changed markets, controls and policies in `offer_changes`. A
 changed bet has new triggers, which also covers an order placed while the price moved. And intake or
-a source may have caught up after a gap.
+a source may have caught up after a gap. A change to a part counts for its bet builders too, and the
+end of a grace period counts as a change to its bet.
 """
 
 from collections import defaultdict
@@ -19,7 +20,7 @@ from cashout_pricing.terms import Terms
 from cashout_store.database import Connection, store_id
 from cashout_store.queue_head import QueueHead
 from cashout_store.schema.quote import CANCEL_SCOPE, OFFER_CHANGES_KEPT_SECONDS, PRICE_SCOPE
-from cashout_store.views import INTAKE_CAUGHT_UP_AT
+from cashout_store.views import INTAKE_CAUGHT_UP_AT, PART_IDS
 
 MAX_CHANGES = 50_000
 """With more than this waiting, every market is searched instead."""
@@ -49,7 +50,7 @@ _NEW_TRIGGERS = f"""
 """
 # `OFFSET 0` and `IS TRUE` leave each lookup only one index that it can use.
 _POLL = text(f"""
-    WITH change AS (
+    WITH noted AS (
         SELECT DISTINCT scope, unnest(ids) AS id FROM (
             SELECT scope, ids FROM offer_change_view WHERE changes_at > :at AND changes_at <= now()
             UNION ALL
@@ -59,6 +60,13 @@ _POLL = text(f"""
             SELECT scope, ids FROM offer_change_view
             WHERE {_WAS_RUNNING} AND (changes_at <= least(:at, now())) IS TRUE
         ) AS recent
+    ), change AS (
+        SELECT scope, id FROM noted
+        UNION
+        SELECT scope, market_id FROM noted, LATERAL (
+            SELECT market_id FROM market_view
+            WHERE depends_on IS NOT NULL AND {PART_IDS} ? noted.id OFFSET 0
+        ) AS builder WHERE scope IN ('{PRICE_SCOPE}', 'market')
     )
     SELECT now(), clock_timestamp(), {_NEXT_TRANSACTION_ID}, ARRAY(
         SELECT CAST(CAST(id AS text) AS bigint) FROM pg_snapshot_xip(pg_current_snapshot()) AS id
@@ -71,6 +79,9 @@ _POLL = text(f"""
             SELECT bet_id FROM order_triggers WHERE market_id = change.id
             ORDER BY selection_id OFFSET 0
         ) AS watching WHERE scope = 'market'
+        UNION ALL
+        SELECT (CAST('bet' AS text), bet_id) FROM order_triggers
+        WHERE grace_ends_at > :at AND grace_ends_at <= now()
         LIMIT {MAX_CHANGES}
     ), ARRAY(
         SELECT (source, partition, as_of, is_down, max(down_as_of) OVER (PARTITION BY source))

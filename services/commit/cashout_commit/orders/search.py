@@ -238,7 +238,7 @@ class OrderSearch:
             if not new.is_full:
                 new.min_threshold_ppb = self._ceilings.min_threshold_ppb(*key)
             scan = self._scans.get(key)
-            if cause_for_selection(market, selection_id, snapshot, self._terms):
+            if not new.is_full and cause_for_selection(market, selection_id, snapshot, self._terms):
                 if scan and not scan.is_full:
                     del self._scans[key]
             elif scan:

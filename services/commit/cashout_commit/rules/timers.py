@@ -20,6 +20,8 @@ from cashout_contracts.reasons import Cause, Reason
 from cashout_domain.bets import Bet
 from cashout_domain.events import CashoutCommitted, CashoutPending
 from cashout_domain.orders import Order, Step
+from cashout_pricing.grace import grace_end
+from cashout_pricing.policies import terms_for
 from cashout_pricing.price import Price, price_stake
 from cashout_pricing.scopes import is_canceled_by_stop
 from cashout_pricing.value import amount_for
@@ -42,6 +44,9 @@ def run_timers(batch: BatchState) -> None:
             batch, bet.bet_id, min(timer.steps if timer else 0, 1 + extra_steps)
         )
         extra_steps -= max(filled - 1, 0)
+        if (changed := batch.decisions.bets.get(bet.bet_id)) and changed.live_orders:
+            terms = terms_for(changed, batch.snapshot, batch.terms)
+            batch.decisions.grace_ends[bet.bet_id] = grace_end(changed, batch.now, terms)
 
 
 def end_unfillable_orders(batch: BatchState, bet_id: str) -> None:

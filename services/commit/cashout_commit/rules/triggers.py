@@ -9,11 +9,15 @@ find a step that is not met, but never misses one that is.
 A stop-loss also cannot be met while the product of its legs' chances is above a second threshold.
 That one is exact for a single or an accumulator, close for an each-way bet, and loose for a system.
 
+In a bet's grace period, a step that asks for no more than its stake can be met at any chance. And
+a stop-loss can be met when that period ends, with no change in the price.
+
 Chances are in parts per billion (ppb).
 """
 
 import json
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from decimal import Decimal
 from fractions import Fraction
 from math import ceil, floor, prod
@@ -22,7 +26,7 @@ from typing import NamedTuple
 from cashout_contracts.odds import odds_ratio
 from cashout_contracts.policies import Overround
 from cashout_domain.bets import Bet, Leg
-from cashout_domain.markets import Market, Result, Selection
+from cashout_domain.markets import Market, MarketSnapshot, Part, Result
 from cashout_domain.orders import Order, Step
 from cashout_pricing.chances import chance_of
 from cashout_pricing.legs import MAX_DEDUCTION
@@ -50,9 +54,13 @@ class Trigger(NamedTuple):
     """For a stop-loss, the highest product of the chances that could meet it."""
     has_two_halves: bool = False
     """It is an each-way stop-loss, so that product must allow for the margin in each half."""
+    grace_ends_at: datetime | None = None
+    """For a stop-loss on a bet that is in its grace period."""
 
 
-def triggers(bet: Bet, live_orders: Iterable[Order]) -> list[Trigger]:
+def triggers(
+    bet: Bet, live_orders: Iterable[Order], grace_ends_at: datetime | None = None
+) -> list[Trigger]:
     """For each market, one trigger for the stop-losses and one for the other steps.
 
     A bet in its delay has none, since no step can start then.
@@ -60,7 +68,17 @@ def triggers(bet: Bet, live_orders: Iterable[Order]) -> list[Trigger]:
     steps = [] if bet.pending else [order.next_step for order in live_orders]
     stop_losses = [step for step in steps if step.at_most_minor]
     others = [step for step in steps if not step.at_most_minor]
-    return _triggers_for_at_least(bet, others) + _triggers_for_at_most(bet, stop_losses)
+    found = _triggers_for_at_least(bet, others) + _triggers_for_at_most(bet, stop_losses)
+    if not grace_ends_at:
+        return found
+    at_any_chance = {bool(s.at_most_minor) for s in steps if s.at_least_minor <= s.stake_minor}
+    return [
+        each._replace(
+            chance_ppb=0 if each.is_stop_loss in at_any_chance else each.chance_ppb,
+            grace_ends_at=grace_ends_at if each.is_stop_loss else None,
+        )
+        for each in found
+    ]
 
 
 def _triggers_for_at_least(bet: Bet, steps: Sequence[Step]) -> list[Trigger]:
@@ -163,13 +181,19 @@ class Ceiling(NamedTuple):
     may_be_unmeasured: bool = False
 
 
-def ceiling_of(selection: Selection, market: Market, overround: Overround) -> Ceiling:
+def ceiling_of(
+    market_id: str, selection_id: str, snapshot: MarketSnapshot, overround: Overround
+) -> Ceiling:
+    market = snapshot.markets[market_id]
+    selection = market.selections[selection_id]
     if result := selection.result:
         won = (1 - Fraction(result.void_factor)) * Fraction(result.dead_heat_factor) * result.won
-        is_full_win = result.won and not result.void_factor and result.dead_heat_factor == 1
         return Ceiling(
-            may_end_orders=not is_full_win, floor_ppb=_floor_ppb(won.as_integer_ratio(), market)
+            may_end_orders=not result.is_full_win,
+            floor_ppb=_floor_ppb(won.as_integer_ratio(), market),
         )
+    if any(_has_lost(part, snapshot) for part in market.depends_on or ()):
+        return Ceiling(may_end_orders=True)
     if market.voids or not selection.has_price:
         return Ceiling()
     chance = chance_of(selection, market.book, overround)
@@ -185,6 +209,12 @@ def ceiling_of(selection: Selection, market: Market, overround: Overround) -> Ce
         floor_ppb=_floor_ppb(least(chance.win, fair.win), market),
         may_be_unmeasured=fair.unmeasured,
     )
+
+
+def _has_lost(part: Part, snapshot: MarketSnapshot) -> bool:
+    market = snapshot.markets.get(part.market_id)
+    selection = market.selections.get(part.selection_id) if market else None
+    return bool(selection and selection.result and selection.result.is_full_loss)
 
 
 def _floor_ppb(win: Ratio, market: Market) -> int:

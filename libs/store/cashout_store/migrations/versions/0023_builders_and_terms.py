@@ -19,6 +19,11 @@ CREATE OR REPLACE VIEW bet_view AS
         held_from, metadata, paid_elsewhere_minor, cashed_twice_minor, is_undated
     FROM bets, (SELECT) AS read_only;
 
+ALTER TABLE order_triggers ADD grace_ends_at timestamptz;
+
+CREATE INDEX order_triggers_in_grace ON order_triggers (grace_ends_at)
+    WHERE grace_ends_at IS NOT NULL;
+
 ALTER TABLE markets
     ADD depends_on json,
     ADD priced_at timestamptz,
