@@ -40,12 +40,11 @@ def evidence_of(
         for name, policy in terms.policies.items()
     }
 
-    def found(leg: Leg) -> dict[str, Any]:
-        return _leg_fields(bet, leg, snapshot, settings, terms)
-
     def leg_evidence(leg: Leg) -> LegEvidence:
-        place = MarketEvidence(**found(leg.place)) if bet.each_way and leg.place else None
-        return LegEvidence(**found(leg), banker=leg.banker, place=place)
+        found = _leg_fields(bet, leg, snapshot, settings, terms)
+        if bet.each_way and leg.place:
+            found["place"] = _leg_fields(bet, leg.place, snapshot, settings, terms)
+        return LegEvidence(**found, banker=leg.banker)
 
     return Evidence(
         formula=FORMULA,
@@ -75,14 +74,13 @@ def _selection_fields(
     named: Leg | Part, state: Result | Selection | None, snapshot: MarketSnapshot, settings: Terms
 ) -> dict[str, Any]:
     found: dict[str, Any] = {"market_id": named.market_id, "selection_id": named.selection_id}
-    match state:
-        case Result():
-            found["result"] = messages.Result.model_validate(state, from_attributes=True)
-        case Selection(odds=odds, probability=None):
-            found["current_odds"] = odds
-        case Selection(odds=odds, probability=win):
+    if isinstance(state, Selection):
+        found["current_odds"] = state.odds
+        if state.probability is not None:
             others = {name: getattr(state, name) for name in ("half_win", "refund", "half_lose")}
-            found |= {"current_odds": odds, "probabilities": {"win": win, **others}}
+            found["probabilities"] = {"win": state.probability, **others}
+    elif state:
+        found["result"] = messages.Result.model_validate(state, from_attributes=True)
     if (market := snapshot.markets.get(named.market_id)) is None:
         return found
     found |= {"sequence": market.sequence, "as_of": market.as_of, "status": _status(market, named)}

@@ -3,9 +3,9 @@
 from datetime import datetime
 
 from cashout_domain.bets import Bet, Leg, PendingCashout
-from cashout_domain.markets import MarketSnapshot, Part
+from cashout_domain.markets import Market, MarketSnapshot, Part
 from cashout_pricing.builders import open_parts
-from cashout_pricing.legs import with_parts
+from cashout_pricing.legs import markets_of
 
 
 def was_halted_in_queue(bet: Bet, snapshot: MarketSnapshot, tapped_at: datetime) -> bool:
@@ -13,17 +13,20 @@ def was_halted_in_queue(bet: Bet, snapshot: MarketSnapshot, tapped_at: datetime)
 
     This includes a market that now has a result, since the result may have come after the tap.
     """
-    markets = filter(None, map(snapshot.markets.get, _market_ids(bet, snapshot)))
-    times = (at for market in markets for at in (market.last_halt_at, market.source_down_until))
-    return any(at and at > tapped_at for at in times)
+    for market in _markets(bet, snapshot):
+        for at in (market.last_halt_at, market.source_down_until):
+            if at and at > tapped_at:
+                return True
+    return False
 
 
 def was_halted_in_delay(bet: Bet, pending: PendingCashout, snapshot: MarketSnapshot) -> bool:
     """Whether a selection was suspended, or its feed was at fault, at any time in the delay."""
-    starts, market_ids = pending.start_positions, _market_ids(bet, snapshot)
+    starts = pending.start_positions
+    markets = {market.market_id: market for market in _markets(bet, snapshot)}
     for market_id, start in starts.items():
         # A market is missing if a bet builder no longer depends on it.
-        if market_id not in market_ids or not (market := snapshot.markets.get(market_id)):
+        if (market := markets.get(market_id)) is None:
             return True
         down_until = market.source_down_until
         was_down = down_until and pending.started_at and down_until >= pending.started_at
@@ -38,6 +41,5 @@ def was_halted_in_delay(bet: Bet, pending: PendingCashout, snapshot: MarketSnaps
     )
 
 
-def _market_ids(bet: Bet, snapshot: MarketSnapshot) -> set[str]:
-    legs = (leg for leg in bet.priced_legs if not leg.result)
-    return {each.market_id for leg in legs for each in with_parts(leg, snapshot)}
+def _markets(bet: Bet, snapshot: MarketSnapshot) -> list[Market]:
+    return [m for leg in bet.priced_legs if not leg.result for m in markets_of(leg, snapshot)]

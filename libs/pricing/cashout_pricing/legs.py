@@ -5,7 +5,7 @@ from decimal import Context, Decimal
 from functools import reduce
 from typing import Any
 
-from cashout_contracts.controls import EVENT_GROUP_PREFIX, Scope
+from cashout_contracts.controls import EVENT_GROUP_PREFIX
 from cashout_contracts.fields import MAX_DECIMALS
 from cashout_domain.bets import Bet, Leg
 from cashout_domain.markets import Market, MarketSnapshot, Names, Part, Result, Selection
@@ -33,7 +33,7 @@ def selection_state(
     """What the selection's own market says of it, for this bet."""
     if (market := snapshot.markets.get(named.market_id)) is None:
         return None
-    if is_voided(bet, market):
+    if market.voids and is_voided(bet, market):
         return _VOID
     selection = market.selections.get(named.selection_id)
     return (selection.result or selection) if selection else None
@@ -41,7 +41,7 @@ def selection_state(
 
 def is_voided(bet: Bet, market: Market) -> bool:
     """Whether the bet was placed in one of the market's `voids`."""
-    return any(void.covers(bet.placed_at) for void in market.voids) if market.voids else False
+    return any(void.covers(bet.placed_at) for void in market.voids or ())
 
 
 def parts_of(leg: Leg, snapshot: MarketSnapshot) -> tuple[Part, ...]:
@@ -56,8 +56,11 @@ def with_parts(leg: Leg, snapshot: MarketSnapshot) -> list[Leg | Part]:
 
 def markets_of(leg: Leg, snapshot: MarketSnapshot) -> list[Market]:
     """The leg's market and those of its parts, as far as they are known."""
-    found = (snapshot.markets.get(each.market_id) for each in with_parts(leg, snapshot))
-    return [market for market in found if market]
+    if (market := snapshot.markets.get(leg.market_id)) is None:
+        return []
+    if not market.depends_on:
+        return [market]
+    return [market, *filter(None, (snapshot.markets.get(p.market_id) for p in market.depends_on))]
 
 
 def has_lost(bet: Bet, part: Part, snapshot: MarketSnapshot) -> bool:
@@ -104,13 +107,16 @@ def open_market(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> Market | None:
 
 def has_related_legs(bet: Bet, snapshot: MarketSnapshot) -> bool:
     """Whether two open legs share an event or a market. A leg is not related to its own place."""
-    first_leg_on: dict[tuple[Scope, str], int] = {}
+    by_market: dict[str, int] = {}
+    by_event: dict[str, int] = {}
     for number, leg in enumerate(bet.priced_legs):
         leg_number = number % len(bet.legs)
         for market in markets_of(leg, snapshot) if open_market(bet, leg, snapshot) else ():
-            events = (group for group in market.all_groups if group.startswith(EVENT_GROUP_PREFIX))
-            for shared in ((Scope.MARKET, market.market_id), *((Scope.GROUP, e) for e in events)):
-                if first_leg_on.setdefault(shared, leg_number) != leg_number:
+            if by_market.setdefault(market.market_id, leg_number) != leg_number:
+                return True
+            for group in market.all_groups:
+                is_event = group.startswith(EVENT_GROUP_PREFIX)
+                if is_event and by_event.setdefault(group, leg_number) != leg_number:
                     return True
     return False
 

@@ -36,7 +36,8 @@ INTAKE_CAUGHT_UP_AT = """(
 
 PART_IDS = "jsonb_path_query_array(CAST(depends_on AS jsonb), '$[*].market_id')"
 """SQL for the markets of a bet builder's parts, as the index `markets_by_part` has them."""
-_MARKET_IDS = "CAST((SELECT ids FROM wanted) AS text[])"
+_PARTS = "CAST((SELECT ids FROM parts) AS text[])"
+_MARKET_IDS = f"CAST(:markets AS text[]) || {_PARTS}"
 
 _COVERING = f"""
     SELECT * FROM {{holds}} WHERE scope IN ('all', 'group')
@@ -49,14 +50,14 @@ _COVERING = f"""
 """
 # A policy's numbers go as text, because a JSON number would be read as a float.
 # Each scope has its own SELECT, because an OR would read every policy.
-# `IS FALSE` keeps PostgreSQL from reading the index of every bet builder.
 _READ_SNAPSHOT = text(f"""
-    WITH wanted (ids) AS (
-        SELECT CAST(:markets AS text[]) || ARRAY(
-            SELECT jsonb_array_elements_text({PART_IDS}) FROM market_view
-            WHERE market_id = ANY(:markets) AND (depends_on IS NULL) IS FALSE
+    WITH named AS (SELECT * FROM market_view WHERE market_id = ANY(:markets)), parts (ids) AS (
+        SELECT ARRAY(
+            SELECT jsonb_array_elements_text({PART_IDS}) FROM named WHERE depends_on IS NOT NULL
         )
-    ), market AS (SELECT * FROM market_view WHERE market_id = ANY({_MARKET_IDS}))
+    ), market AS (
+        TABLE named UNION ALL SELECT * FROM market_view WHERE market_id = ANY({_PARTS})
+    )
     SELECT clock_timestamp(), (
         SELECT CAST(coalesce(json_agg(market), '[]') AS text) FROM market
     ), (
@@ -72,8 +73,8 @@ _READ_SNAPSHOT = text(f"""
                 UNION ALL
                 SELECT * FROM policy_view
                 WHERE scope = 'group' AND id = ANY(CAST(:groups AS text[]) || ARRAY(
-                    SELECT json_array_elements_text(groups) FROM market
-                    UNION SELECT '{EVENT_GROUP_PREFIX}' || event_id FROM market
+                    SELECT json_array_elements_text(groups) FROM named
+                    UNION SELECT '{EVENT_GROUP_PREFIX}' || event_id FROM named
                 ))
             ) AS found
         ) AS policy

@@ -191,3 +191,11 @@ def test_the_documented_example_reverses_a_cashout(engine, client):
     result = operate(engine.settings, *shlex.split(typed)[1:], "--yes")
 
     assert (result.exit_code, client.wallet(bet, 3)) == (0, 0)
+
+
+def test_an_event_covers_the_builders_on_it_and_a_parts_market_does_not(client, trader):
+    part = client.open_market(event_id=(event_id := messages.new_id("event")))
+    builder = client.open_market(depends_on=[{"market_id": part, "selection_id": "home"}])
+    bet = paid_bet(client, builder)
+    assert column(find(trader, group=f"event:{event_id}"), "bet_id") == ids(bet)
+    assert find(trader, market_id=part) == []
