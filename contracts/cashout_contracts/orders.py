@@ -9,7 +9,7 @@ from pydantic import Field, ValidationError, ValidationInfo, field_validator, mo
 
 from cashout_contracts.base import Incoming, Model, Refusable, Request
 from cashout_contracts.bets import BetStatus
-from cashout_contracts.fields import DecimalText, Id, PositiveAmount, Time
+from cashout_contracts.fields import Amount, DecimalText, Id, PositiveAmount, Time
 
 MAX_STEPS = 20
 MAX_LIVE_ORDERS = 10
@@ -41,8 +41,8 @@ class Step(Incoming):
     refuses_unknown = True
 
     cashout_stake: PositiveAmount
-    at_least: PositiveAmount | None = None
-    """The step never pays less. Only a stop-loss may leave it out."""
+    at_least: Amount | None = None
+    """The step never pays less. Only a stop-loss may leave it out, or give 0."""
     at_most: PositiveAmount | None = None
     """Makes the step a stop-loss, which waits until its stake is worth this or less."""
 
@@ -55,10 +55,11 @@ class Step(Incoming):
 
     @model_validator(mode="after")
     def _require_an_amount(self) -> Self:
-        if self.at_least is None and self.at_most is None:
+        if not (self.at_least or self.at_most):
+            kind = "missing" if self.at_least is None else "greater_than"
             # Unlike a `ValueError`, this names the field.
             raise ValidationError.from_exception_data(
-                "Step", [{"type": "missing", "loc": ("at_least",), "input": None}]
+                "Step", [{"type": kind, "loc": ("at_least",), "input": None, "ctx": {"gt": 0}}]
             )
         return self
 

@@ -264,3 +264,11 @@ def test_a_grace_period_ends_or_applies_again(client, state):
     client.publish(market(drifted))
     eventually(lambda: state(stake_back) == state(stop_loss) == "filled")
     assert client.wallet(ending, 3) == Decimal("9.50")
+
+
+def test_a_grace_period_is_shortened(client, state):
+    client.set_policies(policy("group", group := new_id("group"), grace_seconds=600))
+    bet = client.place(odds="2.00", groups=[group])
+    client.ask(stop_loss := order(bet, ("10.00", None, "9.50")))
+    client.set_policies(policy("group", group, grace_seconds=2))
+    eventually(lambda: state(stop_loss) == "filled")

@@ -1,12 +1,17 @@
 """Stops with `cancel_orders`, through quote's intake and commit's rules."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
 
+from cashout_contracts.orders import OrderState
+from cashout_domain.orders import Order
+from cashout_pricing.scopes import is_canceled_by_stop
 from cashout_quote.intake.control_records import copy_record, read_record
 from tests.model.simulation import Simulation
 from tests.support import messages
+from tests.support.pricing import NOW, PLACED_AT, bet_and_snapshot
 
 
 class Desk(Simulation):
@@ -137,3 +142,14 @@ def test_the_copy_that_outlasts_compaction_has_the_flag_only_if_it_is_set():
     cancels.record.key, cancels.record.value = copy.key, copy.value
     again = read_record(cancels.record, {}, desk.now)
     assert (again.is_copy, again.content.cancel_orders) == (True, True)
+
+
+@pytest.mark.parametrize(("own_groups", "is_canceled"), [((), False), (("g",), True)])
+def test_an_old_stop_does_not_follow_a_market_into_its_group(
+    own_groups, is_canceled
+):
+    legs = [{"odds": "4", "now": "2", "market": {"groups": ("g",)}}]
+    bet, snapshot = bet_and_snapshot(legs, groups=own_groups)
+    snapshot = replace(snapshot, orders_canceled_until={("group", "g"): NOW - timedelta(minutes=6)})
+    placed = Order("b1", "o", OrderState.WORKING, "c", "t", placed_at=PLACED_AT)
+    assert is_canceled_by_stop(placed, bet, snapshot) == is_canceled

@@ -82,3 +82,9 @@ def test_what_the_guard_stores_is_bounded():
         assert len(stored.recent_prices.get("home", ())) <= 2
     assert len(stored.selections) == 51 + MAX_ABSENT_SELECTIONS
     assert stored.recent_prices.keys() <= stored.selections.keys()
+
+
+@pytest.mark.parametrize("meanwhile", [[], [{"selection_id": "home", "odds": 1, "active": False}]])
+def test_orders_wait_for_a_first_price_that_comes_after_the_reopening(meanwhile):
+    market = after(after(after(None, 0), 1, status="suspended"), 2, selections=meanwhile)
+    assert after(market, 9, odds="200").orders_wait_until == START + timedelta(seconds=12)

@@ -43,7 +43,7 @@ from tests.support.rules import Rules
     [
         (("5", "8.01", "8"), "steps.1.at_most"),
         (("5", None, "0"), "steps.1.at_most"),
-        (("5", "0", "8"), "steps.1.at_least"),
+        (("5", "0", None), "steps.1.at_least"),
         (("5", None, None), "steps.1.at_least"),
     ],
 )
@@ -79,9 +79,10 @@ def test_it_fills_only_between_its_two_amounts():
     assert match.move("5.00") == ["3.80"]
 
 
-def test_with_no_floor_it_takes_any_amount():
+@pytest.mark.parametrize("floor", [None, 0])
+def test_with_no_floor_it_takes_any_amount(floor):
     match = Match()
-    [step] = match.ask(order(match.bet, ("5.00", None, "4.75")))["order"]["steps"]
+    [step] = match.ask(order(match.bet, ("5.00", floor, "4.75")))["order"]["steps"]
     assert step == {"cashout_stake": "5.00", "at_least": "0.01", "at_most": "4.75"}
     assert match.move("1000") == ["0.01"]
 

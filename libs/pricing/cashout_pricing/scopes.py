@@ -1,13 +1,15 @@
 """The scopes that apply to a bet, for both controls and policies."""
 
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from cashout_contracts.controls import EVERYTHING, Scope
 from cashout_domain.bets import Bet, Leg
 from cashout_domain.markets import MarketSnapshot, Part
 from cashout_domain.orders import Order
 from cashout_pricing.legs import with_parts
+
+_TIME_TO_NOTICE_A_STOP = timedelta(minutes=5)
 
 
 def covering(
@@ -43,9 +45,13 @@ def is_held(bet: Bet, snapshot: MarketSnapshot, since: datetime | None = None) -
 def is_canceled_by_stop(order: Order, bet: Bet, snapshot: MarketSnapshot) -> bool:
     """Whether a hold with `cancel_orders` has covered the bet since the order was placed.
 
-    A hold that has ended counts too, so the outcome does not depend on when commit looks.
+    A hold that has ended counts too, so the outcome does not depend on when commit looks. But a
+    bet's legs and their markets' groups can change, so through those it counts only for a while.
     """
     if not (ends := snapshot.orders_canceled_until):
         return False
     since = order.placed_at or snapshot.now
+    if any(ends.get(each, since) > since for each in covering(bet, (), snapshot)):
+        return True
+    since = max(since, snapshot.now - _TIME_TO_NOTICE_A_STOP)
     return any(ends.get(each, since) > since for each in control_scopes(bet, snapshot))

@@ -389,7 +389,7 @@ export interface OrderBody {
 export interface Step {
   cashout_stake: string | number;
   /**
-   * The step never pays less. Only a stop-loss may leave it out.
+   * The step never pays less. Only a stop-loss may leave it out, or give 0.
    */
   at_least?: string | number;
   /**

@@ -55,6 +55,11 @@ _UPSERT_ORDERS = text(f"""
 _IF_NEW = "ON CONFLICT DO NOTHING"
 _DELETE_REPEATS = text("DELETE FROM waiting_repeats WHERE bet_id = ANY(:bet_ids)")
 _DELETE_TRIGGERS = text("DELETE FROM order_triggers WHERE bet_id = ANY(:bet_ids)")
+_MOVE_GRACE_ENDS = text("""
+    UPDATE order_triggers SET grace_ends_at = ends_at
+    FROM unnest(CAST(:ids AS text[]), CAST(:ends AS timestamptz[])) AS new (moved_id, ends_at)
+    WHERE bet_id = moved_id AND is_stop_loss AND grace_ends_at IS DISTINCT FROM ends_at
+""")
 
 
 async def write(
@@ -119,6 +124,9 @@ async def _write_triggers(connection: Connection, loaded: Loaded, decisions: Dec
             new += triggers(bet, live, decisions.grace_ends.get(bet.bet_id))
         await connection.execute(_DELETE_TRIGGERS, {"bet_ids": [bet.bet_id for bet in bets]})
         await insert_rows(connection, tables.order_triggers, new)
+    # A policy can move the end of a grace period without changing the bet.
+    if ends := {k: at for k, at in decisions.grace_ends.items() if k not in decisions.bets}:
+        await connection.execute(_MOVE_GRACE_ENDS, {"ids": [*ends], "ends": [*ends.values()]})
 
 
 async def _execute_expecting(

@@ -93,8 +93,8 @@ class Decisions:
     ready_timers: list[ReadyTimer] = field(default_factory=list)
     waiting_repeats: dict[str, list[WaitingRepeat]] = field(default_factory=dict)
     """The repeats that are still waiting, by bet. They replace the stored ones."""
-    grace_ends: dict[str, datetime | None] = field(default_factory=dict)
-    """For the triggers of each changed bet that has orders: when its grace period ends."""
+    grace_ends: dict[str, datetime] = field(default_factory=dict)
+    """When the grace period ends, for each bet that is in one and has orders."""
 
 
 class BatchState:

@@ -44,9 +44,10 @@ def run_timers(batch: BatchState) -> None:
             batch, bet.bet_id, min(timer.steps if timer else 0, 1 + extra_steps)
         )
         extra_steps -= max(filled - 1, 0)
-        if (changed := batch.decisions.bets.get(bet.bet_id)) and changed.live_orders:
-            terms = terms_for(changed, batch.snapshot, batch.terms)
-            batch.decisions.grace_ends[bet.bet_id] = grace_end(changed, batch.now, terms)
+        if (after := batch.bets[bet.bet_id]).live_orders:
+            terms = terms_for(after, batch.snapshot, batch.terms)
+            if ends_at := grace_end(after, batch.now, terms):
+                batch.decisions.grace_ends[bet.bet_id] = ends_at
 
 
 def end_unfillable_orders(batch: BatchState, bet_id: str) -> None:

@@ -117,6 +117,15 @@ class JumpGuard:
         return chance > low * factor or high > chance * factor
 
 
+def has_unchecked_price(new: Selections, old: Selections) -> bool:
+    """Whether a selection has a price, and had none that the guard could compare it with."""
+    for name, selection in new.items():
+        before = old.get(name, _UNPRICED)
+        if not before.has_price and before.trusted_chance is None and selection.has_price:
+            return True
+    return False
+
+
 def _absent(new: Selections, old: Selections) -> Selections:
     """The selections that the update leaves out, with no price. The latest to leave are first."""
     names = (name for name in old if name not in new)

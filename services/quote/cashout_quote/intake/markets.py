@@ -8,7 +8,7 @@ from cashout_contracts.markets import MarketStatus, MarketUpdated
 from cashout_domain.book import set_chances
 from cashout_domain.markets import Book, Deduction, Names, Part, Position, Result, Selection, Void
 from cashout_quote.intake.change_times import with_change_times
-from cashout_quote.intake.jumps import JumpGuard
+from cashout_quote.intake.jumps import JumpGuard, has_unchecked_price
 from cashout_quote.intake.missed import ends_doubt, note_ignored_update
 from cashout_quote.intake.stored import (
     STRICTNESS,
@@ -145,8 +145,9 @@ def _guard_jumps(
         after.selections, after.recent_prices = guard.check(
             after.selections, before.selections, before.recent_prices, after.arrived_at, now
         )
-    was_open = before.status is MarketStatus.OPEN
-    after.orders_wait_until = before.orders_wait_until if was_open else now + guard.order_wait
+    reopens = before.status is not MarketStatus.OPEN
+    must_wait = reopens or has_unchecked_price(after.selections, before.selections)
+    after.orders_wait_until = now + guard.order_wait if must_wait else before.orders_wait_until
 
 
 def _supersedes(incoming: StoredMarket, stored: StoredMarket) -> bool:
