@@ -48,7 +48,7 @@ class CommitCashout(Request):
 class ReverseCashout(Request):
     """Undo a cashout, so that its stake is at risk again. A repeat changes nothing."""
 
-    amount_fields = ("needs_approval",)
+    amount_fields = ("needs_approval", "max_paid_out")
 
     type: Literal["cashout.reverse"] = "cashout.reverse"
     cashout_id: Id
@@ -59,6 +59,8 @@ class ReverseCashout(Request):
     """If true, the bet gets offers again at once. Otherwise it is held until a control lifts it."""
     needs_approval: bool | None = None
     """If true, a reversal that the customer would gain by waits until a second `actor` sends it."""
+    max_paid_out: Amount | None = None
+    """This counts as an approval only if the reversal pays the customer no more than this."""
 
 
 class Cashout(Model):

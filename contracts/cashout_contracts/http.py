@@ -70,6 +70,8 @@ class ReversalBody(Incoming):
     note: Note | None = None
     resume: bool | None = None
     """If true, the bet gets offers again at once. Otherwise it is held until a control lifts it."""
+    max_paid_out: Amount | None = None
+    """This counts as an approval only if the reversal pays the customer no more than this."""
 
 
 class LegNow(QuotedLeg):

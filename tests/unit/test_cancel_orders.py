@@ -145,9 +145,7 @@ def test_the_copy_that_outlasts_compaction_has_the_flag_only_if_it_is_set():
 
 
 @pytest.mark.parametrize(("own_groups", "is_canceled"), [((), False), (("g",), True)])
-def test_an_old_stop_does_not_follow_a_market_into_its_group(
-    own_groups, is_canceled
-):
+def test_an_old_stop_does_not_follow_a_market_into_its_group(own_groups, is_canceled):
     legs = [{"odds": "4", "now": "2", "market": {"groups": ("g",)}}]
     bet, snapshot = bet_and_snapshot(legs, groups=own_groups)
     snapshot = replace(snapshot, orders_canceled_until={("group", "g"): NOW - timedelta(minutes=6)})

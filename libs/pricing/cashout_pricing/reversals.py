@@ -11,7 +11,8 @@ from cashout_domain.bets import Bet, Leg
 from cashout_domain.events import CashoutCommitted, PastEvent
 from cashout_domain.history import settlements
 from cashout_domain.markets import MarketSnapshot, Result
-from cashout_pricing.legs import deduction, leg_state
+from cashout_pricing.builders import open_parts
+from cashout_pricing.legs import deduction, leg_state, parts_of
 from cashout_pricing.price import awaits_starting_price, lacks_a_place
 from cashout_pricing.value import amount_for, valuation_at_best
 
@@ -57,13 +58,20 @@ def _plain_name(name: str) -> str:
 
 def _may_have_won_more(bet: Bet, paid: CashoutCommitted, snapshot: MarketSnapshot) -> bool:
     """Whether the cashed-out stake may already have won more than was paid for it."""
-    states = [leg_state(bet, leg, snapshot) for leg in bet.priced_legs]
+    states = [_state_at_best(bet, leg, snapshot) for leg in bet.priced_legs]
     if awaits_starting_price(bet) or lacks_a_place(bet):  # Its return cannot be worked out.
         return any(isinstance(state, Result) for state in states)
     deductions = [deduction(bet, leg, snapshot) for leg in bet.priced_legs]
     boosted = replace(bet, legs=tuple(map(_at_odds_taken, bet.legs)))
     won = valuation_at_best(boosted, states, deductions).decided_part
     return amount_for(paid.stake_minor, won) > paid.amount_minor
+
+
+def _state_at_best(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> object:
+    """A bet builder with no open part and no lost one has won, before its market says so."""
+    state = leg_state(bet, leg, snapshot)
+    has_won = parts_of(leg, snapshot) and not open_parts(bet, leg, snapshot)
+    return Result(won=True) if has_won and not isinstance(state, Result) else state
 
 
 def _at_odds_taken(leg: Leg) -> Leg:

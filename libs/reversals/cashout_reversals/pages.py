@@ -62,8 +62,7 @@ async def read_page(
             await asyncio.sleep(0)  # The gateway serves customers meanwhile.
     on_page = (event_id(each.bet_id, int(each.version)) for each in entries.positions)
     cashouts = [shown[cashout_id] for cashout_id in on_page if cashout_id in shown]
-    is_known = entries.has_bets or bool(covered.statuses)
-    return Found(cashouts, entries.next_after, is_known, is_offering)
+    return Found(cashouts, entries.next_after, entries.is_known or bool(cashouts), is_offering)
 
 
 async def _is_any_offering(connection: Connection, covered: Covered, terms: Terms) -> bool:

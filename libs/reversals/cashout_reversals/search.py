@@ -43,6 +43,9 @@ _NAMING_EVENTS = f"""
 """
 _BETS = text(f"SELECT ARRAY(SELECT bet_id FROM {_NAMING_EVENTS} LIMIT :limit)")
 _FIRST_BET_AT = text(f"SELECT min(occurred_at) FROM {_NAMING_EVENTS}")
+_IS_THEIR_GROUP = text(
+    "SELECT EXISTS (SELECT FROM bet_view WHERE bet_id = ANY(:bet_ids) AND :id = ANY(groups))"
+)
 
 _POSITION = "posted_at, bet_id, lpad(CAST(bet_version AS text), 19, '0')"
 _IS_WANTED = f"""
@@ -96,7 +99,7 @@ class Covered(NamedTuple):
 
     def includes(self, bet: Bet) -> bool:
         return self.group in bet.groups or any(
-            leg.market_id in self.market_ids for leg in bet.priced_legs
+            leg.market_id in self.market_ids and not leg.result for leg in bet.priced_legs
         )
 
 
@@ -104,7 +107,8 @@ class Entries(NamedTuple):
     positions: list[Position]
     next_after: Position | None
     """Where the next page starts. None on the last page."""
-    has_bets: bool
+    is_known: bool
+    """Whether any market or bet has the search's id, as the kind of id that was asked for."""
 
 
 async def read_covered(connection: Connection, search: Search) -> Covered:
@@ -146,4 +150,8 @@ async def read_entries(
         )
     if len(found) > limit:
         next_after = found[limit - 1]
-    return Entries(found[:limit], next_after, has_bets=bool(bet_ids))
+    is_known = bool(covered.statuses)
+    if bet_ids and not is_known:  # The index has both the markets and the groups of a bet.
+        is_group = await connection.scalar(_IS_THEIR_GROUP, {"bet_ids": bet_ids, "id": search.id})
+        is_known = is_group == (search.scope is Scope.GROUP)
+    return Entries(found[:limit], next_after, is_known)

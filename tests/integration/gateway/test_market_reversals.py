@@ -1,11 +1,14 @@
 """Finding a market's cashouts and reversing them all. 10.00 at 4.00 cashes out for 19.00."""
 
 import shlex
+import subprocess
+import sys
 import time
 from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
+import typer
 
 from cashout_reversals import search
 from tests.model.kafka import wrong_payments
@@ -155,7 +158,6 @@ def test_it_names_what_it_cannot_reverse_and_prints_ids_as_text(client, market_i
 @pytest.mark.parametrize(
     ("options", "status", "said"),
     [
-        (["--market", "never sent"], 1, "No market is stored as 'never sent'"),
         (["--to", "2020-01-01"], 0, "Found 0 cashouts"),
         (["--from", "2020-01-02", "--to", "2020-01-01"], 2, "--from must be before the end"),
         (["--from", "2020-01-01 15:00"], 2, "a time with an offset"),
@@ -199,3 +201,52 @@ def test_an_event_covers_the_builders_on_it_and_a_parts_market_does_not(client, 
     bet = paid_bet(client, builder)
     assert column(find(trader, group=f"event:{event_id}"), "bet_id") == ids(bet)
     assert find(trader, market_id=part) == []
+
+
+def test_a_builder_whose_parts_have_won_needs_a_second_operator(client, trader):
+    part = client.open_market()
+    builder = client.open_market(depends_on=[{"market_id": part, "selection_id": "home"}])
+    paid_bet(client, builder)
+    client.publish(messages.market(part, result={"won": True}))
+    assert column(find(trader, market_id=builder), "status") == ["needs_approval"]
+
+
+def test_an_approval_covers_only_the_payout_that_was_shown(client, market_id, reverse, monkeypatch):
+    bet = paid_bet(client, market_id)
+    client.ask(messages.settlement(bet, "won", "40.00"))
+    reverse("--yes")
+
+    def resettle_and_agree(*_, **__):
+        return client.ask(messages.settlement(bet, "won", "400.00", revision=2))
+
+    monkeypatch.setattr(typer, "confirm", resettle_and_agree)
+    late = reverse(actor="bob")
+    assert (late.exit_code, "+21.00" in late.stdout, client.wallet(bet, 4)) == (1, True, 19)
+    assert "381.00 EUR paid out" in reverse("--yes", actor="bob").stdout
+    assert client.wallet(bet, 5) == 400
+
+
+def test_nothing_is_left_out_in_silence(client, market_id, reverse):
+    bet = paid_bet(client, market_id, groups=[league := messages.new_id("league")])
+    for mixed_up in (("--group", market_id), ("--market", league), ("--market", "never sent")):
+        unknown = reverse("--yes", on=mixed_up)
+        assert (unknown.exit_code, f"stored as '{mixed_up[1]}'" in unknown.stderr) == (1, True)
+    twice = reverse("--yes", "--market", "another")
+    assert (twice.exit_code, "given once" in twice.stderr) == (2, True)
+    copied = bet["paid"]["committed_at"].partition(".")[0].removesuffix("Z") + "Z"
+    assert "1 cashout in the second that --to names" in reverse("--to", copied).stdout
+
+
+def test_a_leg_that_had_its_own_result_was_not_priced_on_its_market(client, trader, market_id):
+    void = messages.leg(market_id, result={"won": False, "void_factor": 1})
+    paid_bet(client, market_id, legs=[void, messages.leg(client.open_market())])
+    assert find(trader, market_id=market_id) == []
+
+
+@pytest.mark.parametrize(("answer", "paid"), [("y\n", 0), ("n\n", 19)])
+def test_the_answer_may_come_from_a_pipe(engine, client, market_id, answer, paid):
+    bet = paid_bet(client, market_id)
+    command = [sys.executable, "-m", "cashout_tools", "reverse", "--market", market_id]
+    command += ["--actor", "ann", "--note", "wrong price"]
+    subprocess.run(command, input=answer, text=True, env=engine.settings, timeout=60)
+    assert client.wallet(bet, 2 if paid else 3) == paid

@@ -48,6 +48,10 @@ class Reverse(Command[ReverseCashout]):
         if request.needs_approval and effect.customer_gains:
             if first is None or is_same_person(first.actor, request.actor):
                 return self._refuse(Reason.APPROVAL_NEEDED, request)
+            # One minor unit more is allowed, because the order of a bet's reversals can move it.
+            most = request.max_paid_out
+            if most is not None and bet.money(effect.wallet_delta_minor - 1) > most:
+                return self._refuse(Reason.APPROVAL_NEEDED, first)
             request, approved_by = first, request.actor
         if bet.pending:
             end_delay(batch, bet, Rejection(Reason.BET_CHANGED))

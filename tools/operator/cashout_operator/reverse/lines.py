@@ -65,8 +65,8 @@ def outcome_lines(
     done, waiting, unanswered = [], [], 0
     for cashout in cashouts:
         answer = answers.get(cashout.cashout_id)
-        if cashout.status is ReversalStatus.REVERSED:
-            done.append(cashout)
+        if cashout.status is ReversalStatus.REVERSED or (answer and answer.status == "applied"):
+            done.append(cashout.model_copy(update={"status": ReversalStatus.REVERSED}))
         elif cashout.status is ReversalStatus.AWAITS_APPROVAL or (
             answer and answer.reason == Reason.APPROVAL_NEEDED
         ):

@@ -6,6 +6,7 @@ Nothing is stored here. Commit reverses a cashout only once, so a run that is ki
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from decimal import Decimal
 
 from cashout_client.backend import Engine, UnknownOutcomeError
 from cashout_contracts.bets import BetResult
@@ -56,6 +57,7 @@ async def reverse_all(
             actor=actor,
             note=note,
             needs_approval=True,
+            max_paid_out=max(cashout.wallet_delta or Decimal(0), Decimal(0)),
         )
         with suppress(UnknownOutcomeError):
             answers[cashout.cashout_id] = await engine.ask(command)

@@ -8,7 +8,7 @@ import { route, useQuery, useSender } from "./api.js";
 import { keyOf, movement, statusOf } from "./CashoutList.js";
 import { MarketReversal } from "./MarketReversal.js";
 import { Form, Outcome, Panel, Result, Table } from "./Panel.js";
-import { TO_SEND } from "./reversing.js";
+import { shownPayout, TO_SEND } from "./reversing.js";
 
 const AFTERWARDS = { hold: "Stop cashout on this bet", resume: "Go on making offers" };
 
@@ -75,7 +75,9 @@ function BetReversal() {
     setBetId(typed.trim());
     paid.reload();
   };
-  const reverse = ({ cashout_id, key }: schemas.PaidCashout, body: ReversalBody) => {
+  const reverse = (cashout: schemas.PaidCashout, typed: ReversalBody) => {
+    const { cashout_id, key } = cashout;
+    const body = { ...typed, max_paid_out: shownPayout(cashout) };
     choose(undefined);
     const path = route(["cashouts", cashout_id, "reversal"]);
     void sender.send("POST", path, body, `You reversed ${key}`);

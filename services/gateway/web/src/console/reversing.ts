@@ -96,9 +96,11 @@ export async function reverseAll(
   for (const each of cashouts) byBet.set(each.bet_id, [...(byBet.get(each.bet_id) ?? []), each]);
   const bets = [...byBet.values()];
 
-  const reverse = async ({ cashout_id, bet_id }: schemas.PaidCashout) => {
+  const reverse = async (cashout: schemas.PaidCashout) => {
+    const { cashout_id, bet_id } = cashout;
     const path = route(["cashouts", cashout_id, "reversal"]);
-    const reply = await patiently(() => api.call(path, "POST", { note }), signal);
+    const body = { note, max_paid_out: shownPayout(cashout) };
+    const reply = await patiently(() => api.call(path, "POST", body), signal);
     if (reply.status === 200) progress.reversed++;
     else if (reply.reason === "approval_needed") progress.waiting++;
     else if (isUnanswered(reply) || reply.status === 401) progress.problem = reply.problem;
@@ -115,4 +117,9 @@ export async function reverseAll(
   };
   onProgress({ ...progress });
   await Promise.all(Array.from({ length: AT_ONCE }, work));
+}
+
+/** The most that an operator approves, in case the bet is settled again after it was listed. */
+export function shownPayout({ wallet_delta }: schemas.PaidCashout): string {
+  return wallet_delta && !wallet_delta.startsWith("-") ? wallet_delta : "0";
 }
