@@ -29,6 +29,7 @@ def test_a_pending_cashout_is_read_and_written_under_its_stored_keys():
     start_positions = {"m1": Position(7, datetime(2026, 12, 25, 12, tzinfo=UTC))}
     pending = PendingCashout(request, "c1", "", start_positions, ("m1",))
     adapter = TypeAdapter(PendingCashout)
-    added = {"started_at": None, "claim": STORED_PENDING["claim"] | {"at_most_minor": None}}
+    added = {"started_at": None, "extra_delay_seconds": None}
+    added["claim"] = STORED_PENDING["claim"] | {"at_most_minor": None}
     assert adapter.dump_python(pending, mode="json") == STORED_PENDING | added
     assert adapter.validate_python(STORED_PENDING) == pending
