@@ -77,6 +77,9 @@ def test_a_snapshot_stops_only_the_markets_whose_updates_are_not_applied_yet(new
     client.send_all(snapshot)
     with holding(engine, f"pg_advisory_lock(hashtextextended('a', {LockSpace.MARKETS:d}))"):
         quote.launch()
+        # After a quick restart, intake still counts as fresh before it has read these.
+        deferred = "SELECT FROM deferred_updates WHERE market_id = ANY($1)"
+        eventually(lambda: len(engine.query(deferred, names)) == len(names), "the deferral")
         eventually(lambda: "offer_token" in client.quote(outside), "an offer beside the snapshot")
         assert {client.quote(bet).get("cause") for bet in bets.values()} == {"price_stale"}
         expect(client.final_answer(client.send(cashout(offer))), cause="price_stale")

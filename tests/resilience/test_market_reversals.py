@@ -139,7 +139,7 @@ def test_it_asks_and_leaves_a_cashout_that_is_paid_meanwhile(engine, client, typ
     assert engine.query(_REVERSALS, market_id)[0]["count"] == reversals
     assert client.quote(late)["reason"] == "already_cashed_out"
     assert ("Paid after the list, and not reversed: 1 cashout." in said) == bool(reversals)
-    assert process.returncode == 1 - reversals
+    assert process.returncode == 1
 
 
 async def test_a_search_reads_little_of_a_large_store_before_or_after_analyze(new_engine):

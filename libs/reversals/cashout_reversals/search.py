@@ -152,6 +152,7 @@ async def read_entries(
         next_after = found[limit - 1]
     is_known = bool(covered.statuses)
     if bet_ids and not is_known:  # The index has both the markets and the groups of a bet.
-        is_group = await connection.scalar(_IS_THEIR_GROUP, {"bet_ids": bet_ids, "id": search.id})
+        some = {"bet_ids": bet_ids[:10], "id": search.id}
+        is_group = await connection.scalar(_IS_THEIR_GROUP, some)
         is_known = is_group == (search.scope is Scope.GROUP)
     return Entries(found[:limit], next_after, is_known)

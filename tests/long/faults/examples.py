@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 
 from tests.long.faults.history import Entry, Halt, History, Policy, Sent
+from tests.long.faults.price_rules import BRAND
 
 CASHOUT = {"cashout_id": "e3", "cashout_stake": "4.00", "amount": "7.60"}
 TAP = {"idempotency_key": "k", "offer_token": "t", "accept": "quoted", "account_id": "a"}
@@ -92,7 +93,7 @@ def reversed_():
         "b",
         quotes=[offer | cashout | {"bet_version": 1, "issued_at": at(15)["occurred_at"]}],
         sent=[
-            sent("register", "bet.register", stake="10.00", legs=legs, free_bet=True, groups=["g"]),
+            sent("register", "bet.register", stake="10.00", legs=legs, free_bet=True, groups=[BRAND]),
             sent("tap", "cashout.commit", **TAP),
             sent("settle", "bet.settle", revision=1, outcome="won", full_return="30.00"),
             sent("undo", "cashout.reverse", **undo),
@@ -113,7 +114,7 @@ def reversed_():
         **paid(e2="3.20", e3="18", e4="8.80"),
     )
     for message in (*history.events, *history.transfers):
-        message["groups"] = ["g"]
+        message["groups"] = [BRAND]
     return history
 
 
