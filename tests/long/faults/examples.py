@@ -93,7 +93,9 @@ def reversed_():
         "b",
         quotes=[offer | cashout | {"bet_version": 1, "issued_at": at(15)["occurred_at"]}],
         sent=[
-            sent("register", "bet.register", stake="10.00", legs=legs, free_bet=True, groups=[BRAND]),
+            sent(
+                "register", "bet.register", stake="10.00", legs=legs, free_bet=True, groups=[BRAND]
+            ),
             sent("tap", "cashout.commit", **TAP),
             sent("settle", "bet.settle", revision=1, outcome="won", full_return="30.00"),
             sent("undo", "cashout.reverse", **undo),
