@@ -42,7 +42,7 @@ class Rehearsal:
 
     async def execute(self, statement, values):
         self.transactions[-1].append((statement, values))
-        if str(statement).lstrip().startswith(("SELECT", "WITH market")):
+        if str(statement).lstrip().startswith(("SELECT", "WITH named")):
             return await self._connection.execute(statement, values)
         return SimpleNamespace(rowcount=ANY)
 
