@@ -127,12 +127,12 @@ def a_repeat_counts_as_a_new_price(patch):
 
 
 def a_builder_keeps_its_price_after_a_goal(patch):
-    patch(builders, "_is_older_than_news", lambda *_: False)
+    patch(builders, "_needs_update", lambda *_: False)
 
 
 def a_builder_is_never_in_play(patch):
-    join = domain_markets._with_parts
-    patch(domain_markets, "_with_parts", lambda *a: replace(join(*a), delay_seconds=0))
+    join = domain_markets._with_delay_of_parts
+    patch(domain_markets, "_with_delay_of_parts", lambda *a: replace(join(*a), delay_seconds=0))
 
 
 def a_boost_is_cashed_out(patch):

@@ -277,11 +277,11 @@ class MarketSnapshot:
     def __post_init__(self) -> None:
         builders = [market for market in self.markets.values() if market.depends_on]
         if builders:
-            joined = {each.market_id: _with_parts(each, self.markets) for each in builders}
+            joined = {each.market_id: _with_delay_of_parts(each, self.markets) for each in builders}
             object.__setattr__(self, "markets", {**self.markets, **joined})
 
 
-def _with_parts(builder: Market, markets: Mapping[str, Market]) -> Market:
+def _with_delay_of_parts(builder: Market, markets: Mapping[str, Market]) -> Market:
     """A bet builder is in play once any of its parts is."""
     parts = (markets.get(part.market_id) for part in builder.depends_on or ())
     delay_seconds = max(market.delay_seconds for market in (builder, *filter(None, parts)))

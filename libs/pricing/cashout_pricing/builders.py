@@ -22,14 +22,13 @@ def causes_from_parts(
         return
     for part in lost or parts:
         yield _cause_for_part(bet, part, snapshot, terms)
-    if not lost:
-        builder = snapshot.markets[leg.market_id]
-        if _needs_new_price(bet, builder, snapshot):
-            yield Cause.PRICE_MISSING
-        if any(
-            _is_older_than_news(builder, part, snapshot) for part in open_parts(bet, leg, snapshot)
-        ):
-            yield Cause.PRICE_STALE
+    if lost:
+        return
+    builder = snapshot.markets[leg.market_id]
+    if _needs_new_price(bet, builder, snapshot):
+        yield Cause.PRICE_MISSING
+    if any(_needs_update(builder, part, snapshot) for part in open_parts(bet, leg, snapshot)):
+        yield Cause.PRICE_STALE
 
 
 def open_parts(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> list[Part]:
@@ -61,7 +60,7 @@ def _needs_new_price(bet: Bet, builder: Market, snapshot: MarketSnapshot) -> boo
     return False
 
 
-def _is_older_than_news(builder: Market, part: Part, snapshot: MarketSnapshot) -> bool:
+def _needs_update(builder: Market, part: Part, snapshot: MarketSnapshot) -> bool:
     """Whether the builder has had no update since something happened on an open part's market.
 
     That is the start of play, a change of its results, or a halt after which its prices moved.
@@ -70,8 +69,8 @@ def _is_older_than_news(builder: Market, part: Part, snapshot: MarketSnapshot) -
     if (market := snapshot.markets.get(part.market_id)) is None:
         return False
     halts = market.halted, (market.inactive or {}).get(part.selection_id)
-    news = [halt.as_of for halt in halts if halt and halt.as_of <= (market.priced_at or halt.as_of)]
-    news += filter(None, [market.decided_at])
+    times = [h.as_of for h in halts if h and h.as_of <= (market.priced_at or h.as_of)]
+    times += filter(None, [market.decided_at])
     if market.delay_seconds:
-        news += [at for at in (builder.starts_at, market.starts_at) if at and at <= snapshot.now]
-    return any(builder.as_of < at for at in news)
+        times += [at for at in (builder.starts_at, market.starts_at) if at and at <= snapshot.now]
+    return any(builder.as_of < at for at in times)

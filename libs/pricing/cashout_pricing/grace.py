@@ -54,7 +54,7 @@ def _is_no_worse(bet: Bet, leg: Leg, taken: Ratio, snapshot: MarketSnapshot) -> 
     state = leg_state(bet, leg, snapshot)
     if not isinstance(state, Selection) or snapshot.markets[leg.market_id].delay_seconds:
         return False
-    if _has_news_of_parts(bet, leg, snapshot):
+    if _has_a_part_changed(bet, leg, snapshot):
         return False
     value = None if state.probability is None else Fraction(*leg_value(taken, own_chance(state)))
     if state.odds is None or state.odds == 1:
@@ -64,8 +64,8 @@ def _is_no_worse(bet: Bet, leg: Leg, taken: Ratio, snapshot: MarketSnapshot) -> 
     return is_no_longer and (value is None or value >= _LEAST_VALUE_AT_SAME_ODDS)
 
 
-def _has_news_of_parts(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> bool:
-    """Whether a bet builder's part is decided, or has moved since the bet and the builder did."""
+def _has_a_part_changed(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> bool:
+    """Whether a part is decided, or moved after both the bet and the builder's last update."""
     parts = parts_of(leg, snapshot)
     if len(open_parts(bet, leg, snapshot)) < len(parts):
         return True

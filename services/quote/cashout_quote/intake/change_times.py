@@ -1,6 +1,6 @@
 """When a market's prices and results last changed.
 
-From these, pricing tells whether a bet builder's price is older than the news of one of its parts.
+From these, pricing tells whether a bet builder's price is older than a change to one of its parts.
 A feed that only repeats a price, to keep it fresh or after a suspension, has not changed it.
 """
 
