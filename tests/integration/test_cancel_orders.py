@@ -56,7 +56,7 @@ def test_only_a_new_stop_that_holds_cancels(client):
     def send(enabled=False, **fields):
         return client.answer(client.switch("bet", bet["bet_id"], enabled=enabled, **fields))
 
-    expect(send(cancel_orders=True, expires_at=timestamp()), reason="control_expired")
+    expect(send(cancel_orders=True, expires_at=timestamp(-1)), reason="control_expired")
     expect(send(enabled=True, cancel_orders=True), status="applied")
     expect(send(cancel_orders="perhaps"), status="applied", field="cancel_orders")
     expect(send(sequence=5), replayed=False)

@@ -65,6 +65,14 @@ def _selection(random):
     return leg
 
 
+def _leave_as_placed(legs):
+    """By chance alone, few bets have no leg that is decided or has drifted, as grace needs."""
+    for leg in (*legs, *(leg["place"] for leg in legs if "place" in leg)):
+        leg["now"] = leg.get("base_odds", leg["odds"])
+        for name in ("result", "probability", "probabilities", "deductions", "others", "winners"):
+            leg.pop(name, None)
+
+
 def _case(random):
     legs = [_selection(random) for _ in range(random.choice([1, 1, 2, 3, 4, 6]))]
     stake = random.randint(2, 10**6)
@@ -88,6 +96,8 @@ def _case(random):
         case["max_payout"] = _hundredths(random.randint(1, stake * random.choice([2, 20, 200])))
     if random.random() < 0.5:
         case |= {"grace_seconds": 60, "placed_seconds_ago": random.choice([1, 1, 59, 60])}
+        if random.random() < 0.15:
+            _leave_as_placed(legs)
     return case
 
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 from itertools import combinations
 from math import ceil, floor, prod
 
-_LOST = {"won": False, "void_factor": "0", "dead_heat_factor": "1"}
+_LOST_BY_A_PART = {"won": False, "void_factor": "0", "dead_heat_factor": "1"}
 
 
 def lines_of(case):
@@ -23,7 +23,7 @@ def lines_of(case):
 def _after_parts(leg):
     """A bet builder is lost with any of its parts."""
     place = {"place": _after_parts(leg["place"])} if leg.get("place") else {}
-    lost = {"result": _LOST} if "result" not in leg and _has_a_lost_part(leg) else {}
+    lost = {"result": _LOST_BY_A_PART} if "result" not in leg and _has_a_lost_part(leg) else {}
     return leg | place | lost
 
 
@@ -116,10 +116,15 @@ def _has_price(leg):
     return _has_own_chance(leg) or _odds(leg["now"]) > 1
 
 
+def _odds_in_book(leg):
+    """A builder that is lost by a part has no result in its own market yet, so it still counts."""
+    own = [leg["now"]] if leg.get("result", _LOST_BY_A_PART) is _LOST_BY_A_PART else []
+    return [_odds(each) for each in [*own, *leg["others"]]]
+
+
 def _book(leg):
     """Its sum, and how many winners it has. That is 0 if they are not known."""
-    own = [] if "result" in leg else [leg["now"]]
-    total = sum(1 / _odds(each) for each in [*own, *leg["others"]])
+    total = sum(1 / each for each in _odds_in_book(leg))
     return total, leg.get("winners", 1 if Fraction(98, 100) <= total < 2 else 0)
 
 
@@ -129,7 +134,9 @@ def _is_impossible(leg):
     total, winners = _book(leg)
     count = len(leg["others"]) + 1
     all_but_certain = winners + Fraction(9, 10) * (count - winners)
-    return 0 < winners < total and total >= min(2 * winners, all_but_certain)
+    are_winners_certain = _odds_in_book(leg).count(1) >= winners
+    is_too_large = total >= min(2 * winners, all_but_certain)
+    return 0 < winners < total and (is_too_large or are_winners_certain)
 
 
 def _is_unmeasured(leg):

@@ -7,6 +7,7 @@ from decimal import Decimal
 from fractions import Fraction
 from itertools import product
 
+import pytest
 from hypothesis import assume, given, settings
 
 from cashout_commit.rules.orders import unreachable_cause
@@ -43,7 +44,7 @@ def priced(case):
 def test_the_price_equals_listing_every_line():
     seen = Counter()
 
-    @settings(max_examples=1000)
+    @settings(max_examples=2000)
     @given(ANY_BET)
     def check(case):
         found = offered(case)
@@ -61,7 +62,16 @@ def test_the_price_equals_listing_every_line():
     kinds = ("each_way", "free_bet", "system", "banker", "deductions", "probabilities", "result")
     assert min(seen[kind] for kind in (*kinds, "base_odds", "parts", "the cap bit")) > 50
     assert seen["the rest of the market counted"] > 200
-    assert min(seen["unmeasured legs"], seen["the grace period counted"]) > 10
+    assert seen["the grace period counted"] > 20
+    assert seen["unmeasured legs"] > 10
+
+
+@pytest.mark.parametrize(("winners", "is_offered"), [(1, False), (2, True)])
+def test_a_book_is_impossible_if_odds_of_one_leave_no_place_for_the_others(winners, is_offered):
+    others = ["8.00", "8.00", "8.00", *["1.40"] * (winners - 1)]
+    leg = {"odds": "2.00", "now": "1.00", "probability": "0.90", "winners": winners}
+    case = {"currency": "EUR", "stake": "10.00", "margin": "0", "legs": [leg | {"others": others}]}
+    assert offered(case) == oracle.amount(case) == ("18.00" if is_offered else "price_missing")
 
 
 @MANY
