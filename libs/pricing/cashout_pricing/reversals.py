@@ -10,7 +10,7 @@ from cashout_contracts.reasons import Reason
 from cashout_domain.bets import Bet, Leg
 from cashout_domain.events import CashoutCommitted, PastEvent
 from cashout_domain.history import settlements
-from cashout_domain.markets import MarketSnapshot, Result
+from cashout_domain.markets import MarketSnapshot, Result, Selection
 from cashout_pricing.builders import open_parts
 from cashout_pricing.legs import deduction, leg_state, parts_of
 from cashout_pricing.price import awaits_starting_price, lacks_a_place
@@ -67,7 +67,7 @@ def _may_have_won_more(bet: Bet, paid: CashoutCommitted, snapshot: MarketSnapsho
     return amount_for(paid.stake_minor, won) > paid.amount_minor
 
 
-def _state_at_best(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> object:
+def _state_at_best(bet: Bet, leg: Leg, snapshot: MarketSnapshot) -> Result | Selection | None:
     """A bet builder with no open part and no lost one has won, before its market says so."""
     state = leg_state(bet, leg, snapshot)
     has_won = parts_of(leg, snapshot) and not open_parts(bet, leg, snapshot)

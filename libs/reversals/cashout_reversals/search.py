@@ -15,7 +15,7 @@ from cashout_domain.bets import Bet
 from cashout_domain.events import HOUSE_CASHOUTS
 from cashout_store.database import Connection
 from cashout_store.schema.commit import EVENT_SCOPE_IDS, EVENT_SETS_LEGS
-from cashout_store.views import PART_IDS
+from cashout_store.views import BUILDERS_ON_PART
 
 MAX_BETS = 10_000
 MAX_ENTRIES = 10_000
@@ -28,10 +28,8 @@ _MARKETS_OF = {
             SELECT market_id, status FROM market_view
             WHERE CAST(groups AS jsonb) ? CAST(:id AS text) OR event_id = :event_id
         )
-        TABLE listed UNION SELECT builder.* FROM listed, LATERAL (
-            SELECT market_id, status FROM market_view
-            WHERE depends_on IS NOT NULL AND {PART_IDS} ? listed.market_id OFFSET 0
-        ) AS builder
+        TABLE listed UNION
+        SELECT builder.* FROM listed AS part (part_id), LATERAL ({BUILDERS_ON_PART}) AS builder
     """),
 }
 # `OFFSET 0` makes the planner look each id up in the index.

@@ -36,6 +36,11 @@ INTAKE_CAUGHT_UP_AT = """(
 
 PART_IDS = "jsonb_path_query_array(CAST(depends_on AS jsonb), '$[*].market_id')"
 """SQL for the markets of a bet builder's parts, as the index `markets_by_part` has them."""
+BUILDERS_ON_PART = f"""
+    SELECT market_id, status FROM market_view
+    WHERE depends_on IS NOT NULL AND {PART_IDS} ? part_id OFFSET 0
+"""
+"""SQL for a lateral join: the bet builders that have a part on the market `part_id`."""
 _PARTS = "CAST((SELECT ids FROM parts) AS text[])"
 _MARKET_IDS = f"CAST(:markets AS text[]) || {_PARTS}"
 

@@ -20,7 +20,7 @@ from cashout_pricing.terms import Terms
 from cashout_store.database import Connection, store_id
 from cashout_store.queue_head import QueueHead
 from cashout_store.schema.quote import CANCEL_SCOPE, OFFER_CHANGES_KEPT_SECONDS, PRICE_SCOPE
-from cashout_store.views import INTAKE_CAUGHT_UP_AT, PART_IDS
+from cashout_store.views import BUILDERS_ON_PART, INTAKE_CAUGHT_UP_AT
 
 MAX_CHANGES = 50_000
 """With more than this waiting, every market is searched instead."""
@@ -63,10 +63,9 @@ _POLL = text(f"""
     ), change AS (
         SELECT scope, id FROM noted
         UNION
-        SELECT scope, market_id FROM noted, LATERAL (
-            SELECT market_id FROM market_view
-            WHERE depends_on IS NOT NULL AND {PART_IDS} ? noted.id OFFSET 0
-        ) AS builder WHERE scope IN ('{PRICE_SCOPE}', 'market')
+        SELECT scope, market_id
+        FROM noted AS part (scope, part_id), LATERAL ({BUILDERS_ON_PART}) AS builder
+        WHERE scope IN ('{PRICE_SCOPE}', 'market')
     )
     SELECT now(), clock_timestamp(), {_NEXT_TRANSACTION_ID}, ARRAY(
         SELECT CAST(CAST(id AS text) AS bigint) FROM pg_snapshot_xip(pg_current_snapshot()) AS id
